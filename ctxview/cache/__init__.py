@@ -1,0 +1,1 @@
+"""Prefixes: where two part, which request continues which, and who can share one."""

@@ -1,0 +1,1 @@
+"""One module a format: recognise it by content, and yield its calls."""

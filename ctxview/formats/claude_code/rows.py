@@ -1,0 +1,57 @@
+"""The rows of a transcript, with only the fields that ctxview reads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ctxview.model.calls import Usage
+from ctxview.model.values import Json
+
+
+
+class Message(msgspec.Struct):
+    content: str | list[Json]
+    id: str = ""
+    model: str = ""
+    usage: Usage | None = None
+
+
+class Shape(msgspec.Struct):
+    system: Raw = Raw(b"null")
+    tools: Raw = Raw(b"null")
+
+
+class Marker(msgspec.Struct):
+    path: list[str | int]
+    value: Json | None = None
+
+
+class Row(msgspec.Struct, rename="camel"):
+    type: str = ""
+    timestamp: str | None = None
+    session_id: str | None = None
+    agent_id: str | None = None
+    is_sidechain: bool | None = None
+
+    # The conversation: a tree of user, assistant and attachment rows.
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    message: Raw = Raw(b"null")
+    request_ref: str | None = None
+    attachment: Json | None = None
+    rendered: list[Json] | None = None
+    rendered_role: str | None = None
+
+    # What was sent: api-request, api-request-shape and api-request-blob rows.
+    id: str = ""
+    params: Json = {}
+    shape_hash: str = ""
+    base: str | None = None
+    keep: int = 0
+    tail: list[str] = []
+    cache_control: list[Marker] = []
+    shape: Shape | None = None
+    hash: str = ""

@@ -1,0 +1,136 @@
+"""Reads files and folders into one recording."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+from ctxview.formats.claude_code.reader import TranscriptReader
+from ctxview.formats.documents import STDIN, Document, Source
+from ctxview.formats.native import NativeReader, top_level
+from ctxview.model.calls import Call, Recording, Skipped
+from ctxview.model.errors import CtxviewError
+from ctxview.model.interning import Interner
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".gz")  # In a folder; a named file may have any.
+
+
+class Reader(Protocol):
+    def recognises(self, document: Document) -> bool: ...
+
+    def read(self, source: Source, documents: Iterable[Document]) -> Iterator[Call]: ...
+
+    def companions(self, path: Path, calls: list[Call]) -> Iterable[Path]:
+        """Other files that belong to the same session."""
+
+
+def load(paths: Sequence[Path]) -> Recording:
+    loader = _Loader()
+    for path in paths:
+        loader.add(path)
+    name = paths[0].name or paths[0].resolve().name
+    name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+    return Recording(name, _in_order(_once_each(loader.calls)), loader.skipped, loader.interner.distinct_bytes)
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self.interner = Interner()
+        self.calls: list[Call] = []
+        self.skipped: list[Skipped] = []
+        self._readers: list[Reader] = [TranscriptReader(self.interner), NativeReader(self.interner)]
+        self._holds_calls: dict[Path, bool] = {}
+
+    def add(self, path: Path) -> None:
+        """A path that the user named must give at least one call."""
+        if path != STDIN and path.is_dir():
+            if not sum(map(self._file, _files_in(path))):
+                raise CtxviewError(f"{path}: no request, session or transcript in this folder")
+            return
+        problems = len(self.skipped)
+        if not self._file(path):
+            raise CtxviewError(str(self.skipped[min(problems, len(self.skipped) - 1)]))
+
+    def _file(self, path: Path) -> bool:
+        identity = path.resolve()
+        if identity in self._holds_calls:
+            return self._holds_calls[identity]
+        source = Source(path)
+        calls: list[Call] = []
+        reader = None
+        try:
+            reader, documents = self._recognise(source)
+            calls.extend(reader.read(source, documents) if reader else ())
+        except OSError as error:
+            source.skip(None, (error.strerror or str(error)).lower())
+        except (EOFError, zlib.error):
+            source.skip(None, "the gzip data is damaged or cut off")
+        except UnicodeDecodeError as error:
+            source.skip(None, f"not a text file in UTF-8 or UTF-16 (byte {error.start})")
+        except RecursionError:
+            source.skip(None, "the data is nested too deeply")
+        if not calls and not source.skipped:
+            source.skip(None, "no API call is recorded in it")
+        self.calls += calls
+        self.skipped += source.skipped
+        self._holds_calls[identity] = bool(calls)
+        for companion in reader.companions(path, calls) if reader else ():
+            self._file(companion)
+        return bool(calls)
+
+    def _recognise(self, source: Source) -> tuple[Reader | None, Iterable[Document]]:
+        """The reader for the first document that one knows, and the documents from the start."""
+        documents = source.documents()
+        passed: list[Document] = []
+        for document in documents:
+            readers = source.attempt(lambda doc: [r for r in self._readers if r.recognises(doc)], document)
+            if readers:
+                return readers[0], chain(passed, [document], documents)
+            if readers is not None:
+                passed.append(document)
+        if passed and not source.skipped:
+            source.skip(passed[0].line, source.attempt(_what_it_is, passed[0]) or "")
+        return None, ()
+
+
+def _what_it_is(document: Document) -> str:
+    fields = top_level(document.json)
+    if "content" in fields and "usage" in fields:
+        return "this is a response; ctxview needs the request that was sent"
+    found = f"found an object with {', '.join(list(fields)[:5])}" if fields else "found none"
+    return f'not a request: expected an object with "messages", or a list of them; {found}'
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Sessions come before their subagents, whose requests can build on theirs."""
+    found = (
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES and not path.name.endswith(".meta.json") and path.is_file()
+    )
+    return sorted(found, key=lambda path: (path.name.startswith("agent-"), path))
+
+
+def _once_each(calls: list[Call]) -> list[Call]:
+    """A resumed session repeats calls in a new file, and a wire log and a transcript can hold the same."""
+    kept: dict[object, Call] = {}
+    for call in calls:
+        # Mocks and redacted logs give every reply one id, so the id alone is trusted only for Claude Code.
+        key = call.reply_id if call.reply_id and call.claude_code else call
+        first = kept.setdefault(key, call)
+        if first is not call:
+            fuller, other = (call, first) if first.request.gap and not call.request.gap else (first, call)
+            kept[key] = replace(fuller, usage=fuller.usage or other.usage, agent=fuller.agent or other.agent)
+    return list(kept.values())
+
+
+def _in_order(calls: list[Call]) -> list[Call]:
+    """By time. A call without one stays behind the call that it followed."""
+    moments, latest = {}, float("-inf")
+    for call in calls:
+        latest = moments[call] = call.time.timestamp() if call.time else latest
+    return sorted(calls, key=moments.__getitem__)

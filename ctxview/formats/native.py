@@ -1,0 +1,115 @@
+"""ctxview's own recording, and bare request bodies: one a line, in an array, or under one key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ctxview.formats.documents import Document, Source
+from ctxview.formats.times import parse_time
+from ctxview.model.calls import Call, Usage
+from ctxview.model.errors import Malformed
+from ctxview.model.interning import Interner
+from ctxview.model.request import Request
+from ctxview.model.values import Json, parse
+
+_CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
+
+
+class _Response(msgspec.Struct):
+    id: str | None = None
+    usage: Usage | None = None
+
+
+class _Line(msgspec.Struct):
+    request: dict[str, Raw] | None = None
+    time: Any = None
+    usage: Usage | None = None
+    headers: Json | None = None
+    response: _Response | None = None
+
+
+def top_level(document: bytes | Raw) -> dict[str, Raw]:
+    """An object's fields, unparsed. Empty for any other value."""
+    try:
+        return msgspec.json.decode(document, type=dict[str, Raw])
+    except msgspec.ValidationError:
+        return {}
+
+
+def _is_call(fields: Mapping[str, Raw]) -> bool:
+    return "messages" in (top_level(fields["request"]) if "request" in fields else fields)
+
+
+def _listed_calls(document: bytes) -> list[Raw]:
+    """The items of an array of calls, whether it is the document itself or one of its fields."""
+    for value in top_level(document).values() or [Raw(document)]:
+        try:
+            items = msgspec.json.decode(value, type=list[Raw])
+        except msgspec.ValidationError:
+            continue
+        if any(_is_call(top_level(item)) for item in items):
+            return items
+    return []
+
+
+def _from_claude_code(request: Request, headers: Mapping[str, str]) -> bool:
+    first = request.system.blocks[0].json[:80] if request.system.blocks else b""
+    return (
+        request.has_billing_block
+        or "x-claude-code-session-id" in headers
+        or any(opening in first for opening in _CLAUDE_CODE_OPENINGS)
+    )
+
+
+class NativeReader:
+    def __init__(self, interner: Interner) -> None:
+        self._interner = interner
+
+    def recognises(self, document: Document) -> bool:
+        return _is_call(top_level(document.json)) or bool(_listed_calls(document.json))
+
+    def companions(self, path: Path, calls: list[Call]) -> Iterable[Path]:
+        return ()
+
+    def read(self, source: Source, documents: Iterable[Document]) -> Iterator[Call]:
+        for document in documents:
+            yield from source.attempt(partial(self._calls, source), document) or ()
+
+    def _calls(self, source: Source, document: Document) -> list[Call]:
+        try:
+            return [self._call(source, document)]
+        except Malformed:
+            items = _listed_calls(document.json)
+            if not items:
+                raise
+        calls = (
+            source.attempt(partial(self._call, source), Document(document.line, bytes(item)), f"item {number}: ")
+            for number, item in enumerate(items, 1)
+        )
+        return [call for call in calls if call]
+
+    def _call(self, source: Source, document: Document) -> Call:
+        line = parse(document.json, _Line)
+        request = self._interner.request(top_level(document.json) if line.request is None else line.request)
+        headers = {name.lower(): str(value) for name, value in (line.headers or {}).items()}
+        response = line.response or _Response()
+        usage = line.usage or response.usage
+        time = parse_time(line.time)
+        if time is None and line.time is not None:
+            source.skip(document.line, f"the time {line.time!r} is not ISO 8601; the call is kept without it")
+        return Call(
+            request,
+            session=headers.get("x-claude-code-session-id", source.name),
+            time=time,
+            usage=usage if usage and usage.input_tokens is not None else None,
+            reply_id=response.id or "",
+            agent=headers.get("x-claude-code-agent-id", ""),
+            betas=headers.get("anthropic-beta", ""),
+            claude_code=_from_claude_code(request, headers),
+        )

@@ -1,0 +1,16 @@
+"""Times as logs write them."""
+
+from datetime import UTC, datetime
+
+_MILLISECONDS_FROM = 1e11  # As seconds this would be the year 5138.
+
+
+def parse_time(value: object) -> datetime | None:
+    """ISO 8601 (UTC unless it says otherwise) or a Unix time. None for anything else."""
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
+        moment = datetime.fromisoformat(str(value))
+    except (ValueError, OverflowError, OSError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,1 @@
+"""Calls, requests, blocks and the model table: what every format is read into."""

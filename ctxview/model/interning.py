@@ -1,0 +1,140 @@
+"""Builds requests so that each distinct block is parsed and stored once.
+
+Every request resends its history. The tool list, the system prompt and each message are looked up by
+their raw bytes, and only those never seen before are parsed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ctxview.model.blocks import OPTIONS, TOOL, Block, content_blocks
+from ctxview.model.errors import Malformed
+from ctxview.model.request import Gap, Group, History, Markers, Request
+from ctxview.model.values import Json, parse
+
+_PROMPT_FIELDS = ("model", "tools", "system", "messages")
+_NULL = Raw(b"null")
+_NOT_ANTHROPIC = "this is an OpenAI-style request; ctxview reads Anthropic Messages requests"
+
+
+class _Message(msgspec.Struct):
+    role: str
+    content: str | list[Json] | None
+    output_config: Json | None = None
+    clear_at: str | None = None
+
+
+class Interner:
+    def __init__(self) -> None:
+        self._blocks: dict[tuple[str, bytes], Block] = {}
+        self._groups: dict[tuple[object, ...], Group] = {}
+        self._histories: dict[tuple[History | None, Group], History] = {}
+        self._raw_setups: dict[tuple[str, bytes], Group] = {}
+        self._raw_messages: dict[bytes, Group] = {}
+        self.distinct_bytes = 0
+
+    def request(self, body: Mapping[str, Raw]) -> Request:
+        if "messages" not in body:
+            raise Malformed('the request has no "messages"')
+        history = None
+        for index, raw in enumerate(parse(body["messages"], list[Raw], "messages")):
+            message = self._raw_messages.get(bytes(raw)) or self.message(raw, f"messages[{index}]")
+            history = self.extend(history, message)
+        params = {name: msgspec.json.decode(raw) for name, raw in body.items() if name not in _PROMPT_FIELDS}
+        thread = params.get("thread")
+        return Request(
+            parse(body["model"], str, "model") if "model" in body else "",
+            params,
+            self.setup("tools", body.get("tools", _NULL)),
+            self.setup("system", body.get("system", _NULL)),
+            history,
+            Gap.THREAD if isinstance(thread, dict) and thread.get("type") == "continue" else None,
+        )
+
+    def setup(self, role: str, raw: Raw = _NULL) -> Group:
+        """The `tools` or the `system` of a request."""
+        key = (role, bytes(raw))
+        if key not in self._raw_setups:
+            shape: Any = list[Json] | None if role == "tools" else str | list[Json] | None
+            self._raw_setups[key] = self.group(role, parse(raw, shape, role) or [], role)
+        return self._raw_setups[key]
+
+    def message(self, raw: Raw, place: str) -> Group:
+        sent = parse(raw, _Message, place)
+        if sent.role in ("tool", "developer", "function") or sent.content is None:
+            raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
+        if sent.role not in ("user", "assistant", "system"):
+            raise Malformed(f"{place}.role: expected user, assistant or system")
+        options = self._block(OPTIONS, {"output_config": sent.output_config}) if sent.output_config else None
+        blocks, markers = self._blocks_in(sent.role, sent.content, f"{place}.content")
+        shorthand = isinstance(sent.content, str)
+        message = self._group(sent.role, blocks, markers, shorthand, options, sent.clear_at is not None)
+        self._raw_messages[bytes(raw)] = message
+        return message
+
+    def group(self, role: str, content: str | list[Json], place: str) -> Group:
+        return self._group(role, *self._blocks_in(role, content, place), isinstance(content, str), None, False)
+
+    def joined(self, role: str, groups: Iterable[Group]) -> Group:
+        blocks = tuple(block for group in groups for block in group.blocks)
+        return self._group(role, blocks, (), False, None, False)
+
+    def marked(self, group: Group, markers: Markers) -> Group:
+        return self._group(group.role, group.blocks, markers, False, group.options, group.turn_scoped)
+
+    def extend(self, history: History | None, message: Group) -> History:
+        node = self._histories.get((history, message))
+        if node is None:
+            node = History(history, message, history.length + 1 if history else 1)
+            self._histories[history, message] = node
+        return node
+
+    def _group(self, *fields: Any) -> Group:
+        return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
+
+    def _blocks_in(self, role: str, content: str | list[Json], place: str) -> tuple[tuple[Block, ...], Markers]:
+        blocks, markers = [], []
+        for index, data in enumerate(content_blocks(content)):
+            kind = _kind_of(role, data, f"{place}[{index}]")
+            if ttl := _take_marker(data):
+                markers.append((index, ttl))
+            blocks.append(self._block(kind, data))
+        return tuple(blocks), tuple(markers)
+
+    def _block(self, kind: str, data: Json) -> Block:
+        json = msgspec.json.encode(data)
+        block = self._blocks.get((kind, json))
+        if block is None:
+            block = self._blocks[kind, json] = Block.of(kind, data, json)
+            self.distinct_bytes += len(json)
+        return block
+
+
+def ttl_of(marker: object) -> str | None:
+    return str(marker.get("ttl") or "5m") if isinstance(marker, dict) else None
+
+
+def _kind_of(role: str, data: Json, place: str) -> str:
+    kind = data.get("type")
+    if role == "tools":
+        if kind == "function":
+            raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
+        return TOOL
+    if not isinstance(kind, str):
+        raise Malformed(f'{place}: the block has no "type"')
+    if kind == "text" and not isinstance(data.get("text"), str):
+        raise Malformed(f"{place}.text: expected a string")
+    return kind
+
+
+def _take_marker(block: Json) -> str | None:
+    """Remove `cache_control` from a block and the blocks inside it. In `input` that name is data."""
+    inner = block.get("content")
+    holders = [block, *(item for item in inner if isinstance(item, dict))] if isinstance(inner, list) else [block]
+    ttls = [ttl_of(holder.pop("cache_control", None)) for holder in holders]
+    return next(filter(None, ttls), None)

@@ -1,0 +1,70 @@
+"""A request: a model, parameters, and groups of blocks that it shares with other requests."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from ctxview.model.blocks import Block
+from ctxview.model.values import Json
+
+BILLING_PREFIX = "x-anthropic-billing-header:"
+Markers = tuple[tuple[int, str], ...]  # The index of each block with a `cache_control`, and its TTL.
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Group:
+    """The tool list, the system prompt or one message. Interned, like its blocks."""
+
+    role: str
+    blocks: tuple[Block, ...] = ()
+    markers: Markers = ()
+    shorthand: bool = False  # Sent as a string, so its paths end at `content`.
+    options: Block | None = None
+    turn_scoped: bool = False
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class History:
+    """A list of messages as a node in a trie, so a history that is resent costs no memory."""
+
+    earlier: History | None
+    last: Group
+    length: int
+
+
+def messages_of(history: History | None) -> list[Group]:
+    messages = []
+    while history:
+        messages.append(history.last)
+        history = history.earlier
+    return messages[::-1]
+
+
+class Gap(Enum):
+    """What a file leaves out of a request, in words for the user."""
+
+    SETUP = "This transcript holds no system prompt or tool list."
+    MESSAGES = "This request is incomplete: some of its messages are not in the transcript."
+    THREAD = "This request is incomplete: it continues a message thread that the server holds."
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Request:
+    model: str
+    params: Json  # Every top-level field but these.
+    tools: Group
+    system: Group
+    history: History | None
+    gap: Gap | None = None
+
+    def setting(self, name: str) -> Json:
+        """A parameter that is an object, or an empty one."""
+        value = self.params.get(name)
+        return value if isinstance(value, dict) else {}
+
+    @property
+    def has_billing_block(self) -> bool:
+        """Claude Code opens `system` with a block that the API takes out before it hashes anything."""
+        first = self.system.blocks[0] if self.system.blocks and not self.system.shorthand else None
+        return first is not None and b'"text":"' + BILLING_PREFIX.encode() in first.json[:80]

@@ -1,0 +1,1 @@
+"""Made-up recordings, installed as `ctxview.samples`."""
