@@ -126,7 +126,11 @@ def _utf8(stream: io.BufferedReader | gzip.GzipFile) -> IO[bytes]:
     if head.startswith(b"\x1f\x8b"):
         return _utf8(gzip.GzipFile(fileobj=stream))
     encoding = json.detect_encoding(head)
-    return cast(IO[bytes], stream) if encoding == "utf-8" else io.BytesIO(stream.read().decode(encoding).encode())
+    return (
+        cast(IO[bytes], stream)
+        if encoding == "utf-8"
+        else io.BytesIO(stream.read().decode(encoding).encode())
+    )
 
 
 def _without_lone_surrogates(content: bytes) -> bytes:

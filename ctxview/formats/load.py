@@ -34,7 +34,9 @@ def load(paths: Sequence[Path]) -> Recording:
         loader.add(path)
     name = paths[0].name or paths[0].resolve().name
     name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    return Recording(name, _in_order(_once_each(loader.calls)), loader.skipped, loader.interner.distinct_bytes)
+    return Recording(
+        name, _in_order(_once_each(loader.calls)), loader.skipped, loader.interner.distinct_bytes
+    )
 
 
 class _Loader:

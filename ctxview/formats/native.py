@@ -89,7 +89,9 @@ class NativeReader:
             if not items:
                 raise
         calls = (
-            source.attempt(partial(self._call, source), Document(document.line, bytes(item)), f"item {number}: ")
+            source.attempt(
+                partial(self._call, source), Document(document.line, bytes(item)), f"item {number}: "
+            )
             for number, item in enumerate(items, 1)
         )
         return [call for call in calls if call]

@@ -72,7 +72,9 @@ def significant(envelope: Json) -> Json:
     return {
         name: value
         for name, value in envelope.items()
-        if value is not None and (name, value) != ("type", "custom") and (value or name not in _OFF_BY_DEFAULT)
+        if value is not None
+        and (name, value) != ("type", "custom")
+        and (value or name not in _OFF_BY_DEFAULT)
     }
 
 
@@ -93,7 +95,9 @@ def _is_deferred(tool: Json) -> bool:
         return bool(tool.get("defer_loading"))
     default, configs = tool.get("default_config"), tool.get("configs")
     overrides = configs.values() if isinstance(configs, dict) else ()
-    some_loaded = any(isinstance(config, dict) and config.get("defer_loading") is False for config in overrides)
+    some_loaded = any(
+        isinstance(config, dict) and config.get("defer_loading") is False for config in overrides
+    )
     return isinstance(default, dict) and bool(default.get("defer_loading")) and not some_loaded
 
 

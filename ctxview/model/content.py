@@ -75,7 +75,9 @@ def _source(kind: str, source: Any, at: Steps) -> Iterator[Field]:
     elif source.get("type") == "base64":
         yield Field((*at, "data"), str(source.get("data")), "image" if kind == "image" else "pdf")
     elif source.get("type") in ("url", "file"):
-        yield Field(at, f"the request only links to it: {source.get('url') or source.get('file_id')}", "hidden")
+        yield Field(
+            at, f"the request only links to it: {source.get('url') or source.get('file_id')}", "hidden"
+        )
     else:
         yield from _text(source, "data", at)
         yield from _content(source.get("content"), (*at, "content"))

@@ -78,7 +78,9 @@ class Interner:
         return message
 
     def group(self, role: str, content: str | list[Json], place: str) -> Group:
-        return self._group(role, *self._blocks_in(role, content, place), isinstance(content, str), None, False)
+        return self._group(
+            role, *self._blocks_in(role, content, place), isinstance(content, str), None, False
+        )
 
     def joined(self, role: str, groups: Iterable[Group]) -> Group:
         blocks = tuple(block for group in groups for block in group.blocks)
@@ -97,7 +99,9 @@ class Interner:
     def _group(self, *fields: Any) -> Group:
         return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
 
-    def _blocks_in(self, role: str, content: str | list[Json], place: str) -> tuple[tuple[Block, ...], Markers]:
+    def _blocks_in(
+        self, role: str, content: str | list[Json], place: str
+    ) -> tuple[tuple[Block, ...], Markers]:
         blocks, markers = [], []
         for index, data in enumerate(content_blocks(content)):
             kind = _kind_of(role, data, f"{place}[{index}]")
@@ -135,6 +139,8 @@ def _kind_of(role: str, data: Json, place: str) -> str:
 def _take_marker(block: Json) -> str | None:
     """Remove `cache_control` from a block and the blocks inside it. In `input` that name is data."""
     inner = block.get("content")
-    holders = [block, *(item for item in inner if isinstance(item, dict))] if isinstance(inner, list) else [block]
+    holders = (
+        [block, *(item for item in inner if isinstance(item, dict))] if isinstance(inner, list) else [block]
+    )
     ttls = [ttl_of(holder.pop("cache_control", None)) for holder in holders]
     return next(filter(None, ttls), None)

@@ -45,7 +45,9 @@ def table_id(spelling: str) -> str:
 
 @cache
 def _built_in() -> dict[str, Json]:
-    rows: dict[str, Json] = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())["models"]
+    rows: dict[str, Json] = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())[
+        "models"
+    ]
     return rows
 
 

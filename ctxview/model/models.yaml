@@ -33,9 +33,9 @@ models:
   sonnet-4:       {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
   haiku-5-5:      {window: 1000000, minimum: 512, tokenizer: v2, effort: medium}
   haiku-4-5:      {window: 200000, minimum: 4096, tokenizer: v1, preamble: [496, 588], keeps_thinking: false}
-  3-7-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, keeps_thinking: false}
-  3-5-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, keeps_thinking: false}
+  3-7-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
+  3-5-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [294, 261], keeps_thinking: false}
   3-5-haiku:      {window: 200000, minimum: 2048, tokenizer: v1, preamble: [264, 355], keeps_thinking: false}
-  3-opus:         {window: 200000, minimum: 1024, tokenizer: v1, keeps_thinking: false}
-  3-haiku:        {window: 200000, minimum: 2048, tokenizer: v1, keeps_thinking: false}
-  3-sonnet:       {window: 200000, tokenizer: v1, keeps_thinking: false}
+  3-opus:         {window: 200000, minimum: 1024, tokenizer: v1, preamble: [530, 281], keeps_thinking: false}
+  3-haiku:        {window: 200000, minimum: 2048, tokenizer: v1, preamble: [264, 340], keeps_thinking: false}
+  3-sonnet:       {window: 200000, tokenizer: v1, preamble: [159, 235], keeps_thinking: false}

@@ -48,7 +48,6 @@ class Prompt:
     breakpoints: list[Breakpoint] = field(default_factory=list)
     deferred: list[Slot] = field(default_factory=list)  # Sent, but never loaded.
     dropped: dict[Slot, str] = field(default_factory=dict)  # Sent, but not rendered, and why.
-    message_ends: list[int] = field(default_factory=list)  # The number of slots up to each message's end.
 
     def tier(self, tier: Tier) -> list[Slot]:
         return [slot for slot in self.slots if slot.tier == tier]
@@ -69,7 +68,12 @@ def lay_out(request: Request, model: Model) -> Prompt:
             loaded.add(tool)
         if ttl:
             prompt.breakpoints.append(Breakpoint(slot.path(), ttl, len(prompt.slots)))
-        if automatic_ttl and markable and not slot.block.empty and slot.block.kind not in (*THINKING, OPTIONS):
+        if (
+            automatic_ttl
+            and markable
+            and not slot.block.empty
+            and slot.block.kind not in (*THINKING, OPTIONS)
+        ):
             last_markable = Breakpoint(slot.path(), automatic_ttl, len(prompt.slots), automatic=True)
 
     automatic_ttl = ttl_of(request.params.get("cache_control"))
@@ -93,7 +97,6 @@ def lay_out(request: Request, model: Model) -> Prompt:
                 prompt.dropped[slot] = reason
             else:
                 place(slot, ttl, markable=not message.turn_scoped)
-        prompt.message_ends.append(len(prompt.slots))
 
     if last_markable and all(mark.covers != last_markable.covers for mark in prompt.breakpoints):
         prompt.breakpoints.append(last_markable)

@@ -32,7 +32,9 @@ def _recorded_text(attachment: Json) -> str:
     if kind in ("instructions", "nested_memory"):
         files = _as_list(attachment.get("files") or attachment.get("content"))
         return "\n\n".join(
-            f"Contents of {file.get('path')}:\n\n{file.get('content')}" for file in files if isinstance(file, dict)
+            f"Contents of {file.get('path')}:\n\n{file.get('content')}"
+            for file in files
+            if isinstance(file, dict)
         )
     text = attachment.get("text") or attachment.get("prompt")
     return text if isinstance(text, str) else ""

@@ -118,7 +118,9 @@ class Conversation:
         return reply if is_first else None
 
     def _add_user(self, row: Row) -> Group | None:
-        group = self._interner.group("user", parse(row.message, Message, "message").content, "message.content")
+        group = self._interner.group(
+            "user", parse(row.message, Message, "message").content, "message.content"
+        )
         self._user_runs[-1].append(group)
         caller = self._callers.pop(group.blocks[0].call_id, None) if group.blocks else None
         if caller is None:

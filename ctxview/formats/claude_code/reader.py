@@ -73,6 +73,7 @@ class TranscriptReader:
             yield self._whole(unanswered, session, None)
 
     def _whole(self, row: Row, session: str, reply: Reply | None) -> Call:
+        betas = row.params.get("betas")
         return Call(
             self._rebuilder.request(row),
             session,
@@ -80,7 +81,7 @@ class TranscriptReader:
             usage=reply.usage if reply else None,
             reply_id=reply.id if reply else row.id,
             agent=agent_of(row),
-            betas=str(row.params.get("betas", "")),
+            betas=",".join(map(str, betas)) if isinstance(betas, list) else "",
             claude_code=True,
         )
 

@@ -47,7 +47,10 @@ class Rebuilder:
         markers: dict[object, list[tuple[int, str]]] = defaultdict(list)
         for marker in row.cache_control:
             match marker.path, ttl_of(marker.value):
-                case (["tools" | "system" as at, int(n)] | ["messages", int(at), "content", int(n), *_], str(ttl)):
+                case (
+                    ["tools" | "system" as at, int(n)] | ["messages", int(at), "content", int(n), *_],
+                    str(ttl),
+                ):
                     markers[at].append((n, ttl))
 
         def marked(group: Group, place: object) -> Group:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import msgspec
 from msgspec import Raw
 
 from ctxview.model.calls import Usage
 from ctxview.model.values import Json
-
 
 
 class Message(msgspec.Struct):

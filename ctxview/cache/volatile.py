@@ -1,0 +1,52 @@
+"""Values that tie a text to one project, day, session or moment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+Kind = Literal["timestamp", "id", "date", "directory", "git status"]
+
+_DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}|[A-Z][a-z]+ \d\d?,? \d{4}|\d\d? [A-Z][a-z]+ \d{4}"
+_TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?|\b1\d{9}(?:\d{3})?\b"
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NOW = (
+    r"(?i:\b(?:(?:current|local|server) (?:date and |date/|date)?time|(?:it is|time is) now|generated at)\b"
+    r"|^[^\w\n]{0,4}(?:now|time|timestamp):)"
+)
+_TODAY = r"(?i:(?<!if )\b(?:today's date|today is|current date)\b|^[^\w\n]{0,4}date:)"
+# A date in a document never changes, so a value counts only where the words before it say "now".
+_LABELLED: dict[Kind, re.Pattern[str]] = {
+    "timestamp": re.compile(rf"(?:{_NOW}|{_TODAY})[^\n]{{0,40}}?({_TIME})", re.MULTILINE),
+    "id": re.compile(rf"(?i:\b(?:request|trace|session|conversation|user)[ _-]?id)\W{{1,4}}({_UUID})"),
+    "date": re.compile(rf"{_TODAY}[^\n\d]{{0,24}}?({_DATE})", re.MULTILINE),
+    "directory": re.compile(r"(?i:working directory): *(\S+)|(/\.claude/projects/)"),
+    "git status": re.compile(r"^(gitStatus):", re.MULTILINE),
+}
+_SHAPES: dict[Kind, re.Pattern[str]] = {
+    "id": re.compile(_UUID),
+    "timestamp": re.compile(rf"(?:{_TIME})(?:\.\d+)?"),
+    "date": re.compile(_DATE),
+}
+
+
+class Value(NamedTuple):
+    kind: Kind
+    start: int
+
+
+def labelled_values(text: str) -> Iterator[Value]:
+    """The first of each kind."""
+    for kind, pattern in _LABELLED.items():
+        if found := pattern.search(text):
+            yield Value(kind, found.start(found.lastindex or 0))
+
+
+def kind_at(text: str, index: int) -> Kind | None:
+    """What a character is part of, once it is known to have changed."""
+    start = max(index - 40, 0)
+    for kind, pattern in _SHAPES.items():
+        if any(found.start() <= index < found.end() for found in pattern.finditer(text, start, index + 40)):
+            return kind
+    return None

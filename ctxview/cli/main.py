@@ -1,0 +1,128 @@
+"""The commands and their options. The work is imported only when a command runs, to keep --help quick."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from ctxview import __version__
+from ctxview.model.errors import CtxviewError
+
+Command = TypeVar("Command", bound=Callable[..., None])
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+class _Tokens(click.ParamType[int]):
+    name = "tokens"
+
+    def __init__(self, least: int) -> None:
+        self._least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        text = str(value).lower().replace(",", "")
+        try:
+            tokens = round(float(text.rstrip("km")) * {"k": 1e3, "m": 1e6}.get(text[-1:], 1))
+        except (ValueError, OverflowError):
+            tokens = -1
+        if tokens < self._least:
+            self.fail(f"{value} is not a number of tokens, such as 200000, 200k or 1m", param, ctx)
+        return tokens
+
+
+class _OpensByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        is_command = bool(args) and args[0] in (*self.commands, *ctx.help_option_names, "--version")
+        return super().parse_args(ctx, args if is_command else ["open", *args])
+
+
+def _recording_options(command: Command) -> Command:
+    for option in (
+        click.option("--config", metavar="FILE", help="Settings to use instead of the nearest ctxview.yaml."),
+        click.option(
+            "--tokenizer",
+            type=click.Choice(["auto", "estimate", "tiktoken", "ctok", "api"]),
+            default="auto",
+            help="How to count. Only api sends the prompt anywhere: to Anthropic's count_tokens.",
+        ),
+        click.option("--sample", "samples", metavar="NAME", multiple=True, help="Read a built-in sample."),
+        click.argument("paths", metavar="PATH...", nargs=-1),
+    ):
+        command = option(command)
+    return command
+
+
+def _request_options(command: Command) -> Command:
+    for option in (
+        click.option("--buffer", type=_Tokens(0), help="Tokens held back for compaction."),
+        click.option("--window", type=_Tokens(1), help="The context window, such as 200k."),
+        click.option(
+            "-r", "--request", type=int, metavar="N", help="From 1. Default: the main thread's last."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(cls=_OpensByDefault, subcommand_metavar="[COMMAND] PATH...")
+@click.version_option(__version__, prog_name="ctxview")
+def cli() -> None:
+    """See what fills Claude's context window, and where the prompt cache breaks.
+
+    \b
+      ctxview --sample coding-agent   try it
+      ctxview session.jsonl           open a recording or a Claude Code transcript
+      ctxview a.json b.json           find the first byte where two requests differ
+
+    PATH is a file, a folder, or - for standard input.
+    """
+
+
+@cli.command("open")
+@_recording_options
+@_request_options
+def open_app(request: int | None, **options: Any) -> None:
+    """Open the app (the default). In a pipe, print the report."""
+    from ctxview.cli import actions
+
+    actions.open_app(actions.analyse(**options), request)
+
+
+@cli.command()
+@_recording_options
+@_request_options
+@_json_option
+def context(request: int | None, as_json: bool, **options: Any) -> None:
+    """Print the breakdown and the breakpoints of one request."""
+    from ctxview.cli import actions
+
+    actions.print_context(actions.analyse(**options), request, as_json)
+
+
+@cli.command()
+@_recording_options
+@_json_option
+def report(as_json: bool, **options: Any) -> None:
+    """Print each request's size and reported usage."""
+    from ctxview.cli import actions
+
+    actions.print_report(actions.analyse(**options), as_json)
+
+
+def main(args: list[str] | None = None) -> int:
+    try:
+        cli.main(args, prog_name="ctxview", standalone_mode=False, help_option_names=["-h", "--help"])
+    except click.Abort:
+        return _INTERRUPTED
+    except (click.ClickException, CtxviewError) as error:
+        from ctxview.render.text import visible
+
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        print(f"ctxview: {visible(message)}", file=sys.stderr)
+        return _BAD_INPUT
+    return 0

@@ -1,0 +1,44 @@
+"""How large the window is, and how much of it is held back for compaction."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ctxview.model.calls import Call
+from ctxview.model.models import Model
+
+_USUAL, _LONG = 200_000, 1_000_000
+_CLAUDE_CODE_BUFFER = 33_000
+_DEFAULT_TRIGGER = 150_000
+
+
+class Window(NamedTuple):
+    size: int
+    buffer: int
+    assumed: bool
+
+
+def window_for(call: Call, model: Model, used: int, size: int | None, buffer: int | None) -> Window:
+    """`size` and `buffer` are the user's overrides."""
+    assumed = False
+    if size is None:
+        size, assumed = model.window or _USUAL, model.window is None
+        if "context-1m" in call.betas or call.request.model.endswith("[1m]"):
+            size, assumed = max(size, _LONG), False
+        elif size < min(used, _LONG) and (assumed or call.reported_tokens):
+            size, assumed = _LONG, True  # The API answered, so the window was larger than the table says.
+    if buffer is None:
+        trigger = _compaction_trigger(call)
+        buffer = max(size - trigger, 0) if trigger else _CLAUDE_CODE_BUFFER if call.claude_code else 0
+    return Window(size, min(buffer, size), assumed)
+
+
+def _compaction_trigger(call: Call) -> int | None:
+    edits = call.request.setting("context_management").get("edits")
+    for edit in edits if isinstance(edits, list) else ():
+        match edit:
+            case {"type": str(kind), "trigger": {"value": int(tokens)}} if kind.startswith("compact_"):
+                return tokens
+            case {"type": str(kind)} if kind.startswith("compact_"):
+                return _DEFAULT_TRIGGER
+    return None

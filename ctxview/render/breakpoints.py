@@ -1,0 +1,163 @@
+"""The request as a bar in the cache's order, and what each breakpoint makes shareable."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from rich.text import Text
+
+from ctxview.analysis import Inspection
+from ctxview.cache.sharing import Narrowing, Share
+from ctxview.context.items import Item
+from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Region, Scope
+from ctxview.model.request import Gap
+from ctxview.render.context import item_amount, share_out
+from ctxview.render.palette import BAD, FAINT, GOOD, SCOPE_COLOURS, SCOPE_NAMES, WARN, look, titled
+from ctxview.render.text import amount, cell, visible
+
+_WHO: dict[Scope, str] = {
+    "all_sessions": "All sessions in the workspace that use this model can share it.",
+    "project": "Sessions of this project can share it.",
+    "session": "Only later requests of this session can share it.",
+    "request": "Nobody can share it: it is written, and never read.",
+}
+
+
+class _Run(NamedTuple):
+    stretch: int  # How many breakpoints come before it.
+    tier: str
+    region: Region
+
+
+def number(index: int) -> str:
+    return f"[{index + 1}]"
+
+
+def _runs(view: Inspection) -> list[tuple[_Run, int]]:
+    ends = [share.breakpoint.covers for share in view.shares]
+
+    def run_of(item: Item) -> _Run:
+        region = item.label.region
+        unplaced = {UNRECORDED: "unrecorded", SYSTEM_TOOLS: "tools", SYSTEM_PROMPT: "system"}
+        tier = item.slot.tier if item.slot else unplaced.get(region, "messages")
+        return _Run(bisect_right(ends, item.position), tier, region)
+
+    return [(run, sum(item.tokens for item in items)) for run, items in groupby(view.breakdown.items, run_of)]
+
+
+def bar(view: Inspection, selected: int | None, width: int) -> Text:
+    """The tiers' names over the bar. What the selected breakpoint does not cover is left unlit."""
+    runs = _runs(view)
+    widths = share_out(
+        max(width - sum(map(len, map(number, range(len(view.shares))))), 1), [tokens for _, tokens in runs]
+    )
+    drawn = Text()
+    tier_starts: dict[str, int] = {}
+    marks = 0
+    for (run, _), cells in zip(runs, widths, strict=True):
+        for mark in range(marks, run.stretch):
+            drawn.append(number(mark), "bold reverse" if mark == selected else "bold")
+        marks = run.stretch
+        if cells:
+            tier_starts.setdefault(run.tier, len(drawn))
+        glyph, colour = look(run.region)
+        lit = selected is None or run.stretch <= selected
+        drawn.append((glyph if lit else "░") * cells, colour if lit else FAINT)
+    tiers = Text(style=FAINT)
+    for tier, start in tier_starts.items():
+        name = f"┌{tier} "
+        tiers.append(" " * (min(start, width - len(name)) - len(tiers)) + name)
+    return Text("\n").join([cell(tiers, width), drawn])
+
+
+def _reach(share: Share) -> Text:
+    if share.cacheable is False:
+        return Text("probably too short" if share.near_minimum else "too short to cache", BAD)
+    return Text(
+        SCOPE_NAMES[share.scope] + (", same day" if share.same_day else ""), SCOPE_COLOURS[share.scope]
+    )
+
+
+def summary(view: Inspection, index: int) -> Text:
+    share = view.shares[index]
+    mark = share.breakpoint
+    return Text.assemble(
+        (f"{number(index)} ", "bold"),
+        cell(mark.path, max(len(other.breakpoint.path) for other in view.shares)),
+        f"  {visible(mark.ttl)} {amount(share.tokens):>7}  ",
+        _reach(share),
+        ("  automatic", FAINT) if mark.automatic else "",
+        (f"  {share.sessions} of {view.sessions} sessions", FAINT) if share.sessions else "",
+    )
+
+
+def _narrowing(step: Narrowing) -> Text:
+    place = step.path if step.offset is None else f"{step.path}, byte {step.offset:,}"
+    to = "one day" if step.same_day else "one request" if step.scope == "request" else SCOPE_NAMES[step.scope]
+    return Text.assemble(
+        "Narrowed to ", (to, SCOPE_COLOURS[step.scope]), f" by {visible(step.what)} at {place}."
+    )
+
+
+def _minimum(view: Inspection, share: Share) -> Text:
+    if share.minimum is None:
+        return Text(f"The minimum for {visible(view.prompt.model.id or 'this model')} is not known.", FAINT)
+    limit = f"the model's minimum of {share.minimum:,} tokens"
+    if share.near_minimum:
+        return Text(f"Close to {limit}: it may or may not be cached.", WARN)
+    return (
+        Text(f"Reaches {limit}.", GOOD)
+        if share.cacheable
+        else Text(f"Under {limit}, so it is not cached.", BAD)
+    )
+
+
+def news(view: Inspection, index: int) -> Iterator[Text]:
+    """For a list of all the breakpoints: what has not been said of an earlier one."""
+    share, earlier = view.shares[index], view.shares[index - 1] if index else None
+    yield from map(_narrowing, share.narrowed_by[len(earlier.narrowed_by) if earlier else 0 :])
+    if not earlier or earlier.cacheable is False or earlier.near_minimum:
+        yield _minimum(view, share)
+
+
+def detail(view: Inspection, share: Share) -> Iterator[Text]:
+    yield Text(_WHO[share.scope], f"bold {SCOPE_COLOURS[share.scope]}")
+    yield from map(_narrowing, share.narrowed_by)
+    yield _minimum(view, share)
+    life = {"5m": "5 minutes", "1h": "an hour"}.get(share.breakpoint.ttl)
+    yield Text(f"Lives for {life} after each use.") if life else Text("The API refuses this TTL.", BAD)
+    if share.breakpoint.automatic:
+        yield Text("Placed by the top-level cache_control: it moves to the last block of each request.")
+    if share.sessions:
+        yield Text(f"Sent, byte for byte, by {share.sessions} of the {view.sessions} sessions loaded.")
+
+
+def coverage(view: Inspection, share: Share, width: int) -> Iterator[Text]:
+    """Every region of the request, lit as far as the breakpoint covers it."""
+    covered = {row.region.id: row for row in share.rows}
+    for region, _, items in view.breakdown.rows:
+        inside = covered.get(region.id)
+        if inside:
+            whole = "" if len(inside.items) == len(items) else f" of {item_amount(items)}"
+            figure = Text(item_amount(inside.items) + whole)
+            yield cell(titled(region), width - len(figure)) + figure
+        elif items:
+            yield cell(f"░ {region.title}", width - 7, FAINT) + Text("outside", FAINT)
+
+
+def tail(view: Inspection) -> Text:
+    if not view.shares and view.prompt.request.gap is Gap.SETUP:
+        return Text("This transcript does not record its breakpoints.", WARN)
+    if not view.shares:
+        return Text(
+            "No breakpoint, so nothing is cached. Add cache_control to the last block that stays the same.",
+            BAD,
+        )
+    rows = view.uncached
+    if not any(item.slot for row in rows for item in row.items):
+        return Text("Nothing is left uncached after the last breakpoint.", FAINT)
+    regions = ", ".join(f"{visible(row.region.title)} {item_amount(row.items)}" for row in rows)
+    return Text.assemble(("Uncached after the last breakpoint: ", "bold"), regions)

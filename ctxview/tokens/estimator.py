@@ -1,0 +1,78 @@
+"""The built-in estimator: a weighted count of character patterns. It needs no vocabulary.
+
+Each byte is mapped to its class and patterns are counted with `bytes.count`, so nothing loops in Python.
+Counts do not overlap: `aaaa` counts once for every four letters of a word.
+"""
+
+import string
+from collections.abc import Iterable, Mapping
+
+_CLASSES: dict[str, Iterable[int]] = {
+    ".": range(0x80),
+    "a": string.ascii_lowercase.encode(),
+    "A": string.ascii_uppercase.encode(),
+    "0": string.digits.encode(),
+    " ": b" ",
+    "n": b"\n\r",
+    "t": b"\t",
+    ",": b",.?!",
+    "q": b'"',
+    "'": b"'",
+    ":": b":",
+    "_": b"_",
+    "\\": b"\\",
+    # Beyond ASCII, the first byte of a character tells its script.
+    "L": range(0xC2, 0xCE),  # Accented Latin
+    "G": range(0xCE, 0xD0),  # Greek
+    "C": range(0xD0, 0xD4),  # Cyrillic
+    "R": range(0xD4, 0xE0),  # Hebrew, Arabic
+    "I": [0xE0],  # Indic, Thai
+    "V": [0xE1],  # Vietnamese, Georgian
+    "S": [0xE2],  # Dashes, arrows, box drawing
+    "J": [0xE3],  # Kana
+    "H": range(0xE4, 0xEA),  # Han
+    "K": range(0xEA, 0xEE),  # Hangul
+    "F": range(0xEE, 0xF0),  # Full-width forms
+    "E": range(0xF0, 0x100),  # Emoji
+}
+_CONTINUATION = bytes(range(0x80, 0xC2))
+_CLASS_OF = {byte: ord(name) for name, members in _CLASSES.items() for byte in members}
+_TO_CLASS = bytes(_CLASS_OF.get(byte, 0) for byte in range(256))
+_TO_SHAPE = bytes.maketrans(b"A,q':_\\nt0LGCRIVSJHKFE", b"a......   " + b"w" * 12)
+_TO_SOUND = bytes(
+    ord("v" if chr(b) in "aeiouyAEIOUY" else "c" if chr(b) in string.ascii_letters else " ")
+    for b in range(256)
+)
+
+_CLASS_PATTERNS = [
+    *_CLASSES,
+    *("aA", "AA", "AAAA", " A", "nA", "a0", "0a", "00", "000", " 0", "  ", "    ", "nn", "n ", "tt"),
+    *("..", "....", " .", ".n", ",n", ", ", "q:", "q,", " q", "q.", ".q", "a'a", "_a"),
+]
+_SHAPE_PATTERNS = [" a", ".a", " w", "a.", " .", "..", "...", *("a" * n for n in (4, 6, 8, 10, 13))]
+_SOUND_PATTERNS = ["ccc", "cccc", "vv", "v "]
+# Familiar English is cheap, and a rare letter hints at a rare word.
+_SPELLING_PATTERNS = [*"ehjkotwxz", "th", "ing", "tion", "a ", "i ", "----", "====", "\u2500", "\u2500" * 8]
+_ACCENTS_PER_LETTER = 0.004  # From here on a text in Latin letters is taken not to be English.
+
+
+def patterns_in(text: str) -> dict[str, int]:
+    encoded = b" " + text.encode()
+    classes = encoded.translate(_TO_CLASS, _CONTINUATION)
+    views = (
+        ("class", classes, _CLASS_PATTERNS),
+        ("shape", classes.translate(_TO_SHAPE), _SHAPE_PATTERNS),
+        ("sound", encoded.translate(_TO_SOUND), _SOUND_PATTERNS),
+        ("text", encoded, _SPELLING_PATTERNS),
+    )
+    counts = {f"{name}[{p}]": view.count(p.encode()) for name, view, patterns in views for p in patterns}
+    counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
+    return counts
+
+
+def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
+    """With weights fitted for it, the patterns correct tiktoken's count instead of starting from nothing."""
+    if not text:
+        return 0
+    counts = patterns_in(text) | {"cl100k": cl100k}
+    return max(1, round(sum(weight * counts[name] for name, weight in weights.items())))

@@ -1,0 +1,61 @@
+"""What images and PDFs cost. Their base64 is never text."""
+
+from __future__ import annotations
+
+import base64
+import io
+import logging
+from bisect import bisect_left
+from math import ceil
+from typing import NamedTuple
+
+from ctxview.model.models import Generation
+
+_PATCH = 28
+_LIMITS = {"v1": (1568, 1568), "v2": (2576, 4784)}  # The longest edge in pixels, and the most tokens.
+_SAMPLED_PAGES = 5  # Extracting text is slow, so a long PDF is judged by a few pages.
+
+
+class Pdf(NamedTuple):
+    pages: int
+    sample: list[str]
+
+
+def _decoded(data: str) -> io.BytesIO:
+    return io.BytesIO(base64.b64decode(data))
+
+
+def image_size(data: str) -> tuple[int, int] | None:
+    import imagesize
+
+    try:
+        width, height = imagesize.get(_decoded(data))
+    except ValueError:
+        return None
+    return (width, height) if width > 0 and height > 0 else None
+
+
+def image_tokens(width: int, height: int, generation: Generation) -> int:
+    """A token for each patch, after the API has shrunk the image to the largest size that fits."""
+    most_edge, most_tokens = _LIMITS[generation]
+    long, short = max(width, height), min(width, height)
+
+    def patches(edge: int) -> int:
+        return ceil(edge / _PATCH) * ceil(max(1, round(edge * short / long)) / _PATCH)
+
+    edges = range(1, min(long, most_edge) + 1)
+    return patches(bisect_left(edges, True, key=lambda edge: patches(edge) > most_tokens))
+
+
+def read_pdf(data: str) -> Pdf | None:
+    import pypdf
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # Its warnings would land in the user's report.
+    try:
+        pages = pypdf.PdfReader(_decoded(data)).pages
+        chosen = range(0, len(pages), ceil(len(pages) / _SAMPLED_PAGES))
+        return Pdf(
+            len(pages), [pages[index].extract_text().encode(errors="replace").decode() for index in chosen]
+        )
+    except Exception:  # A damaged PDF makes pypdf raise nearly anything; its size is then unknown.
+        return None

@@ -1,0 +1,98 @@
+"""Fits offline counts to the sizes that are known exactly.
+
+An anchor is the true size of a prefix: the usage of this request or of an earlier one that it extends, or an
+answer from count_tokens. Between two anchors, blocks of hidden size take up the difference; if there are
+none, all are scaled. So the system prompt keeps its size while a session grows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from ctxview.tokens.counter import Count, Counts
+
+EXACT_SOURCES = ("reported", "api")
+
+
+class Anchor(NamedTuple):
+    slots: int
+    tokens: int  # Of a whole request that ends after that many slots.
+
+
+@dataclass(frozen=True)
+class Sizes:
+    opening: dict[str, int]
+    slots: list[int]
+    closing: dict[str, int]
+    hidden: list[bool]
+    unrecorded: int
+    counted_by: str  # Where the total is from.
+    split_by: str
+
+    @property
+    def total(self) -> int:
+        return self.unrecorded + sum(self.opening.values()) + sum(self.slots) + sum(self.closing.values())
+
+
+def whole_numbers(amounts: Iterable[float]) -> list[int]:
+    """Rounded so that every running total is right."""
+    return [after - before for before, after in pairwise(map(round, accumulate(amounts, initial=0.0)))]
+
+
+def apportion(total: int, weights: Sequence[float]) -> list[int]:
+    return whole_numbers(_scaled(total, weights))
+
+
+def _scaled(total: float, weights: Sequence[float]) -> list[float]:
+    whole = sum(weights)
+    return [total * (weight / whole if whole else 1 / len(weights)) for weight in weights]
+
+
+def _stretched(counts: Sequence[Count], total: float) -> list[float]:
+    shortfall, hidden = total - sum(count.tokens for count in counts), sum(count.hidden for count in counts)
+    if hidden and shortfall > 0:
+        return [count.tokens + count.hidden * shortfall / hidden for count in counts]
+    return _scaled(total, [count.tokens for count in counts])
+
+
+def _anchored(counts: Counts, total: int, earlier: Iterable[Anchor]) -> list[float]:
+    entries = counts.in_order()
+    closing = sum(count.tokens for count in counts.closing.values())
+    amounts: list[float] = []
+    reached = 0.0
+    for anchor in sorted(earlier):
+        end, tokens = len(counts.opening) + anchor.slots, anchor.tokens - closing
+        if len(amounts) < end and anchor.slots < len(counts.slots) and reached < tokens < total - closing:
+            amounts += _stretched(entries[len(amounts) : end], tokens - reached)
+            reached = tokens
+    return amounts + _stretched(entries[len(amounts) :], total - reached)
+
+
+def fit_sizes(
+    counts: Counts,
+    split_by: str,
+    total: int | None,
+    counted_by: str,
+    earlier: Iterable[Anchor],
+    complete: bool,
+) -> Sizes:
+    """Where the request is not `complete`, what the total has beyond the counts is unrecorded."""
+    amounts = [count.tokens for count in counts.in_order()]
+    unrecorded = 0
+    if total is not None and not complete and total > sum(amounts):
+        unrecorded = total - sum(whole_numbers(amounts))
+    elif total is not None:
+        amounts = _anchored(counts, total, earlier)
+    tokens = iter(whole_numbers(amounts))
+    return Sizes(
+        {name: next(tokens) for name in counts.opening},
+        [next(tokens) for _ in counts.slots],
+        {name: next(tokens) for name in counts.closing},
+        [count.hidden for count in counts.slots],
+        unrecorded,
+        counted_by,
+        split_by,
+    )

@@ -1,0 +1,69 @@
+"""The ways to count a text offline. Each library is imported when it is first used."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctxview.model.errors import CtxviewError
+from ctxview.model.models import Generation
+from ctxview.tokens.estimator import estimate
+from ctxview.tokens.fitted import fitted
+
+if TYPE_CHECKING:
+    import tiktoken
+
+_CTOK_VERSIONS = {"v1": "3.0", "v2": "4.8"}
+_CTOK_BUDGET = 1_000_000  # Bytes. It counts about 0.4 MB a second, and `auto` must not keep anyone waiting.
+
+
+class Tokenizer(NamedTuple):
+    name: str
+    tokens_in: Callable[[str, Generation], int]
+
+
+def _estimate(text: str, generation: Generation) -> int:
+    return estimate(text, fitted()[generation].text)
+
+
+def count_with_ctok(text: str, generation: Generation) -> int:
+    import ctok
+
+    version = _CTOK_VERSIONS[generation]
+    # It counts a whole message; "a" is one token, which leaves the frame.
+    frame: int = ctok.token_count("a", version) - 1
+    return int(ctok.token_count(text, version)) - frame if text else 0
+
+
+@cache
+def cl100k() -> tiktoken.Encoding:
+    import tiktoken
+
+    try:
+        return tiktoken.get_encoding("cl100k_base")
+    except (OSError, ValueError) as error:
+        raise CtxviewError(
+            "tiktoken could not download its cl100k_base vocabulary; "
+            "set TIKTOKEN_CACHE_DIR to a folder that holds it, or use --tokenizer estimate"
+        ) from error
+
+
+def _tiktoken(text: str, generation: Generation) -> int:
+    return estimate(text, fitted()[generation].tiktoken, len(cl100k().encode_ordinary(text)))
+
+
+def choose_tokenizer(name: str, text_bytes: int) -> Tokenizer:
+    """`auto`, and `api` for the split between its answers, take the best that needs no network."""
+    has_ctok = find_spec("ctok") is not None
+    if name == "ctok" and not has_ctok:
+        raise CtxviewError(
+            "--tokenizer ctok needs the ctok package, which comes with ctxview on Python 3.12+"
+        )
+    if name == "ctok" or (name in ("auto", "api") and has_ctok and text_bytes <= _CTOK_BUDGET):
+        return Tokenizer("ctok", count_with_ctok)
+    if name == "tiktoken":
+        cl100k()
+        return Tokenizer("tiktoken", _tiktoken)
+    return Tokenizer("estimate", _estimate)

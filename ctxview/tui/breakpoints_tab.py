@@ -1,0 +1,46 @@
+"""The Breakpoints tab: choose a breakpoint, and see what it covers and who can share that."""
+
+from __future__ import annotations
+
+from rich.console import Group
+from textual.app import ComposeResult
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import OptionList, Static
+
+from ctxview.analysis import Inspection
+from ctxview.render import breakpoints
+from ctxview.render.text import ToWidth
+from ctxview.tui.request_tab import RequestTab
+
+
+class BreakpointsTab(RequestTab):
+    def compose(self) -> ComposeResult:
+        yield Static(id="bar")
+        yield OptionList(classes="first-focus", compact=True)
+        yield Static(id="tail")
+        with VerticalScroll(id="explanation"), Horizontal():
+            yield Static(id="coverage")
+            yield Static(id="detail")
+
+    def fill(self, view: Inspection) -> None:
+        options = self.query_one(OptionList)
+        chosen = options.highlighted or 0
+        options.set_options([breakpoints.summary(view, index) for index in range(len(view.shares))])
+        options.highlighted = min(chosen, len(view.shares) - 1) if view.shares else None
+        self.query_one("#tail", Static).update(breakpoints.tail(view))
+        self._light(view, options.highlighted)
+
+    def on_option_list_option_highlighted(self) -> None:
+        if self.view:
+            self._light(self.view, self.query_one(OptionList).highlighted)
+
+    def _light(self, view: Inspection, selected: int | None) -> None:
+        self.query_one("#bar", Static).update(ToWidth(lambda width: breakpoints.bar(view, selected, width)))
+        explanation = self.query_one("#explanation")
+        explanation.display = selected is not None
+        if selected is not None:
+            share = view.shares[selected]
+            explanation.border_title = f"The prefix up to {breakpoints.number(selected)}"
+            covered = ToWidth(lambda width: Group(*breakpoints.coverage(view, share, width)))
+            self.query_one("#coverage", Static).update(covered)
+            self.query_one("#detail", Static).update(Group(*breakpoints.detail(view, share)))

@@ -1,0 +1,84 @@
+"""The Context tab: the grid and legend, beside a tree that drills down to the text."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.widgets import Input, Static, Tree
+
+from ctxview.analysis import Inspection
+from ctxview.render import context
+from ctxview.render.text import ToWidth, counted, visible
+from ctxview.tui.region_tree import Branch, RegionTree
+from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.text_view import TextView
+
+_GRID_ROWS = (20, 10, 5, 4)  # Round numbers, so that a row is a round share of the window.
+
+
+class ContextTab(RequestTab):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "end_search", show=False)]
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(id="overview", can_focus=False):
+            yield Static("Counting…", id="window")
+        with Vertical(id="drill"):
+            yield Input(placeholder="Search names and text", compact=True)
+            yield RegionTree(classes="first-focus")
+            yield TextView()
+
+    def fill(self, view: Inspection) -> None:
+        self._draw_window()
+        self.query_one(RegionTree).fill(view.breakdown, self.query_one(Input).value)
+
+    def on_resize(self) -> None:
+        self._draw_window()
+
+    def _draw_window(self) -> None:
+        if view := self.view:
+            self.query_one("#window", Static).update(
+                ToWidth(lambda width: _overview(view, width, self.size.height))
+            )
+
+    def start_search(self) -> None:
+        search = self.query_one(Input)
+        search.display = True
+        search.call_after_refresh(search.focus)
+
+    def action_end_search(self) -> None:
+        search = self.query_one(Input)
+        search.value, search.display = "", False
+        self.take_focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self.view:
+            self.query_one(RegionTree).fill(self.view.breakdown, event.value)
+
+    def on_input_submitted(self) -> None:
+        self.take_focus()
+
+    def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Branch]) -> None:
+        text_view, query = self.query_one(TextView), self.query_one(Input).value
+        items = event.node.data.items if event.node.data else []
+        if not items:
+            text_view.show(Text(), "")
+            return
+        item = items[0]
+        heading = item.path or item.label.name
+        if len(items) > 1:
+            heading += f" (largest of {counted(len(items), 'item')})"
+        text_view.show(Text(visible(heading)), item.text(), query)
+
+
+def _overview(view: Inspection, width: int, height: int) -> Group:
+    legend = list(context.legend(view, width))
+    notes = list(context.notes(view))
+    room = height - len(legend) - sum(-(-note.cell_len // (width - 6)) for note in notes) - 2
+    rows = next((rows for rows in _GRID_ROWS if rows <= room), _GRID_ROWS[-1])
+    columns = max((width + 1) // 10 * 5, 5)
+    return Group(context.headline(view), *context.grid(view.breakdown, columns, rows), "", *legend, *notes)

@@ -1,0 +1,42 @@
+"""The keys, and whatever could not be read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from ctxview.model.calls import Skipped
+from ctxview.render.palette import WARN
+from ctxview.render.text import visible
+
+_MOST_SKIPPED = 200
+_WIDGET_KEYS = (
+    ("↑ ↓", "Move in a list"),
+    ("← →", "Close or open a branch"),
+    ("tab", "Next pane, to scroll it"),
+)
+
+
+class HelpScreen(ModalScreen[None]):
+    AUTO_FOCUS = "VerticalScroll"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "close")]
+
+    def __init__(self, keys: Sequence[tuple[str, str]], skipped: Sequence[Skipped]) -> None:
+        super().__init__()
+        self._lines = [Text.assemble((f"{key:>4}  ", "bold"), does) for key, does in (*keys, *_WIDGET_KEYS)]
+        self._lines.append(Text("\n~ marks a count that is not exact, + one that hides more."))
+        if skipped:
+            self._lines.append(Text("\nSkipped", "bold"))
+            self._lines += [Text(visible(str(problem)), WARN) for problem in skipped[:_MOST_SKIPPED]]
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll() as box:
+            box.border_title, box.border_subtitle = "Keys", "Escape closes"
+            yield Static(Text("\n").join(self._lines))

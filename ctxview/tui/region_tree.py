@@ -1,0 +1,121 @@
+"""The tree from region to group to item, largest first."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widgets import Tree
+from textual.widgets.tree import TreeNode
+
+from ctxview.context.breakdown import Breakdown
+from ctxview.context.items import Item
+from ctxview.render.context import item_amount
+from ctxview.render.palette import FAINT, titled
+from ctxview.render.text import cell, visible
+
+Key = tuple[str, ...]
+
+
+class Branch(NamedTuple):
+    key: Key  # The same from one request to the next, so that the tree stays as the user left it.
+    items: list[Item]  # Largest first.
+    depth: int  # How many groups down it is.
+
+
+class RegionTree(Tree[Branch]):
+    ICON_NODE, ICON_NODE_EXPANDED = "▸ ", "▾ "
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right", "open", show=False),
+        Binding("left", "close", show=False),
+    ]
+
+    def __init__(self, classes: str) -> None:
+        super().__init__("", classes=classes)
+        self.show_root = self.show_guides = False
+        self.guide_depth = 2
+        self._searched = ""
+        self._open_keys: set[Key] = set()
+
+    def fill(self, breakdown: Breakdown, query: str) -> None:
+        cursor = self.cursor_node.data.key if self.cursor_node and self.cursor_node.data else ()
+        if not self._searched:
+            self._open_keys = {node.data.key for node in _walk(self.root) if node.data and node.is_expanded}
+        new_search = bool(query) and query != self._searched
+        self._searched = query
+        self.clear()
+        tops = [
+            (titled(row.region), row.items) for row in sorted(breakdown.rows, key=lambda row: -row.tokens)
+        ]
+        tops.append(
+            (Text("  Deferred tools", FAINT), sorted(breakdown.deferred, key=lambda item: -item.tokens))
+        )
+        for title, items in tops:
+            if found := [item for item in items if not query or item.matches(query)]:
+                self._add_branch(self.root, title, Branch((title.plain,), found, 0))
+        if not self.root.children:
+            self.root.add_leaf(Text("Nothing matches.", FAINT))
+        nodes = list(_walk(self.root))
+        wanted = (n for n in nodes if (not n.allow_expand if new_search else n.data and n.data.key == cursor))
+        target = next(wanted, nodes[0])
+        self.move_cursor_to_line(nodes.index(target))
+        self.post_message(self.NodeHighlighted(target))
+
+    def _add_branch(self, parent: TreeNode[Branch], title: Text, branch: Branch) -> None:
+        node = parent.add(title, branch)
+        if self._searched or branch.key in self._open_keys:
+            self._populate(node)
+            node.expand()
+
+    def _populate(self, node: TreeNode[Branch]) -> None:
+        """Children are made when a node is first opened: a request can hold thousands of items."""
+        if node.children or node.data is None:
+            return
+        key, items, depth = node.data
+        children: dict[str | Item, list[Item]] = defaultdict(list)
+        for item in items:
+            groups = item.label.groups
+            children[groups[depth] if depth < len(groups) else item].append(item)
+        for child, members in sorted(
+            children.items(), key=lambda pair: -sum(item.tokens for item in pair[1])
+        ):
+            if isinstance(child, str):
+                self._add_branch(node, Text(visible(child)), Branch((*key, child), members, depth + 1))
+            else:
+                own_key = (*key, child.label.name, child.slot.path() if child.slot else "")
+                node.add_leaf(Text(f"  {visible(child.label.name)}"), Branch(own_key, members, depth + 1))
+
+    def on_tree_node_expanded(self, event: Tree.NodeExpanded[Branch]) -> None:
+        self._populate(event.node)
+
+    def render_label(self, node: TreeNode[Branch], base_style: Style, style: Style) -> Text:
+        label = super().render_label(node, base_style, style)
+        if node.data is None:
+            return label
+        figure = f" {item_amount(node.data.items)} "
+        room = self.scrollable_content_region.width - self.guide_depth * node.data.depth - len(figure)
+        row = cell(label, room) + figure
+        row.stylize(style, 2)
+        return row
+
+    def action_open(self) -> None:
+        if self.cursor_node and self.cursor_node.allow_expand:
+            self.cursor_node.expand()
+
+    def action_close(self) -> None:
+        if self.cursor_node and self.cursor_node.is_expanded:
+            self.cursor_node.collapse()
+        elif self.cursor_node and self.cursor_node.parent is not self.root:
+            self.action_cursor_parent()
+
+
+def _walk(node: TreeNode[Branch]) -> Iterator[TreeNode[Branch]]:
+    """The rows that are showing, top to bottom."""
+    for child in node.children:
+        yield child
+        if child.is_expanded:
+            yield from _walk(child)

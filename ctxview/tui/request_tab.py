@@ -1,0 +1,22 @@
+"""What the tabs have in common."""
+
+from textual.widgets import TabPane
+
+from ctxview.analysis import Inspection
+
+
+class RequestTab(TabPane):
+    """A tab is filled only while it is in front, so stepping costs one tab's work."""
+
+    view: Inspection | None = None
+
+    def present(self, view: Inspection) -> None:
+        if view is not self.view:
+            self.view = view
+            self.fill(view)
+
+    def fill(self, view: Inspection) -> None:
+        raise NotImplementedError
+
+    def take_focus(self) -> None:
+        self.query_one(".first-focus").focus()

@@ -1,0 +1,58 @@
+"""Shows a text of any length, drawing only the rows in view."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from ctxview.render.palette import MATCH
+from ctxview.render.text import visible, wrap
+
+
+class TextView(ScrollView, can_focus=True):
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+        self._query: re.Pattern[str] | None = None
+        self._rows: list[tuple[int, int]] = []
+        self._wrapped_to = 0
+
+    def show(self, heading: Text, text: str, query: str = "") -> None:
+        self.border_title = heading
+        pattern = re.compile(re.escape(query), re.IGNORECASE) if query else None
+        if (text, pattern) != (self.text, self._query):
+            self.text, self._query = text, pattern
+            self._lay_out()
+
+    def on_resize(self) -> None:
+        if self._wrapped_to != self.scrollable_content_region.width:
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        self._wrapped_to = self.scrollable_content_region.width or 80
+        self._rows = list(wrap(self.text, self._wrapped_to))
+        self.virtual_size = Size(self._wrapped_to, len(self._rows))
+        found = self._query.search(self.text) if self._query else None
+        row = bisect_right(self._rows, found.start(), key=lambda row: row[1]) if found else 0
+        self.call_after_refresh(self.scroll_to, y=max(row - 2, 0), animate=False)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        start, end = self._rows[y] if y < len(self._rows) else (0, 0)
+        row = Text(visible(self.text[start:end].removesuffix("\n").replace("\t", " ")))
+        if self._query:
+            reach = len(self._query.pattern)  # A match can run over the row's edge.
+            for found in self._query.finditer(self.text, max(start - reach, 0), end + reach):
+                row.stylize(MATCH, max(found.start() - start, 0), max(found.end() - start, 0))
+        return strip_of(row, self)
+
+
+def strip_of(row: Text, widget: ScrollView) -> Strip:
+    strip = Strip(row.render(widget.app.console)).adjust_cell_length(widget.scrollable_content_region.width)
+    return strip.apply_style(widget.rich_style)

@@ -1,0 +1,249 @@
+"""Write sample_sessions/. The text is made up, and so is the usage: it is the estimator's count."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from sample_text import ACTIONS, THINGS, Writer, tokens
+
+from ctxview.formats.native import top_level
+from ctxview.model.blocks import text_block
+from ctxview.model.interning import Interner
+from ctxview.model.models import ModelTable
+from ctxview.model.prompt import lay_out
+from ctxview.tokens.counter import TokenCounter
+from ctxview.tokens.tokenizers import choose_tokenizer
+
+Json = dict[str, Any]
+FOLDER = Path(__file__).parent.parent / "sample_sessions"
+START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
+MODEL = "claude-sonnet-4-5-20250929"
+# Name: what it does, its arguments, the size of its description.
+TOOLS = {
+    "Agent": ("Hand a self-contained job to a subagent.", ["prompt", "subagent_type"], 1500),
+    "Bash": ("Run a shell command in the project and return what it prints.", ["command"], 3000),
+    "Edit": ("Replace one exact passage of a file.", ["file_path", "old_string", "new_string"], 1100),
+    "Glob": ("List the files whose paths fit a pattern.", ["pattern"], 500),
+    "Grep": ("Search the project's files with a regular expression.", ["pattern", "path"], 1000),
+    "NotebookEdit": ("Change one cell of a notebook.", ["notebook_path", "new_source"], 700),
+    "PlanMode": ("Agree on a plan with the user before any edit.", ["plan"], 1500),
+    "Read": ("Return a file's text.", ["file_path"], 900),
+    "Skill": ("Load the instructions of a listed skill.", ["skill"], 700),
+    "TodoWrite": ("Keep a list of the steps that remain.", ["todos"], 2200),
+    "WebFetch": ("Fetch a page and answer a question about it.", ["url", "prompt"], 800),
+    "WebSearch": ("Look something up on the web.", ["query"], 700),
+    "Write": ("Create a file, or replace all of one.", ["file_path", "content"], 550),
+}
+
+
+def marked(block: Json, ttl: str = "5m") -> Json:
+    return block | {"cache_control": {"type": "ephemeral", "ttl": ttl}}
+
+
+def reminder(text: str) -> Json:
+    return text_block(f"<system-reminder>\n{text}\n</system-reminder>")
+
+
+def tool(name: str, description: str, arguments: list[str]) -> Json:
+    properties = {argument: {"type": "string"} for argument in arguments}
+    schema = {"type": "object", "properties": properties, "required": arguments[:1]}
+    return {"name": name, "description": description, "input_schema": schema}
+
+
+def marking_last(messages: list[Json]) -> list[Json]:
+    *earlier, last = messages
+    return [*earlier, last | {"content": [*last["content"][:-1], marked(last["content"][-1])]}]
+
+
+def call(seconds: int, request: Json) -> Json:
+    return {"time": (START + timedelta(seconds=seconds)).isoformat(), "request": request}
+
+
+def sizes(request: Json) -> tuple[int, int]:
+    """The tokens up to the end of the system prompt, and of the whole request."""
+    parsed = Interner().request(top_level(json.dumps(request).encode()))
+    prompt = lay_out(parsed, ModelTable()[parsed.model])
+    amounts = [
+        count.tokens for count in TokenCounter(choose_tokenizer("estimate", 0)).prompt(prompt).in_order()
+    ]
+    return round(sum(amounts[: -1 - len(prompt.tier("messages"))])), round(sum(amounts))
+
+
+def coding_agent() -> Iterator[Json]:
+    """A session in Claude Code's layout. CLAUDE.md is edited before request 6, which breaks the prefix."""
+    write = Writer("coding agent")
+    tools = [
+        tool(name, write.guidance(f"{does}\n", size), names) for name, (does, names, size) in TOOLS.items()
+    ]
+    system = [
+        text_block("x-anthropic-billing-header: cc_version=0.0.0; cc_entrypoint=sample;"),
+        marked(text_block(write.guidance("You are a coding agent at work in a terminal.\n", 3250)), "1h"),
+        marked(text_block(write.guidance("# Environment\nWorking directory: /srv/lantern\n", 150)), "1h"),
+    ]
+    agents = reminder(
+        "Available agent types:\n"
+        "- migration-checker: Reads a schema change and says whether it locks a table. (Tools: Read, Grep)\n"
+        "- changelog-writer: Turns a finished change into two lines for members. (Tools: Read, Write)"
+    )
+    skills = reminder(
+        "The following skills are available:\n\n"
+        + "\n".join(
+            f"- {name}: " + write.guidance(does, 148).replace("\n- ", " ")
+            for name, does in {
+                "release": "Tag and publish a version.",
+                "seed-data": "Fill a scratch database with members and loans.",
+                "triage": "Sort new bug reports by how many members they touch.",
+            }.items()
+        )
+    )
+    personal = write.guidance("Contents of ~/.claude/CLAUDE.md (personal):\n", 190)
+    project = write.house_rules(
+        "Contents of /srv/lantern/CLAUDE.md (project):\n\nA loan lasts {} days.\n", 725
+    )
+    steps = [
+        ("I'll start with how fines are worked out.", "Read", "lantern/fines.py", write.code(4300)),
+        ("Now the place that calls it.", "Read", "lantern/loans.py", write.code(5200)),
+        ("Let me see what the tests cover.", "Bash", "pytest -v tests", write.test_log(2300)),
+        (
+            "Closed days are not used here.",
+            "Grep",
+            "closed_days",
+            "lantern/branches.py:41: closed_days = set()",
+        ),
+        ("The branch knows its closed days.", "Read", "lantern/branches.py", write.code(3700)),
+        ("I'll leave those days out of the count.", "Edit", "lantern/fines.py", write.code(600)),
+        ("Running the tests again.", "Bash", "pytest -v tests", write.test_log(2750)),
+    ]
+    history: list[Json] = []
+    cached = 0
+    for number in range(1, len(steps) + 2):
+        memory = (
+            f"Codebase and user instructions:\n\n{personal}\n\n{project.format(14 if number < 6 else 21)}"
+        )
+        task = text_block("Members are fined for days when the branch was closed. Find out why, and fix it.")
+        opening = {"role": "user", "content": [agents, skills, reminder(memory), task]}
+        messages = marking_last([opening, *history])
+        request = {
+            "model": MODEL,
+            "max_tokens": 32000,
+            "tools": tools,
+            "system": system,
+            "messages": messages,
+        }
+        setup, total = sizes(request)
+        read = setup if number == 6 else cached
+        said, name, argument, result = steps[min(number, len(steps)) - 1]
+        usage = {
+            "input_tokens": 3,
+            "cache_creation_input_tokens": total - 3 - read,
+            "cache_read_input_tokens": read,
+            "output_tokens": tokens(said) + 50,
+        }
+        yield call(23 * number, request) | {"usage": usage}
+        cached = total - 3
+        use = {
+            "type": "tool_use",
+            "id": f"toolu_{number}",
+            "name": name,
+            "input": {TOOLS[name][1][0]: argument},
+        }
+        answer = {"type": "tool_result", "tool_use_id": use["id"], "content": result}
+        history += [
+            {"role": "assistant", "content": [text_block(said), use]},
+            {"role": "user", "content": [answer]},
+        ]
+
+
+def code_reviewer() -> Iterator[Json]:
+    """Two system breakpoints, and a new piece of code to review after them each time."""
+    write = Writer("code reviewer")
+    system = [
+        marked(text_block(write.guidance("You review changes to Python code, one at a time.\n", 2000))),
+        marked(text_block(write.house_rules("The rules that Lantern's code must keep:\n", 2000))),
+    ]
+    for number, thing in enumerate(THINGS[:3]):
+        question = {"role": "user", "content": f"Review this change to {thing}.py:\n\n{write.code(400)}"}
+        model = "claude-3-5-sonnet-20241022"
+        yield call(
+            40 * number, {"model": model, "max_tokens": 2048, "system": system, "messages": [question]}
+        )
+
+
+def mcp_heavy(deferred: bool) -> Json:
+    """Eighty tools on four servers. Deferred, only the one that was searched for takes room."""
+    write = Writer("mcp")
+    servers = {"desk": THINGS[:3], "billing": THINGS[3:5], "lockers": THINGS[5:7], "workshop": THINGS[7:]}
+    tools = [
+        tool(
+            f"mcp__{server}__{action}_{thing}",
+            write.house_rules(f"{action.title()} one {thing}.", 480),
+            ["id"],
+        )
+        for server, things in servers.items()
+        for thing in things
+        for action in ACTIONS
+    ]
+    messages: list[Json] = [{"role": "user", "content": [text_block("Renew loan 4417 for another week.")]}]
+    if deferred:
+        search = tool("find_tool", "Find the tools that fit a job, and load them.", ["query"])
+        tools = [search, *(each | {"defer_loading": True} for each in tools)]
+        use = {"type": "tool_use", "id": "toolu_1", "name": "find_tool", "input": {"query": "renew a loan"}}
+        found = [{"type": "tool_reference", "tool_name": "mcp__desk__renew_loan"}]
+        messages += [
+            {"role": "assistant", "content": [use]},
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": found}],
+            },
+        ]
+    return {
+        "model": MODEL,
+        "max_tokens": 4096,
+        "cache_control": {"type": "ephemeral"},
+        "tools": tools,
+        "system": [marked(text_block(write.guidance("You help the staff at Lantern's front desk.\n", 1200)))],
+        "messages": messages,
+    }
+
+
+def korean_support() -> Iterator[Json]:
+    """A clock in the system prompt, after Korean text: byte offsets differ from character counts."""
+    rules = Writer("korean").korean("당신은 공구 대여소 '랜턴'의 상담원입니다.\n", 1800)
+    turns = [
+        "전동 드릴을 어제까지 반납했어야 하는데 깜빡했어요.",
+        "괜찮습니다. 어느 지점에서 빌리셨나요?",
+        "망원 지점이요. 연체료는 얼마인가요?",
+        "하루치만 붙습니다. 오늘 창구로 가져오시면 됩니다.",
+        "일주일만 더 쓸 수는 없을까요?",
+    ]
+    messages = [
+        {"role": ("user", "assistant")[n % 2], "content": [text_block(t)]} for n, t in enumerate(turns)
+    ]
+    for number in range(3):
+        now = START + timedelta(seconds=37 * number)
+        system = [
+            marked(text_block(f"{rules}\n\n현재 시각: {now:%Y-%m-%d %H:%M:%S}\n세 문장 안으로 답하세요."))
+        ]
+        history = marking_last(messages[: 2 * number + 1])
+        yield call(37 * number, {"model": MODEL, "max_tokens": 1024, "system": system, "messages": history})
+
+
+def main() -> None:
+    sessions = {
+        "coding-agent": coding_agent(),
+        "code-reviewer": code_reviewer(),
+        "korean-support": korean_support(),
+    }
+    for name, calls in sessions.items():
+        lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in calls)
+        (FOLDER / f"{name}.jsonl").write_text(lines, encoding="utf-8")
+    for name, deferred in {"mcp-heavy": False, "mcp-deferred": True}.items():
+        (FOLDER / f"{name}.json").write_text(
+            json.dumps(mcp_heavy(deferred), indent=1) + "\n", encoding="utf-8"
+        )
+
+
+if __name__ == "__main__":
+    main()
