@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, islice
 
 from ctxview.cache.divergence import Comparison, compare
 from ctxview.cache.prefixes import Prefixes
@@ -26,6 +26,8 @@ from ctxview.tokens.counter import TokenCounter
 from ctxview.tokens.sizes import Anchor, Sizes, fit_sizes
 from ctxview.tokens.tokenizers import choose_tokenizer
 
+_MOST_ANCHORS = 100  # Each costs a comparison of two requests. Older blocks are scaled together.
+
 
 @dataclass(frozen=True)
 class Link:
@@ -34,6 +36,11 @@ class Link:
     earlier: int
     is_parent: bool
     comparison: Comparison
+
+    @property
+    def is_break(self) -> bool:
+        comparison = self.comparison
+        return self.is_parent and comparison.relation == "diverges" and not comparison.past_breakpoints
 
 
 @dataclass(frozen=True)
@@ -123,9 +130,9 @@ class Analysis:
         return self._links.get(index)
 
     def next_break(self, after: int) -> int | None:
-        """The next request that diverges from its parent, going round to the start."""
+        """The next request that breaks its parent's prefix, going round to the start."""
         for index in chain(range(after + 1, len(self.calls)), range(after + 1)):
-            if (link := self.link(index)) and link.is_parent and link.comparison.divergence:
+            if (link := self.link(index)) and link.is_break:
                 return index
         return None
 
@@ -177,7 +184,7 @@ class Analysis:
         call, prompt = self.calls[index], self.prompt(index)
         total, counted_by = self._exact_size(index) or (None, self._counter.name)
         complete = call.request.gap is None and not (call.usage and call.usage.exceeds_request)
-        anchors = list(self._earlier_sizes(index)) if total and complete else []
+        anchors = list(islice(self._earlier_sizes(index), _MOST_ANCHORS)) if total and complete else []
         if self._api and complete:
             anchors += self._api.tier_ends(prompt, call.betas)
         return fit_sizes(

@@ -23,7 +23,7 @@ MODEL = "claude-sonnet-4-5-20250929"
 # Name: what it does, its arguments, the size of its description.
 TOOLS = {
     "Agent": ("Hand a self-contained job to a subagent.", ["prompt", "subagent_type"], 1500),
-    "Bash": ("Run a shell command in the project and return what it prints.", ["command"], 3000),
+    "Bash": ("Run a shell command in the project and return what it prints.", ["command"], 3300),
     "Edit": ("Replace one exact passage of a file.", ["file_path", "old_string", "new_string"], 1100),
     "Glob": ("List the files whose paths fit a pattern.", ["pattern"], 500),
     "Grep": ("Search the project's files with a regular expression.", ["pattern", "path"], 1000),
@@ -31,7 +31,7 @@ TOOLS = {
     "PlanMode": ("Agree on a plan with the user before any edit.", ["plan"], 1500),
     "Read": ("Return a file's text.", ["file_path"], 900),
     "Skill": ("Load the instructions of a listed skill.", ["skill"], 700),
-    "TodoWrite": ("Keep a list of the steps that remain.", ["todos"], 2200),
+    "TodoWrite": ("Keep a list of the steps that remain.", ["todos"], 2500),
     "WebFetch": ("Fetch a page and answer a question about it.", ["url", "prompt"], 800),
     "WebSearch": ("Look something up on the web.", ["query"], 700),
     "Write": ("Create a file, or replace all of one.", ["file_path", "content"], 550),
@@ -84,13 +84,15 @@ def coding_agent() -> Iterator[Json]:
     ]
     agents = reminder(
         "Available agent types:\n"
-        "- migration-checker: Reads a schema change and says whether it locks a table. (Tools: Read, Grep)\n"
-        "- changelog-writer: Turns a finished change into two lines for members. (Tools: Read, Write)"
+        "- migration-checker: Reads a schema change and says whether it locks a table, for how long,"
+        " and what to run first. (Tools: Read, Grep)\n"
+        "- changelog-writer: Turns a finished change into two plain lines that a member would"
+        " understand. (Tools: Read, Write)"
     )
     skills = reminder(
         "The following skills are available:\n\n"
         + "\n".join(
-            f"- {name}: " + write.guidance(does, 148).replace("\n- ", " ")
+            f"- {name}: " + write.guidance(does, 156).replace("\n- ", " ")
             for name, does in {
                 "release": "Tag and publish a version.",
                 "seed-data": "Fill a scratch database with members and loans.",
@@ -100,7 +102,7 @@ def coding_agent() -> Iterator[Json]:
     )
     personal = write.guidance("Contents of ~/.claude/CLAUDE.md (personal):\n", 190)
     project = write.house_rules(
-        "Contents of /srv/lantern/CLAUDE.md (project):\n\nA loan lasts {} days.\n", 725
+        "Contents of /srv/lantern/CLAUDE.md (project):\n\nA loan lasts {} days.\n", 712
     )
     steps = [
         ("I'll start with how fines are worked out.", "Read", "lantern/fines.py", write.code(4300)),

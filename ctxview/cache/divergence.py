@@ -46,6 +46,7 @@ class Comparison:
     relation: Relation
     divergence: Divergence | None = None
     shared_slots: int = 0
+    past_breakpoints: bool = False  # It diverges only in what the earlier request left uncached.
 
 
 def keyed_params(prompt: Prompt, tier: Tier) -> Json:
@@ -71,7 +72,8 @@ def compare(before: Prompt, after: Prompt) -> Comparison:
     if gaps not in ({None}, {Gap.SETUP}):
         return Comparison("unknown")
     if found := next(_divergences(before, after), None):
-        return Comparison("diverges", found, found.position)
+        past = bool(before.breakpoints) and found.position >= before.breakpoints[-1].covers
+        return Comparison("diverges", found, found.position, past)
     return Comparison(
         "extends" if len(after.slots) > len(before.slots) else "identical", None, len(before.slots)
     )

@@ -8,8 +8,9 @@ change of model, tools or system prompt, which are what must be found. A request
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 from ctxview.model.calls import Call
 from ctxview.model.request import BILLING_PREFIX, Group, History
@@ -22,7 +23,7 @@ _OPENING = 200  # Bytes: a system prompt that starts alike is taken to be the sa
 class _Thread:
     first: Call
     name: str = ""
-    members: list[int] = field(default_factory=list)
+    calls: int = 0
 
 
 @dataclass(frozen=True)
@@ -39,25 +40,33 @@ class Threads:
 
 def find_threads(calls: Sequence[Call]) -> Threads:
     latest: dict[Hashable, int] = {}
+    latest_child: dict[int, int] = {}
     parents: list[int | None] = []
     thread_of: list[_Thread] = []
     for index, call in enumerate(calls):
-        replied = _last_reply(call.request.history) is not None
-        endings = ((call.agent, ending) for ending in _endings(call.request.history) if replied)
-        setups = [
-            (call.session, call.agent, setup) for setup in _setups(call.request.tools, call.request.system)
-        ]
+        history = call.request.history
+        endings = ((call.agent, ending) for ending in _endings(history)) if _last_reply(history) else ()
+        setups = [(call.session, call.agent, s) for s in _setups(call.request.tools, call.request.system)]
         parent = next((latest[key] for key in endings if key in latest), None)
+        # If the last turns were edited, the ending found is an ancestor's: its line went on from there.
+        while parent is not None and _length(calls[child := latest_child.get(parent, index)]) < _length(call):
+            parent = child
         if parent is None:
             parent = next((latest[key] for key in setups if key in latest), None)
+        elif _length(calls[parent]) < _length(call):
+            latest_child[parent] = index
         thread = _Thread(call) if parent is None else thread_of[parent]
-        thread.members.append(index)
+        thread.calls += 1
         parents.append(parent)
         thread_of.append(thread)
         latest.update(dict.fromkeys(setups, index))
-        latest[call.agent, next(_endings(call.request.history), index)] = index
+        latest.update(((call.agent, ending), index) for ending in _own_endings(history))
     _name(list(dict.fromkeys(thread_of)))
     return Threads(parents, [thread.name for thread in thread_of])
+
+
+def _length(call: Call) -> int:
+    return call.request.history.length if call.request.history else 0
 
 
 def _last_reply(history: History | None) -> Group | None:
@@ -66,17 +75,24 @@ def _last_reply(history: History | None) -> Group | None:
     return history.last if history else None
 
 
-def _endings(history: History | None) -> Iterator[Hashable]:
-    """Where an earlier request may have ended, last first: a user's block, and the reply before it.
+def _endings(history: History | None) -> Iterator[tuple[Hashable, Hashable]]:
+    """Where an earlier request may have ended, last first: the reply before a user's block, and that block.
 
-    The user's words alone would not do, since many conversations hold a "yes".
+    The user's words alone would not do, since many conversations hold a "yes". Tool calls and results go by
+    their id, which outlasts an edit.
     """
     while history:
         message, history = history.last, history.earlier
         if message.role == "user":
             reply = _last_reply(history)
-            replied = reply.blocks[-1].key if reply and reply.blocks else None
-            yield from ((replied, block.key) for block in reversed(message.blocks))
+            said = reply.blocks[-1].call_id or reply.blocks[-1].key if reply and reply.blocks else None
+            yield from ((said, block.call_id or block.key) for block in reversed(message.blocks))
+
+
+def _own_endings(history: History | None) -> list[tuple[Hashable, Hashable]]:
+    """All of the last turn, as a client may drop a closing reminder. A first turn opens with shared text."""
+    said, turn = next(groupby(_endings(history), lambda ending: ending[0]), (None, ()))
+    return list(turn) if said else list(turn)[:1]
 
 
 @lru_cache(maxsize=256)
@@ -92,7 +108,7 @@ def _setups(tools: Group, system: Group) -> list[Hashable]:
 def _name(threads: list[_Thread]) -> None:
     """A session's main thread starts before its subagents, has tools, and goes on for more than one call."""
     mains: dict[str, _Thread] = {}
-    for thread in sorted(threads, key=lambda t: (not t.first.request.tools.blocks, len(t.members) == 1)):
+    for thread in sorted(threads, key=lambda t: (not t.first.request.tools.blocks, t.calls == 1)):
         if not thread.first.agent:
             mains.setdefault(thread.first.session, thread)
     others = 0

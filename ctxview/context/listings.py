@@ -13,7 +13,6 @@ from typing import NamedTuple
 from ctxview.context.regions import AGENTS, MCP_INSTRUCTIONS, MEMORY, SKILLS, Label, Region, Span
 
 LISTING_TOOLS = ("Task", "Agent", "Skill")  # Older versions list agents and skills in these descriptions.
-REMINDER = "<system-reminder>"
 
 
 def _lines(pattern: str) -> re.Pattern[str]:
@@ -30,16 +29,16 @@ class _Listing(NamedTuple):
 
 _DEFERRED = _lines(r"^The following deferred tools are now available.*\n((?:[\w.:-]+(?:\n|$))+)")
 _BULLET = _lines(r"^- ([\w:./@-]+?)(?:: |:?$)")
+_AGENT = _lines(_BULLET.pattern + r"(?:(?s:.*?)\(Tools: .*\)$)?")
 _MEMORY_FILE = _lines(r"^Contents of (.+?)(?: \([^()]*\))?:$")
 _MEMORY_LIMIT = _lines(
-    r"^(# (currentDate|userEmail|gitStatus)$| *IMPORTANT: this context may|</system-reminder>$)"
+    r"^(# (currentDate|userEmail|gitStatus)$| *IMPORTANT: this context may"
+    r"|</system-reminder>$|<total_tokens>)"
 )
 _LISTINGS = (
     _Listing(MEMORY, _lines(r"^Codebase and user instructions"), _MEMORY_FILE, limit=_MEMORY_LIMIT),
-    _Listing(
-        MEMORY, _lines(rf"(?<={REMINDER}\n)Contents of .+\.md\b.*:$"), _MEMORY_FILE, limit=_MEMORY_LIMIT
-    ),
-    _Listing(AGENTS, _lines(r"^(Available|New) agent types.*:$"), _BULLET, _lines(r"\(Tools: .*\)$")),
+    _Listing(MEMORY, _lines(r"^Contents of .+\.md\b.*:$"), _MEMORY_FILE, limit=_MEMORY_LIMIT),
+    _Listing(AGENTS, _lines(r"^(Available|New) agent types.*:$"), _AGENT, _lines(r"\(Tools: .*\)$")),
     _Listing(
         SKILLS,
         _lines(r"^<available_skills>"),
@@ -92,7 +91,7 @@ def _end_of(listing: _Listing, text: str, body: int) -> int:
     if listing.last_line:
         # An entry can hold bullets and blank lines of its own: go by the last one that ends properly.
         for entry in reversed(
-            [body, *(found.end() - 2 for found in listing.entry.finditer(text, body, limit))]
+            [body, *(found.start() for found in listing.entry.finditer(text, body, limit))]
         ):
             if ending := listing.last_line.search(text, entry, limit):
                 return ending.end()

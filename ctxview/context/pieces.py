@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ctxview.context.listings import LISTING_TOOLS, REMINDER, deferred_names, listing_spans
+from ctxview.context.listings import LISTING_TOOLS, deferred_names, listing_spans
 from ctxview.context.regions import MCP_TOOLS, MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, Label, Span, excerpt
 from ctxview.context.rules import Rule
 from ctxview.model.blocks import OPTIONS, THINKING, TOOL, Block
@@ -17,6 +17,7 @@ from ctxview.model.values import Steps, byte_length
 from ctxview.tokens.counter import TokenCounter
 from ctxview.tokens.media import image_size
 
+_REMINDER = "<system-reminder>"
 _REMINDERS = re.compile(r"^<system-reminder>.*?</system-reminder>\s*", re.MULTILINE | re.DOTALL)
 _BOILERPLATE = MESSAGES._replace(
     scope="all_sessions"
@@ -107,7 +108,7 @@ def _injected(slot: Slot, field: Field) -> Iterator[tuple[int, str]]:
     """The text that the client wrote, and its offset. A marker that a user or a tool quotes opens nothing."""
     if slot.role == "system" or (slot.block.kind == TOOL and slot.block.name in LISTING_TOOLS):
         yield 0, field.text
-    elif slot.role == "user" and slot.block.kind == "text" and field.text.lstrip().startswith(REMINDER):
+    elif slot.role == "user" and slot.block.kind == "text" and field.text.lstrip().startswith(_REMINDER):
         yield from ((found.start(), found[0]) for found in _REMINDERS.finditer(field.text))
 
 
@@ -122,7 +123,7 @@ def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
             yield Span(offset, offset + len(text), Label(_BOILERPLATE, ("Reminders",), name))
     if slot.role == "user" and field.medium == "text":
         for found in _REMINDERS.finditer(field.text):
-            name = excerpt(found[0].removeprefix(REMINDER))
+            name = excerpt(found[0].removeprefix(_REMINDER))
             yield Span(found.start(), found.end(), Label(MESSAGES, ("Reminders",), name))
 
 

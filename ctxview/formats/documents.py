@@ -57,10 +57,8 @@ class Source:
                 return read(document._replace(json=_without_lone_surrogates(document.json)))
         except Malformed as error:
             reason = str(error)
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, UnicodeDecodeError):
             reason = _syntax_problem(document.json)
-        except UnicodeDecodeError:
-            reason = "the text is not UTF-8; save the file as UTF-8"
         except RecursionError:
             reason = "the JSON is nested too deeply"
         self.skip(document.line, label + reason)
@@ -150,9 +148,12 @@ def _syntax_problem(content: bytes) -> str:
     """The standard library's parser says where and why; msgspec's does not always."""
     try:
         json.loads(content.decode(errors="replace").rstrip())
+        content.decode()
     except json.JSONDecodeError as error:
         return _describe(error)
-    return "not valid JSON: it holds NaN or Infinity"
+    except UnicodeDecodeError:
+        return "the text is not UTF-8; save the file as UTF-8"
+    return "not valid JSON: it holds NaN, Infinity or a number out of range"
 
 
 def _describe(error: json.JSONDecodeError) -> str:

@@ -83,17 +83,14 @@ def legend(view: Inspection, width: int) -> Iterator[Text]:
 
 
 def notes(view: Inspection) -> Iterator[Text]:
-    sizes, window, model = view.sizes, view.breakdown.window, view.prompt.model
+    sizes, window = view.sizes, view.breakdown.window
     if gap := view.prompt.request.gap:
         yield Text(gap.value, WARN)
     if view.breakdown.used > window.size - window.buffer:
         where = "past the window" if view.breakdown.used > window.size else "into the buffer"
         yield Text(f"This request has run {where}.", WARN)
     if window.assumed:
-        name = visible(model.id or "this model")
-        yield Text(
-            f"Window assumed: pass --window, or give {name} a window under models: in ctxview.yaml.", WARN
-        )
+        yield Text("Window assumed. Set it with --window, or under models: in ctxview.yaml.", WARN)
     if sizes.counted_by in EXACT_SOURCES:
         yield Text(f"Total from {_SOURCES[sizes.counted_by]}, split by {_SOURCES[sizes.split_by]}.", FAINT)
     else:

@@ -30,11 +30,16 @@ def place(divergence: Divergence) -> str:
 
 def brief(link: Link | None) -> Text:
     """For a row in a list of requests."""
-    if link is None or not link.is_parent:
+    if link is None:
         return Text("starts a thread", FAINT)
     comparison, earlier = link.comparison, link.earlier + 1
     if comparison.divergence:
-        return Text(f"≠ {earlier} at {place(comparison.divergence)}", BAD)
+        verb, colour = (
+            ("breaks", BAD)
+            if link.is_break
+            else ("leaves" if link.is_parent else "new thread; leaves", FAINT)
+        )
+        return Text(f"{verb} {earlier} at {place(comparison.divergence)}", colour)
     if comparison.relation == "unknown":
         return Text("incomplete", WARN)
     return Text(f"{'extends' if comparison.relation == 'extends' else 'repeats'} {earlier}", FAINT)
@@ -59,10 +64,13 @@ def verdict(view: Inspection) -> Iterator[Text]:
         yield Text(f"No difference: the cache sees the same prompt as in {earlier}.", f"bold {GOOD}")
     else:
         added = view.sizes.slots[comparison.shared_slots :]
-        yield Text(f"No divergence: all of {earlier} is a prefix of this one.", f"bold {GOOD}")
+        extent = "what is recorded" if view.prompt.request.gap else "all"
+        yield Text(f"No divergence: {extent} of {earlier} is a prefix of this one.", f"bold {GOOD}")
         yield Text(f"It adds {counted(len(added), 'block')}, {amount(sum(added))} tokens.")
+    if comparison.past_breakpoints:
+        yield Text(f"That is after the last breakpoint of {earlier}, so nothing cached is lost.", GOOD)
     if not link.is_parent:
-        yield Text("This request starts a thread of its own, so a difference is no fault.", FAINT)
+        yield Text("This request starts a thread, so it is compared with the one before it.", FAINT)
     if (gap := view.prompt.request.gap) and comparison.relation != "unknown":
         yield Text(f"{gap.value} Only the messages are compared.", WARN)
 

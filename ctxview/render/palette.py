@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxview.context.regions import Region, Scope
 from ctxview.render.text import visible
 
-GOOD, WARN, BAD, FAINT = "#2fa05a", "#c98500", "#e5484d", "#85898f"
+GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
 MARK = f"bold reverse {BAD}"
 MATCH = f"bold reverse {WARN}"
 

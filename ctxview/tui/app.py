@@ -30,9 +30,7 @@ class CtxviewApp(App[None]):
         Binding("right_square_bracket", "step(1)", "next", tooltip="Next request"),
         Binding("left_curly_bracket", "jump(0)", show=False, tooltip="First request"),
         Binding("right_curly_bracket", "jump(-1)", show=False, tooltip="Last request"),
-        Binding(
-            "n", "next_break", "next break", tooltip="Next request that diverges from the one it continues"
-        ),
+        Binding("n", "next_break", "next break", tooltip="Next request that breaks a prefix"),
         Binding("1", "tab('context')", show=False, tooltip="Context"),
         Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),
@@ -110,10 +108,13 @@ class CtxviewApp(App[None]):
     def action_jump(self, index: int) -> None:
         self.select(index % len(self.analysis.calls))
 
+    @work(thread=True)
     def action_next_break(self) -> None:
-        index = self.analysis.next_break(self.index)
+        self.call_from_thread(self._show_break, self.analysis.next_break(self.index))
+
+    def _show_break(self, index: int | None) -> None:
         if index is None:
-            self.notify("No request diverges from the one it continues.")
+            self.notify("No request breaks the prefix of the one it continues.")
         else:
             self.select(index)
             self.action_tab("diff")

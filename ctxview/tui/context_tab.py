@@ -29,7 +29,7 @@ class ContextTab(RequestTab):
             yield Static("Counting…", id="window")
         with Vertical(id="drill"):
             yield Input(placeholder="Search names and text", compact=True)
-            yield RegionTree(classes="first-focus")
+            yield RegionTree()
             yield TextView()
 
     def fill(self, view: Inspection) -> None:
@@ -46,9 +46,11 @@ class ContextTab(RequestTab):
             )
 
     def start_search(self) -> None:
+        self.query_one(Input).display = True
+
+    def take_focus(self) -> None:
         search = self.query_one(Input)
-        search.display = True
-        search.call_after_refresh(search.focus)
+        self.screen.set_focus(search if search.display else self.query_one(RegionTree))
 
     def action_end_search(self) -> None:
         search = self.query_one(Input)
@@ -60,7 +62,7 @@ class ContextTab(RequestTab):
             self.query_one(RegionTree).fill(self.view.breakdown, event.value)
 
     def on_input_submitted(self) -> None:
-        self.take_focus()
+        self.query_one(RegionTree).focus()
 
     def on_tree_node_highlighted(self, event: Tree.NodeHighlighted[Branch]) -> None:
         text_view, query = self.query_one(TextView), self.query_one(Input).value

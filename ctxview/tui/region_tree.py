@@ -19,6 +19,7 @@ from ctxview.render.palette import FAINT, titled
 from ctxview.render.text import cell, visible
 
 Key = tuple[str, ...]
+_ROOM_FOR_PATHS = 70
 
 
 class Branch(NamedTuple):
@@ -34,8 +35,8 @@ class RegionTree(Tree[Branch]):
         Binding("left", "close", show=False),
     ]
 
-    def __init__(self, classes: str) -> None:
-        super().__init__("", classes=classes)
+    def __init__(self) -> None:
+        super().__init__("")
         self.show_root = self.show_guides = False
         self.guide_depth = 2
         self._searched = ""
@@ -98,6 +99,9 @@ class RegionTree(Tree[Branch]):
             return label
         figure = f" {item_amount(node.data.items)} "
         room = self.scrollable_content_region.width - self.guide_depth * node.data.depth - len(figure)
+        if room >= _ROOM_FOR_PATHS and not node.allow_expand:
+            path = Text(f"  {node.data.items[0].path or ''} ", FAINT)
+            label = cell(label, room - len(path)) + path
         row = cell(label, room) + figure
         row.stylize(style, 2)
         return row

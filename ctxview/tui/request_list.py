@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from ctxview.analysis import Analysis
 from ctxview.render.diff import brief
-from ctxview.render.text import cell, visible
+from ctxview.render.text import cell
 from ctxview.tui.text_view import strip_of
 
 
@@ -56,7 +56,8 @@ class RequestList(ScrollView, can_focus=True):
         row = Text.assemble(
             f"{'▸' if index == self._cursor else ' '}{index + 1:>{len(str(len(analysis.calls))) + 1}}  ",
             f"{time:%H:%M:%S}  " if time else "",
-            cell(visible(analysis.threads.names[index]), self._thread_width + 2),
+            cell(analysis.threads.names[index], self._thread_width),
+            "  ",
             brief(analysis.link(index)),
         )
         if index == self._cursor:

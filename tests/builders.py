@@ -1,0 +1,89 @@
+"""Short ways to write requests, and to ask about them."""
+
+import json
+from pathlib import Path
+
+from ctxview.analysis import Analysis
+from ctxview.formats.load import load
+from ctxview.render.documents import context_document
+from ctxview.settings import load_settings
+
+SAMPLES = Path(__file__).parent.parent / "sample_sessions"
+LONG = "Lend each tool for a week, and write down who has it. " * 150  # Over a 1,024-token minimum.
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def mark(block, **marker):
+    block = text(block) if isinstance(block, str) else block
+    return block | {"cache_control": {"type": "ephemeral", **marker}}
+
+
+def reminder(words):
+    return f"<system-reminder>\n{words}\n</system-reminder>"
+
+
+def message(role, *blocks):
+    return {"role": role, "content": [text(block) if isinstance(block, str) else block for block in blocks]}
+
+
+def user(*blocks):
+    return message("user", *blocks)
+
+
+def assistant(*blocks):
+    return message("assistant", *blocks)
+
+
+def tool(name, description="Does one job.", **more):
+    return {"name": name, "description": description, "input_schema": {"type": "object"}, **more}
+
+
+def use(call_id, name="Read", **arguments):
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+
+
+def result(call_id, content):
+    return {"type": "tool_result", "tool_use_id": call_id, "content": content}
+
+
+def request(*messages, model="claude-sonnet-4-5", **more):
+    return {"model": model, "max_tokens": 100, "messages": list(messages) or [user("Hello")], **more}
+
+
+def billed(body, tokens, **usage):
+    return {"request": body, "usage": {"input_tokens": tokens, "output_tokens": 1, **usage}}
+
+
+def write(*rows, name="session.jsonl"):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def analyse_files(*paths, tokenizer="estimate", **options):
+    return Analysis(load(paths), load_settings(None), tokenizer, **options)
+
+
+def analyse(*rows, **options):
+    return analyse_files(write(*rows), **options)
+
+
+def document(analysis, index=-1):
+    return context_document(analysis, analysis.inspect(index % len(analysis.calls)))
+
+
+def context(*rows, **options):
+    """`ctxview context --json` for the last of the rows."""
+    return document(analyse(*rows, **options))
+
+
+def regions(answer):
+    return {row["region"]: row for row in answer["regions"]}
+
+
+def names(answer, region):
+    return {item["name"] for item in regions(answer)[region]["items"]} - {"(introduction)"}

@@ -1,0 +1,163 @@
+"""Drives the app by key and mouse, and reads what is on the screen."""
+
+import asyncio
+import functools
+import html
+import re
+
+import pytest
+from builders import SAMPLES, analyse, analyse_files, mark, request, tool, user, write
+
+from ctxview.model.errors import CtxviewError
+from ctxview.tui.app import CtxviewApp
+
+
+def synchronous(test):
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(test(*args, **kwargs))
+
+    return run
+
+
+def opened(analysis="coding-agent", size=(80, 24)):
+    if isinstance(analysis, str):
+        analysis = analyse_files(next(SAMPLES.glob(f"{analysis}.*")))
+    return CtxviewApp(analysis).run_test(size=size, notifications=True)
+
+
+async def screen(pilot, *keys):
+    """The screen's text after the keys, a line for each row."""
+    for key in (*keys, None):
+        await pilot.pause()
+        while pilot.app.workers:
+            await pilot.pause(0.01)
+        await pilot.pause()
+        if key:
+            await pilot.press(key)
+    rows = {}
+    for row, words in re.findall(r'<text [^>]*-line-(\d+)\)">([^<]*)</text>', pilot.app.export_screenshot()):
+        rows[row] = rows.get(row, "") + html.unescape(words).replace("\xa0", " ").rstrip("\n")
+    return "\n".join(rows.values())
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+@synchronous
+async def test_stepping_through_a_session_fills_the_window(size):
+    async with opened(size=size) as pilot:
+        last = await screen(pilot)
+        assert "request 8/8" in last and "41.4k / 200k tokens (21%)" in last
+        assert re.search(r"Autocompact buffer +33k +16\.5%", last)
+        first = await screen(pilot, "{")
+        assert "request 1/8" in first
+        assert first.count("●") < last.count("●")
+        assert "request 2/8" in await screen(pilot, "[", "]")
+
+
+@synchronous
+async def test_the_tree_drills_to_the_text_and_keeps_its_place():
+    async with opened() as pilot:
+        shown = await screen(pilot, "down", "right", "down")
+        assert shown.index("Bash") < shown.index("TodoWrite")
+        assert "Run a shell command" in shown and "tools[1]" in shown
+        assert "Run a shell command" in await screen(pilot, "{")
+        assert "Run a shell command" not in await screen(pilot, "tab", "pagedown")
+
+
+@synchronous
+async def test_search_finds_text_from_any_tab():
+    async with opened() as pilot:
+        shown = await screen(pilot, "3", "/", *"LASTS", "enter")
+        assert "/srv/lantern/CLAUDE.md" in shown and "A loan lasts 21 days." in shown
+        assert "A loan lasts 14 days." in await screen(pilot, "{")
+        assert "Nothing matches." in await screen(pilot, "/", *"q1]")
+        shown = await screen(pilot, "escape")
+        assert "request 1/8" in shown and shown.count("System tools") == 2
+
+
+@synchronous
+async def test_a_breakpoint_lights_what_it_covers():
+    async with opened() as pilot:
+        first = await screen(pilot, "2")
+        assert "All sessions in the workspace" in first and "Lives for an hour" in first
+        assert re.search(r"░ Memory files +outside", first)
+        assert re.search(r"■\[1\]░+\[2\]░+\[3\]", first)
+        second = await screen(pilot, "down")
+        assert "Sessions of this project" in second and re.search(r"\[1\]■+\[2\]░", second)
+        assert re.search(r"▣ Memory files +~9\d\d", await screen(pilot, "down"))
+
+
+@synchronous
+async def test_breakpoints_say_what_is_wrong():
+    async with opened("korean-support", (160, 48)) as pilot:
+        shown = await screen(pilot, "2")
+        assert "Nobody can share it" in shown and "a timestamp at system[0].text, byte 4,833" in shown
+    async with opened(analyse(request(), request(user("Hi"), system=[mark("Short")]))) as pilot:
+        shown = await screen(pilot, "}", "2")
+        assert "too short to cache" in shown and "Uncached after the last breakpoint: Messages" in shown
+        assert "No breakpoint, so nothing is cached" in await screen(pilot, "[")
+
+
+@synchronous
+async def test_n_goes_to_the_first_divergent_byte():
+    async with opened() as pilot:
+        shown = await screen(pilot, "n")
+        assert re.search(
+            r"First difference from request 5: messages\[0\]\.content\[2\]\.text, byte \d+", shown
+        )
+        assert re.search(r"A loan lasts 14 days.+│ A loan lasts 21 days", shown)
+        assert "all of request 6 is a prefix" in await screen(pilot, "down")
+        assert "This is the first request" in await screen(pilot, "{")
+        await pilot.click("RequestList", offset=(5, 3))
+        assert "request 3/8" in await screen(pilot)
+
+
+@synchronous
+async def test_two_dumps_open_on_their_difference():
+    files = (
+        write(request(system="x" * 1_000_000 + end), name=f"{n}.json") for n, end in enumerate(["", "\n"])
+    )
+    async with opened(analyse_files(*files)) as pilot:
+        shown = await screen(pilot)
+        assert "system, byte 1,000,000" in shown
+        assert re.search(r"(?m)^x*∎ +│ x*↵", shown)
+
+
+@synchronous
+async def test_recorded_text_stays_text_on_every_screen():
+    nasty = "[/b][red]\x1b[2J"
+    bodies = [request(user(mark(nasty + end)), tools=[tool(nasty, nasty)], model=nasty) for end in "ab"]
+    async with opened(analyse(*bodies, {nasty: 1}), (160, 48)) as pilot:
+        for keys in (["right", "down", "down"], ["2"], ["3"]):
+            shown = await screen(pilot, *keys)
+            assert "[/b][red]␛[2J" in shown and "\x1b" not in shown
+        assert "[/b][red]␛[2J" in (await screen(pilot, "3")).split("First difference")[1]
+
+
+@synchronous
+async def test_help_lists_the_keys_and_what_was_skipped():
+    async with opened(analyse(request(), {"no": "call"}), (100, 30)) as pilot:
+        shown = await screen(pilot, "?")
+        assert "Next request that breaks a prefix" in shown and "session.jsonl: line 2" in shown
+        assert "Escape closes" not in await screen(pilot, "escape")
+        await screen(pilot, "t")
+        assert pilot.app.theme == "textual-light"
+
+
+@synchronous
+async def test_a_tiny_terminal_still_shows_each_tab():
+    async with opened(size=(20, 8)) as pilot:
+        assert [bool(await screen(pilot, key)) for key in "123n"] == [True] * 4
+        assert pilot.app.index == 5
+
+
+@synchronous
+async def test_a_failure_while_counting_ends_the_app_with_its_message(monkeypatch):
+    def refuse(index):
+        raise CtxviewError("count_tokens failed")
+
+    analysis = analyse(request())
+    monkeypatch.setattr(analysis, "inspect", refuse)
+    app = CtxviewApp(analysis)
+    await app.run_async(headless=True)
+    assert str(app.failure) == "count_tokens failed"

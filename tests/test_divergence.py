@@ -1,0 +1,143 @@
+import pytest
+from builders import LONG, analyse, assistant, mark, request, result, text, tool, use, user
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
+
+
+def compared(before, after):
+    return analyse(before, after).link(1).comparison
+
+
+def turn(call, answer="x"):
+    return request(user("Go"), assistant(call), user(result("a", answer)))
+
+
+def billing(version):
+    return text(f"x-anthropic-billing-header: {version}")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [
+        (request(), request(model="claude-opus-5", system="b"), ("model_changed", "model", 7)),
+        (
+            request(system="a", tools=[tool("ab"), tool("ac")]),
+            request(system="b", tools=[tool("ac"), tool("ab")]),
+            ("tools_changed", "tools[0].name", 1),
+        ),
+        (
+            request(tools=[tool("a")]),
+            request(tools=[tool("a"), tool("b")]),
+            ("tools_changed", "tools[1]", None),
+        ),
+        (
+            request(tools=[tool("a"), tool("b")]),
+            request(tools=[tool("a")]),
+            ("tools_changed", "tools[1]", None),
+        ),
+        (request(system="시각 1"), request(system=[text("시각 2")]), ("system_changed", "system[0].text", 7)),
+        (request(system=[text("가")]), request(system="각"), ("system_changed", "system", 2)),
+        (
+            request(system=[text("a"), billing(1)]),
+            request(system=[text("a"), billing(2)]),
+            ("system_changed", "system[1].text", 28),
+        ),
+        (request(), request(user("b"), tool_choice={"type": "any"}), ("params_changed", "tool_choice", None)),
+        (request(), request(thinking={"type": "adaptive"}), ("params_changed", "thinking", None)),
+        (
+            request(user("note\n")),
+            request(user("note")),
+            ("messages_changed", "messages[0].content[0].text", 4),
+        ),
+        (request(user("a")), request(assistant("a")), ("messages_changed", "messages[0].content[0]", None)),
+        (
+            turn(use("a", x=1, y=2)),
+            turn(use("a", y=2, x=1)),
+            ("messages_changed", "messages[1].content[0].input", None),
+        ),
+        (
+            turn(use("a", x=1)),
+            turn(use("a", x=True)),
+            ("messages_changed", "messages[1].content[0].input.x", None),
+        ),
+        (
+            turn(use("a"), [text("abc")]),
+            turn(use("a"), "abd"),
+            ("messages_changed", "messages[2].content[0].content", 2),
+        ),
+        (
+            request(user("Go"), assistant(THOUGHT, use("a")), user(result("a", "x"))),
+            request(
+                user("Go"), assistant(THOUGHT, use("a")), user(result("a", "x")), assistant("Ok"), user("On")
+            ),
+            ("messages_changed", "messages[1].content[0]", None),
+        ),
+    ],
+)
+def test_the_first_divergence_in_the_caches_order(before, after, found):
+    divergence = compared(before, after).divergence
+    assert (divergence.cause, divergence.path, divergence.offset) == found
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (request(user(mark("a"), "b")), request(user("a", mark("b")))),
+        (request(user("a")), request({"content": "a", "role": "user"})),
+        (request(user("a")), request(user({"text": "a", "citations": None, "type": "text"}))),
+        (request(user("a", "b")), request(user("a"), user("b"))),
+        (request(system=[billing(1), text("a")]), request(system=[billing(2), text("a")])),
+        (request(), request(metadata={"user_id": "u"}, max_tokens=5, model="claude-sonnet-4-5-20250929")),
+        (request(), request(tool_choice={"type": "auto"}, output_config={"effort": "high"})),
+        (request(tools=[tool("a")]), request(tools=[tool("b", defer_loading=True), tool("a")])),
+        (turn(use("a"), "x"), turn(use("a"), [text("x")])),
+    ],
+)
+def test_what_the_cache_does_not_see(before, after):
+    assert compared(before, after).relation == "identical"
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(["", LONG]), st.text(), st.text())
+def test_the_offset_is_the_first_differing_utf8_byte(shared, one, other):
+    before, after = f"{shared}.{one}".encode(), f"{shared}.{other}".encode()
+    divergence = compared(request(system=before.decode()), request(system=after.decode())).divergence
+    if one == other:
+        assert divergence is None
+    else:
+        offset = divergence.offset
+        assert before[:offset] == after[:offset]
+        assert before[offset : offset + 1] != after[offset : offset + 1]
+
+
+def test_a_new_question_after_the_last_breakpoint_is_no_break():
+    analysis = analyse(*(request(user(question), system=[mark(LONG)]) for question in "ab"))
+    assert analysis.link(1).comparison.past_breakpoints
+    assert analysis.next_break(0) is None
+
+
+def test_requests_follow_their_own_thread():
+    main = {"system": "You lead.", "tools": [tool("Agent"), tool("Read")]}
+    helper = {"system": "You check.", "tools": [tool("Read")]}
+    analysis = analyse(
+        request(user("Warm up"), system="You name things."),
+        request(user("Go"), **main),
+        request(user("Check"), **helper),
+        request(user("Go"), assistant(use("a")), user(result("a", "x")), **main),
+        request(user("Check"), assistant("yes"), user("yes"), **helper),
+        request(user("Check"), assistant("yes"), user("yes"), assistant("no"), user("yes"), **helper),
+    )
+    assert analysis.threads.parents == [None, None, None, 1, 2, 4]
+    assert analysis.threads.names == ["side 1", "main", "side 2", "main", "side 2", "side 2"]
+    assert (analysis.index_of(None), analysis.next_break(0)) == (3, None)
+
+
+def test_an_edit_in_the_last_turn_does_not_hide_the_parent():
+    analysis = analyse(
+        request(user("a")),
+        request(user("a"), assistant("b"), user("c\n")),
+        request(user("a"), assistant("b"), user("c"), assistant("d"), user("e")),
+    )
+    assert (analysis.threads.parents, analysis.next_break(0)) == ([None, 0, 1], 2)
