@@ -41,9 +41,23 @@ def first_text(call):
         json.dumps({"tags": ["a"], "calls": CALLS}, indent=2),
         "\n".join(json.dumps(call, indent=2) for call in CALLS),
         yaml.safe_dump(CALLS),
+        LINES.replace(": 11", ": 11.0").replace(": 22", ': "22"'),
         "".join(reversed(LINES.splitlines(keepends=True))),
     ],
-    ids=["lines", "bom", "utf16", "gzip", "blank", "array", "indented", "key", "objects", "yaml", "unsorted"],
+    ids=[
+        "lines",
+        "bom",
+        "utf16",
+        "gzip",
+        "blank",
+        "array",
+        "indented",
+        "key",
+        "objects",
+        "yaml",
+        "numbers",
+        "unsorted",
+    ],
 )
 def test_every_way_to_save_a_session_gives_the_same_calls(content):
     recording = loaded(content)

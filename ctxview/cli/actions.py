@@ -56,19 +56,19 @@ def print_context(analysis: Analysis, request: int | None, as_json: bool) -> Non
     view = analysis.inspect(analysis.index_of(request))
     if as_json:
         click.echo(json.dumps(context_document(analysis, view), indent=2))
-        return
-    console = Console()
-    width = min(console.width, _WIDEST_PAGE)
-    for part in context_page(analysis, view, width):
-        console.print(part, width=width)
+    else:
+        console = Console()
+        width = min(console.width, _WIDEST_PAGE)
+        for part in context_page(analysis, view, width):
+            console.print(part, width=width)
     _warn_of_skipped(analysis)
 
 
 def print_report(analysis: Analysis, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(report_document(analysis), indent=2))
-        return
-    Console().print(Text("\n").join(report_page(analysis)), soft_wrap=True)
+    else:
+        Console().print(Text("\n").join(report_page(analysis)), soft_wrap=True)
     _warn_of_skipped(analysis)
 
 

@@ -27,7 +27,7 @@ def path_of(steps: Steps) -> str:
 def parse(raw: bytes | msgspec.Raw, shape: type[T], place: str = "") -> T:
     """Decode JSON that has passed a syntax check, naming the place where it has the wrong shape."""
     try:
-        return msgspec.json.decode(raw, type=shape)
+        return msgspec.json.decode(raw, type=shape, strict=False)  # A count saved as 12.0 or "12" is 12.
     except msgspec.ValidationError as error:
         problem, _, inner = str(error).replace("`", "").partition(" - at $")
         where = (place + inner).removeprefix(".")
