@@ -108,6 +108,10 @@ def as_tool_output(code: str, dice: random.Random) -> str:
         lambda n, line: f"\u2502   \u251c\u2500\u2500 {dice.choice(words)}.py",
         lambda n, line: f"| {dice.choice(words):<20} | {dice.randrange(10**5):>8} | {dice.random():.3f} |",
         lambda n, line: f"{dice.randbytes(dice.choice((4, 20))).hex()} {dice.choice(words)}",
+        lambda n, line: re.sub(r"\s+|\B\w", "", line) + ";",
+        lambda n, line: "".join(dice.choices(["{", "}", "[", "]", "(", ")", ",", "{}", "[]", ";"], k=40)),
+        lambda n, line: dice.choice(words) + dice.choice(".\n") * dice.randint(3, 70),
+        lambda n, line: str(dice.getrandbits(dice.randint(20, 120))),
         lambda n, line: base64.b64encode(dice.randbytes(45)).decode(),
         lambda n, line: f"{dice.choice(EMOJI)} {line.strip()}",
     ]
@@ -126,7 +130,7 @@ def other_texts(translations: Path) -> dict[str, list[str]]:
     code = [line for path in library for line in path.read_text("utf-8").splitlines()]
     manual = [line for topic in topics.values() for line in topic.splitlines()]
     texts = {"code": passages(code, 300), "manual": passages(manual, 100), "tool output": []}
-    for passage in passages(code, 160):
+    for passage in passages(code, 260):
         texts["tool output"].append(as_tool_output(passage, dice))
     for language in LANGUAGES:
         files = sorted(translations.glob(f"**/{language}/LC_MESSAGES/*.po"))

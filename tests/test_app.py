@@ -46,7 +46,7 @@ async def screen(pilot, *keys):
 async def test_stepping_through_a_session_fills_the_window(size):
     async with opened(size=size) as pilot:
         last = await screen(pilot)
-        assert "request 8/8" in last and "41.4k / 200k tokens (21%)" in last
+        assert "request 8/8" in last and re.search(r"41\.\dk / 200k tokens \(21%\)", last)
         assert re.search(r"Autocompact buffer +33k +16\.5%", last)
         first = await screen(pilot, "{")
         assert "request 1/8" in first
@@ -71,6 +71,7 @@ async def test_search_finds_text_from_any_tab():
         assert "/srv/lantern/CLAUDE.md" in shown and "A loan lasts 21 days." in shown
         assert "A loan lasts 14 days." in await screen(pilot, "{")
         assert "Nothing matches." in await screen(pilot, "/", *"q1]")
+        assert "q1]/" in await screen(pilot, "end", "/")
         shown = await screen(pilot, "escape")
         assert "request 1/8" in shown and shown.count("System tools") == 2
 

@@ -52,7 +52,20 @@ _CLASS_PATTERNS = [
 _SHAPE_PATTERNS = [" a", ".a", " w", "a.", " .", "..", "...", *("a" * n for n in (4, 6, 8, 10, 13))]
 _SOUND_PATTERNS = ["ccc", "cccc", "vv", "v "]
 # Familiar English is cheap, and a rare letter hints at a rare word.
-_SPELLING_PATTERNS = [*"ehjkotwxz", "th", "ing", "tion", "a ", "i ", "----", "====", "\u2500", "\u2500" * 8]
+_SPELLING_PATTERNS = [
+    *"ehjkotwxz",
+    "th",
+    "ing",
+    "tion",
+    "a ",
+    "i ",
+    "-" * 8,
+    "=" * 8,
+    "." * 8,
+    "\n" * 4,
+    "\u2500",
+    "\u2500" * 8,
+]
 _ACCENTS_PER_LETTER = 0.004  # From here on a text in Latin letters is taken not to be English.
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Footer, Static, TabbedContent
+from textual.widgets import Footer, Input, Static, TabbedContent
 
 from ctxview.analysis import Analysis, Inspection
 from ctxview.model.errors import CtxviewError
@@ -34,7 +34,8 @@ class CtxviewApp(App[None]):
         Binding("1", "tab('context')", show=False, tooltip="Context"),
         Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),
-        Binding("slash", "search", "search", tooltip="Search names and text; Escape clears"),
+        # With priority it is handled before the next key, so quick typing lands in the search box.
+        Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
         Binding("t", "toggle_dark", show=False, tooltip="Dark or light"),
         Binding("question_mark", "help", "keys", tooltip="This list"),
         Binding("q", "quit", "quit", tooltip="Quit"),
@@ -123,6 +124,9 @@ class CtxviewApp(App[None]):
         self.set_focus(None)  # A focused widget would pull its own tab back to the front.
         self._tabs.active = name
         self._tabs.query_one(f"#{name}", RequestTab).take_focus()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "search" or not (isinstance(self.focused, Input) or self.screen.is_modal)
 
     def action_search(self) -> None:
         self._tabs.query_one(ContextTab).start_search()
