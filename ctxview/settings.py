@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-import yaml
 
 from ctxview.context.rules import Rule
-from ctxview.formats.documents import yaml_problem
+from ctxview.formats.documents import NotYaml, yaml_as_json
 from ctxview.model.errors import CtxviewError, Malformed
-from ctxview.model.models import Model, load_yaml
+from ctxview.model.models import Model
 from ctxview.model.values import Json, parse
 
 FILE_NAME = "ctxview.yaml"
@@ -30,14 +29,15 @@ def load_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
     try:
-        settings = parse(msgspec.json.encode(load_yaml(path.read_bytes()) or {}), Settings)
+        written = yaml_as_json(path.read_bytes())
+        settings = Settings() if written == b"null" else parse(written, Settings)
         for name, fields in (settings.models or {}).items():
             parse(msgspec.json.encode(fields), Model, f"models.{name}")
     except OSError as error:
         raise CtxviewError(f"{path}: {(error.strerror or str(error)).lower()}") from error
-    except yaml.YAMLError as error:
-        line, problem = yaml_problem(error)
-        raise CtxviewError(f"{path}: {f'line {line}: ' if line else ''}not valid YAML: {problem}") from error
+    except NotYaml as error:
+        place = f"line {error.line}: " if error.line else ""
+        raise CtxviewError(f"{path}: {place}not valid YAML: {error}") from error
     except Malformed as error:
         raise CtxviewError(f"{path}: {error}") from error
     return settings

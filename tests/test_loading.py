@@ -109,6 +109,8 @@ def test_a_call_with_an_unreadable_time_is_kept_and_said_so():
         (b'{\n "model": "x",\n "messages": [', "cut off"),
         (b"model: x\nmessages: [a\nb: c: d", "line 3: not JSON, nor YAML"),
         (b'{"name": "x"}', "line 1: not a request"),
+        (b"on: push\n~: 1", "found an object with true, null"),
+        (b"day: 2026-13-45", "month must be"),
         (b"[1, 2]", "not a request"),
         (b'{"content": [], "usage": {}}', "this is a response"),
         (repr(request()).encode(), "single quotes"),
@@ -163,5 +165,6 @@ def test_a_thread_continuation_is_marked_incomplete():
 
 
 def test_equal_reply_ids_from_a_mock_do_not_merge_calls():
-    rows = [{"request": request(user(word)), "response": {"id": "msg_mock"}} for word in ("one", "two")]
+    mocked = {"response": {"id": "msg_mock"}, "headers": {"x-claude-code-session-id": "s1"}}
+    rows = [{"request": request(user(word)), **mocked} for word in ("one", "two")]
     assert len(load([write(*rows)]).calls) == 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -115,6 +116,8 @@ def report(as_json: bool, **options: Any) -> None:
 
 
 def main(args: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A pipe on Windows cannot carry the glyphs.
     try:
         cli.main(args, prog_name="ctxview", standalone_mode=False, help_option_names=["-h", "--help"])
     except click.Abort:

@@ -103,20 +103,28 @@ class Source:
 
     def _yaml(self, text: str) -> Iterator[Document]:
         try:
-            value = load_yaml(text.encode())
-        except yaml.YAMLError as error:
-            line, problem = yaml_problem(error)
-            self.skip(line, f"not JSON, nor YAML: {problem}")
+            converted = yaml_as_json(text.encode())
+        except NotYaml as error:
+            self.skip(error.line, f"not JSON, nor YAML: {error}")
             return
-        if isinstance(value, dict | list):
-            yield Document(1, msgspec.json.encode(value))
+        if converted.startswith((b"{", b"[")):
+            yield Document(1, converted)
         else:
             self.skip(1, "not JSON or YAML: the file holds plain text")
 
 
-def yaml_problem(error: yaml.YAMLError) -> tuple[int | None, str]:
-    mark = getattr(error, "problem_mark", None)
-    return mark.line + 1 if mark else None, getattr(error, "problem", None) or str(error).splitlines()[0]
+class NotYaml(Malformed):
+    def __init__(self, error: Exception) -> None:
+        super().__init__(getattr(error, "problem", None) or str(error).splitlines()[0])
+        mark = getattr(error, "problem_mark", None)
+        self.line: int | None = mark.line + 1 if mark else None
+
+
+def yaml_as_json(content: bytes) -> bytes:
+    try:
+        return json.dumps(load_yaml(content), default=str, allow_nan=False).encode()
+    except (yaml.YAMLError, TypeError, ValueError) as error:  # The last two: a value that JSON cannot hold.
+        raise NotYaml(error) from error
 
 
 def _utf8(stream: io.BufferedReader | gzip.GzipFile) -> IO[bytes]:

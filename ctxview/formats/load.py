@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -35,14 +36,14 @@ def load(paths: Sequence[Path]) -> Recording:
     name = paths[0].name or paths[0].resolve().name
     name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
     return Recording(
-        name, _in_order(_once_each(loader.calls)), loader.skipped, loader.interner.distinct_bytes
+        name, _in_order(_once_each(loader.files)), loader.skipped, loader.interner.distinct_bytes
     )
 
 
 class _Loader:
     def __init__(self) -> None:
         self.interner = Interner()
-        self.calls: list[Call] = []
+        self.files: list[list[Call]] = []
         self.skipped: list[Skipped] = []
         self._readers: list[Reader] = [TranscriptReader(self.interner), NativeReader(self.interner)]
         self._holds_calls: dict[Path, bool] = {}
@@ -63,10 +64,12 @@ class _Loader:
             return self._holds_calls[identity]
         source = Source(path)
         calls: list[Call] = []
-        reader = None
+        companions: list[Path] = []
         try:
             reader, documents = self._recognise(source)
-            calls.extend(reader.read(source, documents) if reader else ())
+            if reader:
+                calls.extend(reader.read(source, documents))
+                companions.extend(reader.companions(path, calls))
         except OSError as error:
             source.skip(None, (error.strerror or str(error)).lower())
         except (EOFError, zlib.error):
@@ -77,10 +80,10 @@ class _Loader:
             source.skip(None, "the data is nested too deeply")
         if not calls and not source.skipped:
             source.skip(None, "no API call is recorded in it")
-        self.calls += calls
+        self.files.append(calls)
         self.skipped += source.skipped
         self._holds_calls[identity] = bool(calls)
-        for companion in reader.companions(path, calls) if reader else ():
+        for companion in companions:
             self._file(companion)
         return bool(calls)
 
@@ -117,17 +120,22 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: (path.name.startswith("agent-"), path))
 
 
-def _once_each(calls: list[Call]) -> list[Call]:
+def _once_each(files: list[list[Call]]) -> list[Call]:
     """A resumed session repeats calls in a new file, and a wire log and a transcript can hold the same."""
     kept: dict[object, Call] = {}
-    for call in calls:
-        # Mocks and redacted logs give every reply one id, so the id alone is trusted only for Claude Code.
-        key = call.reply_id if call.reply_id and call.claude_code else call
-        first = kept.setdefault(key, call)
-        if first is not call:
-            fuller, other = (call, first) if first.request.gap and not call.request.gap else (first, call)
-            kept[key] = replace(fuller, usage=fuller.usage or other.usage, agent=fuller.agent or other.agent)
+    for calls in files:
+        uses = Counter(call.reply_id for call in calls)
+        for call in calls:
+            # Mocks and redacted logs give every reply one id, which then tells nothing.
+            telling = call.reply_id and call.claude_code and uses[call.reply_id] == 1
+            key = call.reply_id if telling else call
+            kept[key] = _merged(kept[key], call) if key in kept else call
     return list(kept.values())
+
+
+def _merged(first: Call, again: Call) -> Call:
+    fuller, other = (again, first) if first.request.gap and not again.request.gap else (first, again)
+    return replace(fuller, usage=fuller.usage or other.usage, agent=fuller.agent or other.agent)
 
 
 def _in_order(calls: list[Call]) -> list[Call]:
