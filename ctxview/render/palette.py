@@ -10,7 +10,7 @@ from ctxview.context.regions import Region, Scope
 from ctxview.render.text import visible
 
 GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
-MARK = f"bold reverse {BAD}"
+MARK = f"bold underline #ffffff on {BAD}"
 MATCH = f"bold reverse {WARN}"
 
 
