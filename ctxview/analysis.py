@@ -49,7 +49,6 @@ class Inspection:
 
     index: int
     call: Call
-    thread: str
     prompt: Prompt
     sizes: Sizes
     breakdown: Breakdown
@@ -146,9 +145,9 @@ class Analysis:
         narrowings = find_narrowings(prompt, breakdown, self._neighbours(index))
         prefixes = None if prompt.request.gap or not prompt.breakpoints else self._prefixes
         shares = list(shares_of(prompt, breakdown, narrowings, prefixes))
-        thread, sessions = self.threads.names[index], prefixes.sessions if prefixes else 1
+        sessions = prefixes.sessions if prefixes else 1
         return Inspection(
-            index, call, thread, prompt, sizes, breakdown, narrowings, shares, sessions, self.link(index)
+            index, call, prompt, sizes, breakdown, narrowings, shares, sessions, self.link(index)
         )
 
     def _lay_out(self, index: int) -> Prompt:
@@ -163,13 +162,9 @@ class Analysis:
 
     def _neighbours(self, index: int) -> list[Comparison]:
         """Two steps of the thread that touch this request, or come as near as they can."""
-        parents = self.threads.parents
-        child = next((later for later in range(index + 1, len(parents)) if parents[later] == index), None)
-        grandchild = next(
-            (later for later in range((child or len(parents)) + 1, len(parents)) if parents[later] == child),
-            None,
-        )
-        links = (self.link(step) for step in (index, child, parents[index], grandchild) if step is not None)
+        parent, child = self.threads.parents[index], self.threads.first_child(index)
+        grandchild = None if child is None else self.threads.first_child(child)
+        links = (self.link(step) for step in (index, child, parent, grandchild) if step is not None)
         return [link.comparison for link in links if link and link.is_parent][:2]
 
     def _exact_size(self, index: int) -> tuple[int, str] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -27,11 +28,11 @@ class Divergence:
     steps: Steps = ()  # Within the block.
     note: str = ""
 
-    @property
+    @cached_property
     def index(self) -> int:
         return first_different_index(self.before, self.after)
 
-    @property
+    @cached_property
     def offset(self) -> int | None:
         """In UTF-8 bytes. Two characters can share their first bytes, so this may lie inside one."""
         if not self.in_string:

@@ -33,6 +33,10 @@ class Threads:
     parents: list[int | None]
     names: list[str]
 
+    def first_child(self, parent: int) -> int | None:
+        later = range(parent + 1, len(self.parents))
+        return next((index for index in later if self.parents[index] == parent), None)
+
     def last_of_main(self) -> int:
         main = [index for index, name in enumerate(self.names) if name == MAIN]
         return main[-1] if main else len(self.names) - 1

@@ -16,7 +16,7 @@ from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Reg
 from ctxview.model.request import Gap
 from ctxview.render.context import item_amount, share_out
 from ctxview.render.palette import BAD, FAINT, GOOD, SCOPE_COLOURS, SCOPE_NAMES, WARN, look, titled
-from ctxview.render.text import amount, cell, visible
+from ctxview.render.text import amount, cell, place, visible
 
 _WHO: dict[Scope, str] = {
     "all_sessions": "All sessions in the workspace that use this model can share it.",
@@ -95,10 +95,10 @@ def summary(view: Inspection, index: int) -> Text:
 
 
 def _narrowing(step: Narrowing) -> Text:
-    place = step.path if step.offset is None else f"{step.path}, byte {step.offset:,}"
+    where = place(step.path, step.offset)
     to = "one day" if step.same_day else "one request" if step.scope == "request" else SCOPE_NAMES[step.scope]
     return Text.assemble(
-        "Narrowed to ", (to, SCOPE_COLOURS[step.scope]), f" by {visible(step.what)} at {place}."
+        "Narrowed to ", (to, SCOPE_COLOURS[step.scope]), f" by {visible(step.what)} at {where}."
     )
 
 

@@ -12,7 +12,7 @@ from ctxview.context.items import Item
 from ctxview.context.regions import BUFFER, FREE_SPACE
 from ctxview.render.palette import FAINT, WARN, look, titled
 from ctxview.render.text import amount, cell, counted, visible
-from ctxview.tokens.sizes import EXACT_SOURCES, apportion
+from ctxview.tokens.sizes import apportion
 
 _SOURCES = {
     "reported": "reported usage",
@@ -36,7 +36,7 @@ def share_out(cells: int, weights: Sequence[int]) -> list[int]:
 def headline(view: Inspection) -> Text:
     used, window = view.breakdown.used, view.breakdown.window
     return Text.assemble(
-        (amount(used, view.sizes.counted_by in EXACT_SOURCES), "bold"),
+        (amount(used, view.sizes.total_is_exact), "bold"),
         f" / {amount(window.size, exact=True)} tokens ({used / window.size:.0%})",
         (" assumed", WARN) if window.assumed else "",
     )
@@ -73,7 +73,7 @@ def item_row(item: Item, width: int) -> Text:
 
 def legend(view: Inspection, width: int) -> Iterator[Text]:
     breakdown = view.breakdown
-    exact = {BUFFER: True, FREE_SPACE: view.sizes.counted_by in EXACT_SOURCES}
+    exact = {BUFFER: True, FREE_SPACE: view.sizes.total_is_exact}
     for region, tokens, items in breakdown.rows:
         figure = item_amount(items) if items else amount(tokens, exact[region])
         yield cell(titled(region), width - 15) + f"{figure:>8} {tokens / breakdown.window.size:>6.1%}"
@@ -91,7 +91,7 @@ def notes(view: Inspection) -> Iterator[Text]:
         yield Text(f"This request has run {where}.", WARN)
     if window.assumed:
         yield Text("Window assumed. Set it with --window, or under models: in ctxview.yaml.", WARN)
-    if sizes.counted_by in EXACT_SOURCES:
+    if sizes.total_is_exact:
         yield Text(f"Total from {_SOURCES[sizes.counted_by]}, split by {_SOURCES[sizes.split_by]}.", FAINT)
     else:
         unseen = " Some sizes are hidden (+), so the total is higher." if any(sizes.hidden) else ""

@@ -12,7 +12,7 @@ from ctxview.cache.divergence import Divergence
 from ctxview.context.regions import excerpt
 from ctxview.render.context import item_row
 from ctxview.render.palette import BAD, FAINT, GOOD, MARK, WARN, titled
-from ctxview.render.text import amount, cell, counted, visible, wrap
+from ctxview.render.text import amount, cell, counted, place, visible, wrap
 
 _WHAT = {
     "model_changed": "The model changed",
@@ -23,23 +23,18 @@ _WHAT = {
 }
 
 
-def place(divergence: Divergence) -> str:
-    path = visible(divergence.path)
-    return path if divergence.offset is None else f"{path}, byte {divergence.offset:,}"
-
-
 def brief(link: Link | None) -> Text:
     """For a row in a list of requests."""
     if link is None:
         return Text("starts a thread", FAINT)
     comparison, earlier = link.comparison, link.earlier + 1
-    if comparison.divergence:
+    if divergence := comparison.divergence:
         verb, colour = (
             ("breaks", BAD)
             if link.is_break
             else ("leaves" if link.is_parent else "new thread; leaves", FAINT)
         )
-        return Text(f"{verb} {earlier} at {place(comparison.divergence)}", colour)
+        return Text(f"{verb} {earlier} at {place(divergence.path, divergence.offset)}", colour)
     if comparison.relation == "unknown":
         return Text("incomplete", WARN)
     return Text(f"{'extends' if comparison.relation == 'extends' else 'repeats'} {earlier}", FAINT)
@@ -53,7 +48,8 @@ def verdict(view: Inspection) -> Iterator[Text]:
     comparison, earlier = link.comparison, f"request {link.earlier + 1}"
     if divergence := comparison.divergence:
         yield Text.assemble(
-            (f"First difference from {earlier}: ", "bold"), (place(divergence), f"bold {BAD}")
+            (f"First difference from {earlier}: ", "bold"),
+            (place(divergence.path, divergence.offset), f"bold {BAD}"),
         )
         yield from _consequence(view, divergence)
     elif comparison.relation == "unknown":

@@ -10,6 +10,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ctxview.analysis import Analysis, Inspection
+from ctxview.cache.threads import MAIN
 from ctxview.model.models import table_id
 from ctxview.render import breakpoints, context
 from ctxview.render.text import cell, counted, visible
@@ -33,7 +34,7 @@ def title(analysis: Analysis, index: int, width: int) -> Text:
     thread, hit_rate = analysis.threads.names[index], analysis.totals.hit_rate
     facts = Text.assemble(
         (f"  request {index + 1}/{len(analysis.calls)}", "bold"),
-        "" if thread == "main" else f" ({visible(thread)[:14]})",
+        "" if thread == MAIN else f" ({visible(thread)[:14]})",
         f"  {short_model(analysis.calls[index].request.model)}",
         "" if hit_rate is None else f"  hit rate {hit_rate:.0%}",
     )

@@ -57,6 +57,10 @@ def amount(tokens: int, exact: bool = False) -> str:
     return figure if exact else f"~{figure}"
 
 
+def place(path: str, offset: int | None) -> str:
+    return visible(path) + ("" if offset is None else f", byte {offset:,}")
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -33,6 +33,10 @@ class Sizes:
     split_by: str
 
     @property
+    def total_is_exact(self) -> bool:
+        return self.counted_by in EXACT_SOURCES
+
+    @property
     def total(self) -> int:
         return self.unrecorded + sum(self.opening.values()) + sum(self.slots) + sum(self.closing.values())
 

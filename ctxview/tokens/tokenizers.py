@@ -28,13 +28,20 @@ def _estimate(text: str, generation: Generation) -> int:
     return estimate(text, fitted()[generation].text)
 
 
-def count_with_ctok(text: str, generation: Generation) -> int:
+def _ctok_message(text: str, generation: Generation) -> int:
     import ctok
 
-    version = _CTOK_VERSIONS[generation]
-    # It counts a whole message; "a" is one token, which leaves the frame.
-    frame: int = ctok.token_count("a", version) - 1
-    return int(ctok.token_count(text, version)) - frame if text else 0
+    return int(ctok.token_count(text, _CTOK_VERSIONS[generation]))
+
+
+@cache
+def _ctok_frame(generation: Generation) -> int:
+    """ctok counts a whole message; "a" is one token, which leaves the frame."""
+    return _ctok_message("a", generation) - 1
+
+
+def count_with_ctok(text: str, generation: Generation) -> int:
+    return _ctok_message(text, generation) - _ctok_frame(generation) if text else 0
 
 
 @cache
