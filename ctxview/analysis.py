@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 
 from ctxview.cache.divergence import Comparison, compare
+from ctxview.cache.lookback import LOOKBACK
 from ctxview.cache.prefixes import Prefixes
 from ctxview.cache.sharing import Narrowing, Share, find_narrowings, shares_of
 from ctxview.cache.threads import find_threads
@@ -16,6 +17,9 @@ from ctxview.context.items import deferred_items, itemise
 from ctxview.context.pieces import Cutter
 from ctxview.context.regions import Region, Scope, narrowest
 from ctxview.context.window import window_for
+from ctxview.diff.diagnosis import Case, Diagnosis, Tie, diagnose
+from ctxview.diff.explanation import Diff, explain
+from ctxview.diff.loss import Older, Side
 from ctxview.model.calls import USAGE_FIELDS, Call, Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
@@ -31,16 +35,11 @@ _MOST_ANCHORS = 100  # Each costs a comparison of two requests. Older blocks are
 
 @dataclass(frozen=True)
 class Link:
-    """A request against an earlier one: its parent, or for a thread's first request the one above it."""
+    """A request against the one that it continues or, if there is none, the nearest."""
 
     earlier: int
-    is_parent: bool
+    tie: Tie
     comparison: Comparison
-
-    @property
-    def is_break(self) -> bool:
-        comparison = self.comparison
-        return self.is_parent and comparison.relation == "diverges" and not comparison.past_breakpoints
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,6 @@ class Inspection:
     narrowings: list[Narrowing]
     shares: list[Share]
     sessions: int
-    link: Link | None
 
     @property
     def uncached(self) -> list[Row]:
@@ -73,6 +71,25 @@ class Totals:
     requests: int
     usage: dict[str, int] | None
     hit_rate: float | None
+
+
+def pair_of(
+    recordings: Sequence[Recording], names: tuple[str, str], numbers: Sequence[int | None]
+) -> Recording:
+    """A request from each of two recordings, in the order given whatever their times."""
+    calls, sides = [], []
+    for recording, name, number in zip(recordings, names, numbers, strict=True):
+        several = len(recording.calls) > 1
+        index = (
+            recording.index_of(number)
+            if several and number is not None
+            else find_threads(recording.calls).last_of_main()
+        )
+        calls.append(recording.calls[index])
+        sides.append(f"{name}, request {index + 1}" if several else name)
+    skipped = list(dict.fromkeys(each for recording in recordings for each in recording.skipped))
+    size = max(recording.distinct_bytes for recording in recordings)
+    return Recording(" and ".join(names), calls, skipped, size, (sides[0], sides[1]))
 
 
 class Analysis:
@@ -94,15 +111,15 @@ class Analysis:
         self._cutter = Cutter(settings.regions or (), self._counter)
         self._window, self._buffer = window, buffer
         self._links: dict[int, Link] = {}
+        self._diagnoses: dict[int, Diagnosis] = {}
         self.prompt = lru_cache(maxsize=8)(self._lay_out)
+        self._side = lru_cache(maxsize=4)(self._measure)
 
     def index_of(self, number: int | None) -> int:
-        """Requests are numbered from 1. The default is the last of the main thread."""
+        """The default is the later of two dumps, or else the last of the main thread."""
         if number is None:
-            return self.threads.last_of_main()
-        if not 1 <= number <= len(self.calls):
-            raise CtxviewError(f"{self.recording.name}: no request {number}; it holds 1 to {len(self.calls)}")
-        return number - 1
+            return 1 if self.recording.sides else self.threads.last_of_main()
+        return self.recording.index_of(number)
 
     @cached_property
     def totals(self) -> Totals:
@@ -120,35 +137,81 @@ class Analysis:
         return round(sum(count.tokens for count in counts.in_order())), self._counter.name
 
     def link(self, index: int) -> Link | None:
-        if index and index not in self._links:
-            parent = self.threads.parents[index]
-            earlier = index - 1 if parent is None else parent
-            self._links[index] = Link(
-                earlier, parent is not None, compare(self.prompt(earlier), self.prompt(index))
-            )
+        earlier = self.threads.earlier(index)
+        if earlier is not None and index not in self._links:
+            comparison = compare(self.prompt(earlier), self.prompt(index))
+            self._links[index] = Link(earlier, self._tie(earlier, index), comparison)
         return self._links.get(index)
+
+    def diagnosis(self, index: int) -> Diagnosis | None:
+        """Why a request parts from the one that it is linked with. Nothing is counted for this."""
+        link = self.link(index)
+        if link and link.comparison.divergence and index not in self._diagnoses:
+            case = Case(self.prompt(link.earlier), self.prompt(index), link.comparison, link.tie)
+            self._diagnoses[index] = diagnose(case, link.comparison.divergence)
+        return self._diagnoses.get(index)
+
+    def is_break(self, index: int) -> bool:
+        link = self.link(index)
+        if link is None or link.comparison.past_breakpoints:
+            return False
+        diagnosis = self.diagnosis(index)
+        return diagnosis is not None and not diagnosis.expected
 
     def next_break(self, after: int) -> int | None:
         """The next request that breaks its parent's prefix, going round to the start."""
-        for index in chain(range(after + 1, len(self.calls)), range(after + 1)):
-            if (link := self.link(index)) and link.is_break:
-                return index
-        return None
+        return next(filter(self.is_break, chain(range(after + 1, len(self.calls)), range(after + 1))), None)
+
+    def diff(self, index: int, earlier: int | None = None) -> Diff | None:
+        """Against `earlier`, or else the request that it is linked with. The first has none."""
+        link = self.link(index)
+        if earlier is not None and (link is None or link.earlier != earlier or link.tie is Tie.NONE):
+            link = Link(earlier, Tie.CHOSEN, compare(self.prompt(earlier), self.prompt(index)))
+        if link is None:
+            return None
+        left, right = self._side(link.earlier), self._side(index)
+        case = Case(left.prompt, right.prompt, link.comparison, link.tie)
+        read = right.call.reported_read if self.threads.parents[index] == link.earlier else None
+        return explain(case, left, right, islice(self._older(link.earlier), LOOKBACK), read)
+
+    def complete_diff(self, index: int, earlier: int | None = None) -> Diff:
+        """For a command, which must give an answer or fail."""
+        diff, name = self.diff(index, earlier), self.recording.name
+        if diff is None and len(self.calls) == 1:
+            raise CtxviewError(f"{name}: it holds one request; give a second file to compare it with")
+        if diff is None:
+            raise CtxviewError(f"{name}: request 1 continues no other; choose one with --against")
+        if diff.case.comparison.relation == "unknown":
+            raise CtxviewError(f"{name}: {diff.notes[-1].text}")
+        return diff
 
     def inspect(self, index: int) -> Inspection:
-        call, prompt = self.calls[index], self.prompt(index)
-        sizes = self._sizes(index)
-        items = list(itemise(prompt, sizes, self._cutter))
-        deferred = list(deferred_items(prompt, self._cutter, self._counter))
-        window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
-        breakdown = Breakdown(items, deferred, window)
+        *_, call, prompt, sizes, breakdown = self._side(index)
         narrowings = find_narrowings(prompt, breakdown, self._neighbours(index))
         prefixes = None if prompt.request.gap or not prompt.breakpoints else self._prefixes
         shares = list(shares_of(prompt, breakdown, narrowings, prefixes))
         sessions = prefixes.sessions if prefixes else 1
-        return Inspection(
-            index, call, prompt, sizes, breakdown, narrowings, shares, sessions, self.link(index)
-        )
+        return Inspection(index, call, prompt, sizes, breakdown, narrowings, shares, sessions)
+
+    def _measure(self, index: int) -> Side:
+        call, prompt, sizes = self.calls[index], self.prompt(index), self._sizes(index)
+        items = list(itemise(prompt, sizes, self._cutter))
+        deferred = list(deferred_items(prompt, self._cutter, self._counter))
+        window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
+        name = self.recording.sides[index] if self.recording.sides else f"request {index + 1}"
+        return Side(index + 1, name, call, prompt, sizes, Breakdown(items, deferred, window))
+
+    def _tie(self, earlier: int, index: int) -> Tie:
+        if self.recording.sides:
+            return Tie.CHOSEN
+        if self.threads.parents[index] != earlier:
+            return Tie.NONE
+        return Tie.FORKED_FROM if index in self.threads.forks else Tie.PARENT
+
+    def _older(self, index: int) -> Iterator[Older]:
+        while self.threads.parents[index] is not None and (link := self.link(index)):
+            index = link.earlier
+            yield Older(self.prompt(index).breakpoints, link.comparison.shared_slots)
 
     def _lay_out(self, index: int) -> Prompt:
         request = self.calls[index].request
@@ -165,7 +228,7 @@ class Analysis:
         parent, child = self.threads.parents[index], self.threads.first_child(index)
         grandchild = None if child is None else self.threads.first_child(child)
         links = (self.link(step) for step in (index, child, parent, grandchild) if step is not None)
-        return [link.comparison for link in links if link and link.is_parent][:2]
+        return [link.comparison for link in links if link and link.tie is not Tie.NONE][:2]
 
     def _exact_size(self, index: int) -> tuple[int, str] | None:
         call = self.calls[index]

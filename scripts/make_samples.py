@@ -232,6 +232,70 @@ def korean_support() -> Iterator[Json]:
         yield call(37 * number, {"model": MODEL, "max_tokens": 1024, "system": system, "messages": history})
 
 
+def pairs() -> Iterator[tuple[str, Json, Json]]:
+    """One conversation, and ways to send its next request."""
+    write = Writer("pairs")
+    tools = [tool(name, write.guidance(f"{does}\n", 260), names) for name, (does, names, _) in TOOLS.items()]
+    tools = [each for each in tools if each["name"] in ("Bash", "Edit", "Glob", "Grep", "Read", "Write")]
+    rules = write.guidance("You are a coding agent at work on Lantern.\n", 1900)
+    turns = [
+        {"role": "user", "content": [text_block("Members are fined for days when we were closed. Why?")]}
+    ]
+    for number, file in enumerate(("fines", "loans", "branches"), 1):
+        use = {
+            "type": "tool_use",
+            "id": f"toolu_{number}",
+            "name": "Read",
+            "input": {"file_path": f"{file}.py"},
+        }
+        answer = {"type": "tool_result", "tool_use_id": use["id"], "content": write.code(2400)}
+        turns += [
+            {"role": "assistant", "content": [text_block(f"I'll read {file}.py."), use]},
+            {"role": "user", "content": [answer]},
+        ]
+    reply = {"role": "assistant", "content": [text_block("The fine counts every day, open or not.")]}
+
+    def sent(said: str | None = None, system: str = rules, tools: list[Json] = tools) -> Json:
+        more = [reply, {"role": "user", "content": [text_block(said)]}] if said else []
+        return {
+            "model": MODEL,
+            "max_tokens": 4096,
+            "tools": [*tools[:-1], marked(tools[-1])],
+            "system": [marked(text_block(system))],
+            "messages": marking_last([*turns, *more]),
+        }
+
+    def stamped(time: str, trace: str) -> str:
+        return rules.replace("\n", f"\nCurrent time: 2026-11-03 {time}\n", 1) + f"\n\nTrace id: {trace}\n"
+
+    fix, summarise = (
+        "Fix it, please.",
+        "Summarise this conversation, so that work can go on from the summary.",
+    )
+    yield (
+        "timestamp",
+        sent(system=stamped("09:14:02", "5c1e07a2-83b4-4d6f-9a10-e27f4b6c3d58")),
+        sent(fix, stamped("09:14:39", "b94d2f60-1c7a-4e35-8f02-6a3dc91e7b44")),
+    )
+    yield "shuffled-tools", sent(), sent(fix, tools=[tools[index] for index in (0, 1, 4, 2, 3, 5)])
+    read_only = [each for each in tools if each["name"] not in ("Edit", "Write")]
+    leave = tool("ExitPlanMode", "Show the plan, and ask whether to carry it out.", ["plan"])
+    yield "plan-mode", sent(), sent("Plan the fix before you edit anything.", tools=[*read_only, leave])
+    naive = {
+        name: value for name, value in sent(summarise, "You write summaries.").items() if name != "tools"
+    }
+    yield "naive-compaction", sent(), naive
+    yield "forked-compaction", sent(), sent(summarise)
+    harmless = sent(fix) | {"max_tokens": 8192, "metadata": {"user_id": "member-4417"}}
+    harmless["messages"][0] = {"role": "user", "content": turns[0]["content"][0]["text"]}
+    yield "harmless", sent(), harmless
+
+
+def write_json(path: Path, request: Json) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(request, indent=1) + "\n", encoding="utf-8")
+
+
 def main() -> None:
     sessions = {
         "coding-agent": coding_agent(),
@@ -242,9 +306,10 @@ def main() -> None:
         lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in calls)
         (FOLDER / f"{name}.jsonl").write_text(lines, encoding="utf-8")
     for name, deferred in {"mcp-heavy": False, "mcp-deferred": True}.items():
-        (FOLDER / f"{name}.json").write_text(
-            json.dumps(mcp_heavy(deferred), indent=1) + "\n", encoding="utf-8"
-        )
+        write_json(FOLDER / f"{name}.json", mcp_heavy(deferred))
+    for name, earlier, later in pairs():
+        write_json(FOLDER / name / "a.json", earlier)
+        write_json(FOLDER / name / "b.json", later)
 
 
 if __name__ == "__main__":

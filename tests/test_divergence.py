@@ -78,7 +78,7 @@ def billing(version):
 )
 def test_the_first_divergence_in_the_caches_order(before, after, found):
     divergence = compared(before, after).divergence
-    assert (divergence.cause, divergence.path, divergence.offset) == found
+    assert (divergence.cause, divergence.edit.path, divergence.edit.offset) == found
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_the_offset_is_the_first_differing_utf8_byte(shared, one, other):
     if one == other:
         assert divergence is None
     else:
-        offset = divergence.offset
+        offset = divergence.edit.offset
         assert before[:offset] == after[:offset]
         assert before[offset : offset + 1] != after[offset : offset + 1]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from ctxview.cache.divergence import keyed_params
+from ctxview.cache.parameters import keyed_params
 from ctxview.model.prompt import TIERS, Prompt
 
 

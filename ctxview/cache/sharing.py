@@ -19,8 +19,8 @@ from ctxview.model.blocks import TOOL, Block
 from ctxview.model.content import fields_of
 from ctxview.model.prompt import Breakpoint, Prompt
 from ctxview.model.values import Steps, byte_length
+from ctxview.tokens.sizes import near_minimum
 
-_ESTIMATE_MARGIN = 0.1  # An offline count this near the minimum could be on either side of it.
 _VALUES: dict[Kind, tuple[Scope, str]] = {
     "timestamp": ("request", "a timestamp"),
     "id": ("session", "an id"),
@@ -65,7 +65,7 @@ class Share:
 
     @property
     def near_minimum(self) -> bool:
-        return self.minimum is not None and abs(self.tokens - self.minimum) < _ESTIMATE_MARGIN * self.minimum
+        return near_minimum(self.tokens, self.minimum)
 
 
 def find_narrowings(
@@ -129,15 +129,11 @@ def _by_value(prompt: Prompt, breakdown: Breakdown, neighbours: Sequence[Compari
 def _by_change(breakdown: Breakdown, neighbours: Sequence[Comparison]) -> Iterator[Narrowing]:
     """One edit is no pattern: it takes two in a row at one place, or one in a clock or an id."""
     changes: list[Divergence] = [other.divergence for other in neighbours if other.divergence]
-    if not changes or len(changes) < len(neighbours) or len({change.path for change in changes}) > 1:
+    if not changes or len(changes) < len(neighbours) or len({change.edit.path for change in changes}) > 1:
         return
-    change = changes[0]
-    kind = kind_at(change.after, change.index)
-    item = breakdown.item_at(change.position, change.steps, change.index)
-    if (
-        item
-        and change.cause not in ("model_changed", "params_changed")
-        and (len(changes) > 1 or kind in ("timestamp", "id"))
-    ):
+    change, edit = changes[0], changes[0].edit
+    kind = kind_at(edit.after, edit.index)
+    item = breakdown.item_at(change.position, edit.steps, edit.index)
+    if item and not change.parameter and (len(changes) > 1 or kind in ("timestamp", "id")):
         what = _VALUES[kind][1] if kind in ("timestamp", "id") else "text that changes with each request"
-        yield Narrowing("request", what, change.path, change.offset, change.position, item.label.region)
+        yield Narrowing("request", what, edit.path, edit.offset, change.position, item.label.region)

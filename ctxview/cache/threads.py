@@ -1,27 +1,22 @@
-"""Which request continues which. A recording interleaves the main thread, subagents and side calls.
-
-A request continues the latest one whose ending it holds. That survives an edit earlier in the history and a
-change of model, tools or system prompt, which are what must be found. A request that holds no earlier ending
-(a new question, a compacted history) follows the latest one with a like setup.
-"""
+"""Sorts a recording into the main thread, subagents, side calls and forks."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
 
+from ctxview.cache.forks import replaces_setup
+from ctxview.cache.parents import Parent, ParentFinder, has_reply
 from ctxview.model.calls import Call
-from ctxview.model.request import BILLING_PREFIX, Group, History
 
 MAIN = "main"
-_OPENING = 200  # Bytes: a system prompt that starts alike is taken to be the same one, edited.
 
 
 @dataclass(eq=False)
 class _Thread:
     first: Call
+    is_fork: bool
     name: str = ""
     calls: int = 0
 
@@ -32,6 +27,13 @@ class Threads:
 
     parents: list[int | None]
     names: list[str]
+    forks: set[int]  # Those that branch off their parent, while its thread goes on without them.
+    nearest: list[int | None]
+
+    def earlier(self, index: int) -> int | None:
+        """The parent. For a thread's first request, the latest with a like setup, or else the one above."""
+        options = (self.parents[index], self.nearest[index], index - 1 if index else None)
+        return next((option for option in options if option is not None), None)
 
     def first_child(self, parent: int) -> int | None:
         later = range(parent + 1, len(self.parents))
@@ -43,84 +45,64 @@ class Threads:
 
 
 def find_threads(calls: Sequence[Call]) -> Threads:
-    latest: dict[Hashable, int] = {}
-    latest_child: dict[int, int] = {}
-    parents: list[int | None] = []
+    found = ParentFinder(calls)
+    parents, forks = _branch(calls, found.parents)
     thread_of: list[_Thread] = []
-    for index, call in enumerate(calls):
-        history = call.request.history
-        endings = ((call.agent, ending) for ending in _endings(history)) if _last_reply(history) else ()
-        setups = [(call.session, call.agent, s) for s in _setups(call.request.tools, call.request.system)]
-        parent = next((latest[key] for key in endings if key in latest), None)
-        # If the last turns were edited, the ending found is an ancestor's: its line went on from there.
-        while parent is not None and _length(calls[child := latest_child.get(parent, index)]) < _length(call):
-            parent = child
-        if parent is None:
-            parent = next((latest[key] for key in setups if key in latest), None)
-        elif _length(calls[parent]) < _length(call):
-            latest_child[parent] = index
-        thread = _Thread(call) if parent is None else thread_of[parent]
+    for index, (call, parent) in enumerate(zip(calls, parents, strict=True)):
+        thread = _Thread(call, index in forks) if parent is None or index in forks else thread_of[parent]
         thread.calls += 1
-        parents.append(parent)
         thread_of.append(thread)
-        latest.update(dict.fromkeys(setups, index))
-        latest.update(((call.agent, ending), index) for ending in _own_endings(history))
     _name(list(dict.fromkeys(thread_of)))
-    return Threads(parents, [thread.name for thread in thread_of])
+    return Threads(parents, [thread.name for thread in thread_of], forks, found.nearest)
 
 
-def _length(call: Call) -> int:
-    return call.request.history.length if call.request.history else 0
+def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int | None], set[int]]:
+    """Of a request's children, the one whose line lasts longest carries its thread on."""
+    parents = [parent.number if parent else None for parent in found]
+    forks: set[int] = set()
+    children: dict[int, list[tuple[int, bool]]] = {}
+    lasts_until = list(range(len(calls)))
+    for index in reversed(range(len(calls))):
+        own = children.pop(index, [])
+        heirs = {
+            child: by_ending
+            for child, by_ending in own
+            if lasts_until[child] > child
+            or not (by_ending and _steps_aside(calls[index], calls[child], alone=len(own) == 1))
+        }
+        # A conversation that starts while this one goes on is another thread, and no branch of it.
+        goes_on = max((lasts_until[child] for child, by_ending in heirs.items() if by_ending), default=0)
+        for child, by_ending in own:
+            if not by_ending and child < goes_on and not has_reply(calls[child]):
+                parents[child] = None
+                del heirs[child]
+        heir = max(heirs, key=lasts_until.__getitem__, default=None)
+        forks.update(child for child, _ in own if child != heir and parents[child] is not None)
+        lasts_until[index] = index if heir is None else lasts_until[heir]
+        if parent := found[index]:
+            children.setdefault(parent.number, []).append((index, parent.by_ending))
+    return parents, forks
 
 
-def _last_reply(history: History | None) -> Group | None:
-    while history and history.last.role != "assistant":
-        history = history.earlier
-    return history.last if history else None
-
-
-def _endings(history: History | None) -> Iterator[tuple[Hashable, Hashable]]:
-    """Where an earlier request may have ended, last first: the reply before a user's block, and that block.
-
-    The user's words alone would not do, since many conversations hold a "yes". Tool calls and results go by
-    their id, which outlasts an edit.
-    """
-    while history:
-        message, history = history.last, history.earlier
-        if message.role == "user":
-            reply = _last_reply(history)
-            said = reply.blocks[-1].call_id or reply.blocks[-1].key if reply and reply.blocks else None
-            yield from ((said, block.call_id or block.key) for block in reversed(message.blocks))
-
-
-def _own_endings(history: History | None) -> list[tuple[Hashable, Hashable]]:
-    """All of the last turn, as a client may drop a closing reminder. A first turn opens with shared text."""
-    said, turn = next(groupby(_endings(history), lambda ending: ending[0]), (None, ()))
-    return list(turn) if said else list(turn)[:1]
-
-
-@lru_cache(maxsize=256)
-def _setups(tools: Group, system: Group) -> list[Hashable]:
-    """How a setup can be like another, closest first: the same but for clocks and ids, or opening alike."""
-    names = frozenset(tool.name for tool in tools.blocks)
-    texts = (block.json for block in system.blocks if BILLING_PREFIX.encode() not in block.json[:80])
-    longest = max(texts, key=len, default=b"")
-    nearly_same = (names, hash(longest.translate(None, b"0123456789abcdef")))
-    return [nearly_same, longest[:_OPENING]] if longest else [nearly_same]
+def _steps_aside(parent: Call, child: Call, alone: bool) -> bool:
+    """For a request that nothing continues. On its own, another model is a switch and no fork."""
+    other_model = not alone and child.request.model != parent.request.model
+    return other_model or replaces_setup(parent.request, child.request)
 
 
 def _name(threads: list[_Thread]) -> None:
     """A session's main thread starts before its subagents, has tools, and goes on for more than one call."""
     mains: dict[str, _Thread] = {}
-    for thread in sorted(threads, key=lambda t: (not t.first.request.tools.blocks, t.calls == 1)):
+    for thread in sorted(threads, key=lambda t: (t.is_fork, not t.first.request.tools.blocks, t.calls == 1)):
         if not thread.first.agent:
             mains.setdefault(thread.first.session, thread)
-    others = 0
+    counts: Counter[str] = Counter()
     for thread in threads:
         if mains.get(thread.first.session) is thread:
             thread.name = MAIN
-        elif thread.first.agent:
+        elif thread.first.agent and not thread.is_fork:
             thread.name = f"agent {thread.first.agent}"
         else:
-            others += 1
-            thread.name = f"side {others}"
+            kind = "fork" if thread.is_fork else "side"
+            counts[kind] += 1
+            thread.name = f"{kind} {counts[kind]}"

@@ -11,6 +11,13 @@ Kind = Literal["timestamp", "id", "date", "directory", "git status"]
 _DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}|[A-Z][a-z]+ \d\d?,? \d{4}|\d\d? [A-Z][a-z]+ \d{4}"
 _TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?|\b1\d{9}(?:\d{3})?\b"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# Letters and digits mixed: a hash, or an id with a prefix, such as req_7Hq2xW0a.
+_RANDOM = (
+    r"(?<![^\W_])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}\b|(?<=[a-z]_)(?=[^\W_]*\d)(?=\d*[A-Za-z])[^\W_]{8,}"
+)
+_EASTERN_TIME = r"\d\d? ?[시時时点] ?\d\d? ?[분分](?: ?\d\d? ?[초秒])?"
+_WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+_OTHER_DATES = r"\d\d?\.\d\d?\.\d{4}|\d{4}/\d\d?/\d\d?|\d{4}[년年] ?\d\d?[월月] ?\d\d?[일日]"
 _NOW = (
     r"(?i:\b(?:(?:current|local|server) (?:date and |date/|date)?time|(?:it is|time is) now|generated at)\b"
     r"|^[^\w\n]{0,4}(?:now|time|timestamp):)"
@@ -25,9 +32,9 @@ _LABELLED: dict[Kind, re.Pattern[str]] = {
     "git status": re.compile(r"^(gitStatus):", re.MULTILINE),
 }
 _SHAPES: dict[Kind, re.Pattern[str]] = {
-    "id": re.compile(_UUID),
-    "timestamp": re.compile(rf"(?:{_TIME})(?:\.\d+)?"),
-    "date": re.compile(_DATE),
+    "id": re.compile(rf"(?i:{_UUID})|{_RANDOM}", re.ASCII),
+    "timestamp": re.compile(rf"(?:{_TIME})(?:[.,]\d+)?|{_EASTERN_TIME}", re.ASCII),
+    "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
 
 
@@ -45,8 +52,8 @@ def labelled_values(text: str) -> Iterator[Value]:
 
 def kind_at(text: str, index: int) -> Kind | None:
     """What a character is part of, once it is known to have changed."""
-    start = max(index - 40, 0)
+    start = max(index - 70, 0)
     for kind, pattern in _SHAPES.items():
-        if any(found.start() <= index < found.end() for found in pattern.finditer(text, start, index + 40)):
+        if any(found.start() <= index < found.end() for found in pattern.finditer(text, start, index + 70)):
             return kind
     return None

@@ -11,21 +11,30 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from ctxview.analysis import Analysis
-from ctxview.formats.load import load
+from ctxview.analysis import Analysis, pair_of
+from ctxview.formats.load import load, side_names
 from ctxview.model.errors import CtxviewError
-from ctxview.render.documents import context_document, report_document
-from ctxview.render.pages import context_page, report_page
+from ctxview.render.documents import context_document, diff_document, report_document
+from ctxview.render.pages import context_page, diff_page, report_page
 from ctxview.render.text import visible
-from ctxview.settings import load_settings
+from ctxview.settings import Settings, load_settings
 
 _MOST_WARNINGS = 10
-_WIDEST_PAGE = 110
+_WIDEST_PAGE, _WIDEST_DIFF = 110, 200
 
 
-def _sample_files() -> dict[str, Path]:
+def _paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
     folder = Path(str(resources.files("ctxview.samples")))
-    return {path.stem: path for path in sorted(folder.glob("*.json*"))}
+    # A sample is a file, or a folder that holds a pair of requests.
+    found = [*folder.glob("*.json*"), *(file.parent for file in folder.glob("*/*.json"))]
+    known = {path.stem: path for path in sorted(found)}
+    if not (paths or samples) or not known.keys() >= set(samples):
+        raise CtxviewError(f"give a PATH, or --sample with one of: {', '.join(known)}")
+    return [*map(Path, paths), *(known[name] for name in samples)]
+
+
+def _settings(config: str | None) -> Settings:
+    return load_settings(Path(config) if config else None)
 
 
 def analyse(
@@ -36,12 +45,8 @@ def analyse(
     window: int | None = None,
     buffer: int | None = None,
 ) -> Analysis:
-    known = _sample_files() if samples or not paths else {}
-    if not (paths or samples) or not known.keys() >= set(samples):
-        raise CtxviewError(f"give a PATH, or --sample with one of: {', '.join(known)}")
-    settings = load_settings(Path(config) if config else None)
-    recording = load([*map(Path, paths), *(known[name] for name in samples)])
-    return Analysis(recording, settings, tokenizer, window, buffer)
+    files, settings = _paths_of(paths, samples), _settings(config)
+    return Analysis(load(files), settings, tokenizer, window, buffer)
 
 
 def _warn_of_skipped(analysis: Analysis) -> None:
@@ -62,6 +67,40 @@ def print_context(analysis: Analysis, request: int | None, as_json: bool) -> Non
         for part in context_page(analysis, view, width):
             console.print(part, width=width)
     _warn_of_skipped(analysis)
+
+
+def print_diff(
+    request: int | None,
+    against: int | None,
+    as_json: bool,
+    paths: tuple[str, ...],
+    samples: tuple[str, ...],
+    config: str | None,
+    tokenizer: str,
+) -> bool:
+    """Whether the two requests diverge."""
+    files, settings = _paths_of(paths, samples), _settings(config)
+    if len(files) > 2:
+        raise CtxviewError(f"diff takes two requests or one session, and was given {len(files)} paths")
+    if len(files) == 2:
+        loaded = {file: load([file]) for file in dict.fromkeys(files)}
+        pair = pair_of([loaded[file] for file in files], side_names(*files), (against or request, request))
+        analysis = Analysis(pair, settings, tokenizer)
+        diff = analysis.complete_diff(1)
+    else:
+        analysis = Analysis(load(files), settings, tokenizer)
+        earlier = None if against is None else analysis.index_of(against)
+        diff = analysis.complete_diff(analysis.index_of(request), earlier)
+    if as_json:
+        click.echo(json.dumps(diff_document(analysis, diff), indent=2))
+    else:
+        console = Console()
+        width = min(console.width, _WIDEST_DIFF)
+        for line in diff_page(diff, width, colour=console.color_system is not None):
+            line.rstrip()
+            console.print(line, soft_wrap=True)  # The answer stays whole for grep; the rest fits.
+    _warn_of_skipped(analysis)
+    return diff.diagnosis is not None
 
 
 def print_report(analysis: Analysis, as_json: bool) -> None:

@@ -12,8 +12,8 @@ import click
 from ctxview import __version__
 from ctxview.model.errors import CtxviewError
 
-Command = TypeVar("Command", bound=Callable[..., None])
-_BAD_INPUT, _INTERRUPTED = 2, 130
+Command = TypeVar("Command", bound=Callable[..., object])
+_DIVERGES, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 class _Tokens(click.ParamType[int]):
@@ -55,13 +55,16 @@ def _recording_options(command: Command) -> Command:
     return command
 
 
+_request_option = click.option(
+    "-r", "--request", type=int, metavar="N", help="From 1. Default: the main thread's last."
+)
+
+
 def _request_options(command: Command) -> Command:
     for option in (
         click.option("--buffer", type=_Tokens(0), help="Tokens held back for compaction."),
         click.option("--window", type=_Tokens(1), help="The context window, such as 200k."),
-        click.option(
-            "-r", "--request", type=int, metavar="N", help="From 1. Default: the main thread's last."
-        ),
+        _request_option,
     ):
         command = option(command)
     return command
@@ -107,6 +110,25 @@ def context(request: int | None, as_json: bool, **options: Any) -> None:
 
 @cli.command()
 @_recording_options
+@_request_option
+@click.option("--against", type=int, metavar="N", help="Compare with this request instead of the parent.")
+@_json_option
+def diff(request: int | None, against: int | None, as_json: bool, **options: Any) -> int:
+    """Print where two requests first differ, what that costs, and the fix.
+
+    \b
+      ctxview diff a.json b.json        two requests, the earlier one first
+      ctxview diff session.jsonl -r 7   a request against the one it continues
+
+    The exit status is 1 if they diverge, and 0 if the later is the same as the earlier or extends it.
+    """
+    from ctxview.cli import actions
+
+    return _DIVERGES if actions.print_diff(request, against, as_json, **options) else 0
+
+
+@cli.command()
+@_recording_options
 @_json_option
 def report(as_json: bool, **options: Any) -> None:
     """Print each request's size and reported usage."""
@@ -119,7 +141,9 @@ def main(args: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe on Windows cannot carry the glyphs.
     try:
-        cli.main(args, prog_name="ctxview", standalone_mode=False, help_option_names=["-h", "--help"])
+        status = cli.main(
+            args, prog_name="ctxview", standalone_mode=False, help_option_names=["-h", "--help"]
+        )
     except click.Abort:
         return _INTERRUPTED
     except (click.ClickException, CtxviewError) as error:
@@ -128,4 +152,4 @@ def main(args: list[str] | None = None) -> int:
         message = error.format_message() if isinstance(error, click.ClickException) else str(error)
         print(f"ctxview: {visible(message)}", file=sys.stderr)
         return _BAD_INPUT
-    return 0
+    return int(status or 0)

@@ -35,15 +35,26 @@ def load(paths: Sequence[Path]) -> Recording:
         loader.add(path)
     name = paths[0].name or paths[0].resolve().name
     name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    return Recording(
-        name, _in_order(_once_each(loader.files)), loader.skipped, loader.interner.distinct_bytes
-    )
+    calls = _in_order(_once_each(loader.files.values()))
+    sides = None
+    dumps = {held[0]: path for path, held in loader.files.items() if len(held) == 1}
+    if len(calls) == 2 and all(call in dumps for call in calls):
+        sides = side_names(dumps[calls[0]], dumps[calls[1]])
+        name = " and ".join(sides)
+    return Recording(name, calls, loader.skipped, loader.interner.distinct_bytes, sides)
+
+
+def side_names(left: Path, right: Path) -> tuple[str, str]:
+    """Short, as long as that tells them apart."""
+    if left.name != right.name and left.name and right.name:
+        return left.name, right.name
+    return str(Path(*left.parts[-2:])), str(Path(*right.parts[-2:]))
 
 
 class _Loader:
     def __init__(self) -> None:
         self.interner = Interner()
-        self.files: list[list[Call]] = []
+        self.files: dict[Path, list[Call]] = {}
         self.skipped: list[Skipped] = []
         self._readers: list[Reader] = [TranscriptReader(self.interner), NativeReader(self.interner)]
         self._holds_calls: dict[Path, bool] = {}
@@ -80,7 +91,7 @@ class _Loader:
             source.skip(None, "the data is nested too deeply")
         if not calls and not source.skipped:
             source.skip(None, "no API call is recorded in it")
-        self.files.append(calls)
+        self.files[path] = calls
         self.skipped += source.skipped
         self._holds_calls[identity] = bool(calls)
         for companion in companions:
@@ -120,7 +131,7 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: (path.name.startswith("agent-"), path))
 
 
-def _once_each(files: list[list[Call]]) -> list[Call]:
+def _once_each(files: Iterable[list[Call]]) -> list[Call]:
     """A resumed session repeats calls in a new file, and a wire log and a transcript can hold the same."""
     kept: dict[object, Call] = {}
     for calls in files:

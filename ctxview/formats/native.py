@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +14,16 @@ from msgspec import Raw
 
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.times import parse_time
-from ctxview.model.calls import Call, Usage
+from ctxview.model.calls import Call, Spelling, Usage
 from ctxview.model.errors import Malformed
 from ctxview.model.interning import Interner
 from ctxview.model.request import Request
 from ctxview.model.values import Json, parse
 
 _CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
+
+_LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
+_ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 
 
 class _Response(msgspec.Struct):
@@ -67,6 +72,12 @@ def _from_claude_code(request: Request, headers: Mapping[str, str]) -> bool:
     )
 
 
+def _spelling(json: bytes) -> Spelling:
+    layout = _LAYOUT.match(json)
+    escaped = True if _ESCAPE_OUTSIDE_ASCII.search(json) else None if json.isascii() else False
+    return Spelling(b"".join(layout.groups(b"")) if layout else b"", escaped)
+
+
 class NativeReader:
     def __init__(self, interner: Interner) -> None:
         self._interner = interner
@@ -78,8 +89,11 @@ class NativeReader:
         return ()
 
     def read(self, source: Source, documents: Iterable[Document]) -> Iterator[Call]:
-        for document in documents:
-            yield from source.attempt(partial(self._calls, source), document) or ()
+        for number, document in enumerate(documents):
+            calls = source.attempt(partial(self._calls, source), document) or []
+            if len(calls) == 1 and not number:
+                calls = [replace(calls[0], spelling=_spelling(document.json))]
+            yield from calls
 
     def _calls(self, source: Source, document: Document) -> list[Call]:
         try:

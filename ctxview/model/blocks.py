@@ -17,6 +17,8 @@ OPTIONS = "options"  # What a system message sets besides its content, such as t
 THINKING = frozenset({"thinking", "redacted_thinking"})
 # The model reads these values as text, so the order of their keys is part of the prompt.
 VERBATIM = frozenset({"input", "input_schema", "input_examples"})
+_BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
+_WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
 
 
@@ -31,6 +33,9 @@ class Block:
     deferred: bool = False
     loads: tuple[str, ...] = ()  # The tools that its `tool_reference`s bring in.
     empty: bool = False
+    web_tool: bool = False
+    has_image: bool = False
+    cites: bool = False  # It turns citations on.
 
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
@@ -42,7 +47,15 @@ class Block:
             deferred=kind == TOOL and _is_deferred(data),
             loads=tuple(_references(data)) if b'"tool_reference"' in json and kind != "tool_removal" else (),
             empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
+            web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
+            has_image=kind != "text" and any(part.get("type") == "image" for part in _parts(data)),
+            cites=kind not in ("text", TOOL) and any(map(_cites, _parts(data))),
         )
+
+    @property
+    def is_billing(self) -> bool:
+        """The block that Claude Code opens its system prompt with."""
+        return self.kind == "text" and _BILLING_OPENING in self.json[:80]
 
     @property
     def data(self) -> Json:
@@ -99,6 +112,21 @@ def _is_deferred(tool: Json) -> bool:
         isinstance(config, dict) and config.get("defer_loading") is False for config in overrides
     )
     return isinstance(default, dict) and bool(default.get("defer_loading")) and not some_loaded
+
+
+def _parts(value: Any) -> Iterator[Json]:
+    """A block, and the blocks inside it."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, dict):
+        yield value
+        yield from _parts(value.get("content") or value.get("source"))
+
+
+def _cites(part: Json) -> bool:
+    citations = part.get("citations")
+    return isinstance(citations, dict) and bool(citations.get("enabled"))
 
 
 def _references(value: Any) -> Iterator[str]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
+from ctxview.model.errors import CtxviewError
 from ctxview.model.request import Request
 from ctxview.model.values import Json
 
@@ -54,6 +56,13 @@ class Usage(_Counts):
         return [step for step in self.iterations or () if step.type == "message"]
 
 
+class Spelling(NamedTuple):
+    """How a request's JSON was written, which the API does not see."""
+
+    layout: bytes  # The white space around its first key.
+    escaped: bool | None  # Whether text outside ASCII is written as escapes. None if there is none.
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Call:
     request: Request
@@ -64,6 +73,12 @@ class Call:
     agent: str = ""  # Set where the file says that a subagent made the call.
     betas: str = ""
     claude_code: bool = False
+    spelling: Spelling | None = None  # Kept for a file's first call alone, as it costs a pass over the text.
+
+    @property
+    def reported_read(self) -> int | None:
+        """What was read from the cache, where the usage says so of this request alone."""
+        return self.usage.cache_read_input_tokens if self.usage and not self.usage.exceeds_request else None
 
     @property
     def reported_tokens(self) -> int | None:
@@ -88,3 +103,10 @@ class Recording:
     calls: list[Call]
     skipped: list[Skipped]
     distinct_bytes: int
+    sides: tuple[str, str] | None = None  # Of two files with a request each, opened to be compared.
+
+    def index_of(self, number: int) -> int:
+        """Requests are numbered from 1."""
+        if not 1 <= number <= len(self.calls):
+            raise CtxviewError(f"{self.name}: no request {number}; it holds 1 to {len(self.calls)}")
+        return number - 1

@@ -25,6 +25,10 @@ def fields_of(block: Block) -> list[Field]:
     return list(_tool(block.data) if block.kind == TOOL else _content(block.data, ()))
 
 
+def text_of(block: Block) -> str:
+    return "\n".join(field.text for field in fields_of(block) if field.medium == "text")
+
+
 def _text(data: Json, name: str, at: Steps = ()) -> Iterator[Field]:
     value = data.get(name)
     if value is not None and value != "":

@@ -92,8 +92,8 @@ class Interner:
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
-            node = History(history, message, history.length + 1 if history else 1)
-            self._histories[history, message] = node
+            length, first = (history.length + 1, history.first) if history else (1, message)
+            node = self._histories[history, message] = History(history, message, length, first)
         return node
 
     def _group(self, *fields: Any) -> Group:

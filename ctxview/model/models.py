@@ -15,9 +15,25 @@ from ctxview.model.values import Json
 
 Generation = Literal["v1", "v2"]
 Positive = Annotated[int, msgspec.Meta(gt=0)]
+Price = Annotated[float, msgspec.Meta(ge=0)]
 _VENDOR = re.compile(r"^(.*/)?([\w-]+\.)?(anthropic\.)?claude-")
 _DECORATION = re.compile(r"(\[1m\]|@default|-latest|-fast|-v\d(:\d+)?|(?<=-4)-0)(?=$|@|\[)")
-_SNAPSHOT = re.compile(r"[-@]\d{8}$")
+_SNAPSHOT = re.compile(r"[-@](\d{8})$")
+
+
+class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """In US dollars for a million tokens."""
+
+    input: Price
+    write_5m: Price
+    write_1h: Price
+    read: Price
+    output: Price
+
+
+class LongPrompt(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    above: Positive
+    times: Price
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,25 +46,38 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     preamble: tuple[Positive, Positive] | None = None
     keeps_thinking: bool = True
     effort: str = "high"
+    snapshot: int | None = None
+    prices: Prices | None = None
+    long_prompt: LongPrompt | None = None
 
 
 def load_yaml(text: bytes) -> Any:
     return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
+def _bare(spelling: str) -> str:
+    return _DECORATION.sub("", _VENDOR.sub("", spelling.strip().lower()))
+
+
+@cache
+def snapshot_in(spelling: str) -> int | None:
+    found = _SNAPSHOT.search(_bare(spelling))
+    return int(found[1]) if found else None
+
+
 @cache
 def table_id(spelling: str) -> str:
     """`us.anthropic.claude-sonnet-4-5-20250929-v1:0` as `sonnet-4-5`. Never a guess by family."""
-    bare = _DECORATION.sub("", _VENDOR.sub("", spelling.strip().lower()))
-    return _SNAPSHOT.sub("", bare).replace(".", "-")
+    return _SNAPSHOT.sub("", _bare(spelling)).replace(".", "-")
 
 
 @cache
 def _built_in() -> dict[str, Json]:
-    rows: dict[str, Json] = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())[
-        "models"
-    ]
-    return rows
+    table = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())
+    return {
+        name: fields | {"snapshot": table["snapshot"].get(name), "prices": table["prices"].get(name)}
+        for name, fields in table["models"].items()
+    }
 
 
 class ModelTable:

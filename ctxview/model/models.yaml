@@ -7,6 +7,9 @@
 #   preamble        hidden tokens added when there are tools: [tool_choice auto or none, any or tool]
 #   keeps_thinking  false where a new user turn drops all earlier thinking blocks
 #   effort          the default of output_config.effort, where it is not "high"
+#   snapshot        the date that an id without one stands for; any other date has a cache of its own
+#   prices          list prices in US dollars for a million tokens: all five must be given
+#   long_prompt     a prompt of more than `above` tokens costs `times` as much, all of it
 date: 2026-12-26
 models:
   opus-5-6:       {tokenizer: v2}
@@ -31,7 +34,7 @@ models:
   sonnet-4-6:     {window: 1000000, minimum: 1024, tokenizer: v1, preamble: [497, 589]}
   sonnet-4-5:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [496, 588], keeps_thinking: false}
   sonnet-4:       {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
-  haiku-5-5:      {window: 1000000, minimum: 512, tokenizer: v2, effort: medium}
+  haiku-5-5:      {window: 1000000, minimum: 512, tokenizer: v2, effort: medium, long_prompt: {above: 100000, times: 5}}
   haiku-4-5:      {window: 200000, minimum: 4096, tokenizer: v1, preamble: [496, 588], keeps_thinking: false}
   3-7-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
   3-5-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [294, 261], keeps_thinking: false}
@@ -39,3 +42,45 @@ models:
   3-opus:         {window: 200000, minimum: 1024, tokenizer: v1, preamble: [530, 281], keeps_thinking: false}
   3-haiku:        {window: 200000, minimum: 2048, tokenizer: v1, preamble: [264, 340], keeps_thinking: false}
   3-sonnet:       {window: 200000, tokenizer: v1, preamble: [159, 235], keeps_thinking: false}
+
+# Two more fields of the models above, set apart to keep the rows short.
+snapshot:
+  opus-4-5:       20251101
+  opus-4-1:       20250805
+  opus-4:         20250514
+  sonnet-4-5:     20250929
+  sonnet-4:       20250514
+  haiku-4-5:      20251001
+  3-7-sonnet:     20250219
+  3-5-sonnet:     20241022
+  3-5-haiku:      20241022
+  3-opus:         20240229
+  3-haiku:        20240307
+  3-sonnet:       20240229
+prices:
+  fable-5-2:      {input: 8, write_5m: 10, write_1h: 16, read: 0.2, output: 40}
+  mythos-5-2:     {input: 8, write_5m: 10, write_1h: 16, read: 0.2, output: 40}
+  fable-5-1:      {input: 10, write_5m: 12.5, write_1h: 20, read: 0.25, output: 50}
+  mythos-5-1:     {input: 10, write_5m: 12.5, write_1h: 20, read: 0.25, output: 50}
+  fable-5:        {input: 10, write_5m: 12.5, write_1h: 20, read: 1, output: 50}
+  mythos-5:       {input: 10, write_5m: 12.5, write_1h: 20, read: 1, output: 50}
+  opus-5-5:       {input: 4, write_5m: 5, write_1h: 8, read: 0.2, output: 20}
+  opus-5:         {input: 5, write_5m: 6.25, write_1h: 10, read: 0.5, output: 25}
+  opus-4-8:       {input: 5, write_5m: 6.25, write_1h: 10, read: 0.5, output: 25}
+  opus-4-7:       {input: 5, write_5m: 6.25, write_1h: 10, read: 0.5, output: 25}
+  opus-4-6:       {input: 5, write_5m: 6.25, write_1h: 10, read: 0.5, output: 25}
+  opus-4-5:       {input: 5, write_5m: 6.25, write_1h: 10, read: 0.5, output: 25}
+  opus-4-1:       {input: 15, write_5m: 18.75, write_1h: 30, read: 1.5, output: 75}
+  opus-4:         {input: 15, write_5m: 18.75, write_1h: 30, read: 1.5, output: 75}
+  sonnet-5-5:     {input: 2, write_5m: 2.5, write_1h: 4, read: 0.1, output: 10}
+  sonnet-5:       {input: 2, write_5m: 2.5, write_1h: 4, read: 0.2, output: 10}
+  sonnet-4-6:     {input: 3, write_5m: 3.75, write_1h: 6, read: 0.3, output: 15}
+  sonnet-4-5:     {input: 3, write_5m: 3.75, write_1h: 6, read: 0.3, output: 15}
+  sonnet-4:       {input: 3, write_5m: 3.75, write_1h: 6, read: 0.3, output: 15}
+  haiku-5-5:      {input: 0.1, write_5m: 0.125, write_1h: 0.2, read: 0.01, output: 0.5}
+  haiku-4-5:      {input: 1, write_5m: 1.25, write_1h: 2, read: 0.1, output: 5}
+  3-7-sonnet:     {input: 3, write_5m: 3.75, write_1h: 6, read: 0.3, output: 15}
+  3-5-sonnet:     {input: 3, write_5m: 3.75, write_1h: 6, read: 0.3, output: 15}
+  3-5-haiku:      {input: 0.8, write_5m: 1, write_1h: 1.6, read: 0.08, output: 4}
+  3-opus:         {input: 15, write_5m: 18.75, write_1h: 30, read: 1.5, output: 75}
+  3-haiku:        {input: 0.25, write_5m: 0.3, write_1h: 0.5, read: 0.03, output: 1.25}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from ctxview.model.blocks import OPTIONS, THINKING, Block
@@ -18,6 +19,15 @@ from ctxview.model.values import Steps, path_of
 
 Tier = Literal["tools", "system", "messages"]
 TIERS: tuple[Tier, ...] = ("tools", "system", "messages")
+
+
+class Dropped(Enum):
+    """Why the server leaves out a block that was sent."""
+
+    BILLING = auto()
+    COMPACTED = auto()  # A compaction block replaces everything before it.
+    THINKING = auto()  # Older models drop earlier thinking at each new user turn.
+    TURN_SCOPED = auto()  # The next user message clears a turn-scoped system message.
 
 
 class Slot(NamedTuple):
@@ -31,6 +41,9 @@ class Slot(NamedTuple):
 
     def path(self, inner: Steps = ()) -> str:
         return path_of(self.steps if self.shorthand else self.steps + inner)
+
+    def renders_as(self, other: Slot) -> bool:
+        return self.role == other.role and (self.block is other.block or self.block.key == other.block.key)
 
 
 class Breakpoint(NamedTuple):
@@ -47,7 +60,7 @@ class Prompt:
     slots: list[Slot] = field(default_factory=list)
     breakpoints: list[Breakpoint] = field(default_factory=list)
     deferred: list[Slot] = field(default_factory=list)  # Sent, but never loaded.
-    dropped: dict[Slot, str] = field(default_factory=dict)  # Sent, but not rendered, and why.
+    dropped: dict[Slot, Dropped] = field(default_factory=dict)
 
     def tier(self, tier: Tier) -> list[Slot]:
         return [slot for slot in self.slots if slot.tier == tier]
@@ -77,15 +90,17 @@ def lay_out(request: Request, model: Model) -> Prompt:
             last_markable = Breakpoint(slot.path(), automatic_ttl, len(prompt.slots), automatic=True)
 
     automatic_ttl = ttl_of(request.params.get("cache_control"))
-    for slot, ttl in _slots(request.tools, "tools", ("tools",)):
+    tools = _slots(request.tools, "tools", ("tools",))
+    # Web search and web fetch are listed among the tools, but what they change is the system prompt.
+    for slot, ttl in sorted(tools, key=lambda marked: marked[0].block.web_tool):
         if slot.block.deferred:
             prompt.deferred.append(slot)
             waiting[slot.block.name] = slot
         else:
-            place(slot, ttl)
+            place(slot._replace(tier="system") if slot.block.web_tool else slot, ttl)
     for slot, ttl in _slots(request.system, "system", ("system",)):
-        if slot.steps == ("system", 0) and request.has_billing_block:
-            prompt.dropped[slot] = "the API removes Claude Code's billing block"
+        if slot.steps == ("system", 0) and request.has_billing_block and request.platform == "anthropic":
+            prompt.dropped[slot] = Dropped.BILLING
         else:
             place(slot, ttl)
 
@@ -133,12 +148,12 @@ class _Cuts(NamedTuple):
                     last_question = index
         return cls(compaction, 0 if model.keeps_thinking else last_question, last_user)
 
-    def reason(self, index: int, message: Group, slot: Slot) -> str | None:
+    def reason(self, index: int, message: Group, slot: Slot) -> Dropped | None:
         position = slot.steps[-1]
         if (index, position if isinstance(position, int) else 0) < self.compaction:
-            return "a compaction block replaces everything before it"
+            return Dropped.COMPACTED
         if index < self.thinking and slot.block.kind in THINKING:
-            return "this model drops earlier thinking at each new user turn"
+            return Dropped.THINKING
         if index < self.turn_scoped and message.turn_scoped:
-            return "a turn-scoped system message is cleared by the next user message"
+            return Dropped.TURN_SCOPED
         return None

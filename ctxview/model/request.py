@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import Literal
 
 from ctxview.model.blocks import Block
 from ctxview.model.values import Json
 
-BILLING_PREFIX = "x-anthropic-billing-header:"
+Platform = Literal["anthropic", "bedrock", "vertex"]
 Markers = tuple[tuple[int, str], ...]  # The index of each block with a `cache_control`, and its TTL.
 
 
@@ -31,6 +32,7 @@ class History:
     earlier: History | None
     last: Group
     length: int
+    first: Group
 
 
 def messages_of(history: History | None) -> list[Group]:
@@ -65,6 +67,12 @@ class Request:
 
     @property
     def has_billing_block(self) -> bool:
-        """Claude Code opens `system` with a block that the API takes out before it hashes anything."""
-        first = self.system.blocks[0] if self.system.blocks and not self.system.shorthand else None
-        return first is not None and b'"text":"' + BILLING_PREFIX.encode() in first.json[:80]
+        return bool(self.system.blocks) and not self.system.shorthand and self.system.blocks[0].is_billing
+
+    @property
+    def platform(self) -> Platform:
+        """Anthropic's own API, unless the model's id or the body says otherwise."""
+        version = str(self.params.get("anthropic_version"))
+        if "anthropic." in self.model or "bedrock" in self.model + version:
+            return "bedrock"
+        return "vertex" if "@" in self.model or "vertex" in self.model + version else "anthropic"

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import asdict
+from itertools import islice
 
 from ctxview.analysis import Analysis, Inspection
+from ctxview.cache.difference import Edit
 from ctxview.cache.sharing import Share
 from ctxview.context.items import Item
+from ctxview.diff.changes import Edited, outline
+from ctxview.diff.diagnosis import Tie
+from ctxview.diff.explanation import Diff
 from ctxview.model.calls import USAGE_FIELDS
 from ctxview.model.values import Json
 
 SCHEMA = 1
+_MOST_DIFFERENCES = 200
 
 
 def _item(item: Item) -> Json:
@@ -69,6 +76,54 @@ def context_document(analysis: Analysis, view: Inspection) -> Json:
         "uncached_tokens": sum(row.tokens for row in view.uncached)
         if view.call.request.gap is None
         else None,
+        "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
+    }
+
+
+def _place(edit: Edit | None) -> Json:
+    line, column = (edit and edit.line_and_column) or (None, None)
+    return {"path": edit and edit.path, "offset": edit and edit.offset, "line": line, "column": column}
+
+
+def _differences(diff: Diff) -> Iterator[Json]:
+    for part in outline(diff.case):
+        if isinstance(part, Edited):
+            for edit, _, named in part.spots():
+                kind = named.kind.id if named else None
+                yield {"change": "edited", **_place(edit), "earlier_path": part.earlier_path, "kind": kind}
+        elif part.how in ("changed", "echo"):
+            for state, old, new in part.pairs:
+                if state != "left":
+                    paths = {"path": new and new.slot.path(), "earlier_path": old and old.slot.path()}
+                    yield {"change": state, **_place(None), **paths, "kind": None}
+
+
+def diff_document(analysis: Analysis, diff: Diff) -> Json:
+    comparison, diagnosis, loss, item = diff.case.comparison, diff.diagnosis, diff.loss, diff.item
+    differences = list(islice(_differences(diff), _MOST_DIFFERENCES + 1))
+    return {
+        "schema": SCHEMA,
+        "request": diff.right.number,
+        "against": diff.left.number,
+        "starts_thread": diff.case.tie is Tie.NONE,
+        "relation": comparison.relation,
+        "cause": diff.cause,
+        "kind": diagnosis and diagnosis.kind.id,
+        "summary": diagnosis and diagnosis.summary,
+        **_place(comparison.divergence.edit if comparison.divergence else None),
+        "region": item and item.label.region.id,
+        "tokens": diff.right.sizes.total,
+        "counted_by": diff.right.sizes.counted_by,
+        "shared_tokens": loss.kept if loss else diff.right.call.reported_read,
+        "shared_predicted": loss and loss.predicted,
+        "breakpoint": loss and loss.entry and loss.entry.path,
+        "lost_tokens": loss and loss.lost,
+        "cost_usd": loss and loss.cost_usd and round(loss.cost_usd, 6),
+        "fix": diff.fix,
+        "notes": [note._asdict() for note in diff.notes],
+        "differences": differences[:_MOST_DIFFERENCES],
+        "more_differences": len(differences) > _MOST_DIFFERENCES,
+        "harmless": [each._asdict() for each in diff.harmless],
         "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
     }
 

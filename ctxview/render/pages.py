@@ -11,12 +11,15 @@ from rich.text import Text
 
 from ctxview.analysis import Analysis, Inspection
 from ctxview.cache.threads import MAIN
+from ctxview.diff.explanation import Diff
 from ctxview.model.models import table_id
-from ctxview.render import breakpoints, context
-from ctxview.render.text import cell, counted, visible
+from ctxview.render import breakpoints, context, diff_rows, diff_sections, verdict
+from ctxview.render.palette import FAINT
+from ctxview.render.text import cell, counted, place, visible
 from ctxview.tokens.sizes import EXACT_SOURCES
 
 _LARGEST_ITEMS = 10
+_MOST_SECTIONS = 24
 _USAGE_TITLES = {
     "cache_read_input_tokens": "read",
     "cache_creation_input_tokens": "written",
@@ -58,6 +61,26 @@ def context_page(analysis: Analysis, view: Inspection, width: int) -> Iterator[R
         yield breakpoints.summary(view, index)
         yield from (Padding(reason, (0, 0, 0, 4), expand=False) for reason in breakpoints.news(view, index))
     yield breakpoints.tail(view)
+
+
+def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
+    yield from verdict.answer(diff)
+    yield from verdict.bar(diff, width)
+    yield from verdict.notes(diff)
+    if divergence := diff.case.comparison.divergence:
+        yield Text()
+        yield diff_rows.names(diff, width)
+        for section in diff_sections.differences(diff, _MOST_SECTIONS):
+            for row in diff_rows.rows_of(section, width):
+                yield row.text
+                if row.marks and not colour:
+                    yield diff_rows.carets(row)
+        if divergence.edit.in_string:
+            yield Text(f"\nThe bytes at {place(divergence.edit.path, divergence.edit.offset)}", FAINT)
+        yield from diff_rows.hex_rows(divergence.edit, width)
+    if diff.harmless:
+        yield Text("\nDifferences that do no harm", "bold")
+        yield from (Text("  ") + verdict.harmless(each) for each in diff.harmless)
 
 
 def report_page(analysis: Analysis) -> Iterator[Text]:

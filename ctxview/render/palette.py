@@ -11,6 +11,7 @@ from ctxview.render.text import visible
 
 GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
 MARK = f"bold underline #ffffff on {BAD}"
+GONE, COME = f"bold {BAD}", f"bold {GOOD}"  # Text that only the left side has, and only the right.
 MATCH = f"bold reverse {WARN}"
 
 

@@ -57,6 +57,13 @@ def amount(tokens: int, exact: bool = False) -> str:
     return figure if exact else f"~{figure}"
 
 
+def dollars(usd: float) -> str:
+    """With enough decimals that a small sum is not shown as nothing."""
+    if 0 < usd < 0.0001:
+        return "under $0.0001"
+    return f"${usd:,.{2 if usd >= 0.1 or not usd else 3 if usd >= 0.01 else 4}f}"
+
+
 def place(path: str, offset: int | None) -> str:
     return visible(path) + ("" if offset is None else f", byte {offset:,}")
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ctxview.tokens.counter import Count, Counts
 
 EXACT_SOURCES = ("reported", "api")
+_ESTIMATE_MARGIN = 0.1
 
 
 class Anchor(NamedTuple):
@@ -39,6 +40,14 @@ class Sizes:
     @property
     def total(self) -> int:
         return self.unrecorded + sum(self.opening.values()) + sum(self.slots) + sum(self.closing.values())
+
+    def prefix(self, slots: int) -> int:
+        return sum(self.opening.values()) + sum(self.slots[:slots]) if slots else 0
+
+
+def near_minimum(tokens: int, minimum: int | None) -> bool:
+    """An offline count this near a model's minimum could be on either side of it."""
+    return minimum is not None and abs(tokens - minimum) < _ESTIMATE_MARGIN * minimum
 
 
 def whole_numbers(amounts: Iterable[float]) -> list[int]:

@@ -121,8 +121,7 @@ def opening_costs(prompt: Prompt) -> Iterator[tuple[str, Cost]]:
         yield "Thinking instructions", Cost(parts=Counter(["thinking_enabled"]))
     if request.setting("output_config").get("task_budget"):
         yield "Task budget", Cost(parts=Counter(["task_budget"]))
-    documents = (slot.block for slot in prompt.slots if slot.block.kind == "document")
-    if any(b'"citations":{"enabled":true' in document.json for document in documents):
+    if any(slot.block.cites and slot.block.kind == "document" for slot in prompt.slots):
         yield "Citation instructions", Cost(parts=Counter(["citations"]))
 
 

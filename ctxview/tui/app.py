@@ -15,6 +15,7 @@ from ctxview.render.pages import title
 from ctxview.render.text import ToWidth, counted
 from ctxview.tui.breakpoints_tab import BreakpointsTab
 from ctxview.tui.context_tab import ContextTab
+from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.diff_tab import DiffTab
 from ctxview.tui.help_screen import HelpScreen
 from ctxview.tui.request_list import RequestList
@@ -44,16 +45,14 @@ class CtxviewApp(App[None]):
     def __init__(self, analysis: Analysis, index: int | None = None) -> None:
         super().__init__()
         self.analysis = analysis
-        # Two files with one request each were opened to be compared.
-        self._comparing = len(analysis.calls) == len({call.session for call in analysis.calls}) == 2
-        self.index = index if index is not None else 1 if self._comparing else analysis.index_of(None)
+        self.index = analysis.index_of(None) if index is None else index
         self.view: Inspection | None = None
         self.failure: CtxviewError | None = None
         self._inspecting = False
 
     def compose(self) -> ComposeResult:
         self._title = Static(id="title")
-        self._tabs = TabbedContent(initial="diff" if self._comparing else "context")
+        self._tabs = TabbedContent(initial="diff" if self.analysis.recording.sides else "context")
         yield self._title
         with self._tabs:
             yield ContextTab("1 Context", id="context")
@@ -79,8 +78,7 @@ class CtxviewApp(App[None]):
         try:
             view = self.analysis.inspect(index)
         except CtxviewError as error:
-            self.failure = error
-            self.call_from_thread(self.exit)
+            self.post_message(RequestTab.Failed(error))
         else:
             self.call_from_thread(self._inspected, view)
 
@@ -99,6 +97,10 @@ class CtxviewApp(App[None]):
         self._fill_active_tab()
         if isinstance(event.pane, RequestTab):
             event.pane.take_focus()
+
+    def on_request_tab_failed(self, event: RequestTab.Failed) -> None:
+        self.failure = event.error
+        self.exit()
 
     def on_request_list_chosen(self, event: RequestList.Chosen) -> None:
         self.select(event.index)
@@ -133,5 +135,6 @@ class CtxviewApp(App[None]):
         self.action_tab("context")
 
     def action_help(self) -> None:
-        keys = [(self.get_key_display(key), key.tooltip) for key in Binding.make_bindings(self.BINDINGS)]
+        bindings = Binding.make_bindings([*self.BINDINGS, *DiffTab.BINDINGS, *DiffPanes.BINDINGS])
+        keys = [(self.get_key_display(key), key.tooltip) for key in bindings]
         self.push_screen(HelpScreen(keys, self.analysis.recording.skipped))

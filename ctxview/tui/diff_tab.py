@@ -1,30 +1,106 @@
-"""The Diff tab: the first divergence of the selected request, over a list of them all."""
+"""The Diff tab: the selected request against its parent, or against a pinned one."""
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from rich.console import Group
+from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.widgets import Static
+from textual.worker import get_current_worker
 
 from ctxview.analysis import Analysis, Inspection
-from ctxview.render import diff
-from ctxview.render.text import ToWidth
+from ctxview.diff.explanation import Diff
+from ctxview.model.errors import CtxviewError
+from ctxview.render import diff_rows, diff_sections, verdict
+from ctxview.render.palette import FAINT
+from ctxview.render.passages import Section
+from ctxview.render.text import ToWidth, place, visible
+from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.request_list import RequestList
 from ctxview.tui.request_tab import RequestTab
 
+_FIRST = "This is the first request: there is nothing before it to compare with."
+_PINNED = "Pinned as the left side. Go to another request to compare it with this one; p here unpins."
+_SCROLLBAR = 1  # Columns that the panes give up, which the rows above and below them must match.
+
 
 class DiffTab(RequestTab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("d", "difference(1)", "next diff", tooltip="Diff: next difference"),
+        Binding("D", "difference(-1)", show=False, tooltip="Diff: previous difference"),
+        Binding("p", "pin", "pin", tooltip="Diff: pin this request as the left side, or unpin"),
+        Binding("h", "harmless", show=False, tooltip="Diff: the differences that do no harm"),
+    ]
+
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:
         super().__init__(title, id=id)
         self._analysis = analysis
+        self._pinned: int | None = None
+        self._harmless = 0
 
     def compose(self) -> ComposeResult:
-        yield Static(id="verdict")
-        yield Static(id="panes")
-        yield RequestList(self._analysis, classes="first-focus")
+        self._verdict, self._names, self._bytes = (Static(id=name) for name in ("verdict", "names", "bytes"))
+        self._panes = DiffPanes(classes="first-focus")
+        self._list = RequestList(self._analysis)
+        self._list.display = self._analysis.recording.sides is None
+        yield from (self._verdict, self._names, self._panes, self._bytes, self._list)
 
     def fill(self, view: Inspection) -> None:
-        self.query_one("#verdict", Static).update(Group(*diff.verdict(view)))
-        panes = self.query_one("#panes", Static)
-        panes.update(ToWidth(lambda width: diff.panes(view, width, panes.size.height)))
-        self.query_one(RequestList).point_at(view.index)
+        self._list.point_at(view.index, self._pinned)
+        self._compare(view.index, self._pinned)
+
+    @work(thread=True, exclusive=True)
+    def _compare(self, index: int, pinned: int | None) -> None:
+        try:
+            diff = self._analysis.diff(index, pinned)
+        except CtxviewError as error:
+            self.post_message(self.Failed(error))
+            return
+        sections = [*diff_sections.differences(diff), *diff_sections.harmless(diff)] if diff else []
+        if not get_current_worker().is_cancelled:
+            self.app.call_from_thread(self._show, diff, sections, pinned == index)
+
+    def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
+        self._names.display = bool(sections) and not is_pinned_one
+        if diff is None or is_pinned_one:
+            self._verdict.update(Text(_PINNED if is_pinned_one else _FIRST, "bold"))
+            self._panes.show([])
+            return
+        self._verdict.update(
+            ToWidth(
+                lambda width: Group(*verdict.answer(diff), *verdict.bar(diff, width), *verdict.notes(diff))
+            )
+        )
+        self._names.update(
+            ToWidth(lambda width: diff_rows.names(diff, width - _SCROLLBAR, self._pinned is not None))
+        )
+        self._harmless = len(diff.harmless)
+        self._panes.show(sections)
+
+    def on_diff_panes_moved(self, event: DiffPanes.Moved) -> None:
+        self._bytes.display = event.difference is not None
+        if event.difference is None:
+            return
+        edit, summary = event.difference
+        self._bytes.border_title = Text.assemble(
+            (f"{event.number} of {event.count}{'+' if event.more else ''}", "bold"),
+            (f", and {self._harmless} harmless (h)", FAINT) if self._harmless else "",
+            f"  {place(edit.path, edit.offset)}",
+            f"  {visible(summary)}" if event.number > 1 else "",
+        )
+        self._bytes.update(ToWidth(lambda width: Group(*diff_rows.hex_rows(edit, width - _SCROLLBAR))))
+
+    def action_difference(self, by: int) -> None:
+        self._panes.step(by)
+
+    def action_harmless(self) -> None:
+        self._panes.scroll_end(animate=False)
+
+    def action_pin(self) -> None:
+        if self.view:
+            self._pinned = None if self._pinned == self.view.index else self.view.index
+            self.fill(self.view)

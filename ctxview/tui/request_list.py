@@ -14,8 +14,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ctxview.analysis import Analysis
-from ctxview.render.diff import brief
+from ctxview.render.palette import WARN
 from ctxview.render.text import cell
+from ctxview.render.verdict import brief
 from ctxview.tui.text_view import strip_of
 
 
@@ -30,16 +31,17 @@ class RequestList(ScrollView, can_focus=True):
     class Chosen(Message):
         index: int
 
-    def __init__(self, analysis: Analysis, classes: str) -> None:
-        super().__init__(classes=classes)
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__()
         self.border_title = "Requests"
         self.virtual_size = Size(0, len(analysis.calls))
         self._analysis = analysis
         self._cursor = 0
+        self._pinned: int | None = None
         self._thread_width = min(max(map(len, analysis.threads.names)), 14)
 
-    def point_at(self, index: int) -> None:
-        self._cursor = index
+    def point_at(self, index: int, pinned: int | None) -> None:
+        self._cursor, self._pinned = index, pinned
         self.call_after_refresh(self.scroll_to_region, Region(0, index - 1, 1, 3), animate=False)
         self.refresh()
 
@@ -58,9 +60,10 @@ class RequestList(ScrollView, can_focus=True):
             f"{time:%H:%M:%S}  " if time else "",
             cell(analysis.threads.names[index], self._thread_width),
             "  ",
-            brief(analysis.link(index)),
+            ("pinned  ", WARN) if index == self._pinned else "",
+            brief(analysis, index),
         )
+        row = cell(row, self.scrollable_content_region.width)
         if index == self._cursor:
-            row = cell(row, self.size.width)
             row.stylize_before(self.get_component_rich_style("request-list--cursor"))
         return strip_of(row, self)

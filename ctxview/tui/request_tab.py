@@ -1,12 +1,20 @@
 """What the tabs have in common."""
 
+from dataclasses import dataclass
+
+from textual.message import Message
 from textual.widgets import TabPane
 
 from ctxview.analysis import Inspection
+from ctxview.model.errors import CtxviewError
 
 
 class RequestTab(TabPane):
     """A tab is filled only while it is in front, so stepping costs one tab's work."""
+
+    @dataclass
+    class Failed(Message):
+        error: CtxviewError
 
     view: Inspection | None = None
 
