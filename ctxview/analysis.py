@@ -165,6 +165,8 @@ class Analysis:
     def diff(self, index: int, earlier: int | None = None) -> Diff | None:
         """Against `earlier`, or else the request that it is linked with. The first has none."""
         link = self.link(index)
+        if earlier is None and link is None and self.recording.sides:
+            earlier = 1  # Two dumps, the other way round.
         if earlier is not None and (link is None or link.earlier != earlier or link.tie is Tie.NONE):
             link = Link(earlier, Tie.CHOSEN, compare(self.prompt(earlier), self.prompt(index)))
         if link is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ctxview.analysis import Analysis
 from ctxview.formats.load import load
-from ctxview.render.documents import context_document
+from ctxview.render.documents import context_document, diff_document
 from ctxview.settings import load_settings
 
 SAMPLES = Path(__file__).parent.parent / "sample_sessions"
@@ -49,6 +49,18 @@ def result(call_id, content):
     return {"type": "tool_result", "tool_use_id": call_id, "content": content}
 
 
+def image(data="aGk="):
+    return {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}}
+
+
+def talk(turns, marked=True, opening="Go"):
+    """A conversation of so many tool calls, with a breakpoint on its last block."""
+    messages = [user(opening)]
+    for number in range(turns):
+        messages += [assistant(use(f"t{number}")), user(result(f"t{number}", f"Page {number}. {LONG}"))]
+    return [*messages[:-1], user(mark(messages[-1]["content"][0]))] if marked else messages
+
+
 def request(*messages, model="claude-sonnet-4-5", **more):
     return {"model": model, "max_tokens": 100, "messages": list(messages) or [user("Hello")], **more}
 
@@ -79,6 +91,22 @@ def document(analysis, index=-1):
 def context(*rows, **options):
     """`ctxview context --json` for the last of the rows."""
     return document(analyse(*rows, **options))
+
+
+def diffed(*rows):
+    """`ctxview diff --json` for the last of the rows, against the one it continues."""
+    analysis = analyse(*rows)
+    return diff_document(analysis, analysis.diff(len(rows) - 1))
+
+
+def dumps(before, after):
+    return analyse_files(write(before, name="a.json"), write(after, name="b.json"))
+
+
+def paired(before, after):
+    """`ctxview diff a.json b.json --json`."""
+    analysis = dumps(before, after)
+    return diff_document(analysis, analysis.diff(1))
 
 
 def regions(answer):

@@ -6,7 +6,7 @@ import html
 import re
 
 import pytest
-from builders import SAMPLES, analyse, analyse_files, mark, request, tool, user, write
+from builders import LONG, SAMPLES, analyse, analyse_files, dumps, mark, request, tool, user, write
 
 from ctxview.model.errors import CtxviewError
 from ctxview.tui.app import CtxviewApp
@@ -22,7 +22,7 @@ def synchronous(test):
 
 def opened(analysis="coding-agent", size=(80, 24)):
     if isinstance(analysis, str):
-        analysis = analyse_files(next(SAMPLES.glob(f"{analysis}.*")))
+        analysis = analyse_files(next(SAMPLES.glob(f"{analysis}*")))
     return CtxviewApp(analysis).run_test(size=size, notifications=True)
 
 
@@ -103,11 +103,10 @@ async def test_breakpoints_say_what_is_wrong():
 async def test_n_goes_to_the_first_divergent_byte():
     async with opened() as pilot:
         shown = await screen(pilot, "n")
-        assert re.search(
-            r"First difference from request 5: messages\[0\]\.content\[2\]\.text, byte \d+", shown
-        )
-        assert re.search(r"A loan lasts 14 days.+│ A loan lasts 21 days", shown)
-        assert "all of request 6 is a prefix" in await screen(pilot, "down")
+        assert "A number changed (14 to 21) at messages[0].content[2].text, byte 940" in shown
+        assert re.search(r"- request 5 +│ \+ request 6", shown)
+        assert re.search(r"A loan lasts 14 days.+│ \+ A loan lasts 21 days", shown)
+        assert "all of request 6 is a prefix" in await screen(pilot, "tab", "down")
         assert "This is the first request" in await screen(pilot, "{")
         await pilot.click("RequestList", offset=(5, 3))
         assert "request 3/8" in await screen(pilot)
@@ -121,7 +120,61 @@ async def test_two_dumps_open_on_their_difference():
     async with opened(analyse_files(*files)) as pilot:
         shown = await screen(pilot)
         assert "system, byte 1,000,000" in shown
-        assert re.search(r"(?m)^x*∎ +│ x*↵", shown)
+        assert re.search(r"- x*∎ +│ \+ x*↵", shown)
+
+
+@synchronous
+async def test_keys_go_from_one_difference_to_the_next_and_round():
+    async with opened("timestamp") as pilot:
+        first = await screen(pilot)
+        assert "1 of 2" in first and re.search(r"09:14:02↵ +│ \+ Current time: 2026-11-03 09:14:39", first)
+        assert re.search(r"3a\[30\]32 .+│ .+3a\[33\]39", first) and "Trace id" not in first
+        second = await screen(pilot, "d")
+        assert "2 of 2" in second and "Trace id" in second and "A UUID" in second
+        assert await screen(pilot, "d") == first
+        assert await screen(pilot, "D") == second
+        assert "cache_control moved here" in await screen(pilot, "h")
+        assert re.search(r"- b.json +│ \+ a.json", await screen(pilot, "["))
+
+
+@synchronous
+async def test_differences_past_the_first_helping_are_reached_too():
+    def listed(word):
+        return request(system="".join(f"{word} {n}\n{LONG[:300]}\n" for n in range(120)))
+
+    async with opened(dumps(listed("cat"), listed("dog"))) as pilot:
+        known = int(re.search(r"1 of (\d+)\+", await screen(pilot))[1])
+        shown = await screen(pilot, "D", "d")
+        assert f"{known + 1} of " in shown and f"dog {known}↵" in shown
+
+
+@synchronous
+async def test_folds_open_by_key_and_by_click():
+    async with opened("harmless", (160, 48)) as pilot:
+        folded = await screen(pilot)
+        assert "10 message blocks, the same" in folded and "tools[1]" not in folded
+        assert re.search(r"▸ tools\[1\] ▲ Edit +│ ▸ tools\[1\] ▲ Edit", await screen(pilot, "enter"))
+        await pilot.click("DiffPanes", offset=(5, 1))
+        assert "Replace one exact passage" in await screen(pilot)
+        assert await screen(pilot, "escape") == folded
+
+
+@synchronous
+async def test_any_request_can_be_pinned_as_the_left_side():
+    async with opened() as pilot:
+        assert "Pinned as the left side" in await screen(pilot, "3", "{", "p")
+        shown = await screen(pilot, "}")
+        assert re.search(r"- request 1 \(pinned\) +│ \+ request 8", shown) and "14 to 21" in shown
+        assert re.search(r"- request 7 +│ \+ request 8", await screen(pilot, "p", "p"))
+
+
+@synchronous
+async def test_the_panes_stack_when_the_terminal_narrows():
+    async with opened("timestamp") as pilot:
+        assert "│" in await screen(pilot)
+        await pilot.resize_terminal(60, 24)
+        shown = await screen(pilot)
+        assert "│" not in shown and re.search(r"- Current time: .+:02↵.*\n\+ Current time: .+:39↵", shown)
 
 
 @synchronous
@@ -132,7 +185,7 @@ async def test_recorded_text_stays_text_on_every_screen():
         for keys in (["right", "down", "down"], ["2"], ["3"]):
             shown = await screen(pilot, *keys)
             assert "[/b][red]␛[2J" in shown and "\x1b" not in shown
-        assert "[/b][red]␛[2J" in (await screen(pilot, "3")).split("First difference")[1]
+        assert "[/b][red]␛[2J" in (await screen(pilot, "3")).split("- request 1")[1]
 
 
 @synchronous

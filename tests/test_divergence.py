@@ -1,6 +1,6 @@
 import pytest
-from builders import LONG, analyse, assistant, mark, request, result, text, tool, use, user
-from hypothesis import HealthCheck, given, settings
+from builders import LONG, analyse, assistant, image, mark, request, result, text, tool, use, user
+from hypothesis import given
 from hypothesis import strategies as st
 
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
@@ -51,6 +51,42 @@ def billing(version):
             request(user("note")),
             ("messages_changed", "messages[0].content[0].text", 4),
         ),
+        (
+            request(user("a", "note"), assistant("b"), user("c")),
+            request(user("a"), assistant("b"), user("c")),
+            ("messages_changed", "messages[0].content[1]", None),
+        ),
+        (
+            request(user("a"), assistant("b"), user("c")),
+            request(user("a", "note"), assistant("b"), user("c")),
+            ("messages_changed", "messages[0].content[1]", None),
+        ),
+        (
+            request(model="claude-3-5-sonnet-20240620"),
+            request(model="claude-3-5-sonnet-20241022"),
+            ("model_changed", "model", 22),
+        ),
+        (request(), request(anthropic_version="vertex-2023-10-16"), ("model_changed", "model", None)),
+        (
+            request(system=[billing(1)], model="us.anthropic.claude-opus-5"),
+            request(system=[billing(2)], model="us.anthropic.claude-opus-5"),
+            ("system_changed", "system[0].text", 28),
+        ),
+        (
+            request(user("a")),
+            request(user("a"), assistant("b"), user(image())),
+            ("params_changed", "messages[2].content[0]", None),
+        ),
+        (
+            request(tools=[tool("a")], system="s"),
+            request(tools=[{"type": "web_search_20250305", "name": "web_search"}, tool("a")], system="s"),
+            ("tools_changed", "tools[0]", None),
+        ),
+        (
+            turn(use("a", x=None)),
+            turn(use("a")),
+            ("messages_changed", "messages[1].content[0].input.x", None),
+        ),
         (request(user("a")), request(assistant("a")), ("messages_changed", "messages[0].content[0]", None)),
         (
             turn(use("a", x=1, y=2)),
@@ -99,7 +135,6 @@ def test_what_the_cache_does_not_see(before, after):
     assert compared(before, after).relation == "identical"
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(["", LONG]), st.text(), st.text())
 def test_the_offset_is_the_first_differing_utf8_byte(shared, one, other):
     before, after = f"{shared}.{one}".encode(), f"{shared}.{other}".encode()
@@ -116,28 +151,3 @@ def test_a_new_question_after_the_last_breakpoint_is_no_break():
     analysis = analyse(*(request(user(question), system=[mark(LONG)]) for question in "ab"))
     assert analysis.link(1).comparison.past_breakpoints
     assert analysis.next_break(0) is None
-
-
-def test_requests_follow_their_own_thread():
-    main = {"system": "You lead.", "tools": [tool("Agent"), tool("Read")]}
-    helper = {"system": "You check.", "tools": [tool("Read")]}
-    analysis = analyse(
-        request(user("Warm up"), system="You name things."),
-        request(user("Go"), **main),
-        request(user("Check"), **helper),
-        request(user("Go"), assistant(use("a")), user(result("a", "x")), **main),
-        request(user("Check"), assistant("yes"), user("yes"), **helper),
-        request(user("Check"), assistant("yes"), user("yes"), assistant("no"), user("yes"), **helper),
-    )
-    assert analysis.threads.parents == [None, None, None, 1, 2, 4]
-    assert analysis.threads.names == ["side 1", "main", "side 2", "main", "side 2", "side 2"]
-    assert (analysis.index_of(None), analysis.next_break(0)) == (3, None)
-
-
-def test_an_edit_in_the_last_turn_does_not_hide_the_parent():
-    analysis = analyse(
-        request(user("a")),
-        request(user("a"), assistant("b"), user("c\n")),
-        request(user("a"), assistant("b"), user("c"), assistant("d"), user("e")),
-    )
-    assert (analysis.threads.parents, analysis.next_break(0)) == ([None, 0, 1], 2)

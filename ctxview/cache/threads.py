@@ -61,24 +61,30 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
     parents = [parent.number if parent else None for parent in found]
     forks: set[int] = set()
     children: dict[int, list[tuple[int, bool]]] = {}
+    continued: set[int] = set()  # By more than a retry.
     lasts_until = list(range(len(calls)))
     for index in reversed(range(len(calls))):
         own = children.pop(index, [])
         heirs = {
-            child: by_ending
+            child
             for child, by_ending in own
-            if lasts_until[child] > child
+            if child in continued
             or not (by_ending and _steps_aside(calls[index], calls[child], alone=len(own) == 1))
         }
-        # A conversation that starts while this one goes on is another thread, and no branch of it.
-        goes_on = max((lasts_until[child] for child, by_ending in heirs.items() if by_ending), default=0)
-        for child, by_ending in own:
-            if not by_ending and child < goes_on and not has_reply(calls[child]):
-                parents[child] = None
-                del heirs[child]
+        # One that starts afresh cannot take over a conversation that is still going on.
+        fresh = {child for child, by_ending in own if not by_ending and not has_reply(calls[child])}
+        goes_on = max((lasts_until[child] for child in heirs - fresh), default=0)
+        heirs -= {child for child in fresh if child < goes_on}
         heir = max(heirs, key=lasts_until.__getitem__, default=None)
-        forks.update(child for child, _ in own if child != heir and parents[child] is not None)
-        lasts_until[index] = index if heir is None else lasts_until[heir]
+        for child, _ in own:
+            if child != heir and child in fresh:
+                parents[child] = None
+            elif child != heir:
+                forks.add(child)
+        if heir is not None:
+            lasts_until[index] = lasts_until[heir]
+            if heir in continued or calls[heir].request.history is not calls[index].request.history:
+                continued.add(index)
         if parent := found[index]:
             children.setdefault(parent.number, []).append((index, parent.by_ending))
     return parents, forks

@@ -13,7 +13,7 @@ from ctxview.cache.forks import is_summary, replaces_setup
 from ctxview.cache.matching import common_ending
 from ctxview.context.regions import excerpt
 from ctxview.diff.alignment import Pair, align
-from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, RESEND_VALUE, VOLATILE, Kind
+from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, VOLATILE, Kind
 from ctxview.diff.text_kinds import Named, kind_of_edit
 from ctxview.model.blocks import THINKING, TOOL
 from ctxview.model.content import text_of
@@ -87,7 +87,7 @@ def diagnose(case: Case, divergence: Divergence) -> Diagnosis:
     kind, summary = named
     if kind is not Kind.COMPACTION and _in_last_turn(case, divergence):
         return _of_last_turn(case, divergence, named)
-    fix = RESEND_VALUE if kind in VOLATILE and divergence.cause == "messages_changed" else FIXES[kind]
+    fix = FIXES[Kind.HISTORY_EDITED if kind in VOLATILE and divergence.cause == "messages_changed" else kind]
     return Diagnosis(kind, summary, fix, expected=kind in (Kind.COMPACTION, Kind.TURN_SCOPED))
 
 

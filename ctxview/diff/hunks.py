@@ -17,7 +17,7 @@ _MOSTLY = 0.6  # With more than this share changed, matched words are chance, an
 
 def hunks(before: str, after: str) -> Iterator[Gap]:
     """Each starts at a character that differs, so the first starts at the first divergent one."""
-    whole = _trimmed(before, after, Gap(0, len(before), 0, len(after)))
+    whole = _whole_lines(after, _trimmed(before, after, Gap(0, len(before), 0, len(after))))
     found = (
         hunk
         for stretch in _within(before, after, whole, _LINE)
@@ -45,6 +45,13 @@ def _trimmed(before: str, after: str, gap: Gap) -> Gap:
     start = first_different_index(old, new)
     end = common_ending(old[start:], new[start:])
     return Gap(gap.old_start + start, gap.old_end - end, gap.new_start + start, gap.new_end - end)
+
+
+def _whole_lines(after: str, gap: Gap) -> Gap:
+    """The end of one line could match another line by chance."""
+    lead = gap.new_start - after.rfind("\n", 0, gap.new_start) - 1
+    tail = (after.find("\n", gap.new_end) + 1 or len(after)) - gap.new_end
+    return Gap(gap.old_start - lead, gap.old_end + tail, gap.new_start - lead, gap.new_end + tail)
 
 
 def _edges(text: str, start: int, end: int, unit: re.Pattern[str]) -> tuple[list[str], list[int]]:

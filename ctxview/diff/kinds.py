@@ -54,7 +54,6 @@ class Kind(Enum):
 
 
 NOTHING_TO_FIX = "Nothing needs fixing."
-RESEND_VALUE = "Write the value once, when the message is made, and resend it unchanged."
 VOLATILE = (Kind.TIMESTAMP, Kind.DATE, Kind.ID, Kind.COUNTER)
 FIXES = {
     Kind.TIMESTAMP: "Send the time in the last message instead.",

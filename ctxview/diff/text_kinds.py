@@ -15,6 +15,7 @@ from ctxview.diff.kinds import Kind
 
 _BEHIND, _AHEAD = 8, 400  # Characters read around the change.
 _AGREEING = 24  # So many must be the same once a kind of difference is taken out.
+_STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _VALUES = {
     "timestamp": (Kind.TIMESTAMP, "A timestamp changed"),
@@ -100,7 +101,8 @@ def _in_value(edit: Edit) -> Named | None:
         return Named(*_VALUES[new])
     was, now = (_number_at(text, index) for text, index in sides)
     if was and now and was != now:
-        return Named(Kind.COUNTER, f"A counter or other number changed ({was} to {now})")
+        counts_up = was.isdecimal() and now.isdecimal() and 0 < int(now) - int(was) <= _STEP
+        return Named(Kind.COUNTER, f"A {'counter' if counts_up else 'number'} changed ({was} to {now})")
     return None
 
 

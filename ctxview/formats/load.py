@@ -40,7 +40,7 @@ def load(paths: Sequence[Path]) -> Recording:
     dumps = {held[0]: path for path, held in loader.files.items() if len(held) == 1}
     if len(calls) == 2 and all(call in dumps for call in calls):
         sides = side_names(dumps[calls[0]], dumps[calls[1]])
-        name = " and ".join(sides)
+        name = " and ".join(sides) if len(paths) == 2 else name
     return Recording(name, calls, loader.skipped, loader.interner.distinct_bytes, sides)
 
 

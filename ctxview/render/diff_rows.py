@@ -44,7 +44,7 @@ def _side_by_side(left: Row, right: Row, width: int) -> Row:
 
 def names(diff: Diff, width: int, pinned: bool = False) -> Text:
     left, right = (
-        gutter + Text(visible(side.name), "bold")
+        Text.assemble(gutter, (visible(side.name), "bold"))
         for gutter, side in zip(_GUTTERS, (diff.left, diff.right), strict=True)
     )
     if pinned:
@@ -64,7 +64,7 @@ def rows_of(section: Section, width: int) -> list[Row]:
 
 def _line(line: Line, width: int) -> list[Row]:
     if line.right is None:
-        return [Row(cell(line.left, width))]
+        return _wrapped(Excerpt(line.left.plain, line.left), Text(), width) or [Row(Text())]
     if not is_stacked(width):
         return [_side_by_side(Row(line.left), Row(line.right), width)]
     sides = [line.right] if line.left.plain == line.right.plain else [line.left, line.right]
@@ -108,7 +108,7 @@ def hex_rows(edit: Edit, width: int) -> Iterator[Text]:
     if not edit.in_string:
         return
     left, right = (
-        gutter + _hex(text, index, edit.bytes_in, _pane_width(width) - len(gutter))
+        Text.assemble(gutter, _hex(text, index, edit.bytes_in, _pane_width(width) - len(gutter)))
         for gutter, text, index in zip(_GUTTERS, (edit.before, edit.after), edit.indexes, strict=True)
     )
     if is_stacked(width):

@@ -21,17 +21,19 @@ from ctxview.tui.help_screen import HelpScreen
 from ctxview.tui.request_list import RequestList
 from ctxview.tui.request_tab import RequestTab
 
+_STEP = Binding.Group("request", compact=True)
+
 
 class CtxviewApp(App[None]):
     TITLE = "ctxview"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left_square_bracket", "step(-1)", "prev", tooltip="Previous request"),
-        Binding("right_square_bracket", "step(1)", "next", tooltip="Next request"),
+        Binding("left_square_bracket", "step(-1)", "prev", tooltip="Previous request", group=_STEP),
+        Binding("right_square_bracket", "step(1)", "next", tooltip="Next request", group=_STEP),
         Binding("left_curly_bracket", "jump(0)", show=False, tooltip="First request"),
         Binding("right_curly_bracket", "jump(-1)", show=False, tooltip="Last request"),
-        Binding("n", "next_break", "next break", tooltip="Next request that breaks a prefix"),
+        Binding("n", "next_break", "break", tooltip="Next request that breaks a prefix"),
         Binding("1", "tab('context')", show=False, tooltip="Context"),
         Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),

@@ -16,14 +16,16 @@ from textual.strip import Strip
 
 from ctxview.render.diff_rows import Row, rows_of
 from ctxview.render.passages import Line, Section, Stop
+from ctxview.render.text import cell
 from ctxview.tui.text_view import strip_of
 
 _ROWS_ABOVE = 4  # Kept in view over a difference, where there is room.
 
 
 class DiffPanes(ScrollView, can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"diff-panes--current"}
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "unfold", "unfold", tooltip="Diff: open the fold nearest the middle; or click one")
+        Binding("enter", "unfold", "open", tooltip="Diff: open the lit fold, or click any")
     ]
 
     @dataclass
@@ -73,16 +75,30 @@ class DiffPanes(ScrollView, can_focus=True):
                 self._open(section)
 
     def action_unfold(self) -> None:
-        """Opens the fold in view that is nearest to the middle."""
-        top, height = self.scroll_offset.y, self.scrollable_content_region.height
-        in_view = self._rows[top : top + height]
-        folds = {y: each for y, (each, _) in enumerate(in_view) if isinstance(each, Line) and each.opens}
-        if folds:
-            self._open(folds[min(folds, key=lambda y: abs(y - len(in_view) // 2))])
+        if fold := self._fold_in_view():
+            self._open(fold)
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
-        return strip_of(self._rows[y][1].text if y < len(self._rows) else Text(), self)
+        if y >= len(self._rows):
+            return strip_of(Text(), self)
+        section, (row, _) = self._rows[y]
+        if section is self._current:
+            row = cell(row, self._width)
+            row.stylize_before(self.get_component_rich_style("diff-panes--current"))
+        elif isinstance(section, Line) and section.opens and section is self._fold_in_view():
+            row = row.copy()
+            start = len(row.plain) - len(row.plain.lstrip(" │"))
+            row.stylize("reverse", start, start + 1)
+        return strip_of(row, self)
+
+    def _fold_in_view(self) -> Line | None:
+        """The one that Enter opens: the nearest to the middle of the view, or to the end that it is at."""
+        top, height = self.scroll_offset.y, self.scrollable_content_region.height
+        in_view = enumerate(self._rows[top : top + height])
+        folds = {y: each for y, (each, _) in in_view if isinstance(each, Line) and each.opens}
+        aim = 0 if not top else height if top >= self.max_scroll_y else height // 2
+        return folds[min(folds, key=lambda y: abs(y - aim))] if folds else None
 
     def _stops(self) -> list[Section]:
         return [section for section in self._sections if section.stop]

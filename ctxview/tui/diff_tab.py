@@ -30,9 +30,10 @@ _SCROLLBAR = 1  # Columns that the panes give up, which the rows above and below
 
 class DiffTab(RequestTab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("d", "difference(1)", "next diff", tooltip="Diff: next difference"),
+        Binding("d", "difference(1)", "difference", tooltip="Diff: next difference"),
         Binding("D", "difference(-1)", show=False, tooltip="Diff: previous difference"),
         Binding("p", "pin", "pin", tooltip="Diff: pin this request as the left side, or unpin"),
+        Binding("escape", "fold", show=False, tooltip="Diff: fold everything again"),
         Binding("h", "harmless", show=False, tooltip="Diff: the differences that do no harm"),
     ]
 
@@ -99,6 +100,10 @@ class DiffTab(RequestTab):
 
     def action_harmless(self) -> None:
         self._panes.scroll_end(animate=False)
+
+    def action_fold(self) -> None:
+        if self.view:
+            self.fill(self.view)
 
     def action_pin(self) -> None:
         if self.view:

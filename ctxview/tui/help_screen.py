@@ -18,7 +18,7 @@ from ctxview.render.text import visible
 
 _MOST_SKIPPED = 200
 _WIDGET_KEYS = (
-    ("↑ ↓", "Move in a list"),
+    ("↑ ↓", "Move in a list, or scroll"),
     ("← →", "Close or open a branch"),
     ("tab", "Next pane, to scroll it"),
 )
@@ -30,11 +30,12 @@ class HelpScreen(ModalScreen[None]):
 
     def __init__(self, keys: Sequence[tuple[str, str]], skipped: Sequence[Skipped]) -> None:
         super().__init__()
-        self._lines = [Text.assemble((f"{key:>4}  ", "bold"), does) for key, does in (*keys, *_WIDGET_KEYS)]
-        self._lines.append(Text("\n~ marks a count that is not exact, + one that hides more."))
+        self._lines = []
         if skipped:
-            self._lines.append(Text("\nSkipped", "bold"))
-            self._lines += [Text(visible(str(problem)), WARN) for problem in skipped[:_MOST_SKIPPED]]
+            problems = (Text(visible(str(problem)), WARN) for problem in skipped[:_MOST_SKIPPED])
+            self._lines = [Text("Skipped", "bold"), *problems, Text()]
+        self._lines += [Text.assemble((f"{key:>4}  ", "bold"), does) for key, does in (*keys, *_WIDGET_KEYS)]
+        self._lines.append(Text("\n~ marks a count that is not exact, + one that hides more."))
 
     def compose(self) -> ComposeResult:
         with VerticalScroll() as box:

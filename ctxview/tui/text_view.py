@@ -54,5 +54,6 @@ class TextView(ScrollView, can_focus=True):
 
 
 def strip_of(row: Text, widget: ScrollView) -> Strip:
-    strip = Strip(row.render(widget.app.console)).adjust_cell_length(widget.scrollable_content_region.width)
+    segments = Text.assemble(row).render(widget.app.console)  # `render` alone drops a text's own style.
+    strip = Strip(segments).adjust_cell_length(widget.scrollable_content_region.width)
     return strip.apply_style(widget.rich_style)
