@@ -45,7 +45,6 @@ class ParentFinder:
         self._calls_in = Counter(call.session for call in calls)
         self._ended_at: dict[Hashable, list[tuple[int, bool]]] = defaultdict(list)
         self._latest: dict[Hashable, int] = {}
-        self._recent: dict[Hashable, dict[Group, int]] = defaultdict(dict)
         self._children: dict[int, list[int]] = defaultdict(list)
         for index, call in enumerate(calls):
             self._add(index, call)
@@ -62,11 +61,8 @@ class ParentFinder:
             self._children[parent.number].append(index)
         for setup in setups:
             self._latest[setup] = self._latest[sender, setup] = index
-        recent = self._recent[sender]
-        recent.pop(call.request.system, None)
-        recent[call.request.system] = index
-        if len(recent) > _MOST_CANDIDATES:
-            del recent[next(iter(recent))]
+        for landmark in () if call.claude_code else _landmarks(call.request.model, call.request.system):
+            self._latest[sender, landmark] = index
         for place, ending in enumerate(_own_endings(call.request.history)):
             ended = self._ended_at[call.agent, ending]
             ended.append((index, place == 0))
@@ -100,18 +96,21 @@ class ParentFinder:
 
         return max(rank(*candidate) for candidate in candidates)[-1]
 
+    def _by_landmark(self, call: Call, sender: Hashable) -> int | None:
+        """For a system prompt that changes at its very start."""
+        for landmark in _landmarks(call.request.model, call.request.system):
+            found = self._latest.get((sender, landmark))
+            if found is not None and alike(
+                system_text(self._calls[found].request.system), system_text(call.request.system)
+            ):
+                return found
+        return None
+
     def _by_setup(self, call: Call, sender: Hashable, setups: list[Hashable]) -> Parent | None:
         request = call.request
         found = next((self._latest[sender, key] for key in setups if (sender, key) in self._latest), None)
-        # Short prompts can be alike by chance, and Claude Code's agents share most of their text.
-        if found is None and not call.claude_code and len(system_text(request.system)) > _OPENING:
-            edited = (
-                index
-                for system, index in reversed(self._recent[sender].items())
-                if self._calls[index].request.model == request.model
-                and alike(system_text(system), system_text(request.system))
-            )
-            found = next(edited, None)
+        if found is None and not call.claude_code:  # Its agents share most of their text.
+            found = self._by_landmark(call, sender)
         if found is None:
             return None
         other, forked = self._calls[found], self.parents[found]
@@ -169,7 +168,19 @@ def _own_endings(history: History | None) -> Iterator[_Ending]:
 def _setups(model: str, tools: Group, system: Group) -> list[Hashable]:
     """How a setup can be like another, closest first: the same but for clocks and ids, or opening alike."""
     names = frozenset(tool.name for tool in tools.blocks)
-    longest = max((block.json for block in system.blocks if not block.is_billing), key=len, default=b"")
+    longest = _longest_block(system)
     steady = hash(longest.translate(None, b"0123456789abcdef"))
     likenesses: list[Hashable] = [(model, names, steady), (names, steady)]
     return [*likenesses, (model, steady), (model, longest[:_OPENING])] if longest else likenesses
+
+
+@lru_cache(maxsize=256)
+def _landmarks(model: str, system: Group) -> list[Hashable]:
+    """Parts that an edit is likely to spare: the end, and the longest line. Short prompts have none."""
+    longest = _longest_block(system)
+    parts = (longest[-_OPENING:], max(longest.split(rb"\n"), key=len)) if len(longest) > _OPENING else ()
+    return [(model, "landmark", hash(part)) for part in parts]
+
+
+def _longest_block(system: Group) -> bytes:
+    return max((block.json for block in system.blocks if not block.is_billing), key=len, default=b"")

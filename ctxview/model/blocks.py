@@ -48,8 +48,8 @@ class Block:
             loads=tuple(_references(data)) if b'"tool_reference"' in json and kind != "tool_removal" else (),
             empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
-            has_image=kind != "text" and any(part.get("type") == "image" for part in _parts(data)),
-            cites=kind not in ("text", TOOL) and any(map(_cites, _parts(data))),
+            has_image=b'"image"' in json and any(part.get("type") == "image" for part in _parts(data)),
+            cites=kind != TOOL and b'"citations"' in json and any(map(_cites, _parts(data))),
         )
 
     @property
