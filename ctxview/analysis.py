@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from itertools import chain, islice
 
 from ctxview.cache.divergence import Comparison, compare
-from ctxview.cache.lookback import LOOKBACK
+from ctxview.cache.lookback import LOOKBACK, has_expired
 from ctxview.cache.prefixes import Prefixes
 from ctxview.cache.sharing import Narrowing, Share, find_narrowings, shares_of
 from ctxview.cache.threads import find_threads
@@ -17,9 +17,10 @@ from ctxview.context.items import deferred_items, itemise
 from ctxview.context.pieces import Cutter
 from ctxview.context.regions import Region, Scope, narrowest
 from ctxview.context.window import window_for
-from ctxview.diff.diagnosis import Case, Diagnosis, Tie, diagnose
+from ctxview.diff.case import Case, Tie
+from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.explanation import Diff, explain
-from ctxview.diff.loss import Older, Side
+from ctxview.diff.loss import Context, Older, Side
 from ctxview.model.calls import USAGE_FIELDS, Call, Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
@@ -167,14 +168,15 @@ class Analysis:
         link = self.link(index)
         if earlier is None and link is None and self.recording.sides:
             earlier = 1  # Two dumps, the other way round.
-        if earlier is not None and (link is None or link.earlier != earlier or link.tie is Tie.NONE):
+        if earlier is not None and (link is None or link.earlier != earlier or link.tie.starts_thread):
             link = Link(earlier, Tie.CHOSEN, compare(self.prompt(earlier), self.prompt(index)))
         if link is None:
             return None
         left, right = self._side(link.earlier), self._side(index)
         case = Case(left.prompt, right.prompt, link.comparison, link.tie)
         read = right.call.reported_read if self.threads.parents[index] == link.earlier else None
-        return explain(case, left, right, islice(self._older(link.earlier), LOOKBACK), read)
+        ancestors = islice(self._ancestors(link), LOOKBACK)
+        return explain(case, left, right, Context(ancestors, self._same_setup(link, index), read))
 
     def complete_diff(self, index: int, earlier: int | None = None) -> Diff:
         """For a command, which must give an answer or fail."""
@@ -207,13 +209,24 @@ class Analysis:
         if self.recording.sides:
             return Tie.CHOSEN
         if self.threads.parents[index] != earlier:
-            return Tie.NONE
+            # Claude Code's sessions differ in their working directory and git status by design.
+            is_like = self.threads.nearest[index] == earlier and not self.calls[index].claude_code
+            return Tie.SIBLING if is_like else Tie.NONE
         return Tie.FORKED_FROM if index in self.threads.forks else Tie.PARENT
 
-    def _older(self, index: int) -> Iterator[Older]:
-        while self.threads.parents[index] is not None and (link := self.link(index)):
-            index = link.earlier
-            yield Older(self.prompt(index).breakpoints, link.comparison.shared_slots)
+    def _ancestors(self, link: Link) -> Iterator[Older]:
+        shared = link.comparison.shared_slots
+        while self.threads.parents[link.earlier] is not None and (older := self.link(link.earlier)):
+            link, shared = older, min(shared, older.comparison.shared_slots)
+            yield Older(self.prompt(link.earlier).breakpoints, shared)
+
+    def _same_setup(self, link: Link, index: int) -> Older | None:
+        like = self.threads.nearest[index]
+        if like is None or like == link.earlier or link.tie is Tie.CHOSEN or not link.comparison.divergence:
+            return None
+        prompt = self.prompt(like)
+        alive = [m for m in prompt.breakpoints if not has_expired(m, self.calls[like], self.calls[index])]
+        return Older(alive, compare(prompt, self.prompt(index)).shared_slots)
 
     def _lay_out(self, index: int) -> Prompt:
         request = self.calls[index].request
@@ -230,7 +243,7 @@ class Analysis:
         parent, child = self.threads.parents[index], self.threads.first_child(index)
         grandchild = None if child is None else self.threads.first_child(child)
         links = (self.link(step) for step in (index, child, parent, grandchild) if step is not None)
-        return [link.comparison for link in links if link and link.tie is not Tie.NONE][:2]
+        return [link.comparison for link in links if link and not link.tie.starts_thread][:2]
 
     def _exact_size(self, index: int) -> tuple[int, str] | None:
         call = self.calls[index]

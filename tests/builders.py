@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from ctxview.analysis import Analysis
-from ctxview.formats.load import load
+from ctxview.analysis import Analysis, pair_of
+from ctxview.formats.load import load, load_apart, side_names
 from ctxview.render.documents import context_document, diff_document
 from ctxview.settings import load_settings
 
@@ -100,7 +100,10 @@ def diffed(*rows):
 
 
 def dumps(before, after):
-    return analyse_files(write(before, name="a.json"), write(after, name="b.json"))
+    files = write(before, name="a.json"), write(after, name="b.json")
+    return Analysis(
+        pair_of(load_apart(files), side_names(*files), (None, None)), load_settings(None), "estimate"
+    )
 
 
 def paired(before, after):

@@ -103,7 +103,7 @@ async def test_breakpoints_say_what_is_wrong():
 async def test_n_goes_to_the_first_divergent_byte():
     async with opened() as pilot:
         shown = await screen(pilot, "n")
-        assert "A number changed (14 to 21) at messages[0].content[2].text, byte 940" in shown
+        assert "A number changed (14 to 21): messages[0].content[2].text, byte 940" in shown
         assert re.search(r"- request 5 +│ \+ request 6", shown)
         assert re.search(r"A loan lasts 14 days.+│ \+ A loan lasts 21 days", shown)
         assert "all of request 6 is a prefix" in await screen(pilot, "tab", "down")

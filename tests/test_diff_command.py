@@ -46,9 +46,9 @@ def test_the_answer_is_the_first_two_lines(run):
     status, out, err = run("diff", "--sample", "timestamp", "--tokenizer", "estimate")
     assert (status, err) == (1, "")
     assert out.splitlines()[:2] == [
-        "A timestamp changed at system[0].text, byte 74 (line 2, column 32), in ■ System prompt.",
+        "A timestamp changed: system[0].text, byte 74 (line 2, column 32), in ■ System prompt.",
         "~2.5k tokens kept (to tools[5]), ~9.5k lost: $0.033 more than a hit. "
-        "Send the time in the last message instead.",
+        "Send the time in the last message instead, and leave it there.",
     ]
 
 

@@ -65,7 +65,29 @@ CASES = [
     ("key_order", *history(called(a=1, b=2), called(b=2, a=1)), "keys"),
     ("key_order", *history(called('{"a": 1, "b": 2}'), called('{"b": 2, "a": 1}')), "keys"),
     ("key_order", sent(tools=[schema("a", "b")]), sent(tools=[schema("b", "a")]), "tool Ask"),
-    ("line_order", *system("- pdf\n- xlsx\n- docx", "- docx\n- pdf\n- xlsx"), "lines"),
+    ("list_order", *system("- pdf\n- xlsx\n- docx", "- docx\n- pdf\n- xlsx"), "lines"),
+    ("list_order", *system("Use: {'read', 'grep'}.", "Use: {'grep', 'read'}."), "items"),
+    ("list_order", *(sent(tools=[tool("Ask", input_schema={"enum": e})]) for e in ([1, 2], [2, 1])), "Ask"),
+    ("id", *system("<Store at 0x7f3a2c1b4d90>", "<Store at 0x7f9e11aa0c10>"), "id"),
+    ("timestamp", *system("Date=20261201T100000Z", "Date=20261201T100001Z"), "timestamp"),
+    ("tool_removed", sent(), sent(talk(4), tools=[]), "2 tools were removed"),
+    ("sent_once", *(sent([*talk(n, False), user(mark("Stay on task."))]) for n in (2, 3)), "not kept"),
+    ("sent_once", sent([user(mark(f"{LONG}\nWho?"))]), sent([user("Who?"), *ON]), "not kept"),
+    (
+        "history_pruned",
+        sent([user("Go"), assistant("Looking.", use("t")), user(mark(result("t", "ok")))]),
+        sent([user("Go"), *called(), assistant("Looking."), user("On")]),
+        "removed",
+    ),
+    (
+        "history_edited",
+        sent([user("Go"), assistant("It is")]),
+        sent([user("Go"), assistant("It is red."), user("On"), assistant("It is")]),
+        "was edited",
+    ),
+    ("unmarked_prefix", *(sent([user(q, mark(LONG))]) for q in ("Who?", "When is it due?")), "comes before"),
+    ("unmarked_prefix", *(sent([user(mark(q + LONG))]) for q in ("Who?", "When is it due?")), "comes before"),
+    ("new_question", sent(), sent([user("Hello"), *ON]), "new question"),
     ("tool_order", sent(), sent(tools=[B, A]), "another order"),
     ("tool_added", sent(), sent(tools=[A, C, B]), "added (Count)"),
     ("tool_added", sent(), sent(tools=[A, B, C]), "added (Count)"),
@@ -80,11 +102,15 @@ CASES = [
     ),
     ("tool_edited", sent(), sent(tools=[A, B | {"name": "Reserve"}]), "name of the tool Reserve"),
     ("web_tool", sent(tools=[A, WEB]), sent(tools=[A]), "web_search"),
-    ("model", sent(), sent(model="claude-opus-5"), "model"),
-    ("speed", sent(), sent(speed="fast"), "Fast"),
+    ("model", sent(), sent(model="claude-opus-5"), "(sonnet-4-5 to opus-5)"),
+    ("speed", sent(), sent(speed="fast"), "default to fast"),
     ("citations", *(sent([user(document(on), "Go"), *ON]) for on in (False, True)), "Citations"),
-    ("tool_choice", sent(), sent(tool_choice={"type": "any"}), "tool choice"),
-    ("thinking", *(sent(thinking={"type": "enabled", "budget_tokens": n}) for n in (1024, 2048)), "thinking"),
+    ("tool_choice", sent(), sent(tool_choice={"type": "any"}), "default to any"),
+    (
+        "thinking",
+        *(sent(thinking={"type": "enabled", "budget_tokens": n}) for n in (1024, 2048)),
+        "1024 to enabled 2048",
+    ),
     ("output_config", sent(), sent(output_config={"effort": "low"}), "effort"),
     ("images", sent(), sent([*talk(3), assistant("Show me."), user(image())]), "image"),
     ("images", *history(called([image()]), called([text("(removed)")])), "image"),
@@ -109,12 +135,12 @@ CASES = [
         "This model drops",
     ),
     (
-        "thinking_dropped",
+        "thinking_removed",
         *(
             sent([user("Go"), assistant(*thought, "Ok"), user(mark("On"))], model="claude-opus-5")
             for thought in ([THOUGHT], [])
         ),
-        "left out",
+        "not sent again",
     ),
     (
         "unmarked_prefix",
@@ -161,7 +187,9 @@ def test_the_kind_is_named(kind, before, after, words):
 
 
 def test_every_kind_is_covered_and_has_its_own_fix():
-    assert {case[0] for case in CASES} | {"new_thread"} == {kind.id for kind in Kind}
+    assert {case[0] for case in CASES} | {"new_thread", "lookback_exceeded", "no_breakpoint"} == {
+        kind.id for kind in Kind
+    }
     fixes = [FIXES[kind] for kind in Kind if FIXES[kind] != NOTHING_TO_FIX]
     assert len(set(fixes)) == len(Kind) - 3
 

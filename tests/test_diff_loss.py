@@ -144,10 +144,29 @@ def test_entries_from_further_up_the_thread_are_kept():
 @pytest.mark.parametrize(("blocks", "found"), [(19, True), (20, False)])
 def test_an_entry_is_found_only_within_the_lookback(blocks, found):
     answer = paired(sent(), sent([*talk(2, marked=False), assistant(*"x" * (blocks - 1)), user(mark("On"))]))
-    assert (answer["breakpoint"] == "messages[4].content[0]", "not found" in notes(answer)) == (
-        found,
-        not found,
+    assert answer["relation"] == "extends"
+    assert (answer["breakpoint"], answer["cause"], bool(answer["cost_usd"])) == (
+        ("messages[4].content[0]", None, False) if found else ("system[1]", "lookback_exceeded", True)
     )
+
+
+def test_a_history_that_loses_its_breakpoint_is_lost_but_a_fork_may_set_it_earlier():
+    unmarked = paired(sent(), sent(talk(3, marked=False)))
+    assert (unmarked["cause"], unmarked["breakpoint"], unmarked["lost_tokens"] > 4000) == (
+        "no_breakpoint",
+        "system[1]",
+        True,
+    )
+    fork = paired(sent(), sent([*talk(1), *talk(2, marked=False)[-2:], user("Take notes.")]))
+    assert (fork["cause"], fork["lost_tokens"]) == (None, 0)
+
+
+@pytest.mark.parametrize(("minutes", "kept_to"), [(4, "messages[2].content[0]"), (6, None)])
+def test_going_back_to_an_earlier_setup_finds_its_entries_while_they_live(minutes, kept_to):
+    bodies = sent(talk(1)), sent(talk(2), model="claude-opus-5"), sent(talk(3))
+    calls = ({"time": 1767225600 + 30 * minutes * n, "request": body} for n, body in enumerate(bodies))
+    answer = diffed(*calls)
+    assert (answer["against"], answer["cause"], answer["breakpoint"]) == (2, "model_changed", kept_to)
 
 
 @pytest.mark.parametrize(

@@ -141,3 +141,44 @@ def test_single_questions_follow_each_other_whatever_opens_the_system_prompt():
 def test_a_sliding_window_keeps_its_parent():
     rows = [request(user("Go"), *talk(turns)[-4:], **SETUP) for turns in (2, 3, 4)]
     assert analyse(*rows).threads.parents == [None, 0, 1]
+
+
+def test_a_guardrail_that_sees_each_turn_first_is_not_the_agents_parent():
+    guard = {"model": "claude-haiku-4-5", "system": "Is this safe?", "tools": []}
+    rows = [body for turns in range(3) for body in (main(turns, **guard), main(turns))]
+    assert lines(*rows) == [
+        (None, "side 1"),
+        (None, "main"),
+        (0, "side 1"),
+        (1, "main"),
+        (2, "side 1"),
+        (3, "main"),
+    ]
+
+
+def test_two_agents_that_take_turns_on_one_history_are_one_thread():
+    rows = [main(turns, system=("You plan the work.", LONG)[turns % 2]) for turns in range(4)]
+    assert lines(*rows) == [(None, "main"), (0, "main"), (1, "main"), (2, "main")]
+
+
+def test_a_retry_on_another_model_is_a_change_of_model():
+    assert analyse(main(1), main(1, model="claude-opus-5"), main(2)).diagnosis(1).kind.id == "model"
+
+
+def test_conversations_stay_apart_when_each_last_turn_is_rewritten():
+    def said(name, turns):
+        past = [each for n in range(turns) for each in (user(f"{name} asks {n}."), assistant(f"{name}: {n}"))]
+        return request(*past, user(f"Context {turns}. {name} asks {turns}."), **SETUP)
+
+    rows = [said(name, turns) for turns in range(3) for name in ("Ann", "Bo")]
+    assert analyse(*rows).threads.parents == [None, None, 0, 1, 2, 3]
+
+
+def test_a_slip_that_keeps_conversations_from_sharing_their_setup_is_named():
+    def said(name, turns):
+        return request(*talk(turns, opening=name), system=[mark(f"Session req_{name}0123456\n{LONG}")])
+
+    analysis = analyse(said("Ann", 0), said("Zoe", 0), said("Ann", 1))
+    diff = analysis.diff(1)
+    assert analysis.threads.parents == [None, None, 0]
+    assert (diff.diagnosis.kind.id, diff.loss.lost > 1500, analysis.next_break(0)) == ("id", True, 1)

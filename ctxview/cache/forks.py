@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
-from ctxview.cache.matching import alike
+from ctxview.cache.setups import systems_alike
 from ctxview.model.blocks import Block
-from ctxview.model.content import text_of
-from ctxview.model.request import Group, Request
+from ctxview.model.request import Request
 
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
 _EARLIER = r"(?:previous|prior|earlier|preceding)"
@@ -31,25 +29,26 @@ def opens_with_summary(request: Request) -> bool:
     return request.history is not None and any(map(is_summary, request.history.first.blocks))
 
 
-def asks_for_summary(request: Request) -> bool:
+def _instruction(request: Request) -> Block | None:
+    """The last thing that the user says, if it is text rather than a tool's result."""
     history = request.history
     while history and history.last.role != "user":
         history = history.earlier
-    blocks = history.last.blocks if history else ()
-    return any(block.kind == "text" and b"summar" in block.json.lower() for block in blocks[-1:])
+    last = history.last.blocks[-1:] if history else ()
+    return next((block for block in last if block.kind == "text"), None)
 
 
-@lru_cache(maxsize=32)
-def system_text(system: Group) -> str:
-    return "\n".join(text_of(block) for block in system.blocks if not block.is_billing)
+def ends_with_instruction(request: Request) -> bool:
+    return _instruction(request) is not None
+
+
+def asks_for_summary(request: Request) -> bool:
+    instruction = _instruction(request)
+    return instruction is not None and b"summar" in instruction.json.lower()
 
 
 def replaces_setup(before: Request, after: Request) -> bool:
-    """It is sent with no tools at all, or under a system prompt that is not an edit of the other."""
-    if before.tools.blocks and not after.tools.blocks:
+    """It asks for something with no tools at all, or its system prompt is not an edit of the other's."""
+    if before.tools.blocks and not after.tools.blocks and ends_with_instruction(after):
         return True
-    return (
-        before.system is not after.system
-        and bool(before.system.blocks)
-        and not alike(system_text(before.system), system_text(after.system))
-    )
+    return bool(before.system.blocks) and not systems_alike(before, after)

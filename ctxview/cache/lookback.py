@@ -1,11 +1,22 @@
-"""Which entries a request can find. Each breakpoint looks only a short way back."""
+"""Which entries a request can find. Each breakpoint looks only a short way back, and entries expire."""
 
 from __future__ import annotations
 
+from datetime import timedelta
+
 from ctxview.model.blocks import OPTIONS, TOOL
-from ctxview.model.prompt import Prompt
+from ctxview.model.calls import Call
+from ctxview.model.prompt import Breakpoint, Prompt
 
 LOOKBACK = 20  # Positions, the breakpoint's own included.
+_LIFETIMES = {"5m": timedelta(minutes=5), "1h": timedelta(hours=1)}
+
+
+def has_expired(entry: Breakpoint, used_by: Call, wanted_by: Call) -> bool:
+    """Without times, it is taken to be alive."""
+    if used_by.time is None or wanted_by.time is None:
+        return False
+    return wanted_by.time - used_by.time > _LIFETIMES.get(entry.ttl, timedelta.max)
 
 
 def within_reach(prompt: Prompt) -> set[int]:

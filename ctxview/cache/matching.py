@@ -56,6 +56,6 @@ def alike(old: str, new: str) -> bool:
     )
     ends = Prefix.similarity(old, new) + common_ending(old, new)
     shorter, longer = sorted((len(old), len(new)))
-    if 2 * ends > (shorter if ends >= _TELLING else longer):
+    if 2 * ends > (shorter if ends >= min(_TELLING, shorter) else longer):
         return True
     return LCSseq.normalized_similarity(old.split(), new.split()) > 0.5

@@ -7,17 +7,18 @@ question, a compacted history) follows the latest one with a like setup.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from ctxview.cache.forks import asks_for_summary, opens_with_summary, system_text
-from ctxview.cache.matching import alike
+from ctxview.cache.forks import asks_for_summary, opens_with_summary
+from ctxview.cache.setups import landmarks_of, setups_of, systems_alike
 from ctxview.model.calls import Call
+from ctxview.model.content import text_of
 from ctxview.model.request import Group, History
 
-_OPENING = 200  # Bytes: a system prompt that starts alike is taken to be the same one, edited.
+_ANYONE = None
 _MOST_CANDIDATES = 8  # Only the latest few are weighed, so that repeated requests stay cheap.
 
 
@@ -34,7 +35,7 @@ class _Ending(NamedTuple):
     """
 
     reply: Hashable
-    block: Hashable
+    block: Hashable  # None stands for any, since a client may rewrite its last turn when it resends it.
 
 
 class ParentFinder:
@@ -43,77 +44,93 @@ class ParentFinder:
         self.nearest: list[int | None] = []  # The latest call with a like setup, in any session.
         self._calls = calls
         self._calls_in = Counter(call.session for call in calls)
-        self._ended_at: dict[Hashable, list[tuple[int, bool]]] = defaultdict(list)
-        self._latest: dict[Hashable, int] = {}
+        self._ended_at: dict[Hashable, deque[tuple[int, bool]]] = defaultdict(_few)
+        self._openers: dict[Hashable, deque[int]] = defaultdict(_few)
         self._children: dict[int, list[int]] = defaultdict(list)
+        self._latest: dict[Hashable, int] = {}
         for index, call in enumerate(calls):
             self._add(index, call)
 
     def _add(self, index: int, call: Call) -> None:
-        setups = _setups(call.request.model, call.request.tools, call.request.system)
         # A file with one request is a dump, and no session of its own.
         is_dump = self._calls_in[call.session] == 1 and not call.claude_code
         sender = ("" if is_dump else call.session, call.agent)
-        parent = self._by_ending(call) or self._by_setup(call, sender, setups)
+        parent = self._by_ending(call) or self._by_first_turn(call, sender) or self._by_setup(call, sender)
         self.parents.append(parent)
-        self.nearest.append(next((self._latest[key] for key in setups if key in self._latest), None))
+        self.nearest.append(self._latest_like(call, _ANYONE))
         if parent and parent.by_ending:
             self._children[parent.number].append(index)
-        for setup in setups:
-            self._latest[setup] = self._latest[sender, setup] = index
-        for landmark in () if call.claude_code else _landmarks(call.request.model, call.request.system):
-            self._latest[sender, landmark] = index
+        for likeness in (*setups_of(call), *landmarks_of(call)):
+            self._latest[_ANYONE, likeness] = self._latest[sender, likeness] = index
+        if not has_reply(call):
+            self._openers[sender, setups_of(call)[0]].append(index)
         for place, ending in enumerate(_own_endings(call.request.history)):
-            ended = self._ended_at[call.agent, ending]
-            ended.append((index, place == 0))
-            del ended[:-_MOST_CANDIDATES]
+            self._ended_at[call.agent, ending].append((index, place == 0))
 
     def _by_ending(self, call: Call) -> Parent | None:
-        history = call.request.history
-        for replies_since, ending in _endings(history) if _last_reply(history) else ():
-            candidates = [
-                (index, was_last)
-                for index, was_last in self._ended_at.get((call.agent, ending), ())
-                # With no reply since, this is a retry or a fork, and so holds all that the other did.
-                if replies_since or (was_last and _same_opening(self._calls[index], call))
-            ]
-            if not candidates:
-                continue
-            parent = candidates[0][0] if len(candidates) == 1 else self._likeliest(candidates, call)
-            # If the last turns were edited, the ending found is an ancestor's: its line went on from there.
-            for _ in range(1, replies_since):
-                if children := self._children.get(parent, [])[-_MOST_CANDIDATES:]:
-                    parent = self._likeliest([(child, True) for child in children], call)
-            return Parent(parent, True)
-        return None
+        found = self._ended_within(call)
+        if (nearest := next(found, None)) is None:
+            return None
+        replies_since, parent = nearest
+        # Another program may have been sent the same turn first, as a guardrail is. It gave no reply.
+        if not replies_since and not self._same_setup(parent, call):
+            a_turn_back = takewhile(lambda each: each[0] <= 1, found)
+            parent = next((other for _, other in a_turn_back if self._same_setup(other, call)), parent)
+        # If the last turns were edited, the ending found is an ancestor's: its line went on from there.
+        for _ in range(1, replies_since):
+            if children := self._children.get(parent, [])[-_MOST_CANDIDATES:]:
+                parent = self._likeliest([(child, True) for child in children], call)
+        return Parent(parent, True)
 
-    def _likeliest(self, candidates: list[tuple[int, bool]], call: Call) -> int:
+    def _ended_within(self, call: Call) -> Iterator[tuple[int, int]]:
+        """The calls whose endings it holds, last first, each with the number of replies since."""
+        for replies_since, ending in _endings(call.request.history) if has_reply(call) else ():
+            ended: Sequence[tuple[int, bool]] = self._ended_at.get((call.agent, ending), ())
+            if not replies_since:  # A retry or a fork, which holds all that the other did.
+                ended = [each for each in ended if each[1]]
+            if not replies_since or ending.block is None:
+                ended = [each for each in ended if same_opening(self._calls[each[0]], call)]
+            if ended:
+                yield replies_since, self._likeliest(ended, call)
+
+    def _same_setup(self, index: int, call: Call) -> bool:
+        return setups_of(self._calls[index])[0] == setups_of(call)[0]
+
+    def _likeliest(self, candidates: Sequence[tuple[int, bool]], call: Call) -> int:
         def rank(index: int, was_last: bool) -> tuple[int, ...]:
             other = self._calls[index]
-            theirs, ours = (_setups(r.model, r.tools, r.system) for r in (other.request, call.request))
-            shared = len({*theirs} & {*ours})
-            return other.session == call.session, _same_opening(other, call), shared, was_last, index
+            shared = len({*setups_of(other)} & {*setups_of(call)})
+            return other.session == call.session, same_opening(other, call), shared, was_last, index
 
-        return max(rank(*candidate) for candidate in candidates)[-1]
+        return candidates[0][0] if len(candidates) == 1 else max(rank(*each) for each in candidates)[-1]
 
-    def _by_landmark(self, call: Call, sender: Hashable) -> int | None:
-        """For a system prompt that changes at its very start."""
-        for landmark in _landmarks(call.request.model, call.request.system):
+    def _by_first_turn(self, call: Call, sender: Hashable) -> Parent | None:
+        """A first question may be sent wrapped in context, and kept plain in the history."""
+        history = call.request.history
+        if history is None or not history.first.blocks or not has_reply(call):
+            return None
+        question = text_of(history.first.blocks[-1])
+        for index in reversed(self._openers.get((sender, setups_of(call)[0]), ())):
+            opening = self._calls[index].request.history
+            blocks = opening.first.blocks if opening and index not in self._children else ()
+            if question and any(question in text_of(block) for block in blocks):
+                return Parent(index, True)
+        return None
+
+    def _latest_like(self, call: Call, sender: Hashable) -> int | None:
+        for likeness in setups_of(call):
+            if (found := self._latest.get((sender, likeness))) is not None:
+                return found
+        for landmark in landmarks_of(call):
             found = self._latest.get((sender, landmark))
-            if found is not None and alike(
-                system_text(self._calls[found].request.system), system_text(call.request.system)
-            ):
+            if found is not None and systems_alike(self._calls[found].request, call.request):
                 return found
         return None
 
-    def _by_setup(self, call: Call, sender: Hashable, setups: list[Hashable]) -> Parent | None:
-        request = call.request
-        found = next((self._latest[sender, key] for key in setups if (sender, key) in self._latest), None)
-        if found is None and not call.claude_code:  # Its agents share most of their text.
-            found = self._by_landmark(call, sender)
-        if found is None:
+    def _by_setup(self, call: Call, sender: Hashable) -> Parent | None:
+        if (found := self._latest_like(call, sender)) is None:
             return None
-        other, forked = self._calls[found], self.parents[found]
+        request, other, forked = call.request, self._calls[found], self.parents[found]
         if opens_with_summary(request):
             # The call that wrote the summary was a fork: the conversation is what it was forked from.
             is_fork = forked and forked.by_ending and asks_for_summary(other.request)
@@ -123,11 +140,15 @@ class ParentFinder:
         return Parent(found, False) if same or has_reply(call) or not has_reply(other) else None
 
 
+def _few() -> deque[Any]:
+    return deque(maxlen=_MOST_CANDIDATES)
+
+
 def has_reply(call: Call) -> bool:
     return _last_reply(call.request.history) is not None
 
 
-def _same_opening(one: Call, other: Call) -> bool:
+def same_opening(one: Call, other: Call) -> bool:
     ours, theirs = one.request.history, other.request.history
     return bool(ours and theirs and ours.first.blocks == theirs.first.blocks)
 
@@ -150,6 +171,8 @@ def _endings(history: History | None) -> Iterator[tuple[int, _Ending]]:
             said = reply.blocks[-1].call_id or reply.blocks[-1].key if reply and reply.blocks else None
             for block in reversed(message.blocks):
                 yield replies, _Ending(said, block.call_id or block.key)
+            if said:
+                yield replies, _Ending(said, None)
 
 
 def _own_endings(history: History | None) -> Iterator[_Ending]:
@@ -162,25 +185,3 @@ def _own_endings(history: History | None) -> Iterator[_Ending]:
         yield ending
         if ending.reply is None:
             return
-
-
-@lru_cache(maxsize=256)
-def _setups(model: str, tools: Group, system: Group) -> list[Hashable]:
-    """How a setup can be like another, closest first: the same but for clocks and ids, or opening alike."""
-    names = frozenset(tool.name for tool in tools.blocks)
-    longest = _longest_block(system)
-    steady = hash(longest.translate(None, b"0123456789abcdef"))
-    likenesses: list[Hashable] = [(model, names, steady), (names, steady)]
-    return [*likenesses, (model, steady), (model, longest[:_OPENING])] if longest else likenesses
-
-
-@lru_cache(maxsize=256)
-def _landmarks(model: str, system: Group) -> list[Hashable]:
-    """Parts that an edit is likely to spare: the end, and the longest line. Short prompts have none."""
-    longest = _longest_block(system)
-    parts = (longest[-_OPENING:], max(longest.split(rb"\n"), key=len)) if len(longest) > _OPENING else ()
-    return [(model, "landmark", hash(part)) for part in parts]
-
-
-def _longest_block(system: Group) -> bytes:
-    return max((block.json for block in system.blocks if not block.is_billing), key=len, default=b"")

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctxview.cache.forks import replaces_setup
-from ctxview.cache.parents import Parent, ParentFinder, has_reply
+from ctxview.cache.parents import Parent, ParentFinder, has_reply, same_opening
+from ctxview.cache.setups import setups_of
 from ctxview.model.calls import Call
 
 MAIN = "main"
@@ -69,10 +70,12 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
             child
             for child, by_ending in own
             if child in continued
-            or not (by_ending and _steps_aside(calls[index], calls[child], alone=len(own) == 1))
+            or not by_ending
+            or not _steps_aside(calls[index], calls[child], alone=len(own) == 1)
+            or _takes_turns(calls, found[index], calls[child])
         }
         # One that starts afresh cannot take over a conversation that is still going on.
-        fresh = {child for child, by_ending in own if not by_ending and not has_reply(calls[child])}
+        fresh = {child for child, by_ending in own if not by_ending and _is_fresh(calls[index], calls[child])}
         goes_on = max((lasts_until[child] for child in heirs - fresh), default=0)
         heirs -= {child for child in fresh if child < goes_on}
         heir = max(heirs, key=lasts_until.__getitem__, default=None)
@@ -83,17 +86,31 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
                 forks.add(child)
         if heir is not None:
             lasts_until[index] = lasts_until[heir]
-            if heir in continued or calls[heir].request.history is not calls[index].request.history:
-                continued.add(index)
+        history = calls[index].request.history
+        if any(
+            child in continued or calls[child].request.history is not history
+            for child, by_ending in own
+            if by_ending or child == heir
+        ):
+            continued.add(index)
         if parent := found[index]:
             children.setdefault(parent.number, []).append((index, parent.by_ending))
     return parents, forks
+
+
+def _is_fresh(parent: Call, child: Call) -> bool:
+    return not (has_reply(child) and same_opening(parent, child))
 
 
 def _steps_aside(parent: Call, child: Call, alone: bool) -> bool:
     """For a request that nothing continues. On its own, another model is a switch and no fork."""
     other_model = not alone and child.request.model != parent.request.model
     return other_model or replaces_setup(parent.request, child.request)
+
+
+def _takes_turns(calls: Sequence[Call], grandparent: Parent | None, child: Call) -> bool:
+    """Two agents may share one history, each with a setup of its own."""
+    return grandparent is not None and setups_of(calls[grandparent.number])[0] == setups_of(child)[0]
 
 
 def _name(threads: list[_Thread]) -> None:

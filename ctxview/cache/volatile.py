@@ -32,8 +32,8 @@ _LABELLED: dict[Kind, re.Pattern[str]] = {
     "git status": re.compile(r"^(gitStatus):", re.MULTILINE),
 }
 _SHAPES: dict[Kind, re.Pattern[str]] = {
-    "id": re.compile(rf"(?i:{_UUID})|{_RANDOM}", re.ASCII),
-    "timestamp": re.compile(rf"(?:{_TIME})(?:[.,]\d+)?|{_EASTERN_TIME}", re.ASCII),
+    "id": re.compile(rf"(?i:{_UUID}|0x[0-9a-f]{{6,}})|{_RANDOM}", re.ASCII),
+    "timestamp": re.compile(rf"(?:{_TIME})(?:[.,]\d+)?|\d{{8}}[T_-]\d{{6}}|{_EASTERN_TIME}", re.ASCII),
     "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ctxview.analysis import Analysis, pair_of
-from ctxview.formats.load import load, side_names
+from ctxview.formats.load import load, load_apart, side_names
 from ctxview.model.errors import CtxviewError
 from ctxview.render.documents import context_document, diff_document, report_document
 from ctxview.render.pages import context_page, diff_page, report_page
@@ -83,8 +83,8 @@ def print_diff(
     if len(files) > 2:
         raise CtxviewError(f"diff takes two requests or one session, and was given {len(files)} paths")
     if len(files) == 2:
-        loaded = {file: load([file]) for file in dict.fromkeys(files)}
-        pair = pair_of([loaded[file] for file in files], side_names(*files), (against or request, request))
+        numbers = (request if against is None else against, request)
+        pair = pair_of(load_apart(files), side_names(*files), numbers)
         analysis = Analysis(pair, settings, tokenizer)
         diff = analysis.complete_diff(1)
     else:

@@ -11,9 +11,10 @@ from ctxview.cache.difference import Edit, edits_between
 from ctxview.cache.matching import Gap
 from ctxview.cache.parameters import SWITCHES
 from ctxview.diff.alignment import Pair
-from ctxview.diff.diagnosis import Case
+from ctxview.diff.case import Case
 from ctxview.diff.hunks import hunks
-from ctxview.diff.text_kinds import Named, kind_of_edit
+from ctxview.diff.kinds import Named
+from ctxview.diff.text_kinds import kind_of_edit
 from ctxview.model.prompt import TIERS
 
 _CLOSE = 80  # Characters. Changes of one kind, this close and at most a line apart, are one difference.

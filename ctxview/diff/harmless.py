@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from ctxview.context.regions import excerpt
-from ctxview.diff.diagnosis import Case
+from ctxview.diff.case import Case
 from ctxview.model.calls import Call
 from ctxview.model.prompt import Dropped, Prompt, Slot
 from ctxview.model.values import compact, path_of

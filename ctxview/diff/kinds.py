@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class Kind(Enum):
@@ -15,7 +16,7 @@ class Kind(Enum):
     UNICODE_FORM = auto()
     INVISIBLE_CHARACTER = auto()
     KEY_ORDER = auto()
-    LINE_ORDER = auto()
+    LIST_ORDER = auto()
 
     TOOL_ORDER = auto()
     TOOL_ADDED = auto()
@@ -39,9 +40,14 @@ class Kind(Enum):
     HISTORY_EDITED = auto()
     HISTORY_PRUNED = auto()
     HISTORY_SHORTENED = auto()
+    SENT_ONCE = auto()
     THINKING_DROPPED = auto()
+    THINKING_REMOVED = auto()
     UNMARKED_PREFIX = auto()
     SIDE_REQUEST = auto()
+
+    LOOKBACK_EXCEEDED = auto()
+    NO_BREAKPOINT = auto()
 
     COMPACTION = auto()
     NEW_QUESTION = auto()
@@ -53,10 +59,20 @@ class Kind(Enum):
         return self.name.lower()
 
 
+class Named(NamedTuple):
+    kind: Kind
+    summary: str
+
+
 NOTHING_TO_FIX = "Nothing needs fixing."
 VOLATILE = (Kind.TIMESTAMP, Kind.DATE, Kind.ID, Kind.COUNTER)
+OF_TEXT = (
+    *VOLATILE,
+    *(Kind.WHITESPACE, Kind.LINE_ENDS, Kind.UNICODE_FORM, Kind.INVISIBLE_CHARACTER),
+    *(Kind.KEY_ORDER, Kind.LIST_ORDER),
+)
 FIXES = {
-    Kind.TIMESTAMP: "Send the time in the last message instead.",
+    Kind.TIMESTAMP: "Send the time in the last message instead, and leave it there.",
     Kind.DATE: "Send the date in a message, and a new message when it changes.",
     Kind.ID: "Move the id to metadata, or to the last message.",
     Kind.COUNTER: "Leave this text as it was, and send the new number in the last message.",
@@ -65,7 +81,7 @@ FIXES = {
     Kind.UNICODE_FORM: "Normalise text once, where it comes in, and keep to that form.",
     Kind.INVISIBLE_CHARACTER: "Clean the text once, where it comes in, and resend it unchanged.",
     Kind.KEY_ORDER: "Keep the keys in the order first sent: store the JSON as text, or always sort it.",
-    Kind.LINE_ORDER: "Sort the list before you write it into the prompt.",
+    Kind.LIST_ORDER: "Sort the list before you write it into the prompt.",
     Kind.TOOL_ORDER: "Sort the tools by name before each request.",
     Kind.TOOL_ADDED: "Send every tool from the first request, or add it with defer_loading.",
     Kind.TOOL_REMOVED: "Keep the tool in the list, and refuse calls to it in your own code.",
@@ -75,7 +91,7 @@ FIXES = {
     Kind.MODEL: "Stay on one model, and hand work for another to a subagent.",
     Kind.SPEED: "Choose the speed at the start of a conversation, and keep it.",
     Kind.CITATIONS: "Leave citations on, or off, for the whole conversation.",
-    Kind.TOOL_CHOICE: "Keep tool_choice as it is, and ask for the tool in a message.",
+    Kind.TOOL_CHOICE: "Keep tool_choice as it is, and steer the model with a message.",
     Kind.THINKING: "Choose the thinking settings at the start of a conversation, and keep them.",
     Kind.OUTPUT_CONFIG: "Keep the effort, output format and task budget the same for the whole conversation.",
     Kind.IMAGES: "Send the first image early and keep one in the history, or hand images to a subagent.",
@@ -86,7 +102,11 @@ FIXES = {
     Kind.HISTORY_EDITED: "Resend earlier messages unchanged, and add the update as a new one.",
     Kind.HISTORY_PRUNED: "Keep the history whole, or prune it seldom and in large steps.",
     Kind.HISTORY_SHORTENED: "Put a breakpoint where you may go back to, or swap the two if reversed.",
-    Kind.THINKING_DROPPED: "Resend thinking blocks, to a model that keeps them, such as Sonnet 4.6 or later.",
+    Kind.THINKING_DROPPED: "Use a model that keeps its thinking, such as Sonnet 4.6 or later.",
+    Kind.THINKING_REMOVED: "Resend thinking blocks with the rest of each reply.",
+    Kind.SENT_ONCE: "Keep it in the history, or put it in its own block after the breakpoint.",
+    Kind.LOOKBACK_EXCEEDED: "Add a breakpoint within 20 blocks of where the earlier request had its last.",
+    Kind.NO_BREAKPOINT: "Put a breakpoint on the last block of every request.",
     Kind.UNMARKED_PREFIX: "Put what stays the same first, in its own block, with the breakpoint on it.",
     Kind.SIDE_REQUEST: "Fork: resend the parent unchanged, and add the instruction as a last message.",
     Kind.COMPACTION: "That is expected; a breakpoint on the system prompt keeps it and the tools cached.",

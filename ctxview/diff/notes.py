@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
 
-from ctxview.cache.lookback import LOOKBACK
+from ctxview.cache.lookback import has_expired
 from ctxview.cache.parameters import SWITCHES
-from ctxview.diff.diagnosis import Case, Diagnosis, Tie
+from ctxview.diff.case import Case
+from ctxview.diff.diagnosis import Diagnosis
 from ctxview.diff.harmless import KNOWN_PARAMETERS
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Loss, Side, may_lose_more
 from ctxview.model.request import Gap
 from ctxview.tokens.sizes import near_minimum
 
-_LIFETIMES = {"5m": timedelta(minutes=5), "1h": timedelta(hours=1)}
 _DOUBTS = {
     Kind.SPEED: "Anthropic's documents disagree on whether speed breaks the cache; this assumes so.",
     Kind.BLOCK_BOUNDARIES: "It is not documented that splitting a text breaks the cache; this assumes so.",
@@ -31,7 +31,9 @@ def notes_on(
     case: Case, left: Side, right: Side, diagnosis: Diagnosis | None, loss: Loss | None
 ) -> list[Note]:
     notes = (
-        [Note(f"It continues no request, so it is set against {left.name}.")] if case.tie is Tie.NONE else []
+        [Note(f"It continues no request, so it is set against {left.name}.")]
+        if case.tie.starts_thread
+        else []
     )
     if loss is None:
         return [*notes, _on_gaps(case, left, right)]
@@ -72,7 +74,7 @@ def _in_other_fields(case: Case, left: Side, right: Side) -> Iterator[str]:
     was, now = ({beta.strip() for beta in side.call.betas.split(",")} for side in (left, right))
     if left.call.betas and right.call.betas and was != now:
         names.append("the anthropic-beta header")
-    if names and case.tie is not Tie.NONE:
+    if names and not case.tie.starts_thread:
         yield f"No loss is counted for the change of {', '.join(names)}, but its effect is not documented."
 
 
@@ -87,16 +89,12 @@ def _on_entries(case: Case, left: Side, right: Side, loss: Loss) -> Iterator[Not
         yield Note(f"Nothing was cached: {left.name} is under this model's minimum of {minimum:,} tokens.")
     elif not entries:
         yield Note(f"The API reported that {left.name} cached nothing.")
+    elif loss.unread:
+        yield Note(f"{loss.unread.summary}.")
     elif not right.prompt.breakpoints:
         yield Note(f"Nothing is read: {right.name} sets no breakpoint.")
-    else:
-        reach = right.prompt.breakpoints[-1].covers
-        missed = [
-            m for m in entries if (loss.entry.covers if loss.entry else 0) < m.covers <= min(shared, reach)
-        ]
-        if missed:
-            why = f"no breakpoint is within {LOOKBACK} blocks of it"
-            yield Note(f"The entry at {missed[-1].path} still matches, but is not found: {why}.")
+    if loss.entry and loss.entry.covers > shared:
+        yield Note("What is kept was written by an older request, which had the same setup as this one.")
     if case.comparison.past_breakpoints and entries:
         yield Note(f"The difference lies after the last breakpoint of {left.name}.")
     divergence = case.comparison.divergence
@@ -113,10 +111,6 @@ def _on_timing(left: Side, right: Side, loss: Loss) -> Iterator[Note]:
     idle = right.call.time - left.call.time
     if idle < timedelta(0):
         yield Note(f"By their times {right.name} was sent first; they are compared in the order given.")
-    elif (
-        loss.entry
-        and idle > _LIFETIMES.get(loss.entry.ttl, timedelta.max)
-        and not (loss.reported and loss.kept)
-    ):
+    elif loss.entry and has_expired(loss.entry, left.call, right.call) and not (loss.reported and loss.kept):
         gap = timedelta(seconds=round(idle.total_seconds()))
         yield Note(f"They are {gap} apart, so the {loss.entry.ttl} entry has probably expired anyway.", True)

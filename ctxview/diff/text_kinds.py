@@ -5,28 +5,23 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import NamedTuple
 
 import msgspec
 
 from ctxview.cache.difference import Edit
 from ctxview.cache.volatile import kind_at
-from ctxview.diff.kinds import Kind
+from ctxview.diff.kinds import Kind, Named
 
 _BEHIND, _AHEAD = 8, 400  # Characters read around the change.
 _AGREEING = 24  # So many must be the same once a kind of difference is taken out.
 _STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
+_BETWEEN_ITEMS = re.compile(r"[\n,:{}\[\]()]")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _VALUES = {
     "timestamp": (Kind.TIMESTAMP, "A timestamp changed"),
     "date": (Kind.DATE, "A date changed"),
     "id": (Kind.ID, "A UUID or other id changed"),
 }
-
-
-class Named(NamedTuple):
-    kind: Kind
-    summary: str
 
 
 def is_invisible(char: str) -> bool:
@@ -57,11 +52,9 @@ def _reordered(edit: Edit) -> Named | None:
             return Named(Kind.KEY_ORDER, "The same JSON keys are in another order")
     except (msgspec.DecodeError, RecursionError):
         pass
-    old, new = (sorted(line.rstrip(",") for line in text.split("\n") if line) for text in (before, after))
-    if len(old) > 1 and old == new and before.split() != after.split():
-        return Named(
-            Kind.LINE_ORDER, f"The same {'lines' if edit.in_string else 'items'} are in another order"
-        )
+    old, new = ([*filter(None, map(str.strip, _BETWEEN_ITEMS.split(text)))] for text in (before, after))
+    if old != new and sorted(old) == sorted(new) and not kind_at(after, edit.index):
+        return Named(Kind.LIST_ORDER, "The same lines or items are in another order")
     return None
 
 

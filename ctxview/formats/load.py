@@ -29,8 +29,15 @@ class Reader(Protocol):
         """Other files that belong to the same session."""
 
 
-def load(paths: Sequence[Path]) -> Recording:
-    loader = _Loader()
+def load_apart(paths: Sequence[Path]) -> list[Recording]:
+    """A recording for each path. They share their blocks, as the calls of one recording do."""
+    interner = Interner()
+    loaded = {path: load([path], interner) for path in dict.fromkeys(paths)}
+    return [loaded[path] for path in paths]
+
+
+def load(paths: Sequence[Path], interner: Interner | None = None) -> Recording:
+    loader = _Loader(interner or Interner())
     for path in paths:
         loader.add(path)
     name = paths[0].name or paths[0].resolve().name
@@ -52,8 +59,8 @@ def side_names(left: Path, right: Path) -> tuple[str, str]:
 
 
 class _Loader:
-    def __init__(self) -> None:
-        self.interner = Interner()
+    def __init__(self, interner: Interner) -> None:
+        self.interner = interner
         self.files: dict[Path, list[Call]] = {}
         self.skipped: list[Skipped] = []
         self._readers: list[Reader] = [TranscriptReader(self.interner), NativeReader(self.interner)]

@@ -11,7 +11,6 @@ from ctxview.cache.difference import Edit
 from ctxview.cache.sharing import Share
 from ctxview.context.items import Item
 from ctxview.diff.changes import Edited, outline
-from ctxview.diff.diagnosis import Tie
 from ctxview.diff.explanation import Diff
 from ctxview.model.calls import USAGE_FIELDS
 from ctxview.model.values import Json
@@ -99,17 +98,17 @@ def _differences(diff: Diff) -> Iterator[Json]:
 
 
 def diff_document(analysis: Analysis, diff: Diff) -> Json:
-    comparison, diagnosis, loss, item = diff.case.comparison, diff.diagnosis, diff.loss, diff.item
+    comparison, finding, loss, item = diff.case.comparison, diff.finding, diff.loss, diff.item
     differences = list(islice(_differences(diff), _MOST_DIFFERENCES + 1))
     return {
         "schema": SCHEMA,
         "request": diff.right.number,
         "against": diff.left.number,
-        "starts_thread": diff.case.tie is Tie.NONE,
+        "starts_thread": diff.case.tie.starts_thread,
         "relation": comparison.relation,
         "cause": diff.cause,
-        "kind": diagnosis and diagnosis.kind.id,
-        "summary": diagnosis and diagnosis.summary,
+        "kind": finding and finding.kind.id,
+        "summary": finding and finding.summary,
         **_place(comparison.divergence.edit if comparison.divergence else None),
         "region": item and item.label.region.id,
         "tokens": diff.right.sizes.total,

@@ -9,7 +9,6 @@ from rich.text import Text
 from ctxview.analysis import Analysis
 from ctxview.cache.difference import Edit
 from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, excerpt
-from ctxview.diff.diagnosis import Tie
 from ctxview.diff.explanation import Diff
 from ctxview.diff.harmless import Harmless
 from ctxview.diff.kinds import Kind
@@ -30,12 +29,13 @@ def brief(analysis: Analysis, index: int) -> Text:
         return Text("incomplete", WARN)
     if comparison.divergence is None or diagnosis is None:
         verb = "extends" if comparison.relation == "extends" else "repeats"
-        return Text(f"{'starts a thread; ' if link.tie is Tie.NONE else ''}{verb} {earlier}", FAINT)
+        return Text(f"{'starts a thread; ' if link.tie.starts_thread else ''}{verb} {earlier}", FAINT)
     if diagnosis.kind is Kind.NEW_THREAD:
         return Text("starts a thread", FAINT)
     if diagnosis.kind is Kind.COMPACTION:
         return Text(f"compacts {earlier}", WARN)
     verb, colour = ("breaks", BAD) if analysis.is_break(index) else ("leaves", FAINT)
+    verb = "starts a thread; misses" if link.tie.starts_thread else verb
     where = place(comparison.divergence.edit.path, comparison.divergence.edit.offset)
     return Text.assemble((f"{verb} {earlier} at {where}", colour), (f"  {visible(diagnosis.summary)}", FAINT))
 
@@ -62,10 +62,9 @@ def answer(diff: Diff) -> Iterator[Text]:
 
 
 def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
+    offset = edit.offset if diff.item else None  # A byte of a model's id tells nobody anything.
     colour = BAD if diff.loss is None or diff.loss.lost else WARN
-    line = Text.assemble(
-        (visible(summary), "bold"), " at ", (place(edit.path, edit.offset), f"bold {colour}")
-    )
+    line = Text.assemble((visible(summary), "bold"), ": ", (place(edit.path, offset), f"bold {colour}"))
     if (item := diff.item) is None:
         return line + "."
     if edit.line_and_column and edit.steps != ("name",):
