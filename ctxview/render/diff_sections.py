@@ -91,9 +91,8 @@ class _Sections:
 
     def _same_block(self, pair: Pair) -> Line:
         def labels(sign: str) -> tuple[Text, Text]:
-            return _label(self._diff.left, pair.old, sign, FAINT), _label(
-                self._diff.right, pair.new, sign, FAINT
-            )
+            diff = self._diff
+            return _label(diff.left, pair.old, sign, FAINT), _label(diff.right, pair.new, sign, FAINT)
 
         def opened() -> Iterator[Section]:
             text = _text(pair.new)
@@ -112,6 +111,8 @@ class _Sections:
     def _changed(self, pairs: list[Pair]) -> Iterator[Section]:
         gone = [pair for pair in pairs if pair.state in ("removed", "left")]
         come = [pair for pair in pairs if pair.state in ("added", "moved")]
+        gone.sort(key=lambda pair: pair.old.position if pair.old else 0)
+        come.sort(key=lambda pair: pair.new.position if pair.new else 0)
         yield from _limited(
             (self._block_row(*row) for row in zip_longest(gone, come)), _MOST_IN_A_RUN, "more blocks"
         )

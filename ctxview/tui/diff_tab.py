@@ -44,7 +44,8 @@ class DiffTab(RequestTab):
         self._harmless = 0
 
     def compose(self) -> ComposeResult:
-        self._verdict, self._names, self._bytes = (Static(id=name) for name in ("verdict", "names", "bytes"))
+        self._verdict = Static(Text("Comparing…", FAINT), id="verdict")
+        self._names, self._bytes = Static(id="names"), Static(id="bytes")
         self._panes = DiffPanes(classes="first-focus")
         self._list = RequestList(self._analysis)
         self._list.display = self._analysis.recording.sides is None
