@@ -6,7 +6,7 @@ import re
 
 from ctxview.cache.setups import systems_alike
 from ctxview.model.blocks import Block
-from ctxview.model.request import Request
+from ctxview.model.request import Request, last_from
 
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
 _EARLIER = r"(?:previous|prior|earlier|preceding)"
@@ -31,10 +31,8 @@ def opens_with_summary(request: Request) -> bool:
 
 def _instruction(request: Request) -> Block | None:
     """The last thing that the user says, if it is text rather than a tool's result."""
-    history = request.history
-    while history and history.last.role != "user":
-        history = history.earlier
-    last = history.last.blocks[-1:] if history else ()
+    said = last_from("user", request.history)
+    last = said.blocks[-1:] if said else ()
     return next((block for block in last if block.kind == "text"), None)
 
 

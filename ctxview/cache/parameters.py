@@ -29,7 +29,7 @@ def keyed_params(prompt: Prompt, tier: Tier) -> Json:
     if tier == "system":
         return {
             "speed": request.params.get("speed") or "standard",
-            "citations": _switched_on_by(prompt, "citations") is not None,
+            "citations": switched_on_by(prompt, "citations") is not None,
         }
     thinking, tool_choice = request.setting("thinking"), significant(request.setting("tool_choice"))
     return {
@@ -37,7 +37,7 @@ def keyed_params(prompt: Prompt, tier: Tier) -> Json:
         "thinking": [thinking.get("type", "disabled"), thinking.get("budget_tokens")],
         "output_config": {"effort": model.effort} | significant(request.setting("output_config")),
         "output_format": request.setting("output_format"),
-        "images": _switched_on_by(prompt, "images") is not None,
+        "images": switched_on_by(prompt, "images") is not None,
     }
 
 
@@ -49,7 +49,7 @@ def changed_params(before: Prompt, after: Prompt) -> Iterator[Changed]:
                 yield Changed(name, tier, _edit(name, before, after))
 
 
-def _switched_on_by(prompt: Prompt, name: str) -> Slot | None:
+def switched_on_by(prompt: Prompt, name: str) -> Slot | None:
     flag = SWITCHES[name]
     return next((slot for slot in prompt.slots if getattr(slot.block, flag)), None)
 
@@ -61,7 +61,7 @@ def _edit(name: str, before: Prompt, after: Prompt) -> Edit:
             return Edit(name, f"on {old.platform}", f"on {new.platform}")
         return Edit.of(name, old.model, new.model)
     if name in SWITCHES:
-        slots = [_switched_on_by(prompt, name) for prompt in (before, after)]
+        slots = [switched_on_by(prompt, name) for prompt in (before, after)]
         was, now = (f"{name}: {'yes' if slot else 'none'}" for slot in slots)
         return Edit(next(slot.path() for slot in slots if slot), was, now)
     sides = {

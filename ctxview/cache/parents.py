@@ -7,23 +7,24 @@ question, a compacted history) follows the latest one with a like setup.
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ctxview.cache.forks import asks_for_summary, opens_with_summary
-from ctxview.cache.setups import landmarks_of, setups_of, systems_alike
+from ctxview.cache.setups import landmarks_of, same_setup, setups_of, systems_alike
 from ctxview.model.calls import Call
 from ctxview.model.content import text_of
-from ctxview.model.request import Group, History
+from ctxview.model.request import History, last_from
 
+T = TypeVar("T")
 _ANYONE = None
 _MOST_CANDIDATES = 8  # Only the latest few are weighed, so that repeated requests stay cheap.
 
 
 class Parent(NamedTuple):
-    number: int  # An index into the calls.
+    call: int  # An index into the calls.
     by_ending: bool
 
 
@@ -44,8 +45,8 @@ class ParentFinder:
         self.nearest: list[int | None] = []  # The latest call with a like setup, in any session.
         self._calls = calls
         self._calls_in = Counter(call.session for call in calls)
-        self._ended_at: dict[Hashable, deque[tuple[int, bool]]] = defaultdict(_few)
-        self._openers: dict[Hashable, deque[int]] = defaultdict(_few)
+        self._ended_at: dict[Hashable, list[tuple[int, bool]]] = defaultdict(list)
+        self._openers: dict[Hashable, list[int]] = defaultdict(list)
         self._children: dict[int, list[int]] = defaultdict(list)
         self._latest: dict[Hashable, int] = {}
         for index, call in enumerate(calls):
@@ -59,13 +60,13 @@ class ParentFinder:
         self.parents.append(parent)
         self.nearest.append(self._latest_like(call, _ANYONE))
         if parent and parent.by_ending:
-            self._children[parent.number].append(index)
+            self._children[parent.call].append(index)
         for likeness in (*setups_of(call), *landmarks_of(call)):
             self._latest[_ANYONE, likeness] = self._latest[sender, likeness] = index
         if not has_reply(call):
-            self._openers[sender, setups_of(call)[0]].append(index)
+            _keep_latest(self._openers[sender, setups_of(call)[0]], index)
         for place, ending in enumerate(_own_endings(call.request.history)):
-            self._ended_at[call.agent, ending].append((index, place == 0))
+            _keep_latest(self._ended_at[call.agent, ending], (index, place == 0))
 
     def _by_ending(self, call: Call) -> Parent | None:
         found = self._ended_within(call)
@@ -73,9 +74,9 @@ class ParentFinder:
             return None
         replies_since, parent = nearest
         # Another program may have been sent the same turn first, as a guardrail is. It gave no reply.
-        if not replies_since and not self._same_setup(parent, call):
+        if not replies_since and not same_setup(self._calls[parent], call):
             a_turn_back = takewhile(lambda each: each[0] <= 1, found)
-            parent = next((other for _, other in a_turn_back if self._same_setup(other, call)), parent)
+            parent = next((i for _, i in a_turn_back if same_setup(self._calls[i], call)), parent)
         # If the last turns were edited, the ending found is an ancestor's: its line went on from there.
         for _ in range(1, replies_since):
             if children := self._children.get(parent, [])[-_MOST_CANDIDATES:]:
@@ -92,9 +93,6 @@ class ParentFinder:
                 ended = [each for each in ended if same_opening(self._calls[each[0]], call)]
             if ended:
                 yield replies_since, self._likeliest(ended, call)
-
-    def _same_setup(self, index: int, call: Call) -> bool:
-        return setups_of(self._calls[index])[0] == setups_of(call)[0]
 
     def _likeliest(self, candidates: Sequence[tuple[int, bool]], call: Call) -> int:
         def rank(index: int, was_last: bool) -> tuple[int, ...]:
@@ -134,29 +132,25 @@ class ParentFinder:
         if opens_with_summary(request):
             # The call that wrote the summary was a fork: the conversation is what it was forked from.
             is_fork = forked and forked.by_ending and asks_for_summary(other.request)
-            return Parent(forked.number if forked and is_fork else found, False)
+            return Parent(forked.call if forked and is_fork else found, False)
         # A conversation that starts afresh with another model or other tools is nothing to the last one.
         same = (request.model, request.tools.blocks) == (other.request.model, other.request.tools.blocks)
         return Parent(found, False) if same or has_reply(call) or not has_reply(other) else None
 
 
-def _few() -> deque[Any]:
-    return deque(maxlen=_MOST_CANDIDATES)
+def _keep_latest(candidates: list[T], latest: T) -> None:
+    """A list, since there is one for each ending and a bounded deque is several times its size."""
+    candidates.append(latest)
+    del candidates[:-_MOST_CANDIDATES]
 
 
 def has_reply(call: Call) -> bool:
-    return _last_reply(call.request.history) is not None
+    return last_from("assistant", call.request.history) is not None
 
 
 def same_opening(one: Call, other: Call) -> bool:
     ours, theirs = one.request.history, other.request.history
     return bool(ours and theirs and ours.first.blocks == theirs.first.blocks)
-
-
-def _last_reply(history: History | None) -> Group | None:
-    while history and history.last.role != "assistant":
-        history = history.earlier
-    return history.last if history else None
 
 
 def _endings(history: History | None) -> Iterator[tuple[int, _Ending]]:
@@ -167,7 +161,7 @@ def _endings(history: History | None) -> Iterator[tuple[int, _Ending]]:
         replies += message.role == "assistant" and following != "assistant"
         following = message.role
         if message.role == "user":
-            reply = _last_reply(history)
+            reply = last_from("assistant", history)
             said = reply.blocks[-1].call_id or reply.blocks[-1].key if reply and reply.blocks else None
             for block in reversed(message.blocks):
                 yield replies, _Ending(said, block.call_id or block.key)

@@ -18,6 +18,10 @@ def setups_of(call: Call) -> list[Hashable]:
     return _setups(call.request.model, call.request.tools, call.request.system)
 
 
+def same_setup(one: Call, other: Call) -> bool:
+    return setups_of(one)[0] == setups_of(other)[0]
+
+
 def landmarks_of(call: Call) -> list[Hashable]:
     """For a system prompt that changes at its very start. Claude Code's agents share too much for this."""
     return [] if call.claude_code else _landmarks(call.request.model, call.request.system)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ctxview.cache.forks import replaces_setup
 from ctxview.cache.parents import Parent, ParentFinder, has_reply, same_opening
-from ctxview.cache.setups import setups_of
+from ctxview.cache.setups import same_setup
 from ctxview.model.calls import Call
 
 MAIN = "main"
@@ -59,7 +59,7 @@ def find_threads(calls: Sequence[Call]) -> Threads:
 
 def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int | None], set[int]]:
     """Of a request's children, the one whose line lasts longest carries its thread on."""
-    parents = [parent.number if parent else None for parent in found]
+    parents = [parent.call if parent else None for parent in found]
     forks: set[int] = set()
     children: dict[int, list[tuple[int, bool]]] = {}
     continued: set[int] = set()  # By more than a retry.
@@ -94,7 +94,7 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
         ):
             continued.add(index)
         if parent := found[index]:
-            children.setdefault(parent.number, []).append((index, parent.by_ending))
+            children.setdefault(parent.call, []).append((index, parent.by_ending))
     return parents, forks
 
 
@@ -110,7 +110,7 @@ def _steps_aside(parent: Call, child: Call, alone: bool) -> bool:
 
 def _takes_turns(calls: Sequence[Call], grandparent: Parent | None, child: Call) -> bool:
     """Two agents may share one history, each with a setup of its own."""
-    return grandparent is not None and setups_of(calls[grandparent.number])[0] == setups_of(child)[0]
+    return grandparent is not None and same_setup(calls[grandparent.call], child)
 
 
 def _name(threads: list[_Thread]) -> None:

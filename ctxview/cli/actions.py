@@ -23,11 +23,15 @@ _MOST_WARNINGS = 10
 _WIDEST_PAGE, _WIDEST_DIFF = 110, 200
 
 
-def _paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
+def _sample_paths() -> dict[str, Path]:
     folder = Path(str(resources.files("ctxview.samples")))
     # A sample is a file, or a folder that holds a pair of requests.
     found = [*folder.glob("*.json*"), *(file.parent for file in folder.glob("*/*.json"))]
-    known = {path.stem: path for path in sorted(found)}
+    return {path.stem: path for path in sorted(found)}
+
+
+def _paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
+    known = _sample_paths() if samples or not paths else {}
     if not (paths or samples) or not known.keys() >= set(samples):
         raise CtxviewError(f"give a PATH, or --sample with one of: {', '.join(known)}")
     return [*map(Path, paths), *(known[name] for name in samples)]

@@ -53,9 +53,6 @@ class Breakdown:
         free = max(self.window.size - self.used - self.window.buffer, 0)
         return [*rows_of(self.items), Row(FREE_SPACE, free, []), Row(BUFFER, self.window.buffer, [])]
 
-    def tokens_before(self, position: int) -> int:
-        return sum(item.tokens for item in self.items if item.position < position)
-
     def item_at(self, position: int, steps: Steps = (), index: int = 0) -> Item | None:
         """The item that holds a character of a field, or else the largest of that slot."""
         items = [item for item in self.items if item.position == position and item.slot]

@@ -47,6 +47,11 @@ class Case:
         return [p for p in self.pairs if (p.old and p.old.slot == old) or (p.new and p.new.slot == new)]
 
     @property
+    def is_edit(self) -> bool:
+        """One divergent block is an edit of the other."""
+        return [pair.state for pair in self.at_divergence] == ["edited"]
+
+    @property
     def changed_in_place(self) -> bool:
         """One divergent block is an edit of the other, or else stands in for it."""
         divergence, states = self.comparison.divergence, sorted(pair.state for pair in self.at_divergence)

@@ -53,7 +53,7 @@ def _of_new_thread(case: Case, divergence: Divergence) -> Diagnosis:
         named = name_change(case, divergence)
         if named.kind in (*OF_TEXT, Kind.TOOL_ORDER, Kind.BLOCK_ORDER):
             return Diagnosis(*named, FIXES[named.kind])
-        if named.kind is Kind.SYSTEM_EDITED and [pair.state for pair in case.at_divergence] == ["edited"]:
+        if named.kind is Kind.SYSTEM_EDITED and case.is_edit:
             summary = "The system prompt differs between conversations"
             return Diagnosis(named.kind, summary, FIXES[Kind.UNMARKED_PREFIX])
     return Diagnosis(Kind.NEW_THREAD, "A new thread goes its own way", NOTHING_TO_FIX)
@@ -76,9 +76,8 @@ def _of_new_question(case: Case, divergence: Divergence, named: Named) -> Diagno
     """No fault, unless much of what stays the same comes after the question, or has no breakpoint."""
     edit, position, slots = divergence.edit, divergence.position, case.after.slots
     same = set(case.slots("messages", "same", "moved"))
-    is_edited = [pair.state for pair in case.at_divergence] == ["edited"]
     ending = common_ending(edit.before[edit.index :], edit.after[edit.index :])
-    is_new = named.kind in _NEW_TEXT and not (is_edited and slots[-1] in same)
+    is_new = named.kind in _NEW_TEXT and not (case.is_edit and slots[-1] in same)
     behind = sum(
         len(slot.block.json) for slot in slots[position + 1 :] if slot in same and slot.role == "user"
     )

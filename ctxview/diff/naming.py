@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.forks import is_summary
-from ctxview.cache.parameters import SWITCHES
+from ctxview.cache.parameters import SWITCHES, switched_on_by
 from ctxview.context.regions import excerpt
 from ctxview.diff.case import Case
 from ctxview.diff.kinds import Kind, Named
@@ -66,7 +66,7 @@ def name_change(case: Case, divergence: Divergence) -> Named:
 
 def _in_parameter(case: Case, name: str) -> Named:
     if name in SWITCHES:
-        now_on = any(getattr(slot.block, SWITCHES[name]) for slot in case.after.slots)
+        now_on = switched_on_by(case.after, name) is not None
         if name == "images":
             return Named(Kind.IMAGES, "The first image was added" if now_on else "The last image was removed")
         return Named(Kind.CITATIONS, f"Citations were turned {'on' if now_on else 'off'}")
@@ -110,7 +110,7 @@ def _listed(slots: Iterable[Slot]) -> str:
 def _in_tools(case: Case, divergence: Divergence, slot: Slot) -> Named:
     if slot.block.web_tool:
         return Named(Kind.WEB_TOOL, f"A web tool was switched or changed ({_listed([slot])})")
-    if [pair.state for pair in case.at_divergence] == ["edited"]:
+    if case.is_edit:
         if named := _in_text(divergence):
             return Named(named.kind, f"{named.summary} in the tool {_listed([slot])}")
         field = excerpt(str(divergence.edit.steps[0]), 40) if divergence.edit.steps else "type"

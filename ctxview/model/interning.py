@@ -92,8 +92,8 @@ class Interner:
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
-            length, first = (history.length + 1, history.first) if history else (1, message)
-            node = self._histories[history, message] = History(history, message, length, first)
+            first = history.first if history else message
+            node = self._histories[history, message] = History(history, message, first)
         return node
 
     def _group(self, *fields: Any) -> Group:

@@ -31,7 +31,6 @@ class History:
 
     earlier: History | None
     last: Group
-    length: int
     first: Group
 
 
@@ -41,6 +40,12 @@ def messages_of(history: History | None) -> list[Group]:
         messages.append(history.last)
         history = history.earlier
     return messages[::-1]
+
+
+def last_from(role: str, history: History | None) -> Group | None:
+    while history and history.last.role != role:
+        history = history.earlier
+    return history.last if history else None
 
 
 class Gap(Enum):

@@ -62,17 +62,16 @@ def answer(diff: Diff) -> Iterator[Text]:
 
 
 def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
-    offset = edit.offset if diff.item else None  # A byte of a model's id tells nobody anything.
+    item, in_name = diff.item, edit.steps == ("name",)
+    offset = edit.offset if item else None  # A byte of a model's id tells nobody anything.
     colour = BAD if diff.loss is None or diff.loss.lost else WARN
     line = Text.assemble((visible(summary), "bold"), ": ", (place(edit.path, offset), f"bold {colour}"))
-    if (item := diff.item) is None:
+    if item is None:
         return line + "."
-    if edit.line_and_column and edit.steps != ("name",):
-        line.append(" (line {:,}, column {:,})".format(*edit.line_and_column))
+    if not in_name and (spot := edit.line_and_column):
+        line.append(" (line {:,}, column {:,})".format(*spot))
     line += Text(", in ") + titled(item.label.region)
-    if item.label.region.id not in (SYSTEM_PROMPT.id, SYSTEM_TOOLS.id, MESSAGES.id) and edit.steps != (
-        "name",
-    ):
+    if not in_name and item.label.region.id not in (SYSTEM_PROMPT.id, SYSTEM_TOOLS.id, MESSAGES.id):
         line.append(f" ({visible(excerpt(item.label.name, 40))})")
     return line + "."
 

@@ -58,7 +58,7 @@ class DiffTab(RequestTab):
     @work(thread=True, exclusive=True)
     def _compare(self, index: int, pinned: int | None) -> None:
         try:
-            diff = self._analysis.diff(index, pinned)
+            diff = None if pinned == index else self._analysis.diff(index, pinned)
         except CtxviewError as error:
             self.post_message(self.Failed(error))
             return
@@ -67,8 +67,8 @@ class DiffTab(RequestTab):
             self.app.call_from_thread(self._show, diff, sections, pinned == index)
 
     def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
-        self._names.display = bool(sections) and not is_pinned_one
-        if diff is None or is_pinned_one:
+        self._names.display = bool(sections)
+        if diff is None:
             self._verdict.update(Text(_PINNED if is_pinned_one else _FIRST, "bold"))
             self._panes.show([])
             return
