@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 
 from ctxview.cache.divergence import Comparison, compare
-from ctxview.cache.lookback import LOOKBACK, has_expired
 from ctxview.cache.prefixes import Prefixes
 from ctxview.cache.sharing import Narrowing, Share, find_narrowings, shares_of
 from ctxview.cache.threads import find_threads
@@ -20,11 +19,14 @@ from ctxview.context.window import window_for
 from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.explanation import Diff, explain
-from ctxview.diff.loss import Context, Older, Side
-from ctxview.model.calls import USAGE_FIELDS, Call, Recording
+from ctxview.diff.sides import Side
+from ctxview.model.calls import Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
-from ctxview.model.prompt import Prompt, lay_out
+from ctxview.replay.pairs import kept_between, replay_pair
+from ctxview.replay.session import Replay
+from ctxview.replay.summary import Summary
+from ctxview.replay.turns import Origin
 from ctxview.settings import Settings
 from ctxview.tokens.api import ApiCounter
 from ctxview.tokens.counter import TokenCounter
@@ -44,14 +46,9 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Side):
     """Everything shown about one request."""
 
-    index: int
-    call: Call
-    prompt: Prompt
-    sizes: Sizes
-    breakdown: Breakdown
     narrowings: list[Narrowing]
     shares: list[Share]
     sessions: int
@@ -65,13 +62,6 @@ class Inspection:
     def scope_of(self, region: Region) -> Scope | None:
         inside = (narrowing.scope for narrowing in self.narrowings if narrowing.region.id == region.id)
         return narrowest([region.scope, *inside]) if region.scope else None
-
-
-@dataclass(frozen=True)
-class Totals:
-    requests: int
-    usage: dict[str, int] | None
-    hit_rate: float | None
 
 
 def pair_of(
@@ -106,14 +96,18 @@ class Analysis:
         self.recording = recording
         self.calls = recording.calls
         self.threads = find_threads(self.calls)
-        self._models = ModelTable(settings.models)
         self._counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes))
         self._api = ApiCounter() if tokenizer == "api" else None
         self._cutter = Cutter(settings.regions or (), self._counter)
         self._window, self._buffer = window, buffer
         self._links: dict[int, Link] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
-        self.prompt = lru_cache(maxsize=8)(self._lay_out)
+        self.replay = Replay(
+            self.calls, self._origin, ModelTable(settings.models), self._counter, self._asked
+        )
+        # With `--tokenizer api`, those that the replay has counted by the API. Each costs a call.
+        self.ask_api_for: Container[int | None] = ()
+        self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
         self._side = lru_cache(maxsize=4)(self._measure)
 
     def index_of(self, number: int | None) -> int:
@@ -123,25 +117,24 @@ class Analysis:
         return self.recording.index_of(number)
 
     @cached_property
-    def totals(self) -> Totals:
-        reported = [call.usage for call in self.calls if call.usage]
-        sums = {name: sum(getattr(usage, name) or 0 for usage in reported) for name in USAGE_FIELDS}
-        prompts = sum(usage.prompt_tokens for usage in reported)
-        hit_rate = sums["cache_read_input_tokens"] / prompts if prompts else None
-        return Totals(len(self.calls), sums if reported else None, hit_rate)
+    def summary(self) -> Summary:
+        """This replays every call."""
+        return Summary(self.replay)
 
     def size(self, index: int) -> tuple[int, str]:
         """A request's tokens, and where the figure is from. With usage recorded, nothing is counted."""
         if known := self._exact_size(index):
             return known
+        if (turn := self.replay.peek(index)) and turn.tokens and not self.calls[index].usage:
+            return turn.tokens, self._counter.name
         counts = self._counter.prompt(self.prompt(index))
         return round(sum(count.tokens for count in counts.in_order())), self._counter.name
 
     def link(self, index: int) -> Link | None:
-        earlier = self.threads.earlier(index)
-        if earlier is not None and index not in self._links:
-            comparison = compare(self.prompt(earlier), self.prompt(index))
-            self._links[index] = Link(earlier, self._tie(earlier, index), comparison)
+        if index not in self._links and (origin := self._origin(index)):
+            comparison = compare(self.prompt(origin.earlier), self.prompt(index))
+            tie = Tie.CHOSEN if self.recording.sides else origin.tie
+            self._links[index] = Link(origin.earlier, tie, comparison)
         return self._links.get(index)
 
     def diagnosis(self, index: int) -> Diagnosis | None:
@@ -159,27 +152,35 @@ class Analysis:
         diagnosis = self.diagnosis(index)
         return diagnosis is not None and not diagnosis.expected
 
-    def next_break(self, after: int) -> int | None:
-        """The next request that breaks its parent's prefix, going round to the start."""
-        return next(filter(self.is_break, chain(range(after + 1, len(self.calls)), range(after + 1))), None)
+    def next_miss(self, after: int) -> int | None:
+        """Going round to the start. If there is none, the next break of a prefix that was not cached."""
+        order = [*range(after + 1, len(self.calls)), *range(after + 1)]
+        misses = (index for index in order if self.replay.turn(index).waste)
+        breaks = (index for index in order if self.is_break(index) and not self.replay.turn(index).loss)
+        return next(chain(misses, breaks), None)
 
     def diff(self, index: int, earlier: int | None = None) -> Diff | None:
-        """Against `earlier`, or else the request that it is linked with. The first has none."""
-        link = self.link(index)
-        if earlier is None and link is None and self.recording.sides:
-            earlier = 1  # Two dumps, the other way round.
-        if earlier is not None and (link is None or link.earlier != earlier or link.tie.starts_thread):
-            link = Link(earlier, Tie.CHOSEN, compare(self.prompt(earlier), self.prompt(index)))
-        if link is None:
+        """Against `earlier`, or else the request that the replay judged it against. The first has none."""
+        if earlier is None and self.recording.sides:
+            earlier = 1 - index
+        is_own = earlier is None or (earlier == self.threads.parents[index] and not self.recording.sides)
+        origin = self.replay.turn(index).origin if is_own else None
+        if origin and earlier in (None, origin.earlier):
+            earlier, tie = origin.earlier, origin.tie
+            before, turn = self.replay.turn(earlier), self.replay.turn(index)
+        elif earlier is None:
             return None
-        left, right = self._side(link.earlier), self._side(index)
-        case = Case(left.prompt, right.prompt, link.comparison, link.tie)
-        read = right.call.reported_read if self.threads.parents[index] == link.earlier else None
-        ancestors = islice(self._ancestors(link), LOOKBACK)
-        return explain(case, left, right, Context(ancestors, self._same_setup(link, index), read))
+        else:
+            tie, (before, turn) = Tie.CHOSEN, replay_pair(self.replay, self.threads, earlier, index)
+        left, right = self._side(earlier), self._side(index)
+        case = Case(left.prompt, right.prompt, compare(left.prompt, right.prompt), tie)
+        follows = not tie.starts_thread and (is_own or self.threads.parents[index] == earlier)
+        kept = kept_between(before, turn, case, right.call.cache_report if follows else None)
+        return explain(case, left, right, kept, turn.loss)
 
     def complete_diff(self, index: int, earlier: int | None = None) -> Diff:
         """For a command, which must give an answer or fail."""
+        self.ask_api_for = (index, self.threads.earlier(index) if earlier is None else earlier)
         diff, name = self.diff(index, earlier), self.recording.name
         if diff is None and len(self.calls) == 1:
             raise CtxviewError(f"{name}: it holds one request; give a second file to compare it with")
@@ -190,12 +191,13 @@ class Analysis:
         return diff
 
     def inspect(self, index: int) -> Inspection:
-        *_, call, prompt, sizes, breakdown = self._side(index)
+        side = self._side(index)
+        prompt, breakdown = side.prompt, side.breakdown
         narrowings = find_narrowings(prompt, breakdown, self._neighbours(index))
         prefixes = None if prompt.request.gap or not prompt.breakpoints else self._prefixes
         shares = list(shares_of(prompt, breakdown, narrowings, prefixes))
         sessions = prefixes.sessions if prefixes else 1
-        return Inspection(index, call, prompt, sizes, breakdown, narrowings, shares, sessions)
+        return Inspection(**vars(side), narrowings=narrowings, shares=shares, sessions=sessions)
 
     def _measure(self, index: int) -> Side:
         call, prompt, sizes = self.calls[index], self.prompt(index), self._sizes(index)
@@ -203,34 +205,14 @@ class Analysis:
         deferred = list(deferred_items(prompt, self._cutter, self._counter))
         window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
         name = self.recording.sides[index] if self.recording.sides else f"request {index + 1}"
-        return Side(index + 1, name, call, prompt, sizes, Breakdown(items, deferred, window))
+        return Side(index, name, call, prompt, sizes, Breakdown(items, deferred, window))
 
-    def _tie(self, earlier: int, index: int) -> Tie:
-        if self.recording.sides:
-            return Tie.CHOSEN
-        if self.threads.parents[index] != earlier:
-            # Claude Code's sessions differ in their working directory and git status by design.
-            is_like = self.threads.nearest[index] == earlier and not self.calls[index].claude_code
-            return Tie.SIBLING if is_like else Tie.NONE
-        return Tie.FORKED_FROM if index in self.threads.forks else Tie.PARENT
+    def _origin(self, index: int) -> Origin | None:
+        return Origin.of(self.threads, index, self.calls[index])
 
-    def _ancestors(self, link: Link) -> Iterator[Older]:
-        shared = link.comparison.shared_slots
-        while self.threads.parents[link.earlier] is not None and (older := self.link(link.earlier)):
-            link, shared = older, min(shared, older.comparison.shared_slots)
-            yield Older(self.prompt(link.earlier).breakpoints, shared)
-
-    def _same_setup(self, link: Link, index: int) -> Older | None:
-        like = self.threads.nearest[index]
-        if like is None or like == link.earlier or link.tie is Tie.CHOSEN or not link.comparison.divergence:
-            return None
-        prompt = self.prompt(like)
-        alive = [m for m in prompt.breakpoints if not has_expired(m, self.calls[like], self.calls[index])]
-        return Older(alive, compare(prompt, self.prompt(index)).shared_slots)
-
-    def _lay_out(self, index: int) -> Prompt:
-        request = self.calls[index].request
-        return lay_out(request, self._models[request.model])
+    def _asked(self, index: int) -> int | None:
+        call = self.calls[index]
+        return self._api.total(call.request, call.betas) if self._api and index in self.ask_api_for else None
 
     @cached_property
     def _prefixes(self) -> Prefixes | None:

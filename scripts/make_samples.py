@@ -232,6 +232,85 @@ def korean_support() -> Iterator[Json]:
         yield call(37 * number, {"model": MODEL, "max_tokens": 1024, "system": system, "messages": history})
 
 
+def help_desk(ordered: bool) -> Iterator[Json]:
+    """One chat. Misordered, the time comes before the rules; ordered, it comes with each question."""
+    write = Writer("help desk")
+    tools = [
+        tool(f"{action}_{thing}", write.house_rules(f"{action.title()} one {thing}.", 110), ["id"])
+        for action, thing in zip(ACTIONS[:3], THINGS, strict=False)
+    ]
+    rules = write.house_rules("You answer Lantern's members. These are the rules of the house:\n", 3000)
+    history: list[Json] = []
+    for number in range(20):
+        now = f"Current time: {START + timedelta(seconds=41 * number):%Y-%m-%d %H:%M:%S}"
+        action, thing = ACTIONS[number % len(ACTIONS)], THINGS[number % len(THINGS)]
+        question = text_block(f"Can you {action} my {thing}?")
+        history.append({"role": "user", "content": [text_block(now), question] if ordered else [question]})
+        request = {
+            "model": "claude-opus-5-5",
+            "max_tokens": 1024,
+            "tools": [*tools[:-1], marked(tools[-1])],
+            "system": [marked(text_block(rules if ordered else f"{now}\n\n{rules}"))],
+            "messages": marking_last(history),
+        }
+        yield call(41 * number, request)
+        reply = f"Yes. I will {action} the {thing} today, and send you a note when that is done."
+        history.append({"role": "assistant", "content": [text_block(reply)]})
+
+
+def long_afternoon() -> Iterator[Json]:
+    """An agent waits for a slow subagent and for its user, compacts, and is moved to another model."""
+    write = Writer("long afternoon")
+    tools = [tool(name, write.guidance(f"{TOOLS[name][0]}\n", 200), ["input"]) for name in list(TOOLS)[:5]]
+    lead = [marked(text_block(write.guidance("You lead the work on Lantern's fines.\n", 1200)))]
+    helper = [marked(text_block(write.house_rules("You run tests, and report what fails.\n", 1100)))]
+    clock, model, cached = 0, "claude-opus-5-5", 0
+
+    def send(pause: int, system: list[Json], history: list[Json], reads: str) -> Json:
+        nonlocal clock, cached
+        clock += pause
+        own = {"tools": tools if system is lead else tools[1:2], "system": system}
+        request = {"model": model, "max_tokens": 8192, **own, "messages": marking_last(history)}
+        setup, total = sizes(request)
+        read = {"all": cached, "setup": setup, "nothing": 0}[reads]
+        cached = total - 3
+        usage = {"input_tokens": 3, "cache_creation_input_tokens": cached - read}
+        return call(clock, request) | {
+            "usage": usage | {"cache_read_input_tokens": read, "output_tokens": 140}
+        }
+
+    def work(system: list[Json], history: list[Json], *steps: tuple[int, str]) -> Iterator[Json]:
+        for pause, reads in steps:
+            use = {
+                "type": "tool_use",
+                "id": f"toolu_{clock}",
+                "name": "Bash",
+                "input": {"input": "make next"},
+            }
+            printed = write.code(650) if system is lead else write.test_log(450)
+            answer = {"type": "tool_result", "tool_use_id": use["id"], "content": printed}
+            history += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
+            yield send(pause, system, history, reads)
+
+    def said(role: str, words: str) -> Json:
+        return {"role": role, "content": [text_block(words)]}
+
+    hit = (25, "all")
+    main, tests = [said("user", "Stop fining members for closed days.")], [said("user", "Run every test.")]
+    yield send(0, lead, main, "nothing")
+    yield from work(lead, main, hit, hit, (48, "all"))
+    yield send(15, helper, tests, "nothing")
+    yield from work(helper, tests, (190, "all"), (205, "all"))
+    yield from work(lead, main, (50, "nothing"), hit, (262, "all"), (1520, "nothing"), hit, hit)
+    asked = [said("assistant", "The fix is in."), said("user", "Summarise this conversation.")]
+    yield send(20, lead, main + asked, "all")
+    main = [said("user", write.guidance("Summary of the conversation so far:\n", 400))]
+    yield send(30, lead, main, "setup")
+    yield from work(lead, main, hit, hit)
+    model = "claude-sonnet-5-5"
+    yield from work(lead, main, (70, "nothing"), hit, hit)
+
+
 def pairs() -> Iterator[tuple[str, Json, Json]]:
     """One conversation, and ways to send its next request."""
     write = Writer("pairs")
@@ -301,6 +380,9 @@ def main() -> None:
         "coding-agent": coding_agent(),
         "code-reviewer": code_reviewer(),
         "korean-support": korean_support(),
+        "misordered-prefix": help_desk(ordered=False),
+        "ordered-prefix": help_desk(ordered=True),
+        "long-afternoon": long_afternoon(),
     }
     for name, calls in sessions.items():
         lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in calls)

@@ -179,20 +179,20 @@ async def test_the_panes_stack_when_the_terminal_narrows():
 
 @synchronous
 async def test_recorded_text_stays_text_on_every_screen():
-    nasty = "[/b][red]\x1b[2J"
+    nasty = "[/b][red]\x1b[2m"
     bodies = [request(user(mark(nasty + end)), tools=[tool(nasty, nasty)], model=nasty) for end in "ab"]
     async with opened(analyse(*bodies, {nasty: 1}), (160, 48)) as pilot:
-        for keys in (["right", "down", "down"], ["2"], ["3"]):
+        for keys in (["right", "down", "down"], ["2"], ["4"], ["3"]):
             shown = await screen(pilot, *keys)
-            assert "[/b][red]␛[2J" in shown and "\x1b" not in shown
-        assert "[/b][red]␛[2J" in (await screen(pilot, "3")).split("- request 1")[1]
+            assert "[/b][red]␛[2m" in shown and "\x1b" not in shown
+        assert "[/b][red]␛[2m" in (await screen(pilot, "3")).split("- request 1")[1]
 
 
 @synchronous
 async def test_help_lists_the_keys_and_what_was_skipped():
     async with opened(analyse(request(), {"no": "call"}), (100, 30)) as pilot:
         shown = await screen(pilot, "?")
-        assert "Next request that breaks a prefix" in shown and "session.jsonl: line 2" in shown
+        assert "Next miss" in shown and "session.jsonl: line 2" in shown
         assert "Escape closes" not in await screen(pilot, "escape")
         await screen(pilot, "t")
         assert pilot.app.theme == "textual-light"
@@ -201,7 +201,7 @@ async def test_help_lists_the_keys_and_what_was_skipped():
 @synchronous
 async def test_a_tiny_terminal_still_shows_each_tab():
     async with opened(size=(20, 8)) as pilot:
-        assert [bool(await screen(pilot, key)) for key in "123n"] == [True] * 4
+        assert [bool(await screen(pilot, key)) for key in "1234n"] == [True] * 5
         assert pilot.app.index == 5
 
 

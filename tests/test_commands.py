@@ -6,6 +6,8 @@ import tomllib
 import pytest
 from builders import SAMPLES, billed, mark, regions, request, tool, user, write
 
+from ctxview.model.usage import USAGE_FIELDS
+
 
 def sample(run, name, *more):
     return json.loads(run("context", "--sample", name, "--json", "--tokenizer", "estimate", *more)[1])
@@ -64,7 +66,7 @@ def test_report(run):
         "cache_read_input_tokens": 30,
         "output_tokens": 1,
     }
-    assert answer["totals"] == {"requests": 2, **usage, "hit_rate": 0.75}
+    assert answer["totals"].items() >= {"requests": 2, **usage, "hit_rate": 0.75}.items()
     assert [
         (r["time"], r["parent"], r["tokens"], r["counted_by"], r["reported"]) for r in answer["requests"]
     ] == [
@@ -75,7 +77,8 @@ def test_report(run):
 
 def test_missing_usage_is_not_zero_usage(run):
     totals = json.loads(run("report", write(request()), "--json")[1])["totals"]
-    assert set(totals.values()) == {1, None}
+    assert [totals[name] for name in USAGE_FIELDS] == [None] * 4
+    assert (totals["hit_rate"], totals["hit_rate_from"]) == (0, "predicted")
 
 
 def test_outside_a_terminal_the_app_is_the_report(run):

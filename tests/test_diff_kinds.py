@@ -187,9 +187,9 @@ def test_the_kind_is_named(kind, before, after, words):
 
 
 def test_every_kind_is_covered_and_has_its_own_fix():
-    assert {case[0] for case in CASES} | {"new_thread", "lookback_exceeded", "no_breakpoint"} == {
-        kind.id for kind in Kind
-    }
+    by_the_replay = {"lookback_exceeded", "no_breakpoint", "below_minimum", "ttl_expired", "invalid_request"}
+    by_the_replay |= {"context_edited", "race", "workspace", "unexplained"}
+    assert {case[0] for case in CASES} | by_the_replay | {"new_thread"} == {kind.id for kind in Kind}
     fixes = [FIXES[kind] for kind in Kind if FIXES[kind] != NOTHING_TO_FIX]
     assert len(set(fixes)) == len(Kind) - 3
 

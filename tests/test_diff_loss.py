@@ -221,6 +221,6 @@ def test_recorded_usage_settles_a_possible_miss():
 def test_a_recorded_miss_is_put_down_to_a_change_only_if_the_rules_allow_it():
     thinking = diffed(used(sent(), 0), used(sent(thinking={"type": "adaptive"}), 0))
     choice = diffed(used(sent(), 0), used(sent(tool_choice={"type": "any"}), 0))
-    assert thinking["lost_tokens"] == pytest.approx(9990, rel=0.01)
-    assert choice["lost_tokens"] == pytest.approx(9990 - choice["shared_predicted"], rel=0.01)
+    assert [thinking["lost_tokens"], choice["lost_tokens"]] == pytest.approx([9990] * 2, rel=0.01)
+    assert ["does not explain all" in notes(each) for each in (thinking, choice)] == [False, True]
     assert choice["shared_predicted"] > 5000

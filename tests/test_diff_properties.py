@@ -104,7 +104,7 @@ def test_serialising_a_request_again_never_diverges(body, dice):
         written, dice.choice(["utf-8", "utf-8-sig", "utf-16"]), newline=dice.choice(["\n", "\r\n"])
     )
     diff = analyse_files(Path("a.json"), Path("b.json")).diff(1)
-    assert (diff.case.comparison.relation, diff.loss.lost) == ("identical", 0)
+    assert (diff.case.comparison.relation, diff.lost) == ("identical", 0)
 
 
 PIECES = st.lists(

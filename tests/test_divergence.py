@@ -150,4 +150,4 @@ def test_the_offset_is_the_first_differing_utf8_byte(shared, one, other):
 def test_a_new_question_after_the_last_breakpoint_is_no_break():
     analysis = analyse(*(request(user(question), system=[mark(LONG)]) for question in "ab"))
     assert analysis.link(1).comparison.past_breakpoints
-    assert analysis.next_break(0) is None
+    assert analysis.next_miss(0) is None

@@ -42,7 +42,7 @@ def test_requests_follow_their_own_thread():
     )
     assert analysis.threads.parents == [None, None, None, 1, 2, 4]
     assert analysis.threads.names == ["side 1", "main", "side 2", "main", "side 2", "side 2"]
-    assert (analysis.index_of(None), analysis.next_break(0)) == (3, None)
+    assert (analysis.index_of(None), analysis.next_miss(0)) == (3, None)
 
 
 def test_an_edit_in_the_last_turn_does_not_hide_the_parent():
@@ -51,7 +51,7 @@ def test_an_edit_in_the_last_turn_does_not_hide_the_parent():
         request(user("a"), assistant("b"), user("c\n")),
         request(user("a"), assistant("b"), user("c"), assistant("d"), user("e")),
     )
-    assert (analysis.threads.parents, analysis.next_break(0)) == ([None, 0, 1], 2)
+    assert (analysis.threads.parents, analysis.next_miss(0)) == ([None, 0, 1], 2)
 
 
 def test_a_fork_is_not_the_parent_of_what_comes_after_it():
@@ -100,10 +100,10 @@ def test_a_retry_follows_the_first_try():
 
 
 def test_a_compacted_history_follows_the_conversation_and_not_the_summary_call():
-    summarise = main(3, assistant("Done."), user("Write a summary of all this."))
+    summarise = main(3, assistant("Done."), user(mark("Write a summary of all this.")))
     rows = main(2), main(3), summarise, request(user(mark(SUMMARY)), **SETUP)
     assert lines(*rows) == [(None, "main"), (0, "main"), (1, "fork 1"), (1, "main")]
-    assert (diffed(*rows)["cause"], analyse(*rows).next_break(0)) == ("compaction", None)
+    assert (diffed(*rows)["cause"], analyse(*rows).next_miss(0)) == ("compaction", None)
 
 
 def test_conversations_that_run_side_by_side_stay_apart():
@@ -112,7 +112,7 @@ def test_conversations_that_run_side_by_side_stay_apart():
 
     rows = said("Ann", 0), said("Ann", 1), said("Bo", 0), said("Bo", 1), said("Ann", 2), said("Bo", 2)
     assert [parent for parent, _ in lines(*rows)] == [None, 0, None, 2, 1, 3]
-    assert analyse(*rows).next_break(0) is None
+    assert analyse(*rows).next_miss(0) is None
 
 
 def test_a_fresh_conversation_with_other_tools_is_no_break():
@@ -125,7 +125,7 @@ def test_a_second_session_is_set_against_the_first_and_shares_its_prefix():
     first = write(main(1), main(2), other, name="one.jsonl")
     second = write(*(request(*talk(n, opening="Again")[:1], **SETUP) for n in (0, 0)), name="two.jsonl")
     diff = analyse_files(first, second).diff(3)
-    assert (diff.left.number, diff.loss.entry.path, diff.loss.lost) == (2, "system[0]", 0)
+    assert (diff.left.index + 1, diff.kept.to.path, diff.lost) == (2, "system[0]", 0)
 
 
 def test_single_questions_follow_each_other_whatever_opens_the_system_prompt():
@@ -135,7 +135,7 @@ def test_single_questions_follow_each_other_whatever_opens_the_system_prompt():
     ]
     assert analyse(*rows).threads.parents == [None, 0, 1]
     files = [write(row, name=f"{number}.json") for number, row in enumerate(rows)]
-    assert analyse_files(*files).next_break(0) == 1
+    assert analyse_files(*files).next_miss(0) == 1
 
 
 def test_a_sliding_window_keeps_its_parent():
@@ -181,4 +181,4 @@ def test_a_slip_that_keeps_conversations_from_sharing_their_setup_is_named():
     analysis = analyse(said("Ann", 0), said("Zoe", 0), said("Ann", 1))
     diff = analysis.diff(1)
     assert analysis.threads.parents == [None, None, 0]
-    assert (diff.diagnosis.kind.id, diff.loss.lost > 1500, analysis.next_break(0)) == ("id", True, 1)
+    assert (diff.diagnosis.kind.id, diff.lost > 1500, analysis.next_miss(0)) == ("id", True, 1)

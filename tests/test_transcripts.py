@@ -126,7 +126,7 @@ def test_subagents_of_this_session_come_along():
 def test_calls_that_a_resumed_session_repeats_count_once():
     later = [asks("7", "6", "More"), says("8", "7", "m3", text("Yes"))]
     files = write(*PARALLEL_READS, name="a.jsonl"), write(*PARALLEL_READS, *later, name="b.jsonl")
-    assert analyse_files(*files).totals.requests == 3
+    assert analyse_files(*files).summary.totals.requests == 3
 
 
 OPENING = user("<system-reminder>\nAdded by the client.\n</system-reminder>", "Read both")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import Literal
 
 from ctxview.cache.difference import Edit, edits_between
@@ -40,9 +40,10 @@ def compare(before: Prompt, after: Prompt) -> Comparison:
     if gaps not in ({None}, {Gap.SETUP}):
         return Comparison("unknown")
     parameters = tuple(changed_params(before, after))
-    starts = dict(zip(TIERS, accumulate((len(after.tier(tier)) for tier in TIERS), initial=0), strict=False))
     # A switch costs its whole tier, but any other difference says more about what happened.
-    switches = [_in_parameter(each, starts[each.tier]) for each in parameters if each.name in SWITCHES]
+    switches = [
+        _in_parameter(each, after.start_of(each.tier)) for each in parameters if each.name in SWITCHES
+    ]
     found = next(_divergences(before, after, parameters), None) or next(iter(switches), None)
     if found is None:
         relation: Relation = "extends" if len(after.slots) > len(before.slots) else "identical"

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
 from ctxview.cache.difference import Edit
@@ -50,8 +52,8 @@ def changed_params(before: Prompt, after: Prompt) -> Iterator[Changed]:
 
 
 def switched_on_by(prompt: Prompt, name: str) -> Slot | None:
-    flag = SWITCHES[name]
-    return next((slot for slot in prompt.slots if getattr(slot.block, flag)), None)
+    flags = map(attrgetter(f"block.{SWITCHES[name]}"), prompt.slots)
+    return next(compress(prompt.slots, flags), None)
 
 
 def _edit(name: str, before: Prompt, after: Prompt) -> Edit:

@@ -129,7 +129,7 @@ class ParentFinder:
         if (found := self._latest_like(call, sender)) is None:
             return None
         request, other, forked = call.request, self._calls[found], self.parents[found]
-        if opens_with_summary(request):
+        if call.after_compaction or opens_with_summary(request):
             # The call that wrote the summary was a fork: the conversation is what it was forked from.
             is_fork = forked and forked.by_ending and asks_for_summary(other.request)
             return Parent(forked.call if forked and is_fork else found, False)

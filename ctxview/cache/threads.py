@@ -30,6 +30,8 @@ class Threads:
     names: list[str]
     forks: set[int]  # Those that branch off their parent, while its thread goes on without them.
     nearest: list[int | None]
+    ids: list[int]  # Unlike a name, an id is never shared between sessions.
+    continuing: set[int]  # Those that hold their parent's last turn, rather than only its setup.
 
     def earlier(self, index: int) -> int | None:
         """The parent. For a thread's first request, the latest with a like setup, or else the one above."""
@@ -53,8 +55,11 @@ def find_threads(calls: Sequence[Call]) -> Threads:
         thread = _Thread(call, index in forks) if parent is None or index in forks else thread_of[parent]
         thread.calls += 1
         thread_of.append(thread)
-    _name(list(dict.fromkeys(thread_of)))
-    return Threads(parents, [thread.name for thread in thread_of], forks, found.nearest)
+    ids = {thread: number for number, thread in enumerate(dict.fromkeys(thread_of))}
+    _name(list(ids))
+    continuing = {index for index, parent in enumerate(found.parents) if parent and parent.by_ending}
+    names = [thread.name for thread in thread_of]
+    return Threads(parents, names, forks, found.nearest, [ids[thread] for thread in thread_of], continuing)
 
 
 def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int | None], set[int]]:

@@ -14,13 +14,15 @@ from rich.text import Text
 from ctxview.analysis import Analysis, pair_of
 from ctxview.formats.load import load, load_apart, side_names
 from ctxview.model.errors import CtxviewError
-from ctxview.render.documents import context_document, diff_document, report_document
-from ctxview.render.pages import context_page, diff_page, report_page
+from ctxview.render.documents import context_document, diff_document
+from ctxview.render.pages import context_page, diff_page
+from ctxview.render.report import report_page
+from ctxview.render.report_document import report_document
 from ctxview.render.text import visible
 from ctxview.settings import Settings, load_settings
 
 _MOST_WARNINGS = 10
-_WIDEST_PAGE, _WIDEST_DIFF = 110, 200
+_WIDEST_PAGE, _WIDEST_TABLE = 110, 200
 
 
 def _sample_paths() -> dict[str, Path]:
@@ -99,7 +101,7 @@ def print_diff(
         click.echo(json.dumps(diff_document(analysis, diff), indent=2))
     else:
         console = Console()
-        width = min(console.width, _WIDEST_DIFF)
+        width = min(console.width, _WIDEST_TABLE)
         for line in diff_page(diff, width, colour=console.color_system is not None):
             line.rstrip()
             console.print(line, soft_wrap=True)  # The answer stays whole for grep; the rest fits.
@@ -107,11 +109,14 @@ def print_diff(
     return diff.diagnosis is not None
 
 
-def print_report(analysis: Analysis, as_json: bool) -> None:
+def print_report(analysis: Analysis, as_json: bool, everything: bool = False) -> None:
+    analysis.ask_api_for = range(len(analysis.calls))
     if as_json:
         click.echo(json.dumps(report_document(analysis), indent=2))
     else:
-        Console().print(Text("\n").join(report_page(analysis)), soft_wrap=True)
+        console = Console()
+        lines = report_page(analysis, everything, console.width if console.is_terminal else _WIDEST_TABLE)
+        console.print(Text("\n").join(lines), soft_wrap=True)
     _warn_of_skipped(analysis)
 
 

@@ -129,12 +129,16 @@ def diff(request: int | None, against: int | None, as_json: bool, **options: Any
 
 @cli.command()
 @_recording_options
+@click.option("--all", "everything", is_flag=True, help="List every request and miss, however many.")
 @_json_option
-def report(as_json: bool, **options: Any) -> None:
-    """Print each request's size and reported usage."""
+def report(as_json: bool, everything: bool, **options: Any) -> None:
+    """Replay the cache, and print the hit rate, the cost and the dearest misses.
+
+    For a folder or several sessions, also the totals by session, model and day.
+    """
     from ctxview.cli import actions
 
-    actions.print_report(actions.analyse(**options), as_json)
+    actions.print_report(actions.analyse(**options), as_json, everything)
 
 
 def main(args: list[str] | None = None) -> int:

@@ -34,11 +34,9 @@ def window_for(call: Call, model: Model, used: int, size: int | None, buffer: in
 
 
 def _compaction_trigger(call: Call) -> int | None:
-    edits = call.request.setting("context_management").get("edits")
-    for edit in edits if isinstance(edits, list) else ():
-        match edit:
-            case {"type": str(kind), "trigger": {"value": int(tokens)}} if kind.startswith("compact_"):
-                return tokens
-            case {"type": str(kind)} if kind.startswith("compact_"):
-                return _DEFAULT_TRIGGER
-    return None
+    match call.request.context_edit("compact_"):
+        case None:
+            return None
+        case {"trigger": {"value": int(tokens)}}:
+            return tokens
+    return _DEFAULT_TRIGGER

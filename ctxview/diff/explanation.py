@@ -9,9 +9,10 @@ from ctxview.context.items import Item
 from ctxview.diff.case import Case
 from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.harmless import Harmless, harmless_differences
-from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, Kind, Named
-from ctxview.diff.loss import Context, Loss, Side, loss_of
+from ctxview.diff.kinds import NOTHING_TO_FIX, Kind, Named
+from ctxview.diff.loss import Loss
 from ctxview.diff.notes import Note, notes_on
+from ctxview.diff.sides import Kept, Side
 
 
 @dataclass(frozen=True)
@@ -20,31 +21,58 @@ class Diff:
     left: Side
     right: Side
     diagnosis: Diagnosis | None
-    loss: Loss | None  # None where the file does not record the breakpoints.
+    kept: Kept | None  # None for a request that is refused, or where the file does not hold both in full.
+    loss: Loss | None
     notes: list[Note]
 
     @property
+    def read(self) -> int | None:
+        report = self.right.call.cache_report
+        return self.kept.tokens if self.kept else report.read if report else None
+
+    @property
+    def lost(self) -> int | None:
+        return self.loss.tokens if self.loss else self.kept and 0
+
+    @property
+    def cost_usd(self) -> float | None:
+        return self.loss.cost_usd if self.loss else self.kept and 0.0
+
+    @property
+    def other_loss(self) -> Loss | None:
+        """A loss that is not the doing of a divergence."""
+        return self.loss if self.loss and not self.loss.at_divergence else None
+
+    @property
     def finding(self) -> Named | None:
-        """What is worth naming: an entry that goes unread comes before a divergence that loses nothing."""
-        if self.loss and self.loss.unread:
-            return self.loss.unread
-        return Named(self.diagnosis.kind, self.diagnosis.summary) if self.diagnosis else None
+        named = self._named_loss or self.diagnosis
+        return Named(named.kind, named.summary) if named else None
 
     @property
     def cause(self) -> str | None:
         finding, divergence = self.finding, self.case.comparison.divergence
-        if finding and finding.kind in (Kind.COMPACTION, Kind.LOOKBACK_EXCEEDED, Kind.NO_BREAKPOINT):
+        if self._named_loss:
+            return self._named_loss.cause
+        if finding and finding.kind is Kind.COMPACTION:
             return finding.kind.id
         return divergence.cause if divergence else None
 
     @property
     def fix(self) -> str | None:
-        if self.loss and self.loss.unread:
-            return FIXES[self.loss.unread.kind]
+        if self._named_loss:
+            return self._named_loss.fix
         if self.diagnosis is None:
             return None
         doubted = any(note.uncertain for note in self.notes)
-        return NOTHING_TO_FIX if self.case.comparison.past_breakpoints and not doubted else self.diagnosis.fix
+        is_harmless = self.case.comparison.past_breakpoints and not doubted and not self.loss
+        return NOTHING_TO_FIX if is_harmless else self.diagnosis.fix
+
+    @property
+    def _named_loss(self) -> Loss | None:
+        """It comes before a divergence, unless that would break the prefix even if it were mended."""
+        breaks = self.diagnosis and not self.diagnosis.expected and not self.case.comparison.past_breakpoints
+        is_lookback = self.loss and self.loss.kind is Kind.LOOKBACK_EXCEEDED
+        return None if breaks and not is_lookback else self.other_loss
 
     @property
     def item(self) -> Item | None:
@@ -60,9 +88,8 @@ class Diff:
         return harmless_differences(self.case, self.left.call, self.right.call)
 
 
-def explain(case: Case, left: Side, right: Side, context: Context) -> Diff:
+def explain(case: Case, left: Side, right: Side, kept: Kept | None, loss: Loss | None) -> Diff:
     divergence = case.comparison.divergence
     diagnosis = diagnose(case, divergence) if divergence else None
-    complete = left.prompt.request.gap is None and right.prompt.request.gap is None
-    loss = loss_of(case, left, right, diagnosis, context) if complete else None
-    return Diff(case, left, right, diagnosis, loss, notes_on(case, left, right, diagnosis, loss))
+    notes = notes_on(case, left, right, diagnosis, kept, loss)
+    return Diff(case, left, right, diagnosis, kept, loss, notes)

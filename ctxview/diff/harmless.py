@@ -19,7 +19,7 @@ _ASSUMED = (
     *("temperature", "top_p", "top_k"),
 )
 _KEYED = ("speed", "tool_choice", "thinking", "output_config", "output_format")
-KNOWN_PARAMETERS = frozenset({*_DOCUMENTED, *_ASSUMED, *_KEYED, "cache_control", "anthropic_version"})
+_KNOWN = frozenset({*_DOCUMENTED, *_ASSUMED, *_KEYED, "cache_control", "anthropic_version"})
 
 
 class Harmless(NamedTuple):
@@ -36,6 +36,14 @@ def harmless_differences(case: Case, earlier: Call, later: Call) -> list[Harmles
         *_in_parameters(case),
         *_in_spelling(earlier, later),
     ]
+
+
+def undocumented_changes(earlier: Call, later: Call) -> list[str]:
+    """What differs, and may or may not bear on the cache."""
+    old, new = earlier.request.params, later.request.params
+    names = [name for name in old | new if name not in _KNOWN and old.get(name) != new.get(name)]
+    was, now = ({beta.strip() for beta in call.betas.split(",")} for call in (earlier, later))
+    return [*names, "the anthropic-beta header"] if earlier.betas and later.betas and was != now else names
 
 
 def _in_markers(case: Case) -> Iterator[Harmless]:

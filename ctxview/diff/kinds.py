@@ -48,6 +48,13 @@ class Kind(Enum):
 
     LOOKBACK_EXCEEDED = auto()
     NO_BREAKPOINT = auto()
+    BELOW_MINIMUM = auto()
+    TTL_EXPIRED = auto()
+    INVALID_REQUEST = auto()
+    CONTEXT_EDITED = auto()
+    RACE = auto()
+    WORKSPACE = auto()
+    UNEXPLAINED = auto()
 
     COMPACTION = auto()
     NEW_QUESTION = auto()
@@ -107,6 +114,13 @@ FIXES = {
     Kind.SENT_ONCE: "Keep it in the history, or put it in its own block after the breakpoint.",
     Kind.LOOKBACK_EXCEEDED: "Add a breakpoint within 20 blocks of where the earlier request had its last.",
     Kind.NO_BREAKPOINT: "Put a breakpoint on the last block of every request.",
+    Kind.BELOW_MINIMUM: "Put more stable text before the breakpoint, or use a model with a lower minimum.",
+    Kind.TTL_EXPIRED: 'Use "ttl": "1h", or renew the entry with a max_tokens: 0 request before it expires.',
+    Kind.INVALID_REQUEST: "Send a request that the API accepts.",
+    Kind.CONTEXT_EDITED: "Clear seldom and in large steps: raise the trigger, and set clear_at_least.",
+    Kind.RACE: "Send one request first, and the others once its response has begun.",
+    Kind.WORKSPACE: "Send the whole conversation with keys of one workspace.",
+    Kind.UNEXPLAINED: "Record the traffic as it reaches Anthropic, and turn on the API's cache diagnostics.",
     Kind.UNMARKED_PREFIX: "Put what stays the same first, in its own block, with the breakpoint on it.",
     Kind.SIDE_REQUEST: "Fork: resend the parent unchanged, and add the instruction as a last message.",
     Kind.COMPACTION: "That is expected; a breakpoint on the system prompt keeps it and the tools cached.",

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import NamedTuple
 
-from ctxview.cache.lookback import has_expired
+from ctxview.cache.engine import LIFETIMES
 from ctxview.cache.parameters import SWITCHES
-from ctxview.diff.case import Case
+from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis
-from ctxview.diff.harmless import KNOWN_PARAMETERS
+from ctxview.diff.harmless import undocumented_changes
 from ctxview.diff.kinds import Kind
-from ctxview.diff.loss import Loss, Side, may_lose_more
+from ctxview.diff.loss import Loss, doubt_about, may_lose_more
+from ctxview.diff.sides import Kept, Side
 from ctxview.model.request import Gap
+from ctxview.model.values import duration
 from ctxview.tokens.sizes import near_minimum
 
-_DOUBTS = {
-    Kind.SPEED: "Anthropic's documents disagree on whether speed breaks the cache; this assumes so.",
-    Kind.BLOCK_BOUNDARIES: "It is not documented that splitting a text breaks the cache; this assumes so.",
-}
+_WEAKER_EVIDENCE = (
+    "Weaker evidence: this is inferred from usage, as the file does not hold the whole request."
+)
 
 
 class Note(NamedTuple):
@@ -28,72 +28,70 @@ class Note(NamedTuple):
 
 
 def notes_on(
-    case: Case, left: Side, right: Side, diagnosis: Diagnosis | None, loss: Loss | None
+    case: Case, left: Side, right: Side, diagnosis: Diagnosis | None, kept: Kept | None, loss: Loss | None
 ) -> list[Note]:
-    notes = (
-        [Note(f"It continues no request, so it is set against {left.name}.")]
-        if case.tie.starts_thread
-        else []
-    )
-    if loss is None:
-        return [*notes, _on_gaps(case, left, right)]
+    notes = [*on_loss(loss)] if loss else []
+    if case.tie.starts_thread:
+        notes.insert(0, Note(f"It continues no request, so it is set against {left.name}."))
+    if kept is None:
+        return [*notes, *_on_gaps(case, left, right)]
     if diagnosis and diagnosis.kind is Kind.NEW_THREAD:
         return notes
-    if loss.contradicted:
+    if kept.contradicted:
         notes.append(
-            Note(f"The API reported {loss.kept:,} tokens read; the rules predict about {loss.predicted:,}.")
+            Note(f"The API reported {kept.tokens:,} tokens read; the rules predict about {kept.predicted:,}.")
         )
-    if not loss.reported or loss.contradicted:  # Otherwise the usage has settled them.
-        doubts = [*_in_the_rules(case, diagnosis, loss), *_in_other_fields(case, left, right)]
-        notes += [Note(text, uncertain=True) for text in doubts]
-    return [*notes, *_on_entries(case, left, right, loss), *_on_timing(left, right, loss)]
+    if kept.reported is None or kept.contradicted:  # Otherwise the usage has settled them.
+        notes += [Note(text, uncertain=True) for text in _in_the_rules(case, diagnosis, kept)]
+        if (names := undocumented_changes(left.call, right.call)) and not case.tie.starts_thread:
+            change = f"the change of {', '.join(names)}"
+            notes.append(Note(f"No loss is predicted for {change}, but its effect is not documented.", True))
+    on_entries = _on_entries(case, left, right, kept) if loss is None or loss.at_divergence else ()
+    return [*notes, *on_entries, *_on_timing(case, left, right, kept)]
 
 
-def _on_gaps(case: Case, left: Side, right: Side) -> Note:
-    if case.comparison.relation != "unknown":
-        return Note(f"{Gap.SETUP.value} Only the model and the messages are compared.", uncertain=True)
-    side, gap = next((side, gap) for side in (right, left) if (gap := side.prompt.request.gap))
-    return Note(f"Cannot compare {side.name}. {gap.value}", uncertain=True)
+def on_loss(loss: Loss, with_evidence: bool = True) -> Iterator[Note]:
+    if loss.remark:
+        yield Note(loss.remark)
+    if loss.suspects:
+        yield Note(f"It could be that {'; or '.join(loss.suspects)}.", uncertain=True)
+    if with_evidence and loss.evidence == "usage":
+        yield Note(_WEAKER_EVIDENCE, uncertain=True)
 
 
-def _in_the_rules(case: Case, diagnosis: Diagnosis | None, loss: Loss) -> Iterator[str]:
+def _on_gaps(case: Case, left: Side, right: Side) -> Iterator[Note]:
+    for side in (right, left):
+        if side.prompt.request.gap and case.comparison.relation == "unknown":
+            yield Note(f"Cannot compare {side.name}. {side.prompt.request.gap.value}", uncertain=True)
+            return
+    if right.prompt.request.gap:
+        yield Note(f"{Gap.SETUP.value} Only the model and the messages are compared.", uncertain=True)
+
+
+def _in_the_rules(case: Case, diagnosis: Diagnosis | None, kept: Kept) -> Iterator[str]:
     divergence = case.comparison.divergence
     if divergence is None or diagnosis is None or diagnosis.expected:
         return
-    if diagnosis.kind in _DOUBTS:
-        yield _DOUBTS[diagnosis.kind]
-    if diagnosis.kind is Kind.KEY_ORDER and divergence.cause == "tools_changed":
-        yield "The server may sort a schema's keys, so this is only a possible miss. Usage would settle it."
-    if loss.entry and (what := may_lose_more(case)):
-        yield f"The entry at {loss.entry.path} is counted as kept, but a change of {what} may lose it too."
+    if doubt := doubt_about(diagnosis.kind, divergence):
+        yield doubt
+    if kept.to.path and (what := may_lose_more(case)):
+        yield f"The entry at {kept.to.path} is counted as kept, but a change of {what} may lose it too."
 
 
-def _in_other_fields(case: Case, left: Side, right: Side) -> Iterator[str]:
-    old, new = case.before.request.params, case.after.request.params
-    names = [name for name in old | new if name not in KNOWN_PARAMETERS and old.get(name) != new.get(name)]
-    was, now = ({beta.strip() for beta in side.call.betas.split(",")} for side in (left, right))
-    if left.call.betas and right.call.betas and was != now:
-        names.append("the anthropic-beta header")
-    if names and not case.tie.starts_thread:
-        yield f"No loss is counted for the change of {', '.join(names)}, but its effect is not documented."
-
-
-def _on_entries(case: Case, left: Side, right: Side, loss: Loss) -> Iterator[Note]:
-    marks, entries, minimum = left.prompt.breakpoints, left.entries, left.prompt.model.minimum
+def _on_entries(case: Case, left: Side, right: Side, kept: Kept) -> Iterator[Note]:
+    marks, entries, minimum = left.prompt.breakpoints, kept.entries, left.prompt.model.minimum
     shared = case.comparison.shared_slots
     if not marks:
         yield Note(f"Nothing was cached to keep or lose: {left.name} sets no breakpoint.")
-    elif not loss.reported and near_minimum(left.sizes.prefix(marks[-1].covers), minimum):
+    elif kept.reported is None and near_minimum(left.sizes.prefix(marks[-1].covers), minimum):
         yield Note(f"The prefix is close to the minimum of {minimum:,} tokens, and may not be cached.", True)
     elif not entries and minimum and left.sizes.prefix(marks[-1].covers) < minimum:
         yield Note(f"Nothing was cached: {left.name} is under this model's minimum of {minimum:,} tokens.")
     elif not entries:
-        yield Note(f"The API reported that {left.name} cached nothing.")
-    elif loss.unread:
-        yield Note(f"{loss.unread.summary}.")
+        yield Note(f"Nothing was cached by {left.name}.")
     elif not right.prompt.breakpoints:
         yield Note(f"Nothing is read: {right.name} sets no breakpoint.")
-    if loss.entry and loss.entry.covers > shared:
+    if kept.to.slots > shared:
         yield Note("What is kept was written by an older request, which had the same setup as this one.")
     if case.comparison.past_breakpoints and entries:
         yield Note(f"The difference lies after the last breakpoint of {left.name}.")
@@ -105,12 +103,13 @@ def _on_entries(case: Case, left: Side, right: Side, loss: Loss) -> Iterator[Not
             )
 
 
-def _on_timing(left: Side, right: Side, loss: Loss) -> Iterator[Note]:
-    if left.call.time is None or right.call.time is None:
+def _on_timing(case: Case, left: Side, right: Side, kept: Kept) -> Iterator[Note]:
+    """Two chosen requests are compared as if no time had passed."""
+    idle = right.call.seconds_since(left.call)
+    if idle is None or case.tie is not Tie.CHOSEN:
         return
-    idle = right.call.time - left.call.time
-    if idle < timedelta(0):
+    ttl = next((entry.ttl for entry in kept.entries if entry.covers >= kept.to.slots), "5m")
+    if idle < 0:
         yield Note(f"By their times {right.name} was sent first; they are compared in the order given.")
-    elif loss.entry and has_expired(loss.entry, left.call, right.call) and not (loss.reported and loss.kept):
-        gap = timedelta(seconds=round(idle.total_seconds()))
-        yield Note(f"They are {gap} apart, so the {loss.entry.ttl} entry has probably expired anyway.", True)
+    elif kept.predicted and idle > LIFETIMES.get(ttl, 0) and not kept.reported:
+        yield Note(f"They are {duration(idle)} apart, so the {ttl} entry has probably expired anyway.", True)

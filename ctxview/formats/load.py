@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
+
+import msgspec
 
 from ctxview.formats.claude_code.reader import TranscriptReader
 from ctxview.formats.documents import STDIN, Document, Source
@@ -18,6 +20,7 @@ from ctxview.model.errors import CtxviewError
 from ctxview.model.interning import Interner
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".gz")  # In a folder; a named file may have any.
+_MERGED = ("usage", "agent", "after_compaction", "applied_edits", "miss_reason")
 
 
 class Reader(Protocol):
@@ -48,7 +51,9 @@ def load(paths: Sequence[Path], interner: Interner | None = None) -> Recording:
     if len(calls) == 2 and all(call in dumps for call in calls):
         sides = side_names(dumps[calls[0]], dumps[calls[1]])
         name = " and ".join(sides) if len(paths) == 2 else name
-    return Recording(name, calls, loader.skipped, loader.interner.distinct_bytes, sides)
+    files = {call.session: str(path) for path, held in reversed(loader.files.items()) for call in held}
+    is_folder = any(path != STDIN and path.is_dir() for path in paths)
+    return Recording(name, calls, loader.skipped, loader.interner.distinct_bytes, sides, files, is_folder)
 
 
 def side_names(left: Path, right: Path) -> tuple[str, str]:
@@ -138,22 +143,35 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: (path.name.startswith("agent-"), path))
 
 
-def _once_each(files: Iterable[list[Call]]) -> list[Call]:
+def _once_each(files: Collection[list[Call]]) -> list[Call]:
     """A resumed session repeats calls in a new file, and a wire log and a transcript can hold the same."""
     kept: dict[object, Call] = {}
+    are_dumps = all(len(calls) <= 1 for calls in files)  # Two alike are there to be compared.
     for calls in files:
         uses = Counter(call.reply_id for call in calls)
+        twins: Counter[Hashable] = Counter()  # Within one file, each is a call of its own.
         for call in calls:
+            key: Hashable = call
             # Mocks and redacted logs give every reply one id, which then tells nothing.
-            telling = call.reply_id and call.claude_code and uses[call.reply_id] == 1
-            key = call.reply_id if telling else call
+            if call.reply_id and call.claude_code and uses[call.reply_id] == 1:
+                key = call.reply_id
+            elif (call.time or call.reply_id) and len(files) > 1 and not are_dumps:
+                content = _content(call)
+                twins[content] += 1
+                key = (content, twins[content])
             kept[key] = _merged(kept[key], call) if key in kept else call
     return list(kept.values())
 
 
+def _content(call: Call) -> Hashable:
+    request = call.request
+    rest = msgspec.json.encode([request.model, request.params, call.usage], order="sorted")
+    return call.time, call.reply_id, request.tools, request.system, request.history, rest
+
+
 def _merged(first: Call, again: Call) -> Call:
     fuller, other = (again, first) if first.request.gap and not again.request.gap else (first, again)
-    return replace(fuller, usage=fuller.usage or other.usage, agent=fuller.agent or other.agent)
+    return replace(fuller, **{name: getattr(fuller, name) or getattr(other, name) for name in _MERGED})
 
 
 def _in_order(calls: list[Call]) -> list[Call]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from msgspec import Raw
 
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.times import parse_time
-from ctxview.model.calls import Call, Spelling, Usage
+from ctxview.model.calls import Call, Spelling
 from ctxview.model.errors import Malformed
 from ctxview.model.interning import Interner
 from ctxview.model.request import Request
+from ctxview.model.usage import Response, Usage
 from ctxview.model.values import Json, parse
 
 _CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
@@ -26,17 +28,13 @@ _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 
 
-class _Response(msgspec.Struct):
-    id: str | None = None
-    usage: Usage | None = None
-
-
 class _Line(msgspec.Struct):
     request: dict[str, Raw] | None = None
     time: Any = None
+    first_byte: Any = None
     usage: Usage | None = None
     headers: Json | None = None
-    response: _Response | None = None
+    response: Response | None = None
 
 
 def top_level(document: bytes | Raw) -> dict[str, Raw]:
@@ -114,18 +112,30 @@ class NativeReader:
         line = parse(document.json, _Line)
         request = self._interner.request(top_level(document.json) if line.request is None else line.request)
         headers = {name.lower(): str(value) for name, value in (line.headers or {}).items()}
-        response = line.response or _Response()
+        response = line.response or Response()
         usage = line.usage or response.usage
-        time = parse_time(line.time)
-        if time is None and line.time is not None:
-            source.skip(document.line, f"the time {line.time!r} is not ISO 8601; the call is kept without it")
+
+        def moment(written: Any) -> datetime | None:
+            time = parse_time(written)
+            if time is None and written is not None:
+                source.skip(
+                    document.line, f"the time {written!r} is not ISO 8601; the call is kept without it"
+                )
+            return time
+
         return Call(
             request,
             session=headers.get("x-claude-code-session-id", source.name),
-            time=time,
+            time=moment(line.time),
             usage=usage if usage and usage.input_tokens is not None else None,
             reply_id=response.id or "",
             agent=headers.get("x-claude-code-agent-id", ""),
             betas=headers.get("anthropic-beta", ""),
             claude_code=_from_claude_code(request, headers),
+            first_byte=moment(line.first_byte),
+            workspace=headers.get("anthropic-workspace-id", ""),
+            served_by=response.model if isinstance(response.model, str) else "",
+            after_compaction="x-claude-code-context-compacted" in headers,
+            applied_edits=response.applied_edits,
+            miss_reason=response.miss_reason,
         )

@@ -2,58 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-import msgspec
-
 from ctxview.model.errors import CtxviewError
 from ctxview.model.request import Request
-from ctxview.model.values import Json
-
-USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-
-
-class _Counts(msgspec.Struct):
-    input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int | None = None
-
-    @property
-    def prompt_tokens(self) -> int:
-        """`input_tokens` alone is only the part that was not cached."""
-        parts = (self.input_tokens, self.cache_creation_input_tokens, self.cache_read_input_tokens)
-        return sum(max(part or 0, 0) for part in parts)
-
-    def counts(self) -> dict[str, int]:
-        return {name: getattr(self, name) or 0 for name in USAGE_FIELDS}
-
-
-class _Iteration(_Counts):
-    type: str = "message"
-
-
-class Usage(_Counts):
-    """What the API reported for one call."""
-
-    iterations: list[_Iteration] | None = None
-    server_tool_use: Json | None = None
-
-    @property
-    def context_tokens(self) -> int:
-        """How full the window was. The top-level figures add up every pass that the server made."""
-        passes = self._passes()
-        return (passes[-1] if passes else self).prompt_tokens
-
-    @property
-    def exceeds_request(self) -> bool:
-        """The server ran tools of its own, so the figures cover text that the request does not hold."""
-        return len(self._passes()) > 1 or any((self.server_tool_use or {}).values())
-
-    def _passes(self) -> list[_Iteration]:
-        return [step for step in self.iterations or () if step.type == "message"]
+from ctxview.model.usage import Pass, Usage
 
 
 class Spelling(NamedTuple):
@@ -74,15 +29,29 @@ class Call:
     betas: str = ""
     claude_code: bool = False
     spelling: Spelling | None = None  # Kept for a file's first call alone, as it costs a pass over the text.
-
-    @property
-    def reported_read(self) -> int | None:
-        """What was read from the cache, where the usage says so of this request alone."""
-        return self.usage.cache_read_input_tokens if self.usage and not self.usage.exceeds_request else None
+    first_byte: datetime | None = None  # When the response began, and its entries could be read.
+    workspace: str = ""
+    served_by: str = ""  # The response's model, which resolves an alias or a deployment's name.
+    after_compaction: bool = False  # The client marked it as the first request after one.
+    applied_edits: tuple[str, ...] = ()  # The server's context edits.
+    miss_reason: str = ""  # The verdict of the API's own cache diagnostics.
 
     @property
     def reported_tokens(self) -> int | None:
         return (self.usage.context_tokens or None) if self.usage else None
+
+    @property
+    def cache_report(self) -> Pass | None:
+        """The usage of the request as it was sent, if it has cache figures."""
+        first = self.usage.first_pass if self.usage else None
+        return first if first and first.covers_cache else None
+
+    @property
+    def was_answered(self) -> bool:
+        return self.usage is not None or bool(self.reply_id)
+
+    def seconds_since(self, earlier: Call) -> float | None:
+        return (self.time - earlier.time).total_seconds() if self.time and earlier.time else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +73,8 @@ class Recording:
     skipped: list[Skipped]
     distinct_bytes: int
     sides: tuple[str, str] | None = None  # Of two files with a request each, opened to be compared.
+    files: dict[str, str] = field(default_factory=dict)  # The first file of each session.
+    is_folder: bool = False
 
     def index_of(self, number: int) -> int:
         """Requests are numbered from 1."""

@@ -15,7 +15,7 @@ from msgspec import Raw
 from ctxview.model.blocks import OPTIONS, TOOL, Block, content_blocks
 from ctxview.model.errors import Malformed
 from ctxview.model.request import Gap, Group, History, Markers, Request
-from ctxview.model.values import Json, parse
+from ctxview.model.values import Json, compact, parse
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
 _NULL = Raw(b"null")
@@ -92,8 +92,8 @@ class Interner:
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
-            first = history.first if history else message
-            node = self._histories[history, message] = History(history, message, first)
+            first, length = (history.first, history.length + 1) if history else (message, 1)
+            node = self._histories[history, message] = History(history, message, first, length)
         return node
 
     def _group(self, *fields: Any) -> Group:
@@ -120,7 +120,11 @@ class Interner:
 
 
 def ttl_of(marker: object) -> str | None:
-    return str(marker.get("ttl") or "5m") if isinstance(marker, dict) else None
+    """A marker of the wrong type has no TTL, so its type stands there instead."""
+    if not isinstance(marker, dict):
+        return None
+    kind = marker.get("type")
+    return str(marker.get("ttl") or "5m") if kind == "ephemeral" else f"type {compact(kind)}"
 
 
 def _kind_of(role: str, data: Json, place: str) -> str:

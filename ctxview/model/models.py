@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import date
 from functools import cache
 from importlib import resources
 from typing import Annotated, Any, Literal
@@ -18,6 +19,7 @@ Positive = Annotated[int, msgspec.Meta(gt=0)]
 Price = Annotated[float, msgspec.Meta(ge=0)]
 _VENDOR = re.compile(r"^(.*/)?([\w-]+\.)?(anthropic\.)?claude-")
 _DECORATION = re.compile(r"(\[1m\]|@default|-latest|-fast|-v\d(:\d+)?|(?<=-4)-0)(?=$|@|\[)")
+_SET_APART = ("snapshot", "prices", "long_prompt", "multipliers")
 _SNAPSHOT = re.compile(r"[-@](\d{8})$")
 
 
@@ -34,6 +36,15 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class LongPrompt(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     above: Positive
     times: Price
+    output_times: Price | None = None
+    until: date | None = None
+
+
+class Multipliers(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    batch: Price | None = None
+    us_only: Price | None = None
+    regional: Price | None = None
+    fast: Price | None = None
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +60,9 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     snapshot: int | None = None
     prices: Prices | None = None
     long_prompt: LongPrompt | None = None
+    multipliers: Multipliers = Multipliers()
+    web_search: Price = 0
+    refuses: frozenset[Literal["system_messages", "forced_tool", "moved_thinking"]] = frozenset()
 
 
 def load_yaml(text: bytes) -> Any:
@@ -72,12 +86,14 @@ def table_id(spelling: str) -> str:
 
 
 @cache
-def _built_in() -> dict[str, Json]:
-    table = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())
-    return {
-        name: fields | {"snapshot": table["snapshot"].get(name), "prices": table["prices"].get(name)}
-        for name, fields in table["models"].items()
-    }
+def _table() -> Json:
+    table: Json = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())
+    return table
+
+
+def table_date() -> date:
+    written: date = _table()["date"]
+    return written
 
 
 class ModelTable:
@@ -88,6 +104,21 @@ class ModelTable:
     def __getitem__(self, spelling: str) -> Model:
         name = table_id(spelling)
         if name not in self._models:
-            fields = _built_in().get(name, {}) | self._overrides.get(name, {}) | {"id": name}
-            self._models[name] = msgspec.convert(fields, Model)
+            table, own = _table(), self._overrides.get(name, {})
+            apart = {field: table[field][name] for field in _SET_APART if name in table[field]}
+            layers: Sequence[Json] = (
+                table["defaults"],
+                table["models"].get(name, {}),
+                apart,
+                own,
+                {"id": name},
+            )
+            fields = {field: value for layer in layers for field, value in layer.items()}
+            fields["multipliers"] = {
+                kind: times for layer in layers for kind, times in layer.get("multipliers", {}).items()
+            }
+            fields["refuses"] = own.get(
+                "refuses", [shape for shape, names in table["refuses"].items() if name in names]
+            )
+            self._models[name] = msgspec.convert(fields, Model, strict=False)
         return self._models[name]

@@ -9,8 +9,15 @@
 #   effort          the default of output_config.effort, where it is not "high"
 #   snapshot        the date that an id without one stands for; any other date has a cache of its own
 #   prices          list prices in US dollars for a million tokens: all five must be given
-#   long_prompt     a prompt of more than `above` tokens costs `times` as much, all of it
+#   long_prompt     a prompt of more than `above` tokens costs `times` as much, all of it; its output costs
+#                   `output_times` as much if that differs; `until` is the day that the surcharge ended
+#   multipliers     on every price, and they stack: batch, us_only (inference_geo), regional (a Bedrock id with a
+#                   region), fast. Fast mode on a model with no multiplier for it has an unknown cost
+#   web_search      US dollars a search
+#   refuses         requests that get a 400: system_messages (in `messages`), forced_tool (tool_choice any or
+#                   tool), moved_thinking (a thinking block whose prefix has changed)
 date: 2026-12-26
+defaults: {multipliers: {batch: 0.5, us_only: 1.1, regional: 1.1}, web_search: 0.01}
 models:
   opus-5-6:       {tokenizer: v2}
   sonnet-5-6:     {tokenizer: v2}
@@ -34,7 +41,7 @@ models:
   sonnet-4-6:     {window: 1000000, minimum: 1024, tokenizer: v1, preamble: [497, 589]}
   sonnet-4-5:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [496, 588], keeps_thinking: false}
   sonnet-4:       {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
-  haiku-5-5:      {window: 1000000, minimum: 512, tokenizer: v2, effort: medium, long_prompt: {above: 100000, times: 5}}
+  haiku-5-5:      {window: 1000000, minimum: 512, tokenizer: v2, effort: medium}
   haiku-4-5:      {window: 200000, minimum: 4096, tokenizer: v1, preamble: [496, 588], keeps_thinking: false}
   3-7-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [313, 315], keeps_thinking: false}
   3-5-sonnet:     {window: 200000, minimum: 1024, tokenizer: v1, preamble: [294, 261], keeps_thinking: false}
@@ -43,7 +50,7 @@ models:
   3-haiku:        {window: 200000, minimum: 2048, tokenizer: v1, preamble: [264, 340], keeps_thinking: false}
   3-sonnet:       {window: 200000, tokenizer: v1, preamble: [159, 235], keeps_thinking: false}
 
-# Two more fields of the models above, set apart to keep the rows short.
+# More fields of the models above, set apart to keep the rows short.
 snapshot:
   opus-4-5:       20251101
   opus-4-1:       20250805
@@ -84,3 +91,33 @@ prices:
   3-5-haiku:      {input: 0.8, write_5m: 1, write_1h: 1.6, read: 0.08, output: 4}
   3-opus:         {input: 15, write_5m: 18.75, write_1h: 30, read: 1.5, output: 75}
   3-haiku:        {input: 0.25, write_5m: 0.3, write_1h: 0.5, read: 0.03, output: 1.25}
+  3-sonnet:       {input: 3, write_5m: 3, write_1h: 3, read: 3, output: 15}  # It has no cache.
+long_prompt:
+  haiku-5-5:      {above: 100000, times: 5}
+  opus-4-6:       {above: 200000, times: 2, output_times: 1.5, until: 2026-03-13}
+  sonnet-4-6:     {above: 200000, times: 2, output_times: 1.5, until: 2026-03-13}
+  sonnet-4-5:     {above: 200000, times: 2, output_times: 1.5}
+multipliers:
+  fable-5-2:      {fast: 2}
+  mythos-5-2:     {fast: 2}
+  opus-5-5:       {fast: 2}
+  opus-5:         {fast: 2}
+  opus-4-8:       {fast: 2}
+  opus-4-5:       {us_only: 1}
+  sonnet-4-5:     {us_only: 1}
+  haiku-4-5:      {us_only: 1}
+  opus-4-1:       &flat {us_only: 1, regional: 1}
+  opus-4:         *flat
+  sonnet-4:       *flat
+  3-7-sonnet:     *flat
+  3-5-sonnet:     *flat
+  3-5-haiku:      *flat
+  3-opus:         *flat
+  3-haiku:        *flat
+  3-sonnet:       *flat
+refuses:
+  forced_tool:    [fable-5-2, fable-5-1, opus-5-5]
+  moved_thinking: [fable-5-2, mythos-5-2, mythos-5-1]
+  system_messages: [
+    opus-4-7, opus-4-6, opus-4-5, opus-4-1, opus-4, sonnet-5, sonnet-4-6, sonnet-4-5, sonnet-4, haiku-4-5,
+    3-7-sonnet, 3-5-sonnet, 3-5-haiku, 3-opus, 3-haiku, 3-sonnet]

@@ -6,9 +6,11 @@ that counting, classifying and comparing all see the same prompt.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ctxview.model.blocks import OPTIONS, THINKING, Block
@@ -61,62 +63,83 @@ class Prompt:
     breakpoints: list[Breakpoint] = field(default_factory=list)
     deferred: list[Slot] = field(default_factory=list)  # Sent, but never loaded.
     dropped: dict[Slot, Dropped] = field(default_factory=dict)
+    markers: list[tuple[Slot, str]] = field(default_factory=list)  # All that were sent, each with its TTL.
+    undefined: list[Slot] = field(default_factory=list)  # References to a tool that is not in the list.
+
+    def start_of(self, tier: Tier) -> int:
+        return bisect_left(self.slots, TIERS.index(tier), key=lambda slot: TIERS.index(slot.tier))
 
     def tier(self, tier: Tier) -> list[Slot]:
-        return [slot for slot in self.slots if slot.tier == tier]
+        end = None if tier == TIERS[-1] else self.start_of(TIERS[TIERS.index(tier) + 1])
+        return self.slots[self.start_of(tier) : end]
 
 
 def lay_out(request: Request, model: Model) -> Prompt:
     prompt = Prompt(request, model)
     waiting: dict[str, Slot] = {}
     loaded: set[Slot] = set()
-    last_markable: Breakpoint | None = None
 
-    def place(slot: Slot, ttl: str | None, markable: bool = True) -> None:
-        nonlocal last_markable
-        prompt.slots.append(slot)
-        # A reference expands to the whole definition, where it stands in the history.
-        for tool in filter(None, map(waiting.get, slot.block.loads)):
-            prompt.slots.append(tool._replace(tier="messages"))
-            loaded.add(tool)
+    def place(slot: Slot, ttl: str | None, dropped: Dropped | None = None) -> None:
         if ttl:
-            prompt.breakpoints.append(Breakpoint(slot.path(), ttl, len(prompt.slots)))
-        if (
-            automatic_ttl
-            and markable
-            and not slot.block.empty
-            and slot.block.kind not in (*THINKING, OPTIONS)
-        ):
-            last_markable = Breakpoint(slot.path(), automatic_ttl, len(prompt.slots), automatic=True)
-
-    automatic_ttl = ttl_of(request.params.get("cache_control"))
-    tools = _slots(request.tools, "tools", ("tools",))
-    # Web search and web fetch are listed among the tools, but what they change is the system prompt.
-    for slot, ttl in sorted(tools, key=lambda marked: marked[0].block.web_tool):
-        if slot.block.deferred:
+            prompt.markers.append((slot, ttl))
+        if dropped:
+            prompt.dropped[slot] = dropped
+        elif slot.block.deferred:
             prompt.deferred.append(slot)
             waiting[slot.block.name] = slot
         else:
-            place(slot._replace(tier="system") if slot.block.web_tool else slot, ttl)
+            prompt.slots.append(slot)
+            # A reference expands to the whole definition, where it stands in the history.
+            for name in slot.block.loads:
+                if name in waiting:
+                    prompt.slots.append(waiting[name]._replace(tier="messages"))
+                    loaded.add(waiting[name])
+                elif all(tool.name != name for tool in request.tools.blocks):
+                    prompt.undefined.append(slot)
+            if ttl:
+                prompt.breakpoints.append(Breakpoint(slot.path(), ttl, len(prompt.slots)))
+
+    for slot, ttl in _tool_slots(request.tools):
+        place(slot, ttl)
+    has_billing = request.has_billing_block and request.platform == "anthropic"
     for slot, ttl in _slots(request.system, "system", ("system",)):
-        if slot.steps == ("system", 0) and request.has_billing_block and request.platform == "anthropic":
-            prompt.dropped[slot] = Dropped.BILLING
-        else:
-            place(slot, ttl)
+        place(slot, ttl, Dropped.BILLING if has_billing and slot.steps == ("system", 0) else None)
 
     messages = messages_of(request.history)
-    cuts = _Cuts.of(messages, model)
-    for index, message in enumerate(messages):
-        for slot, ttl in _slots(message, "messages", ("messages", index, "content")):
-            if reason := cuts.reason(index, message, slot):
-                prompt.dropped[slot] = reason
-            else:
-                place(slot, ttl, markable=not message.turn_scoped)
+    laid = list(map(_lay_message, messages, range(len(messages))))
+    cuts = _Cuts.of(laid, model.keeps_thinking or _keeps_all_thinking(request))
+    for index, each in enumerate(laid):
+        if each.is_plain and index > cuts.compaction[0] and (index >= cuts.thinking or not each.thinks):
+            prompt.slots += each.slots
+        else:
+            for slot, ttl in zip(each.slots, each.ttls, strict=True):
+                place(slot, ttl, cuts.reason(index, each.message, slot))
 
-    if last_markable and all(mark.covers != last_markable.covers for mark in prompt.breakpoints):
-        prompt.breakpoints.append(last_markable)
-    prompt.deferred = [slot for slot in prompt.deferred if slot not in loaded]
+    if automatic_ttl := ttl_of(request.params.get("cache_control")):
+        _mark_last(prompt, messages, automatic_ttl)
+    if loaded:
+        prompt.deferred = [slot for slot in prompt.deferred if slot not in loaded]
     return prompt
+
+
+def _keeps_all_thinking(request: Request) -> bool:
+    edit = request.context_edit("clear_thinking_")
+    return edit is not None and edit.get("keep") in ("all", {"type": "all"})
+
+
+def _mark_last(prompt: Prompt, messages: list[Group], ttl: str) -> None:
+    """Automatic caching: a breakpoint on the last block that can carry one."""
+    covers = len(prompt.slots)
+    for position in reversed(range(covers)):
+        slot = prompt.slots[position]
+        if slot.block.deferred:  # Loaded by the reference before it, whose breakpoint covers it.
+            continue
+        is_turn_scoped = slot.tier == "messages" and messages[int(slot.steps[1])].turn_scoped
+        if not (is_turn_scoped or slot.block.empty or slot.block.kind in (*THINKING, OPTIONS)):
+            if all(mark.covers != covers for mark in prompt.breakpoints):
+                prompt.breakpoints.append(Breakpoint(slot.path(), ttl, covers, automatic=True))
+            return
+        covers = position
 
 
 def _slots(group: Group, tier: Tier, steps: Steps) -> Iterator[tuple[Slot, str | None]]:
@@ -128,6 +151,40 @@ def _slots(group: Group, tier: Tier, steps: Steps) -> Iterator[tuple[Slot, str |
         yield Slot(block, tier, group.role, place, group.shorthand), ttls.get(index)
 
 
+@lru_cache(maxsize=64)
+def _tool_slots(tools: Group) -> list[tuple[Slot, str | None]]:
+    """Web search and web fetch are listed among the tools, but what they change is the system prompt."""
+    listed = sorted(_slots(tools, "tools", ("tools",)), key=lambda marked: marked[0].block.web_tool)
+    return [(slot._replace(tier="system") if slot.block.web_tool else slot, ttl) for slot, ttl in listed]
+
+
+class _Laid(NamedTuple):
+    """A message at its index. The next request resends it there, so this is worked out once."""
+
+    message: Group
+    slots: list[Slot]
+    ttls: list[str | None]
+    is_plain: bool  # It has no marker, loads no tool, and does not expire.
+    thinks: bool
+    is_question: bool
+    compacts_at: int | None
+
+
+@lru_cache(maxsize=16_384)
+def _lay_message(message: Group, index: int) -> _Laid:
+    marked, blocks = list(_slots(message, "messages", ("messages", index, "content"))), message.blocks
+    compactions = (n for n, block in enumerate(blocks) if block.kind == "compaction" and not block.empty)
+    return _Laid(
+        message,
+        [slot for slot, _ in marked],
+        [ttl for _, ttl in marked],
+        not (message.markers or message.turn_scoped or any(block.loads for block in blocks)),
+        any(block.kind in THINKING for block in blocks),
+        message.role == "user" and any(block.kind != "tool_result" for block in blocks),
+        max(compactions, default=None),
+    )
+
+
 class _Cuts(NamedTuple):
     """The places before which the server ignores something, as message indexes."""
 
@@ -136,17 +193,12 @@ class _Cuts(NamedTuple):
     turn_scoped: int
 
     @classmethod
-    def of(cls, messages: list[Group], model: Model) -> _Cuts:
-        compaction, last_user, last_question = (0, 0), 0, 0
-        for index, message in enumerate(messages):
-            if message.role == "user":
-                last_user = index
-            for position, block in enumerate(message.blocks):
-                if block.kind == "compaction" and not block.empty:
-                    compaction = (index, position)
-                elif message.role == "user" and block.kind != "tool_result":
-                    last_question = index
-        return cls(compaction, 0 if model.keeps_thinking else last_question, last_user)
+    def of(cls, laid: list[_Laid], keeps_thinking: bool) -> _Cuts:
+        backwards = range(len(laid) - 1, -1, -1)
+        compactions = ((n, at) for n in backwards if (at := laid[n].compacts_at) is not None)
+        questions = (n for n in backwards if laid[n].is_question)
+        users = (n for n in backwards if laid[n].message.role == "user")
+        return cls(next(compactions, (0, 0)), 0 if keeps_thinking else next(questions, 0), next(users, 0))
 
     def reason(self, index: int, message: Group, slot: Slot) -> Dropped | None:
         position = slot.steps[-1]

@@ -32,6 +32,7 @@ class History:
     earlier: History | None
     last: Group
     first: Group
+    length: int
 
 
 def messages_of(history: History | None) -> list[Group]:
@@ -69,6 +70,12 @@ class Request:
         """A parameter that is an object, or an empty one."""
         value = self.params.get(name)
         return value if isinstance(value, dict) else {}
+
+    def context_edit(self, family: str) -> Json | None:
+        """The strategy in `context_management` whose type starts so, such as `compact_`."""
+        edits = self.setting("context_management").get("edits")
+        listed = (edit for edit in edits if isinstance(edit, dict)) if isinstance(edits, list) else ()
+        return next((edit for edit in listed if str(edit.get("type")).startswith(family)), None)
 
     @property
     def has_billing_block(self) -> bool:

@@ -19,6 +19,19 @@ def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
+def duration(seconds: float) -> str:
+    """`0.4s`, `23s`, `7m 40s`, `3h 5m` or `2d 4h`."""
+    if seconds < 0.95:
+        return f"{seconds:.1f}s"
+    left = round(seconds)
+    parts: list[str] = []
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
+        number, left = divmod(left, size)
+        if number or parts:
+            parts.append(f"{number}{unit}" if number else "")
+    return " ".join(parts[:2]).strip()
+
+
 def path_of(steps: Steps) -> str:
     """`("tools", 3, "name")` as `tools[3].name`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -15,14 +15,23 @@ from ctxview.context.items import Item
 from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Region, Scope
 from ctxview.model.request import Gap
 from ctxview.render.context import item_amount, share_out
-from ctxview.render.palette import BAD, FAINT, GOOD, SCOPE_COLOURS, SCOPE_NAMES, WARN, look, titled
+from ctxview.render.palette import BAD, FAINT, GOOD, SCOPE_COLOURS, SCOPE_NAMES, WARN, WRITTEN, look, titled
 from ctxview.render.text import amount, cell, place, visible
+from ctxview.replay.uses import Use
 
 _WHO: dict[Scope, str] = {
     "all_sessions": "All sessions in the workspace that use this model can share it.",
     "project": "Sessions of this project can share it.",
     "session": "Only later requests of this session can share it.",
     "request": "Nobody can share it: it is written, and never read.",
+}
+
+_FATES: dict[str | None, tuple[str, str, str]] = {
+    "read": ("read", GOOD, "Read from the cache up to here."),
+    "covered": ("read", GOOD, "Inside a longer prefix that was read, so it costs nothing."),
+    "not_cached": ("not cached", BAD, "Neither read nor written."),
+    "refused": ("refused", BAD, "The API refuses this request, so nothing is read or written."),
+    None: ("", FAINT, "Whether it was read is not known: the request is incomplete."),
 }
 
 
@@ -81,14 +90,35 @@ def _reach(share: Share) -> Text:
     )
 
 
-def summary(view: Inspection, index: int) -> Text:
+def _use(use: Use) -> Text:
+    if use.what == "written":
+        return Text(f"{amount(use.written or 0)} written", WRITTEN)
+    words, colour, _ = _FATES[use.what]
+    return Text(words, colour)
+
+
+def fate(use: Use) -> Text:
+    if use.what != "written":
+        _, colour, sentence = _FATES[use.what]
+        return Text(sentence, colour)
+    found = f"Looked back and read the entry at {visible(use.looked_back_to)}. " if use.looked_back_to else ""
+    return Text.assemble((found, GOOD), (f"Written here: {amount(use.written or 0)} tokens.", WRITTEN))
+
+
+def _uses(use: Use) -> Text:
+    return Text.assemble(("read + ", GOOD) if use.looked_back_to else "", _use(use))
+
+
+def summary(view: Inspection, uses: Sequence[Use], index: int) -> Text:
+    """`uses` is empty while they are not known."""
     share = view.shares[index]
     mark = share.breakpoint
     return Text.assemble(
         (f"{number(index)} ", "bold"),
         cell(mark.path, max(len(other.breakpoint.path) for other in view.shares)),
         f"  {visible(mark.ttl)} {amount(share.tokens):>7}  ",
-        _reach(share),
+        cell(_reach(share), max(_reach(other).cell_len for other in view.shares)),
+        Text("  ") + _uses(uses[index]) if uses else "",
         ("  automatic", FAINT) if mark.automatic else "",
         (f"  {share.sessions} of {view.sessions} sessions", FAINT) if share.sessions else "",
     )
@@ -128,7 +158,7 @@ def detail(view: Inspection, share: Share) -> Iterator[Text]:
     yield from map(_narrowing, share.narrowed_by)
     yield _minimum(view, share)
     life = {"5m": "5 minutes", "1h": "an hour"}.get(share.breakpoint.ttl)
-    yield Text(f"Lives for {life} after each use.") if life else Text("The API refuses this TTL.", BAD)
+    yield Text(f"Lives for {life} after each use.") if life else Text("The API refuses this marker.", BAD)
     if share.breakpoint.automatic:
         yield Text("Placed by the top-level cache_control: it moves to the last block of each request.")
     if share.sessions:

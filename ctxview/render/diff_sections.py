@@ -15,7 +15,7 @@ from ctxview.context.regions import excerpt
 from ctxview.diff.alignment import Pair, Placed
 from ctxview.diff.changes import Edited, Run, outline
 from ctxview.diff.explanation import Diff
-from ctxview.diff.loss import Side
+from ctxview.diff.sides import Side
 from ctxview.model.content import text_of
 from ctxview.render import verdict
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, look

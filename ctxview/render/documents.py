@@ -12,11 +12,15 @@ from ctxview.cache.sharing import Share
 from ctxview.context.items import Item
 from ctxview.diff.changes import Edited, outline
 from ctxview.diff.explanation import Diff
-from ctxview.model.calls import USAGE_FIELDS
 from ctxview.model.values import Json
+from ctxview.replay.uses import Use, uses_of
 
 SCHEMA = 1
 _MOST_DIFFERENCES = 200
+
+
+def rounded(usd: float | None) -> float | None:
+    return usd and round(usd, 8)
 
 
 def _item(item: Item) -> Json:
@@ -29,7 +33,7 @@ def _item(item: Item) -> Json:
     }
 
 
-def _breakpoint(share: Share) -> Json:
+def _breakpoint(share: Share, use: Use) -> Json:
     return {
         "path": share.breakpoint.path,
         "ttl": share.breakpoint.ttl,
@@ -45,11 +49,13 @@ def _breakpoint(share: Share) -> Json:
         ],
         "regions": [row.region.id for row in share.rows],
         "shared_by_sessions": share.sessions,
+        "use": use.what,
+        "written_tokens": use.written,
     }
 
 
 def context_document(analysis: Analysis, view: Inspection) -> Json:
-    breakdown = view.breakdown
+    breakdown, turn = view.breakdown, analysis.replay.turn(view.index)
     return {
         "schema": SCHEMA,
         "request": view.index + 1,
@@ -71,7 +77,7 @@ def context_document(analysis: Analysis, view: Inspection) -> Json:
             for region, tokens, items in breakdown.rows
         ],
         "deferred": [{"region": item.label.region.id} | _item(item) for item in breakdown.deferred],
-        "breakpoints": [_breakpoint(share) for share in view.shares],
+        "breakpoints": list(map(_breakpoint, view.shares, uses_of(view.prompt, turn))),
         "uncached_tokens": sum(row.tokens for row in view.uncached)
         if view.call.request.gap is None
         else None,
@@ -98,12 +104,12 @@ def _differences(diff: Diff) -> Iterator[Json]:
 
 
 def diff_document(analysis: Analysis, diff: Diff) -> Json:
-    comparison, finding, loss, item = diff.case.comparison, diff.finding, diff.loss, diff.item
+    comparison, finding, kept, item = diff.case.comparison, diff.finding, diff.kept, diff.item
     differences = list(islice(_differences(diff), _MOST_DIFFERENCES + 1))
     return {
         "schema": SCHEMA,
-        "request": diff.right.number,
-        "against": diff.left.number,
+        "request": diff.right.index + 1,
+        "against": diff.left.index + 1,
         "starts_thread": diff.case.tie.starts_thread,
         "relation": comparison.relation,
         "cause": diff.cause,
@@ -113,45 +119,15 @@ def diff_document(analysis: Analysis, diff: Diff) -> Json:
         "region": item and item.label.region.id,
         "tokens": diff.right.sizes.total,
         "counted_by": diff.right.sizes.counted_by,
-        "shared_tokens": loss.kept if loss else diff.right.call.reported_read,
-        "shared_predicted": loss and loss.predicted,
-        "breakpoint": loss and loss.entry and loss.entry.path,
-        "lost_tokens": loss and loss.lost,
-        "cost_usd": loss and loss.cost_usd and round(loss.cost_usd, 6),
+        "shared_tokens": diff.read,
+        "shared_predicted": kept and kept.predicted,
+        "breakpoint": kept and kept.to.path,
+        "lost_tokens": diff.lost,
+        "cost_usd": rounded(diff.cost_usd),
         "fix": diff.fix,
         "notes": [note._asdict() for note in diff.notes],
         "differences": differences[:_MOST_DIFFERENCES],
         "more_differences": len(differences) > _MOST_DIFFERENCES,
         "harmless": [each._asdict() for each in diff.harmless],
-        "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
-    }
-
-
-def report_document(analysis: Analysis) -> Json:
-    totals, threads = analysis.totals, analysis.threads
-    requests = []
-    for index, call in enumerate(analysis.calls):
-        tokens, counted_by = analysis.size(index)
-        parent = threads.parents[index]
-        requests.append(
-            {
-                "request": index + 1,
-                "time": call.time.isoformat() if call.time else None,
-                "model": call.request.model,
-                "thread": threads.names[index],
-                "parent": None if parent is None else parent + 1,
-                "tokens": tokens,
-                "counted_by": counted_by,
-                "reported": call.usage.counts() if call.usage else None,
-            }
-        )
-    return {
-        "schema": SCHEMA,
-        "totals": {
-            "requests": totals.requests,
-            **(totals.usage or dict.fromkeys(USAGE_FIELDS)),
-            "hit_rate": totals.hit_rate,
-        },
-        "requests": requests,
         "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
     }

@@ -10,6 +10,7 @@ from ctxview.context.regions import Region, Scope
 from ctxview.render.text import visible
 
 GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
+WRITTEN = "#3f8ae0"
 MARK = f"bold underline #ffffff on {BAD}"
 GONE, COME = f"bold {BAD}", f"bold {GOOD}"  # Text that only the left side has, and only the right.
 MATCH = f"bold reverse {WARN}"
@@ -33,7 +34,7 @@ _LOOKS = {
     "free_space": Look("·", FAINT),
     "autocompact_buffer": Look("▒", FAINT),
 }
-_OWN_COLOURS = ("#d9534f", "#6c7ae0", "#3aa37f", "#c463c9", "#b07d3c", "#4f9ab8")
+OWN_COLOURS = ("#d9534f", "#6c7ae0", "#3aa37f", "#c463c9", "#b07d3c", "#4f9ab8")
 SCOPE_NAMES: dict[Scope, str] = {
     "all_sessions": "all sessions",
     "project": "this project",
@@ -46,7 +47,7 @@ SCOPE_COLOURS: dict[Scope, str] = {"all_sessions": GOOD, "project": GOOD, "sessi
 def look(region: Region) -> Look:
     """A region of the user's own is drawn with its initial."""
     initial = next((char.upper() for char in region.id if char.isascii() and char.isalnum()), "#")
-    return _LOOKS.get(region.id) or Look(initial, _OWN_COLOURS[sum(region.id.encode()) % len(_OWN_COLOURS)])
+    return _LOOKS.get(region.id) or Look(initial, OWN_COLOURS[sum(region.id.encode()) % len(OWN_COLOURS)])
 
 
 def titled(region: Region) -> Text:

@@ -68,8 +68,12 @@ def place(path: str, offset: int | None) -> str:
     return visible(path) + ("" if offset is None else f", byte {offset:,}")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def short_model(model: str) -> str:
+    return visible(model.removeprefix("claude-") or "no model")
 
 
 @dataclass(frozen=True)

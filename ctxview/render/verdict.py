@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
@@ -12,6 +12,8 @@ from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, excer
 from ctxview.diff.explanation import Diff
 from ctxview.diff.harmless import Harmless
 from ctxview.diff.kinds import Kind
+from ctxview.diff.loss import Loss
+from ctxview.diff.notes import Note
 from ctxview.render.context import share_out
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, titled
 from ctxview.render.text import amount, counted, dollars, place, visible
@@ -21,7 +23,11 @@ _SHORTEST_BAR = 10
 
 def brief(analysis: Analysis, index: int) -> Text:
     """For a row in a list of requests."""
-    link, diagnosis = analysis.link(index), analysis.diagnosis(index)
+    link, diagnosis, turn = analysis.link(index), analysis.diagnosis(index), analysis.replay.peek(index)
+    if turn and turn.waste and not turn.waste.at_divergence:
+        return Text.assemble(
+            ("refused" if turn.refused else "misses", BAD), (f"  {visible(turn.waste.summary)}", FAINT)
+        )
     if link is None:
         return Text("starts a thread", FAINT)
     comparison, earlier = link.comparison, link.earlier + 1
@@ -34,37 +40,55 @@ def brief(analysis: Analysis, index: int) -> Text:
         return Text("starts a thread", FAINT)
     if diagnosis.kind is Kind.COMPACTION:
         return Text(f"compacts {earlier}", WARN)
-    verb, colour = ("breaks", BAD) if analysis.is_break(index) else ("leaves", FAINT)
+    verb, colour = (
+        ("breaks", BAD) if analysis.is_break(index) and not (turn and turn.excused) else ("leaves", FAINT)
+    )
     verb = "starts a thread; misses" if link.tie.starts_thread else verb
     where = place(comparison.divergence.edit.path, comparison.divergence.edit.offset)
     return Text.assemble((f"{verb} {earlier} at {where}", colour), (f"  {visible(diagnosis.summary)}", FAINT))
 
 
 def answer(diff: Diff) -> Iterator[Text]:
-    """Two lines: what happened and where, then the tokens, the price and the fix."""
-    comparison, earlier = diff.case.comparison, visible(diff.left.name)
+    """What happened and where, then the tokens, the price and the fix."""
+    comparison, other = diff.case.comparison, diff.other_loss
+    if other:
+        yield headline(other)
     if comparison.relation == "unknown":
         yield Text("These two cannot be compared: one is not recorded in full.", f"bold {WARN}")
-        return
-    if comparison.divergence and diff.diagnosis:
-        yield _what_and_where(diff, diff.diagnosis.summary, comparison.divergence.edit)
-    elif comparison.relation == "identical":
-        yield Text(f"No difference: the cache sees the same prompt as in {earlier}.", f"bold {GOOD}")
+    elif comparison.divergence and diff.diagnosis:
+        if not other or other.kind is not diff.diagnosis.kind:
+            yield _what_and_where(diff, diff.diagnosis.summary, comparison.divergence.edit)
     else:
-        added = diff.right.sizes.slots[comparison.shared_slots :]
-        extent = "all" if diff.loss else "what is recorded"
-        yield Text.assemble(
-            (f"No divergence: {extent} of {earlier} is a prefix of this one.", f"bold {GOOD}"),
-            f" It adds {counted(len(added), 'block')}.",
-        )
-    if line := Text(" ").join(filter(None, [_tokens(diff), Text(diff.fix or "")])):
+        yield _no_divergence(diff, "" if other else f"bold {GOOD}")
+    fixes = dict.fromkeys([other and other.fix, diff.fix])
+    if line := Text(" ").join(filter(None, [_tokens(diff), *(Text(fix or "") for fix in fixes)])):
         yield line
+
+
+def headline(loss: Loss) -> Text:
+    colour = BAD if loss.is_waste else WARN
+    where = place(loss.path, None if loss.kind is Kind.MODEL else loss.offset) if loss.path else ""
+    if not where:
+        return Text(f"{visible(loss.summary)}.", f"bold {colour}")
+    return Text.assemble((visible(loss.summary), "bold"), ": ", (where, f"bold {colour}"), ".")
+
+
+def _no_divergence(diff: Diff, style: str) -> Text:
+    comparison, earlier = diff.case.comparison, visible(diff.left.name)
+    if comparison.relation == "identical":
+        return Text(f"No difference: the cache sees the same prompt as in {earlier}.", style)
+    added = diff.right.sizes.slots[comparison.shared_slots :]
+    extent = "what is recorded" if diff.right.call.request.gap else "all"
+    return Text.assemble(
+        (f"No divergence: {extent} of {earlier} is a prefix of this one.", style),
+        f" It adds {counted(len(added), 'block')}.",
+    )
 
 
 def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
     item, in_name = diff.item, edit.steps == ("name",)
     offset = edit.offset if item else None  # A byte of a model's id tells nobody anything.
-    colour = BAD if diff.loss is None or diff.loss.lost else WARN
+    colour = WARN if diff.lost == 0 or diff.other_loss else BAD
     line = Text.assemble((visible(summary), "bold"), ": ", (place(edit.path, offset), f"bold {colour}"))
     if item is None:
         return line + "."
@@ -77,29 +101,34 @@ def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
 
 
 def _tokens(diff: Diff) -> Text:
-    loss, read = diff.loss, diff.right.call.reported_read
-    if loss is None:
-        return Text("" if read is None else f"{amount(read, exact=True)} tokens were read, as reported.")
-    line = Text(f"{amount(loss.kept, exact=loss.reported or not loss.kept)} tokens kept")
-    line.stylize(f"bold {GOOD}" if loss.kept else "bold")
-    if loss.reported:
+    kept, read = diff.kept, diff.read
+    if read is None:
+        return Text()
+    is_reported = kept is None or kept.reported is not None
+    line = Text(f"{amount(read, exact=is_reported or not read)} tokens kept")
+    line.stylize(f"bold {GOOD}" if read else "bold")
+    if is_reported:
         line.append(" (as reported)")
-    elif loss.entry and diff.diagnosis:
-        line.append(f" (to {visible(loss.entry.path)})")
-    if not loss.lost:
-        return line + ", none lost."
-    line.append(", ").append(f"{amount(loss.lost)} lost", f"bold {BAD}")
+    elif kept and kept.to.path and diff.diagnosis:
+        line.append(f" (to {visible(kept.to.path)})")
+    if diff.loss is None or not diff.loss.tokens:
+        return line + (", none lost." if kept else ".")
+    return line + ", " + price(diff.loss)
+
+
+def price(loss: Loss) -> Text:
+    line = Text(f"{amount(loss.tokens)} lost", f"bold {BAD if loss.is_waste else WARN}")
     if loss.cost_usd is None:
-        return line + "; cost unknown until ctxview.yaml gives this model's prices."
-    return line.append(": ").append(dollars(loss.cost_usd), "bold").append(" more than a hit.")
+        return Text.assemble(line, "; cost unknown until ctxview.yaml gives this model's prices.")
+    return Text.assemble(line, ": ", (dollars(loss.cost_usd), "bold"), " more than a hit.")
 
 
 def bar(diff: Diff, width: int) -> Iterator[Text]:
     """The later request from end to end."""
-    if (loss := diff.loss) is None:
+    if diff.read is None or diff.lost is None:
         return
-    rest = max(diff.right.sizes.total - loss.kept - loss.lost, 0)
-    parts = [("█", GOOD, "kept", loss.kept), ("▒", BAD, "lost", loss.lost), ("░", FAINT, "rest", rest)]
+    rest = max(diff.right.sizes.total - diff.read - diff.lost, 0)
+    parts = [("█", GOOD, "kept", diff.read), ("▒", BAD, "lost", diff.lost), ("░", FAINT, "rest", rest)]
     legend = Text.assemble(
         *(Text.assemble((f"  {glyph} ", colour), name) for glyph, colour, name, tokens in parts if tokens)
     )
@@ -111,8 +140,8 @@ def bar(diff: Diff, width: int) -> Iterator[Text]:
     )
 
 
-def notes(diff: Diff) -> Iterator[Text]:
-    for text, uncertain in diff.notes:
+def notes(listed: Iterable[Note]) -> Iterator[Text]:
+    for text, uncertain in listed:
         yield Text(f"? {visible(text)}", WARN) if uncertain else Text(visible(text), FAINT)
 
 

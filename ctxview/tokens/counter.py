@@ -34,17 +34,23 @@ class TokenCounter:
         self._blocks: dict[tuple[Block, Generation], Count] = {}
 
     def prompt(self, prompt: Prompt) -> Counts:
+        return Counts(self.opening(prompt), self.slots(prompt, 0, len(prompt.slots)), self.closing(prompt))
+
+    def opening(self, prompt: Prompt) -> dict[str, Count]:
+        return {name: self._price(cost, prompt.model.tokenizer) for name, cost in opening_costs(prompt)}
+
+    def closing(self, prompt: Prompt) -> dict[str, Count]:
+        return {name: self._price(cost, prompt.model.tokenizer) for name, cost in closing_costs(prompt)}
+
+    def slots(self, prompt: Prompt, start: int, end: int) -> list[Count]:
         generation = prompt.model.tokenizer
         prices = fitted()[generation].structure
-        slots = []
-        for previous, slot in zip([None, *prompt.slots], prompt.slots, strict=False):
+        counts, previous = [], prompt.slots[start - 1] if start else None
+        for slot in prompt.slots[start:end]:
             tokens, hidden = self.block(slot.block, generation)
-            slots.append(Count(max(0, tokens + prices.get(joint(previous, slot), 0)), hidden))
-        return Counts(
-            {name: self._price(cost, generation) for name, cost in opening_costs(prompt)},
-            slots,
-            {name: self._price(cost, generation) for name, cost in closing_costs(prompt)},
-        )
+            counts.append(Count(max(0, tokens + prices.get(joint(previous, slot), 0)), hidden))
+            previous = slot
+        return counts
 
     def block(self, block: Block, generation: Generation) -> Count:
         if (block, generation) not in self._blocks:

@@ -64,7 +64,7 @@ def _scaled(total: float, weights: Sequence[float]) -> list[float]:
     return [total * (weight / whole if whole else 1 / len(weights)) for weight in weights]
 
 
-def _stretched(counts: Sequence[Count], total: float) -> list[float]:
+def stretched(counts: Sequence[Count], total: float) -> list[float]:
     shortfall, hidden = total - sum(count.tokens for count in counts), sum(count.hidden for count in counts)
     if hidden and shortfall > 0:
         return [count.tokens + count.hidden * shortfall / hidden for count in counts]
@@ -79,9 +79,9 @@ def _anchored(counts: Counts, total: int, earlier: Iterable[Anchor]) -> list[flo
     for anchor in sorted(earlier):
         end, tokens = len(counts.opening) + anchor.slots, anchor.tokens - closing
         if len(amounts) < end and anchor.slots < len(counts.slots) and reached < tokens < total - closing:
-            amounts += _stretched(entries[len(amounts) : end], tokens - reached)
+            amounts += stretched(entries[len(amounts) : end], tokens - reached)
             reached = tokens
-    return amounts + _stretched(entries[len(amounts) :], total - reached)
+    return amounts + stretched(entries[len(amounts) :], total - reached)
 
 
 def fit_sizes(

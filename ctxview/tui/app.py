@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Callable
+from typing import ClassVar, TypeVar
 
 from textual import work
 from textual.app import App, ComposeResult
@@ -13,14 +14,18 @@ from ctxview.analysis import Analysis, Inspection
 from ctxview.model.errors import CtxviewError
 from ctxview.render.pages import title
 from ctxview.render.text import ToWidth, counted
+from ctxview.replay.summary import Summary
 from ctxview.tui.breakpoints_tab import BreakpointsTab
 from ctxview.tui.context_tab import ContextTab
 from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.diff_tab import DiffTab
 from ctxview.tui.help_screen import HelpScreen
-from ctxview.tui.request_list import RequestList
+from ctxview.tui.request_list import RequestRows
 from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.timeline_tab import TimelineTab
 
+T = TypeVar("T")
+_PROGRESS_SECONDS = 0.25
 _STEP = Binding.Group("request", compact=True)
 
 
@@ -33,10 +38,11 @@ class CtxviewApp(App[None]):
         Binding("right_square_bracket", "step(1)", "next", tooltip="Next request", group=_STEP),
         Binding("left_curly_bracket", "jump(0)", show=False, tooltip="First request"),
         Binding("right_curly_bracket", "jump(-1)", show=False, tooltip="Last request"),
-        Binding("n", "next_break", "break", tooltip="Next request that breaks a prefix"),
+        Binding("n", "next_miss", "miss", tooltip="Next miss"),
         Binding("1", "tab('context')", show=False, tooltip="Context"),
         Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),
+        Binding("4", "tab('timeline')", show=False, tooltip="Timeline"),
         # With priority it is handled before the next key, so quick typing lands in the search box.
         Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
         Binding("t", "toggle_dark", show=False, tooltip="Dark or light"),
@@ -51,38 +57,65 @@ class CtxviewApp(App[None]):
         self.view: Inspection | None = None
         self.failure: CtxviewError | None = None
         self._inspecting = False
+        self._summary: Summary | None = None
 
     def compose(self) -> ComposeResult:
         self._title = Static(id="title")
         self._tabs = TabbedContent(initial="diff" if self.analysis.recording.sides else "context")
+        self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
         yield self._title
         with self._tabs:
             yield ContextTab("1 Context", id="context")
-            yield BreakpointsTab("2 Breakpoints", id="breakpoints")
+            yield BreakpointsTab("2 Breakpoints", self.analysis.replay, id="breakpoints")
             yield DiffTab("3 Diff", self.analysis, id="diff")
+            yield self._timeline
         yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
         self.select(self.index)
+        self._progress = self.set_interval(_PROGRESS_SECONDS, self._replayed)
+        self._replay()
         if skipped := self.analysis.recording.skipped:
             self.notify(f"Skipped {counted(len(skipped), 'part')}. Press ? to see why.", severity="warning")
 
+    def on_unmount(self) -> None:
+        self.analysis.replay.abandon()
+
+    @work(thread=True)
+    def _replay(self) -> None:
+        self._hand_over(lambda: self.analysis.summary, self._replayed)
+
+    def _hand_over(self, job: Callable[[], T], take: Callable[[T], None]) -> None:
+        """From a worker's thread to the app's."""
+        try:
+            answer = job()
+        except CtxviewError as error:
+            self.post_message(RequestTab.Failed(error))
+        else:
+            self.call_from_thread(take, answer)
+
+    def _replayed(self, summary: Summary | None = None) -> None:
+        if summary:
+            self._summary = summary
+            self._progress.stop()
+            self.select(self.index)
+        for tab in self._tabs.query(RequestTab):
+            tab.replayed(self._summary)
+
     def select(self, index: int) -> None:
         self.index = index
-        self._title.update(ToWidth(lambda width: title(self.analysis, index, width)))
+        totals = self._summary.totals if self._summary else None
+        self._title.update(ToWidth(lambda width: title(self.analysis, index, totals, width)), layout=False)
+        if self._tabs.active_pane is self._timeline:
+            self._timeline.point_at(index)
         # One at a time: a held key then skips requests instead of queueing them.
-        if not self._inspecting:
+        elif not self._inspecting and (self.view is None or self.view.index != index):
             self._inspecting = True
             self._inspect(index)
 
     @work(thread=True)
     def _inspect(self, index: int) -> None:
-        try:
-            view = self.analysis.inspect(index)
-        except CtxviewError as error:
-            self.post_message(RequestTab.Failed(error))
-        else:
-            self.call_from_thread(self._inspected, view)
+        self._hand_over(lambda: self.analysis.inspect(index), self._inspected)
 
     def _inspected(self, view: Inspection) -> None:
         self.view, self._inspecting = view, False
@@ -96,7 +129,9 @@ class CtxviewApp(App[None]):
             tab.present(self.view)
 
     def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
-        self._fill_active_tab()
+        self.select(self.index)
+        if not self._inspecting:
+            self._fill_active_tab()
         if isinstance(event.pane, RequestTab):
             event.pane.take_focus()
 
@@ -104,7 +139,7 @@ class CtxviewApp(App[None]):
         self.failure = event.error
         self.exit()
 
-    def on_request_list_chosen(self, event: RequestList.Chosen) -> None:
+    def on_request_rows_chosen(self, event: RequestRows.Chosen) -> None:
         self.select(event.index)
 
     def action_step(self, by: int) -> None:
@@ -114,14 +149,15 @@ class CtxviewApp(App[None]):
         self.select(index % len(self.analysis.calls))
 
     @work(thread=True)
-    def action_next_break(self) -> None:
-        self.call_from_thread(self._show_break, self.analysis.next_break(self.index))
+    def action_next_miss(self) -> None:
+        self._hand_over(lambda: self.analysis.next_miss(self.index), self._show_miss)
 
-    def _show_break(self, index: int | None) -> None:
+    def _show_miss(self, index: int | None) -> None:
         if index is None:
-            self.notify("No request breaks the prefix of the one it continues.")
-        else:
-            self.select(index)
+            self.notify("No request misses the cache.")
+            return
+        self.select(index)
+        if self._tabs.active_pane is not self._timeline:
             self.action_tab("diff")
 
     def action_tab(self, name: str) -> None:
@@ -137,6 +173,8 @@ class CtxviewApp(App[None]):
         self.action_tab("context")
 
     def action_help(self) -> None:
-        bindings = Binding.make_bindings([*self.BINDINGS, *DiffTab.BINDINGS, *DiffPanes.BINDINGS])
+        bindings = Binding.make_bindings(
+            [*self.BINDINGS, *DiffTab.BINDINGS, *DiffPanes.BINDINGS, *TimelineTab.BINDINGS]
+        )
         keys = [(self.get_key_display(key), key.tooltip) for key in bindings]
         self.push_screen(HelpScreen(keys, self.analysis.recording.skipped))

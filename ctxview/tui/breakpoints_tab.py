@@ -10,10 +10,18 @@ from textual.widgets import OptionList, Static
 from ctxview.analysis import Inspection
 from ctxview.render import breakpoints
 from ctxview.render.text import ToWidth
+from ctxview.replay.session import Replay
+from ctxview.replay.summary import Summary
+from ctxview.replay.uses import Use, uses_of
 from ctxview.tui.request_tab import RequestTab
 
 
 class BreakpointsTab(RequestTab):
+    def __init__(self, title: str, replay: Replay, id: str) -> None:
+        super().__init__(title, id=id)
+        self._replay = replay
+        self._uses: list[Use] = []  # Empty until the replay has reached this request.
+
     def compose(self) -> ComposeResult:
         yield Static(id="bar")
         yield OptionList(classes="first-focus", compact=True)
@@ -23,12 +31,19 @@ class BreakpointsTab(RequestTab):
             yield Static(id="detail")
 
     def fill(self, view: Inspection) -> None:
-        options = self.query_one(OptionList)
+        options, turn = self.query_one(OptionList), self._replay.peek(view.index)
+        self._uses = list(uses_of(view.prompt, turn)) if turn else []
         chosen = options.highlighted or 0
-        options.set_options([breakpoints.summary(view, index) for index in range(len(view.shares))])
+        options.set_options(
+            [breakpoints.summary(view, self._uses, index) for index in range(len(view.shares))]
+        )
         options.highlighted = min(chosen, len(view.shares) - 1) if view.shares else None
         self.query_one("#tail", Static).update(breakpoints.tail(view))
         self._light(view, options.highlighted)
+
+    def replayed(self, summary: Summary | None) -> None:
+        if self.view and not self._uses:
+            self.fill(self.view)
 
     def on_option_list_option_highlighted(self) -> None:
         if self.view:
@@ -43,4 +58,9 @@ class BreakpointsTab(RequestTab):
             explanation.border_title = f"The prefix up to {breakpoints.number(selected)}"
             covered = ToWidth(lambda width: Group(*breakpoints.coverage(view, share, width)))
             self.query_one("#coverage", Static).update(covered)
-            self.query_one("#detail", Static).update(Group(*breakpoints.detail(view, share)))
+            self.query_one("#detail", Static).update(
+                Group(
+                    *map(breakpoints.fate, self._uses[selected : selected + 1]),
+                    *breakpoints.detail(view, share),
+                )
+            )

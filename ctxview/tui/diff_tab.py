@@ -19,6 +19,7 @@ from ctxview.render import diff_rows, diff_sections, verdict
 from ctxview.render.palette import FAINT
 from ctxview.render.passages import Section
 from ctxview.render.text import ToWidth, place, visible
+from ctxview.replay.summary import Summary
 from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.request_list import RequestList
 from ctxview.tui.request_tab import RequestTab
@@ -52,8 +53,12 @@ class DiffTab(RequestTab):
         yield from (self._verdict, self._names, self._panes, self._bytes, self._list)
 
     def fill(self, view: Inspection) -> None:
-        self._list.point_at(view.index, self._pinned)
+        self._list.pinned = self._pinned
+        self._list.point_at(view.index)
         self._compare(view.index, self._pinned)
+
+    def replayed(self, summary: Summary | None) -> None:
+        self._list.refresh()
 
     @work(thread=True, exclusive=True)
     def _compare(self, index: int, pinned: int | None) -> None:
@@ -74,7 +79,9 @@ class DiffTab(RequestTab):
             return
         self._verdict.update(
             ToWidth(
-                lambda width: Group(*verdict.answer(diff), *verdict.bar(diff, width), *verdict.notes(diff))
+                lambda width: Group(
+                    *verdict.answer(diff), *verdict.bar(diff, width), *verdict.notes(diff.notes)
+                )
             )
         )
         self._names.update(

@@ -1,4 +1,4 @@
-"""Every request, and where it first differs from the one it continues. Only rows in view are compared."""
+"""Lists with a row for each request. Only the rows in view are worked out."""
 
 from __future__ import annotations
 
@@ -20,11 +20,15 @@ from ctxview.render.verdict import brief
 from ctxview.tui.text_view import strip_of
 
 
-class RequestList(ScrollView, can_focus=True):
+class RequestRows(ScrollView, can_focus=True):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"request-list--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.step(-1)", show=False),
         Binding("down", "app.step(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("home", "app.jump(0)", show=False),
+        Binding("end", "app.jump(-1)", show=False),
     ]
 
     @dataclass
@@ -33,37 +37,59 @@ class RequestList(ScrollView, can_focus=True):
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__()
-        self.border_title = "Requests"
+        self.analysis = analysis
         self.virtual_size = Size(0, len(analysis.calls))
-        self._analysis = analysis
         self._cursor = 0
-        self._pinned: int | None = None
-        self._thread_width = min(max(map(len, analysis.threads.names)), 14)
 
-    def point_at(self, index: int, pinned: int | None) -> None:
-        self._cursor, self._pinned = index, pinned
-        self.call_after_refresh(self.scroll_to_region, Region(0, index - 1, 1, 3), animate=False)
+    def row(self, index: int, width: int) -> Text:
+        raise NotImplementedError
+
+    def point_at(self, index: int) -> None:
+        self._cursor = index
+        self._follow_cursor()
         self.refresh()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._follow_cursor)
+
+    def _follow_cursor(self) -> None:
+        self.scroll_to_region(Region(0, self._cursor - 1, 1, 3), animate=False, immediate=True)
+
+    async def action_page(self, by: int) -> None:
+        await self.run_action(f"app.step({by * self.scrollable_content_region.height})")
 
     def on_click(self, event: Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and (index := offset.y + self.scroll_offset.y) < len(self._analysis.calls):
+        if offset and (index := offset.y + self.scroll_offset.y) < len(self.analysis.calls):
             self.post_message(self.Chosen(index))
 
     def render_line(self, y: int) -> Strip:
-        index, analysis = y + self.scroll_offset.y, self._analysis
-        if index >= len(analysis.calls):
+        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if index >= len(self.analysis.calls):
             return strip_of(Text(), self)
-        time = analysis.calls[index].time
-        row = Text.assemble(
-            f"{'▸' if index == self._cursor else ' '}{index + 1:>{len(str(len(analysis.calls))) + 1}}  ",
-            f"{time:%H:%M:%S}  " if time else "",
-            cell(analysis.threads.names[index], self._thread_width),
-            "  ",
-            ("pinned  ", WARN) if index == self._pinned else "",
-            brief(analysis, index),
-        )
-        row = cell(row, self.scrollable_content_region.width)
+        row = cell(Text.assemble("▸" if index == self._cursor else " ", self.row(index, width - 1)), width)
         if index == self._cursor:
             row.stylize_before(self.get_component_rich_style("request-list--cursor"))
         return strip_of(row, self)
+
+
+class RequestList(RequestRows):
+    """Where each request first differs from the one it continues."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis)
+        self.border_title = "Requests"
+        self.pinned: int | None = None
+        self._thread_width = min(max(map(len, analysis.threads.names)), 14)
+
+    def row(self, index: int, width: int) -> Text:
+        analysis = self.analysis
+        time = analysis.calls[index].time
+        return Text.assemble(
+            f"{index + 1:>{len(str(len(analysis.calls))) + 1}}  ",
+            f"{time:%H:%M:%S}  " if time else "",
+            cell(analysis.threads.names[index], self._thread_width),
+            "  ",
+            ("pinned  ", WARN) if index == self.pinned else "",
+            brief(analysis, index),
+        )

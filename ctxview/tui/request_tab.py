@@ -7,6 +7,7 @@ from textual.widgets import TabPane
 
 from ctxview.analysis import Inspection
 from ctxview.model.errors import CtxviewError
+from ctxview.replay.summary import Summary
 
 
 class RequestTab(TabPane):
@@ -25,6 +26,9 @@ class RequestTab(TabPane):
 
     def fill(self, view: Inspection) -> None:
         raise NotImplementedError
+
+    def replayed(self, summary: Summary | None) -> None:
+        """The replay has gone further. With a summary, it has ended."""
 
     def take_focus(self) -> None:
         self.query_one(".first-focus").focus()

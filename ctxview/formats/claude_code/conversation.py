@@ -9,9 +9,9 @@ from typing import NamedTuple
 from ctxview.formats.claude_code.attachments import attached_texts
 from ctxview.formats.claude_code.rows import Message, Row
 from ctxview.model.blocks import text_block
-from ctxview.model.calls import Usage
 from ctxview.model.interning import Interner
 from ctxview.model.request import Group, History
+from ctxview.model.usage import Usage
 from ctxview.model.values import parse
 
 
@@ -25,7 +25,10 @@ class Reply:
     parent: str | None
     timestamp: str | None
     request_ref: str | None
+    after_compaction: bool
     usage: Usage | None = None
+    applied_edits: tuple[str, ...] = ()
+    miss_reason: str = ""
     said: list[Group] = field(default_factory=list)
     results: list[Group] = field(default_factory=list)
 
@@ -48,6 +51,7 @@ class Conversation:
         self._callers: dict[str, Reply] = {}
         self._user_runs: list[list[Group]] = [[]]
         self._histories: dict[str | None, History | None] = {}
+        self._just_compacted: set[str] = set()  # By agent.
 
     def add(self, row: Row) -> None:
         if not row.uuid or row.uuid in self._nodes:
@@ -58,6 +62,8 @@ class Conversation:
             self._nodes[row.uuid] = node._replace(adds=self._add_reply(row))
         elif row.type == "user":
             self._nodes[row.uuid] = node._replace(adds=self._add_user(row))
+        elif row.subtype == "compact_boundary":
+            self._just_compacted.add(agent_of(row))
         elif row.type == "attachment" and (texts := attached_texts(row)):
             role = "system" if row.rendered_role == "system" else "user"
             attached = self._interner.group(role, [text_block(text) for text in texts], "attachment")
@@ -107,12 +113,17 @@ class Conversation:
         name = message.id or str(row.uuid)
         is_first = name not in self.replies
         if is_first:
+            agent = agent_of(row)
+            compacted = agent in self._just_compacted
+            self._just_compacted.discard(agent)
             self.replies[name] = Reply(
-                name, message.model, agent_of(row), row.parent_uuid, row.timestamp, row.request_ref
+                name, message.model, agent, row.parent_uuid, row.timestamp, row.request_ref, compacted
             )
             self._user_runs.append([])
         reply = self.replies[name]
         reply.usage = message.usage or reply.usage
+        reply.applied_edits = message.applied_edits or reply.applied_edits
+        reply.miss_reason = message.miss_reason or reply.miss_reason
         reply.said.append(said)
         self._callers.update((block.call_id, reply) for block in said.blocks if block.call_id)
         return reply if is_first else None

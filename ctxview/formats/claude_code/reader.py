@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -73,23 +74,30 @@ class TranscriptReader:
             yield self._whole(unanswered, session, None)
 
     def _whole(self, row: Row, session: str, reply: Reply | None) -> Call:
-        betas = row.params.get("betas")
-        return Call(
-            self._rebuilder.request(row),
-            session,
-            parse_time(row.timestamp),
-            usage=reply.usage if reply else None,
-            reply_id=reply.id if reply else row.id,
-            agent=agent_of(row),
-            betas=",".join(map(str, betas)) if isinstance(betas, list) else "",
-            claude_code=True,
-        )
+        listed = row.params.get("betas")
+        betas = ",".join(map(str, listed)) if isinstance(listed, list) else ""
+        request, time, agent = self._rebuilder.request(row), parse_time(row.timestamp), agent_of(row)
+        if reply is None:
+            return Call(request, session, time, None, row.id, agent, betas, claude_code=True)
+        return _answered(request, session, time, reply, agent, betas)
 
     def _partial(self, conversation: Conversation, session: str, reply: Reply) -> Call:
         tools, system = self._interner.setup("tools"), self._interner.setup("system")
         request = Request(reply.model, {}, tools, system, conversation.history_before(reply), Gap.SETUP)
-        time = parse_time(conversation.sent_at(reply))
-        return Call(request, session, time, reply.usage, reply.id, reply.agent, claude_code=True)
+        return _answered(request, session, parse_time(conversation.sent_at(reply)), reply, reply.agent, "")
+
+
+def _answered(
+    request: Request, session: str, time: datetime | None, reply: Reply, agent: str, betas: str
+) -> Call:
+    return Call(
+        *(request, session, time, reply.usage, reply.id, agent, betas),
+        claude_code=True,
+        served_by=reply.model,
+        after_compaction=reply.after_compaction,
+        applied_edits=reply.applied_edits,
+        miss_reason=reply.miss_reason,
+    )
 
 
 def _parse_row(document: Document) -> Row:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import msgspec
 from msgspec import Raw
 
-from ctxview.model.calls import Usage
+from ctxview.model.usage import Response
 from ctxview.model.values import Json
 
 
-class Message(msgspec.Struct):
+class Message(Response, kw_only=True):
     content: str | list[Json]
-    id: str = ""
     model: str = ""
-    usage: Usage | None = None
 
 
 class Shape(msgspec.Struct):
@@ -28,6 +26,7 @@ class Marker(msgspec.Struct):
 
 class Row(msgspec.Struct, rename="camel"):
     type: str = ""
+    subtype: object = None
     timestamp: str | None = None
     session_id: str | None = None
     agent_id: str | None = None

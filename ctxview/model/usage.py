@@ -1,0 +1,130 @@
+"""What the API reports about a call: its usage, and what the server did to the prompt."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from ctxview.model.values import Json
+
+USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+
+
+def _count(counts: object, name: str) -> int:
+    try:
+        return max(msgspec.convert(counts.get(name), int, strict=False), 0) if isinstance(counts, dict) else 0
+    except msgspec.ValidationError:
+        return 0
+
+
+class Pass(msgspec.Struct):
+    """One run of a model. A call has several if the server ran tools, compacted, or asked an advisor."""
+
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+    # Of any type, so that an odd value in a detail never costs the whole call.
+    cache_creation: Any = None
+    type: Any = None
+    model: Any = None
+
+    @property
+    def uncached(self) -> int:
+        return max(self.input_tokens or 0, 0)
+
+    @property
+    def written(self) -> int:
+        return max(self.cache_creation_input_tokens or 0, 0)
+
+    @property
+    def read(self) -> int:
+        return max(self.cache_read_input_tokens or 0, 0)
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.uncached + self.written + self.read
+
+    @property
+    def written_1h(self) -> int | None:
+        """None where the split by TTL is absent. A client fills an absent one with zeros."""
+        short, long = (_count(self.cache_creation, f"ephemeral_{ttl}_input_tokens") for ttl in ("5m", "1h"))
+        return min(long, self.written) if short or long else None
+
+    @property
+    def covers_cache(self) -> bool:
+        """Absent cache figures are not zeros."""
+        return self.cache_creation_input_tokens is not None or self.cache_read_input_tokens is not None
+
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self, name) or 0 for name in USAGE_FIELDS}
+
+
+class Usage(Pass):
+    """Its own figures add up the main model's passes, and leave out compaction and advisors."""
+
+    iterations: list[Pass] | None = None
+    server_tool_use: Json | None = None
+    service_tier: Any = None
+    speed: Any = None
+    inference_geo: Any = None
+
+    @property
+    def context_tokens(self) -> int:
+        """How full the window was."""
+        return (self._passes("message") or [self])[-1].prompt_tokens
+
+    @property
+    def exceeds_request(self) -> bool:
+        """The server ran tools of its own, so the figures cover text that the request does not hold."""
+        return len(self._passes("message")) > 1 or any((self.server_tool_use or {}).values())
+
+    @property
+    def first_pass(self) -> Pass | None:
+        """The figures for the request as it was sent, where they can be told apart."""
+        if passes := self._passes("message", "compaction"):
+            return passes[0]
+        return None if self.exceeds_request or not self.prompt_tokens else self
+
+    @property
+    def compaction(self) -> Pass | None:
+        return next(iter(self._passes("compaction")), None)
+
+    @property
+    def billed_passes(self) -> list[Pass]:
+        """A log may keep only some of the iterations, but the top-level figures always stand."""
+        if self._passes("message", "fallback_message"):
+            return self.iterations or []
+        return [*(self.iterations or ()), self]
+
+    @property
+    def web_searches(self) -> int:
+        return _count(self.server_tool_use, "web_search_requests")
+
+    def _passes(self, *types: str) -> list[Pass]:
+        return [step for step in self.iterations or () if (step.type or "message") in types]
+
+
+class Response(msgspec.Struct):
+    """The fields of a response that bear on the cache."""
+
+    id: str | None = None
+    model: Any = None
+    usage: Usage | None = None
+    context_management: Any = None
+    diagnostics: Any = None
+
+    @property
+    def applied_edits(self) -> tuple[str, ...]:
+        match self.context_management:
+            case {"applied_edits": list(edits)}:
+                return tuple(str(edit.get("type")) for edit in edits if isinstance(edit, dict))
+        return ()
+
+    @property
+    def miss_reason(self) -> str:
+        match self.diagnostics:
+            case {"cache_miss_reason": {"type": str(reason)}}:
+                return reason
+        return ""

@@ -1,0 +1,97 @@
+"""A recording's hit rate, cost and waste in words, for the report and the Timeline."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ctxview.model.models import table_date
+from ctxview.render.palette import BAD, FAINT, GOOD, WARN
+from ctxview.render.text import counted, dollars, short_model
+from ctxview.replay.compactions import Compaction
+from ctxview.replay.summary import Summary
+from ctxview.replay.totals import TARGET_HIT_RATE, Sum, Totals
+
+_MOST_MODELS = 3
+
+
+def cause_name(cause: str) -> str:
+    return cause.replace("_", " ").replace("ttl", "TTL")
+
+
+def usd(amount: Sum | float | None) -> str:
+    """A `+` means that some of it has no price. Unknown is never shown as zero."""
+    known, unknown = amount if isinstance(amount, Sum) else (amount, 0)
+    return "unknown" if known is None else dollars(known) + ("+" if unknown else "")
+
+
+def hit_rate(totals: Totals) -> Text:
+    """Rounded down, so that what is under the target never shows as on it."""
+    rate = totals.hit_rate
+    if rate is None:
+        return Text("unknown", FAINT)
+    colour = GOOD if rate >= TARGET_HIT_RATE else WARN if rate >= TARGET_HIT_RATE / 2 else BAD
+    return Text(f"{'' if totals.with_usage else '~'}{math.floor(round(100 * rate, 6))}%", f"bold {colour}")
+
+
+def against_target(totals: Totals) -> Text:
+    if totals.hit_rate is None:
+        return hit_rate(totals)
+    verdict = "meets" if totals.hit_rate >= TARGET_HIT_RATE else "under"
+    return Text.assemble(hit_rate(totals), f" {totals.source}, {verdict} the {TARGET_HIT_RATE:.0%} target")
+
+
+def cost(totals: Totals) -> Text:
+    if totals.cost.usd is None:
+        return Text("unknown", WARN)
+    about = "~" if totals.with_usage < totals.requests else ""
+    return Text.assemble(
+        (about + usd(totals.cost), "bold"), f", against {about}{usd(totals.without_cache)} with no caching"
+    )
+
+
+def misses(totals: Totals) -> str:
+    return counted(totals.misses, "miss", "misses") if totals.misses else "no miss"
+
+
+def waste(totals: Totals) -> Text:
+    if not totals.misses:
+        return Text("nothing: no miss", GOOD)
+    return Text.assemble((usd(totals.wasted), f"bold {BAD}"), f" in {misses(totals)}")
+
+
+def compacted(summary: Summary) -> Text:
+    return Text(f"{usd(summary.compaction_cost)} for {len(summary.compactions):,}, expected")
+
+
+def summary_call(compaction: Compaction) -> Text:
+    if compaction.summary is None:
+        return Text("The call that wrote the summary is not recorded.", FAINT)
+    who = f"The server's summary, in request {compaction.summary + 1}," if compaction.by_server else ""
+    who = who or f"Its summary request, {compaction.summary + 1},"
+    if compaction.shared_prefix is None:
+        return Text(f"{who} may or may not have shared the parent's prefix.", FAINT)
+    if compaction.shared_prefix:
+        return Text(f"{who} shared the parent's prefix.", GOOD)
+    return Text(f"{who} did not share the parent's prefix.", BAD)
+
+
+def caveats(summary: Summary) -> Iterator[Text]:
+    totals, unpriced = summary.totals, summary.unpriced_models
+    if not totals.with_usage:
+        yield Text("No usage is recorded: all figures are predicted, and costs leave out output.", FAINT)
+    elif without := totals.requests - totals.with_usage:
+        have = f"{counted(without, 'request')} without usage"
+        yield Text(f"The hit rate leaves out {have}; the cost has the input that is predicted.", FAINT)
+    if summary.partial:
+        held = f"{counted(summary.partial, 'request')} of {totals.requests:,}"
+        yield Text(f"Weaker evidence for {held}: not recorded in full, so judged from usage.", WARN)
+    if unpriced:
+        names = ", ".join(map(short_model, unpriced[:_MOST_MODELS])) + (
+            ", …" if unpriced[_MOST_MODELS:] else ""
+        )
+        yield Text(f"No price for {names}: add one under models: in ctxview.yaml.", WARN)
+    if totals.cost.usd is not None:
+        yield Text(f"Anthropic's list prices of {table_date()}, unless ctxview.yaml sets others.", FAINT)

@@ -1,0 +1,182 @@
+"""What `report` prints as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from rich.text import Text
+
+from ctxview.analysis import Analysis
+from ctxview.diff.loss import Loss
+from ctxview.diff.notes import on_loss
+from ctxview.model.calls import Recording
+from ctxview.model.models import table_id
+from ctxview.render import money, verdict
+from ctxview.render.palette import BAD, FAINT, WARN
+from ctxview.render.text import amount, cell, counted, short_model, visible
+from ctxview.replay.summary import Summary
+from ctxview.replay.totals import Sum, Totals, dearness
+
+Cell = str | Text
+_MOST_MISSES, _MOST_COMPACTIONS, _MOST_REQUESTS = 5, 5, 50
+_WIDEST_NAME = 36
+
+
+def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
+    summary, totals = analysis.summary, analysis.summary.totals
+    sessions, names = len(summary.by_session), _session_names(analysis.recording)
+    extent = counted(totals.requests, "request") + (f" in {sessions:,} sessions" if sessions > 1 else "")
+    yield Text(f"{visible(analysis.recording.name)}: {extent}\n", "bold")
+    yield Text("Hit rate    ") + money.against_target(totals)
+    yield Text("Cost        ") + money.cost(totals)
+    yield Text("Wasted      ") + money.waste(totals)
+    if summary.compactions:
+        yield Text("Compaction  ") + money.compacted(summary)
+    yield from money.caveats(summary)
+    yield from _causes(totals)
+    yield from _misses(analysis, names, None if everything else _MOST_MISSES)
+    yield from _compactions(summary, None if everything else _MOST_COMPACTIONS)
+    by_parts = sessions > 1 or analysis.recording.is_folder
+    if by_parts:
+        dearest = sorted(
+            summary.by_session.items(), key=lambda each: dearness(each[1].cost.usd, 0), reverse=True
+        )
+        yield from _groups("Session", {names[name]: each for name, each in dearest})
+    if by_parts or len(summary.by_model) > 1:
+        yield from _groups("Model", {name or "no model": each for name, each in summary.by_model.items()})
+    if by_parts or len(summary.by_day) > 1:
+        yield from _groups("Day (UTC)", {day or "no time": each for day, each in summary.by_day.items()})
+    if everything or totals.requests <= _MOST_REQUESTS:
+        yield from _requests(analysis, width)
+    else:
+        yield Text("\n--all lists every request and every miss.", FAINT)
+
+
+def _table(columns: Mapping[str, Sequence[Cell]], left: Sequence[str]) -> Iterator[Text]:
+    """Columns are set to the right, but for those named in `left`. Empty ones are left out."""
+    filled = [
+        (name in left, [Text(name, "bold"), *map(Text.assemble, cells)])
+        for name, cells in columns.items()
+        if any(cells)
+    ]
+    for is_left, cells in filled:
+        width = max(each.cell_len for each in cells)
+        for each in cells:
+            each.align("left" if is_left else "right", width)
+    yield Text()
+    for row in zip(*(cells for _, cells in filled), strict=True):
+        line = Text("  ").join(row)
+        line.rstrip()
+        yield line
+
+
+def _causes(totals: Totals) -> Iterator[Text]:
+    if wastes := totals.by_cause:
+        columns = {
+            "Cause": [money.cause_name(each.cause) for each in wastes],
+            "misses": [f"{each.misses:,}" for each in wastes],
+            "tokens lost": [amount(each.tokens) for each in wastes],
+            "wasted": [money.usd(each.cost) for each in wastes],
+        }
+        yield from _table(columns, left=["Cause"])
+
+
+def _misses(analysis: Analysis, names: Mapping[str, str], most: int | None) -> Iterator[Text]:
+    """A miss that recurs is told once, by its dearest case."""
+    alike: dict[object, list[tuple[int, Loss]]] = {}
+    for index, miss in analysis.summary.misses:
+        alike.setdefault(index if most is None else (miss.kind, miss.path, miss.fix), []).append(
+            (index, miss)
+        )
+    if alike:
+        yield Text("\nDearest misses", "bold")
+    for (index, miss), *others in list(alike.values())[:most]:
+        price = "" if miss.cost_usd is None else f", {money.usd(miss.cost_usd)}"
+        session = names[analysis.calls[index].session]
+        yield Text.assemble(
+            (f"Request {index + 1}", "bold"),
+            f" in {visible(session)}" if len(analysis.summary.by_session) > 1 else "",
+            ": ",
+            (money.cause_name(miss.cause), BAD),
+            f", {amount(miss.tokens)} tokens lost{price}" if miss.tokens else "",
+            (f"  {miss.basis}", FAINT),
+        )
+        lines = [verdict.headline(miss), Text(miss.fix), *verdict.notes(on_loss(miss, with_evidence=False))]
+        if others:
+            cost = money.usd(Sum.of(other.cost_usd for _, other in others))
+            lines.append(Text(f"And {len(others):,} more like it: {cost}.", FAINT))
+        yield from (Text("  ") + line for line in lines)
+
+
+def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
+    listed = summary.compactions[:most]
+    if listed:
+        yield Text("\nCompactions", "bold")
+    for each in listed:
+        cost = "cost unknown" if each.cost.usd is None else money.usd(each.cost)
+        yield Text(f"Request {each.request + 1}: {cost}. ") + money.summary_call(each)
+    if more := summary.compactions[len(listed) :]:
+        unshared = sum(each.shared_prefix is False for each in more)
+        such = f", of which {unshared:,} did not share the parent's prefix" if unshared else ""
+        yield Text(f"And {len(more):,} more{such}.", FAINT)
+
+
+def _session_names(recording: Recording) -> dict[str, str]:
+    """An id or, where the session is a file, the part of its path that tells it from the others."""
+    paths = {session: Path(file).absolute() for session, file in recording.files.items()}
+    folders = (path.parent.parts for path in paths.values())
+    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
+    return {
+        session: str(Path(*path.parts[shared:])) if session == recording.files[session] else session
+        for session, path in paths.items()
+    }
+
+
+def _groups(title: str, groups: Mapping[str, Totals]) -> Iterator[Text]:
+    rows = groups.values()
+    names = [Text(visible(name)) for name in groups]
+    columns: dict[str, Sequence[Cell]] = {
+        title: [cell(name, min(name.cell_len, _WIDEST_NAME)) for name in names],
+        "requests": [f"{each.requests:,}" for each in rows],
+        "hit rate": [money.hit_rate(each) for each in rows],
+        "cost": [money.usd(each.cost) for each in rows],
+        "misses": [f"{each.misses:,}" for each in rows],
+        "wasted": [money.usd(each.wasted) for each in rows],
+    }
+    yield from _table(columns, left=[title])
+
+
+def _requests(analysis: Analysis, width: int) -> Iterator[Text]:
+    calls, turns = analysis.calls, list(analysis.replay)
+    models = [short_model(table_id(call.request.model)) for call in calls]
+    threads = [visible(name)[:14] for name in analysis.threads.names]
+
+    def billed(part: str) -> list[str]:
+        return [
+            f"{'' if turn.reported else '~'}{getattr(turn.billed, part):,}" if turn.billed else "-"
+            for turn in turns
+        ]
+
+    columns: dict[str, Sequence[Cell]] = {
+        "#": [str(number) for number in range(1, len(calls) + 1)],
+        "UTC": [f"{call.time:%H:%M:%S}" if call.time else "" for call in calls],
+        "model": models if len(set(models)) > 1 else [],
+        "thread": threads if len(set(threads)) > 1 else [],
+        **{part: billed(part) for part in ("read", "written", "uncached")},
+        "predicted read": [
+            f"~{turn.predicted.read:,}" if turn.reported and turn.predicted else "" for turn in turns
+        ],
+        "cost": [money.usd(turn.bill.cost) if turn.bill else "" for turn in turns],
+        "miss": [
+            Text(money.cause_name(turn.miss.cause), BAD if turn.waste else WARN) if turn.miss else ""
+            for turn in turns
+        ],
+    }
+    for spare in ("", "model", "UTC"):
+        columns.pop(spare, None)
+        rows = list(_table(columns, left=["UTC", "model", "thread", "miss"]))
+        if max(row.cell_len for row in rows) <= width:
+            break
+    yield from rows

@@ -1,0 +1,105 @@
+"""What `report` prints as JSON. Fields are a contract: add, but never rename or remove."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from ctxview.analysis import Analysis
+from ctxview.diff.loss import Loss
+from ctxview.model.models import table_date
+from ctxview.model.usage import USAGE_FIELDS
+from ctxview.model.values import Json
+from ctxview.render.documents import SCHEMA, rounded
+from ctxview.replay.compactions import Compaction
+from ctxview.replay.totals import TARGET_HIT_RATE, Totals, Waste
+
+
+def _totals(totals: Totals) -> Json:
+    return {
+        "requests": totals.requests,
+        **(totals.usage or dict.fromkeys(USAGE_FIELDS)),
+        "hit_rate": totals.hit_rate,
+        "hit_rate_from": None if totals.hit_rate is None else totals.source,
+        "predicted_hit_rate": totals.predicted and totals.predicted.hit_rate,
+        "cost_usd": rounded(totals.cost.usd),
+        "uncached_cost_usd": rounded(totals.without_cache.usd),
+        "wasted_usd": rounded(totals.wasted.usd),
+        "misses": totals.misses,
+        "requests_with_usage": totals.with_usage,
+        "unpriced_requests": totals.cost.unknown,
+    }
+
+
+def _waste(waste: Waste) -> Json:
+    cause, misses, tokens, cost = waste
+    return {"cause": cause, "misses": misses, "lost_tokens": tokens, "cost_usd": rounded(cost.usd)}
+
+
+def _miss(miss: Loss, against: int | None) -> Json:
+    return {
+        "cause": miss.cause,
+        "path": miss.path,
+        "offset": miss.offset,
+        "lost_tokens": miss.tokens,
+        "cost_usd": rounded(miss.cost_usd),
+        "fix": miss.fix,
+        "kind": miss.kind.id,
+        "summary": miss.summary,
+        "against": against,
+        "basis": miss.basis,
+        "evidence": miss.evidence,
+        "remark": miss.remark or None,
+        "suspects": miss.suspects,
+    }
+
+
+def _compaction(compaction: Compaction) -> Json:
+    return {
+        "request": compaction.request + 1,
+        "summary_request": None if compaction.summary is None else compaction.summary + 1,
+        "by_server": compaction.by_server,
+        "shared_prefix": compaction.shared_prefix,
+        "cost_usd": rounded(compaction.cost.usd),
+    }
+
+
+def _request(analysis: Analysis, index: int) -> Json:
+    call, turn, parent = analysis.calls[index], analysis.replay.turn(index), analysis.threads.parents[index]
+    tokens, counted_by = analysis.size(index)
+    predicted = turn.predicted
+    return {
+        "request": index + 1,
+        "time": call.time.isoformat() if call.time else None,
+        "session": call.session,
+        "model": call.request.model,
+        "thread": analysis.threads.names[index],
+        "parent": None if parent is None else parent + 1,
+        "tokens": tokens,
+        "counted_by": counted_by,
+        "reported": call.usage.counts() if call.usage else None,
+        "predicted": predicted
+        and dict(zip(USAGE_FIELDS, (predicted.uncached, predicted.written, predicted.read), strict=False)),
+        "cost_usd": rounded(turn.bill and turn.bill.cost),
+        "miss": turn.miss and _miss(turn.miss, turn.origin and turn.origin.earlier + 1),
+        "api_miss_reason": call.miss_reason or None,
+    }
+
+
+def report_document(analysis: Analysis) -> Json:
+    summary, files = analysis.summary, analysis.recording.files
+    return {
+        "schema": SCHEMA,
+        "prices_date": table_date().isoformat(),
+        "target_hit_rate": TARGET_HIT_RATE,
+        "totals": _totals(summary.totals) | {"compaction_usd": rounded(summary.compaction_cost.usd)},
+        "by_cause": list(map(_waste, summary.totals.by_cause)),
+        "by_session": [
+            {"session": session, "file": files.get(session), **_totals(totals)}
+            for session, totals in summary.by_session.items()
+        ],
+        "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
+        "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
+        "compactions": list(map(_compaction, summary.compactions)),
+        "requests": [_request(analysis, index) for index in range(len(analysis.calls))],
+        "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
+    }

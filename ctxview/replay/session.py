@@ -1,0 +1,174 @@
+"""Sends calls through one cache in their order, only as far as is asked for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from threading import Lock
+
+from ctxview.cache.cost import Bill, Split, bill_for, priced_model, rates_for
+from ctxview.cache.engine import Cache, Served
+from ctxview.cache.prefixes import Chain
+from ctxview.cache.ruler import Ruler
+from ctxview.diff.case import Tie
+from ctxview.diff.loss import Loss
+from ctxview.model.calls import Call
+from ctxview.model.errors import CtxviewError
+from ctxview.model.models import ModelTable
+from ctxview.model.prompt import Prompt, lay_out
+from ctxview.replay.excuses import as_designed
+from ctxview.replay.from_usage import loss_from_usage, ttl_from_usage
+from ctxview.replay.misses import Step, Visit, find_loss
+from ctxview.replay.refused import refused
+from ctxview.replay.turns import Origin, Turn
+from ctxview.tokens.counter import TokenCounter
+
+_MOST_CHAINS = 64  # A parent is nearly always among the latest few calls.
+
+
+class Replay:
+    def __init__(
+        self,
+        calls: Sequence[Call],
+        origin_of: Callable[[int], Origin | None],
+        models: ModelTable,
+        counter: TokenCounter,
+        size_of: Callable[[int], int | None],
+        refusing: bool = True,
+    ) -> None:
+        """`size_of` gives the true size of a request without usage, if it can."""
+        self.calls = calls
+        self._origin_of, self._size_of, self._refusing = origin_of, size_of, refusing
+        self._models, self._counter = models, counter
+        self._cache = Cache(counter)
+        self._turns: list[Turn] = []
+        self._chains: dict[int | None, Chain] = {}
+        self._workspace = next((call.workspace for call in calls if call.workspace), "")
+        self._lock = Lock()
+        self._abandoned = False
+
+    def __iter__(self) -> Iterator[Turn]:
+        return map(self.turn, range(len(self.calls)))
+
+    @property
+    def done(self) -> int:
+        return len(self._turns)
+
+    def peek(self, index: int) -> Turn | None:
+        """Without waiting for it."""
+        return self._turns[index] if index < self.done else None
+
+    def turn(self, index: int) -> Turn:
+        while index >= self.done:
+            if self._abandoned:
+                raise CtxviewError("the replay was abandoned")
+            with self._lock:
+                if index >= self.done:
+                    self._turns.append(self._play(self.done))
+        return self._turns[index]
+
+    def abandon(self) -> None:
+        """Lets go of every thread that waits for a turn."""
+        self._abandoned = True
+
+    def apart(
+        self, calls: Sequence[Call], places: list[int], origin_of: Callable[[int], Origin | None]
+    ) -> Replay:
+        """With a cache of its own, for stand-ins of the calls at `places`."""
+        return Replay(
+            calls, origin_of, self._models, self._counter, lambda n: self._size_of(places[n]), False
+        )
+
+    def prompt_of(self, call: Call) -> Prompt:
+        return lay_out(call.request, self._models[call.request.model])
+
+    def _play(self, index: int) -> Turn:
+        call, origin = self.calls[index], self._served_origin(index)
+        earlier = self.calls[origin.earlier] if origin else None
+        before = self._turns[origin.earlier] if origin else None
+        follows = origin is not None and not origin.tie.starts_thread
+        idle = call.seconds_since(earlier) if earlier and follows else None
+        served = loss = None
+        if call.request.gap is None:
+            chain = self._chain(index, like=origin.earlier if origin else None)
+            if refusal := self._refusal(index, chain, origin):
+                total = Ruler(chain, self._counter, None, {}).total
+                return Turn(origin, total, None, None, Bill(0, 0), None, idle, refusal, refused=True)
+            served, loss = self._serve(index, chain, origin)
+        if origin and earlier and before and not (served and before.served):
+            loss = loss_from_usage(earlier, call, origin, before.ttl, self.prompt_of)
+
+        if served:
+            ttl = served.stored[-1].breakpoint.ttl if served.stored else None
+        else:
+            ttl = ttl_from_usage(call, before.ttl if before and follows else None)
+        up_to_1h = served.up_to_1h if served else math.inf if ttl == "1h" else 0
+        predicted, report = served.predicted if served else None, call.cache_report
+        turn = Turn(
+            origin,
+            call.reported_tokens or (predicted.total if predicted else None),
+            served,
+            Split.reported(call.usage, up_to_1h) if call.usage else None,
+            bill_for(call, self._models, predicted, up_to_1h),
+            ttl,
+            idle,
+        )
+        paid = Split.reported(report, up_to_1h) if report else predicted
+        if loss is None or origin is None or paid is None:
+            return turn
+        rates = rates_for(call, priced_model(call, self._models), paid.total)
+        cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
+        loss, excused = as_designed(loss._replace(cost_usd=cost), call, origin)
+        return replace(turn, loss=loss, excused=excused)
+
+    def _served_origin(self, index: int) -> Origin | None:
+        """A refused request left nothing, so the next is judged against the one before that."""
+        origin = self._origin_of(index)
+        if origin is None or not (before := self._turns[origin.earlier]).refused:
+            return origin
+        if before.origin is None or origin.tie.starts_thread:
+            return origin._replace(tie=Tie.NONE, continues=False)
+        return before.origin._replace(continues=origin.continues and before.origin.continues)
+
+    def _chain(self, index: int, like: int | None = None) -> Chain:
+        call = self.calls[index]
+        chain = self._chains.pop(index, None) or Chain(
+            self.prompt_of(call), call.workspace or self._workspace, self._chains.get(like)
+        )
+        self._chains[index] = chain
+        if len(self._chains) > _MOST_CHAINS:
+            del self._chains[next(iter(self._chains))]
+        return chain
+
+    def _refusal(self, index: int, chain: Chain, origin: Origin | None) -> Loss | None:
+        call = self.calls[index]
+        if call.was_answered or not self._refusing:
+            return None
+        parent = None
+        if origin and origin.continues and self._turns[origin.earlier].served:
+            parent = self._chain(origin.earlier).prompt
+        return refused(call, chain.prompt, parent, Ruler(chain, self._counter, None, {}).total)
+
+    def _serve(self, index: int, chain: Chain, origin: Origin | None) -> tuple[Served, Loss | None]:
+        call, heard, visit = self.calls[index], -1, None
+        if origin and (left := self._turns[origin.earlier].served):
+            visit = Visit(self.calls[origin.earlier], self._chain(origin.earlier), left)
+            # A request that holds the reply to another was sent after it, whatever the clocks say.
+            if origin.continues and _length(call) > _length(visit.call):
+                heard = origin.earlier
+                start = len(visit.chain.prompt.slots)
+                if left.marks and chain.holds(start, visit.chain.keys[start]):
+                    self._cache.add_server_entries(origin.earlier, visit.call, chain, start)
+        first = call.usage.first_pass if call.usage else None
+        total = first.prompt_tokens if first else self._size_of(index)
+        served, lookup = self._cache.serve(index, call, chain, total, heard)
+        if origin is None or visit is None:
+            return served, None
+        is_sure = lookup.found is not None and self.calls[lookup.found.writer].usage is not None
+        loss = find_loss(Step(visit, Visit(call, chain, served), origin.tie, lookup, is_sure))
+        return served, loss._replace(evidence="both") if loss and call.cache_report else loss
+
+
+def _length(call: Call) -> int:
+    return call.request.history.length if call.request.history else 0

@@ -1,0 +1,51 @@
+"""A replay, added up."""
+
+from __future__ import annotations
+
+from datetime import UTC
+from functools import cached_property
+
+from ctxview.diff.loss import Loss
+from ctxview.model.models import table_id
+from ctxview.replay.compactions import Compaction, find_compactions
+from ctxview.replay.session import Replay
+from ctxview.replay.totals import Sum, Totals, add_up, add_up_by, dearness
+
+
+class Summary:
+    def __init__(self, replay: Replay) -> None:
+        self._played = list(zip(replay.calls, replay, strict=True))
+        self.totals = add_up(self._played)
+        self.partial = sum(call.request.gap is not None for call in replay.calls)
+        self.compactions: list[Compaction] = find_compactions(replay)
+
+    @cached_property
+    def misses(self) -> list[tuple[int, Loss]]:
+        """Dearest first, each with its index into the calls."""
+        found = [(index, turn.waste) for index, (_, turn) in enumerate(self._played) if turn.waste]
+        return sorted(found, key=lambda each: dearness(each[1].cost_usd, each[1].tokens), reverse=True)
+
+    @cached_property
+    def compaction_cost(self) -> Sum:
+        total = Sum.of(each.cost.usd for each in self.compactions)
+        return total._replace(unknown=sum(each.cost.unknown for each in self.compactions))
+
+    @cached_property
+    def unpriced_models(self) -> list[str]:
+        unpriced = (call.request.model for call, turn in self._played if turn.billed and not turn.bill)
+        return list(dict.fromkeys(unpriced))
+
+    @cached_property
+    def by_session(self) -> dict[str, Totals]:
+        return add_up_by(self._played, lambda call: call.session)
+
+    @cached_property
+    def by_model(self) -> dict[str, Totals]:
+        return add_up_by(self._played, lambda call: table_id(call.request.model))
+
+    @cached_property
+    def by_day(self) -> dict[str | None, Totals]:
+        """In UTC."""
+        return add_up_by(
+            self._played, lambda call: f"{call.time.astimezone(UTC):%Y-%m-%d}" if call.time else None
+        )

@@ -1,0 +1,109 @@
+"""Adds up turns: for a whole recording, and by session, model, day or cause."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from ctxview.cache.cost import Split
+from ctxview.diff.loss import Loss
+from ctxview.model.calls import Call
+from ctxview.replay.turns import Turn
+
+TARGET_HIT_RATE = 0.85
+Key = TypeVar("Key")
+Played = tuple[Call, Turn]
+
+
+class Sum(NamedTuple):
+    """Of amounts in US dollars, some of which may be unknown."""
+
+    usd: float | None  # None if all are.
+    unknown: int
+
+    @classmethod
+    def of(cls, amounts: Iterable[float | None]) -> Sum:
+        listed = list(amounts)
+        known = [amount for amount in listed if amount is not None]
+        return cls(sum(known, 0.0) if known or not listed else None, len(listed) - len(known))
+
+
+class Waste(NamedTuple):
+    cause: str
+    misses: int
+    tokens: int
+    cost: Sum
+
+
+@dataclass(frozen=True)
+class Totals:
+    requests: int
+    with_usage: int
+    usage: dict[str, int] | None
+    split: Split | None  # As reported, by the calls that have usage. If none has, as predicted.
+    predicted: Split | None
+    cost: Sum
+    without_cache: Sum
+    misses: int
+    wasted: Sum
+    by_cause: list[Waste]  # Dearest first.
+
+    @property
+    def hit_rate(self) -> float | None:
+        return self.split and self.split.hit_rate
+
+    @property
+    def source(self) -> str:
+        return "reported" if self.with_usage else "predicted"
+
+
+def dearness(cost: float | None, tokens: int) -> tuple[float, int]:
+    return cost or 0.0, tokens
+
+
+def add_up(played: list[Played]) -> Totals:
+    turns = [turn for _, turn in played]
+    usages = [call.usage.counts() for call, _ in played if call.usage]
+    usage: Counter[str] = Counter()
+    for counts in usages:
+        usage.update(counts)
+    predicted = _sum_of([turn.predicted for turn in turns])
+    billed = [turn.bill for turn in turns if not turn.refused]
+    misses = [turn.waste for turn in turns if turn.waste]
+    return Totals(
+        len(turns),
+        len(usages),
+        dict(usage) or None,
+        _sum_of([turn.reported for turn in turns]) or predicted,
+        predicted,
+        Sum.of(bill and bill.cost for bill in billed),
+        Sum.of(bill and bill.without_cache for bill in billed),
+        len(misses),
+        Sum.of(miss.cost_usd for miss in misses),
+        _by_cause(misses),
+    )
+
+
+def add_up_by(played: list[Played], key: Callable[[Call], Key]) -> dict[Key, Totals]:
+    groups: dict[Key, list[Played]] = defaultdict(list)
+    for each in played:
+        groups[key(each[0])].append(each)
+    return {name: add_up(group) for name, group in groups.items()}
+
+
+def _sum_of(splits: list[Split | None]) -> Split | None:
+    known = [split for split in splits if split is not None]
+    return Split(*map(sum, zip(*known, strict=True))) if known else None
+
+
+def _by_cause(misses: list[Loss]) -> list[Waste]:
+    causes: dict[str, list[Loss]] = defaultdict(list)
+    for miss in misses:
+        causes[miss.cause].append(miss)
+    wastes = (
+        Waste(cause, len(own), sum(miss.tokens for miss in own), Sum.of(miss.cost_usd for miss in own))
+        for cause, own in causes.items()
+    )
+    return sorted(wastes, key=lambda waste: dearness(waste.cost.usd, waste.tokens), reverse=True)

@@ -1,0 +1,119 @@
+"""The Timeline tab: every request's way through the cache, and what the misses cost."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.events import Click
+from textual.widget import Widget
+from textual.widgets import Static
+
+from ctxview.analysis import Analysis, Inspection
+from ctxview.render import money, timeline
+from ctxview.render.growth import Growth
+from ctxview.render.lanes import Lanes
+from ctxview.render.palette import FAINT
+from ctxview.render.text import ToWidth
+from ctxview.replay.summary import Summary
+from ctxview.replay.turns import Turn
+from ctxview.tui.request_list import RequestRows
+from ctxview.tui.request_tab import RequestTab
+
+
+class GrowthChart(Widget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._turns: list[Turn] = []
+        self._growth: Growth | None = None
+        self._cursor = 0
+
+    def show(self, turns: list[Turn]) -> None:
+        self._turns = turns
+        self.on_resize()
+
+    def point_at(self, index: int) -> None:
+        self._cursor = index
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self._growth = None
+        self.refresh()
+
+    def render(self) -> RenderableType:
+        if self._turns and self._growth is None:
+            self._growth = Growth(self._turns, *self.size)
+        return self._growth.draw(self._cursor) if self._growth else ""
+
+    def on_click(self, event: Click) -> None:
+        if self._growth and (index := self._growth.request_at(event.x)) is not None:
+            self.post_message(RequestRows.Chosen(index))
+
+
+class TimelineRows(RequestRows):
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis)
+        self.add_class("first-focus")
+        self._lanes = Lanes(analysis.threads.ids)
+        self._largest = max(call.reported_tokens or 0 for call in analysis.calls)
+        self._laid_out: tuple[int, timeline.Rows] | None = None
+
+    def scale_to(self, largest: int) -> None:
+        self._largest, self._laid_out = largest, None
+        self.refresh()
+
+    def rows(self, width: int) -> timeline.Rows:
+        if self._laid_out is None or self._laid_out[0] != width:
+            self._laid_out = width, timeline.Rows(self.analysis, self._lanes, width, self._largest)
+        return self._laid_out[1]
+
+    def row(self, index: int, width: int) -> Text:
+        return self.rows(width).row(index)
+
+
+class TimelineTab(RequestTab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "app.tab('diff')", "diff", tooltip="Timeline: open this request's diff"),
+    ]
+
+    def __init__(self, title: str, analysis: Analysis, id: str) -> None:
+        super().__init__(title, id=id)
+        self._analysis = analysis
+        self._summary: Summary | None = None
+        self._index = 0
+
+    def compose(self) -> ComposeResult:
+        self._overview, self._chart = Static(id="totals"), GrowthChart()
+        self._rows, self._detail = TimelineRows(self._analysis), Static()
+        self._header = Static(id="columns")
+        self._pane = VerticalScroll(self._detail, id="turn")
+        yield from (self._overview, self._chart, self._header, self._rows, self._pane)
+
+    def point_at(self, index: int) -> None:
+        """It needs nothing but the replay, so it follows the cursor at once."""
+        self._index = index
+        self._rows.point_at(index)
+        self._chart.point_at(index)
+        self._pane.border_title = timeline.heading(self._analysis, index)
+        caveats = money.caveats(self._summary) if self._summary else ()
+        self._detail.update(Group(*timeline.detail(self._analysis, index, self._summary), *caveats))
+        self._pane.scroll_home(animate=False)
+
+    def fill(self, view: Inspection) -> None:
+        pass
+
+    def replayed(self, summary: Summary | None) -> None:
+        replay = self._analysis.replay
+        if summary is None:
+            self._overview.update(Text(f"Replaying request {replay.done:,} of {len(replay.calls):,}…", FAINT))
+        else:
+            self._summary, turns = summary, list(replay)
+            self._overview.update(ToWidth(lambda width: Group(*timeline.overview(summary, width))))
+            self._chart.show(turns)
+            self._rows.scale_to(max(turn.tokens or 0 for turn in turns))
+        self._header.update(ToWidth(lambda width: Text(" ") + self._rows.rows(width - 2).header()))
+        self.point_at(self._index)
