@@ -46,6 +46,7 @@ class Entry:
     ready: float | None  # When it can first be read.
     tokens: int | None = None  # Set if the writer's size was known.
     exact: bool = False
+    by_server: bool = False  # At no breakpoint, but after the result of one of the server's own tools.
     absent: Unread | None = None  # A breakpoint stood here, but nothing was stored.
 
     def idle(self, now: float | None) -> float:
@@ -114,8 +115,7 @@ class Cache:
         known = {slots: entry.tokens for slots, entry in on_path.items() if entry.tokens is not None}
         ruler, reach = Ruler(chain, self._counter, total, known), within_reach(prompt)
         lookup = _look_up(on_path, reach, prompt, ruler, now, heard)
-        minimum = prompt.model.minimum or LEAST_MINIMUM
-        valid = [mark for mark in prompt.breakpoints if ruler.prefix(mark.covers) >= minimum]
+        valid = [mark for mark in prompt.breakpoints if _is_long_enough(prompt, ruler, mark.covers)]
         predicted = _predict(ruler, valid, lookup.slots)
 
         read, is_exact = lookup.slots, True
@@ -139,7 +139,9 @@ class Cache:
         """While it runs tools of its own for a request with a marker, the server caches their results."""
         for slots, slot in enumerate(chain.prompt.slots[start:], start + 1):
             if slot.role == "assistant" and slot.block.kind.endswith("_tool_result"):
-                self._entries.setdefault(chain.keys[slots], Entry("5m", writer, seconds(call), None))
+                self._entries.setdefault(
+                    chain.keys[slots], Entry("5m", writer, seconds(call), None, by_server=True)
+                )
 
     def _store(
         self,
@@ -176,6 +178,10 @@ class Cache:
         return marks
 
 
+def _is_long_enough(prompt: Prompt, ruler: Ruler, slots: int) -> bool:
+    return ruler.prefix(slots) >= (prompt.model.minimum or LEAST_MINIMUM)
+
+
 def _look_up(
     on_path: dict[int, Entry], reach: set[int], prompt: Prompt, ruler: Ruler, now: float | None, heard: int
 ) -> Lookup:
@@ -185,6 +191,8 @@ def _look_up(
     for slots, entry in reversed(on_path.items()):
         if entry.absent:
             why = entry.absent
+        elif entry.by_server and not _is_long_enough(prompt, ruler, slots):
+            why = Unread.TOO_SHORT
         elif slots not in reach:
             why = Unread.UNMARKED if slots > last_marked else Unread.LOOKBACK
         elif not entry.is_alive(now):

@@ -11,7 +11,7 @@ from ctxview.model.request import Request, last_from
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
 _EARLIER = r"(?:previous|prior|earlier|preceding)"
 _SUMMARY = re.compile(
-    rf"<(?:\w+[_-])?summary>|^\W*summary\W*[:\n]|summary of (?:\w+ ){{0,2}}(?:{_EARLIER} |{_TALK} so far)"
+    rf"<(?:\w+[_-])?summary>|^\W*summary\W*[:\n]|summary of (?:\w+ ){{0,2}}(?:{_EARLIER} |\w+ so far)"
     rf"|{_TALK} (?:summary|was (?:compacted|summari[sz]ed))|continued from a previous {_TALK}"
     rf"|(?:^\W*|is a )summary of (?:\w+ ){{0,2}}{_TALK}",
     re.IGNORECASE,

@@ -49,8 +49,9 @@ class Pass(msgspec.Struct):
     @property
     def written_1h(self) -> int | None:
         """None where the split by TTL is absent. A client fills an absent one with zeros."""
-        short, long = (_count(self.cache_creation, f"ephemeral_{ttl}_input_tokens") for ttl in ("5m", "1h"))
-        return min(long, self.written) if short or long else None
+        if long := _count(self.cache_creation, "ephemeral_1h_input_tokens"):
+            return min(long, self.written)
+        return 0 if _count(self.cache_creation, "ephemeral_5m_input_tokens") else None
 
     @property
     def covers_cache(self) -> bool:

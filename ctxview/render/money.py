@@ -86,8 +86,10 @@ def caveats(summary: Summary) -> Iterator[Text]:
         have = f"{counted(without, 'request')} without usage"
         yield Text(f"The hit rate leaves out {have}; the cost has the input that is predicted.", FAINT)
     if summary.partial:
-        held = f"{counted(summary.partial, 'request')} of {totals.requests:,}"
-        yield Text(f"Weaker evidence for {held}: not recorded in full, so judged from usage.", WARN)
+        which = "" if summary.partial == totals.requests else f" for {counted(summary.partial, 'request')}"
+        yield Text(
+            f"Weaker evidence{which}: misses are inferred from usage, without the whole request.", WARN
+        )
     if unpriced:
         names = ", ".join(map(short_model, unpriced[:_MOST_MODELS])) + (
             ", …" if unpriced[_MOST_MODELS:] else ""

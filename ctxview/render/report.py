@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -15,13 +15,14 @@ from ctxview.model.calls import Recording
 from ctxview.model.models import table_id
 from ctxview.render import money, verdict
 from ctxview.render.palette import BAD, FAINT, WARN
-from ctxview.render.text import amount, cell, counted, short_model, visible
+from ctxview.render.text import amount, counted, short_model, visible
 from ctxview.replay.summary import Summary
-from ctxview.replay.totals import Sum, Totals, dearness
+from ctxview.replay.totals import Sum, Totals
 
 Cell = str | Text
 _MOST_MISSES, _MOST_COMPACTIONS, _MOST_REQUESTS = 5, 5, 50
-_WIDEST_NAME = 36
+_ID = 8  # Characters of a session id.
+_OTHER_SESSION_COLUMNS = 60
 
 
 def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
@@ -40,14 +41,12 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     yield from _compactions(summary, None if everything else _MOST_COMPACTIONS)
     by_parts = sessions > 1 or analysis.recording.is_folder
     if by_parts:
-        dearest = sorted(
-            summary.by_session.items(), key=lambda each: dearness(each[1].cost.usd, 0), reverse=True
-        )
-        yield from _groups("Session", {names[name]: each for name, each in dearest})
+        yield from _sessions(analysis, names, width)
     if by_parts or len(summary.by_model) > 1:
-        yield from _groups("Model", {name or "no model": each for name, each in summary.by_model.items()})
+        yield from _groups({"Model": list(map(short_model, summary.by_model))}, summary.by_model.values())
     if by_parts or len(summary.by_day) > 1:
-        yield from _groups("Day (UTC)", {day or "no time": each for day, each in summary.by_day.items()})
+        days = [day or "no time" for day in summary.by_day]
+        yield from _groups({"Day (UTC)": days}, summary.by_day.values())
     if everything or totals.requests <= _MOST_REQUESTS:
         yield from _requests(analysis, width)
     else:
@@ -87,9 +86,7 @@ def _misses(analysis: Analysis, names: Mapping[str, str], most: int | None) -> I
     """A miss that recurs is told once, by its dearest case."""
     alike: dict[object, list[tuple[int, Loss]]] = {}
     for index, miss in analysis.summary.misses:
-        alike.setdefault(index if most is None else (miss.kind, miss.path, miss.fix), []).append(
-            (index, miss)
-        )
+        alike.setdefault(index if most is None else _likeness(miss), []).append((index, miss))
     if alike:
         yield Text("\nDearest misses", "bold")
     for (index, miss), *others in list(alike.values())[:most]:
@@ -108,6 +105,13 @@ def _misses(analysis: Analysis, names: Mapping[str, str], most: int | None) -> I
             cost = money.usd(Sum.of(other.cost_usd for _, other in others))
             lines.append(Text(f"And {len(others):,} more like it: {cost}.", FAINT))
         yield from (Text("  ") + line for line in lines)
+    if alike:
+        yield Text("`ctxview diff -r N` on the same input shows request N beside the one before it.", FAINT)
+
+
+def _likeness(miss: Loss) -> object:
+    """A fault in the history moves on with the conversation, so its place there does not count."""
+    return miss.kind, miss.fix, "messages" if miss.cause == "messages_changed" else miss.path
 
 
 def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
@@ -124,28 +128,44 @@ def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
 
 
 def _session_names(recording: Recording) -> dict[str, str]:
-    """An id or, where the session is a file, the part of its path that tells it from the others."""
+    """The part of its file's path that tells it from the others. An id stands in for the file's name."""
     paths = {session: Path(file).absolute() for session, file in recording.files.items()}
     folders = (path.parent.parts for path in paths.values())
     shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
     return {
-        session: str(Path(*path.parts[shared:])) if session == recording.files[session] else session
+        session: str(
+            Path(*path.parts[shared:-1], path.name if session == recording.files[session] else session[:_ID])
+        )
         for session, path in paths.items()
     }
 
 
-def _groups(title: str, groups: Mapping[str, Totals]) -> Iterator[Text]:
-    rows = groups.values()
-    names = [Text(visible(name)) for name in groups]
+def _sessions(analysis: Analysis, names: Mapping[str, str], width: int) -> Iterator[Text]:
+    """Dearest first."""
+    totals = analysis.summary.by_session
+    order = sorted(totals, key=lambda session: totals[session].cost.usd or 0, reverse=True)
+    starts = {call.session: call.time for call in reversed(analysis.calls) if call.time}
+    room = max(width - _OTHER_SESSION_COLUMNS, 2 * _ID)
+    shortened = (
+        name if len(name) <= room else f"…{name[1 - room :]}" for name in map(names.__getitem__, order)
+    )
+    labels = {
+        "Session": list(map(visible, shortened)),
+        "began": [f"{starts[session]:%Y-%m-%d}" if session in starts else "" for session in order],
+    }
+    yield from _groups(labels, [totals[session] for session in order])
+
+
+def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> Iterator[Text]:
     columns: dict[str, Sequence[Cell]] = {
-        title: [cell(name, min(name.cell_len, _WIDEST_NAME)) for name in names],
+        **labels,
         "requests": [f"{each.requests:,}" for each in rows],
         "hit rate": [money.hit_rate(each) for each in rows],
         "cost": [money.usd(each.cost) for each in rows],
         "misses": [f"{each.misses:,}" for each in rows],
         "wasted": [money.usd(each.wasted) for each in rows],
     }
-    yield from _table(columns, left=[title])
+    yield from _table(columns, left=list(labels))
 
 
 def _requests(analysis: Analysis, width: int) -> Iterator[Text]:

@@ -61,7 +61,7 @@ def dollars(usd: float) -> str:
     """With enough decimals that a small sum is not shown as nothing."""
     if 0 < usd < 0.0001:
         return "under $0.0001"
-    return f"${usd:,.{2 if usd >= 0.1 or not usd else 3 if usd >= 0.01 else 4}f}"
+    return f"${usd:,.{2 if usd >= 0.0995 or not usd else 3 if usd >= 0.00995 else 4}f}"
 
 
 def place(path: str, offset: int | None) -> str:

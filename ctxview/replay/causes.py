@@ -60,6 +60,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
     added = messages_of(request.history)[earlier.request.history.length if earlier.request.history else 0 :]
     if call.miss_reason:
         yield f"the API's own verdict is right ({call.miss_reason[:40]})"
+    if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):
+        yield "a server tool's result was not sent back exactly as it came"
     if request.gap or earlier.request.gap:
         yield "the tools, the system prompt or a parameter changed"
         if sum(len(message.blocks) for message in added) >= LOOKBACK:

@@ -49,16 +49,17 @@ def _find(
     if not falls_short(now.read, expected, exact=True):
         return None
     lost = expected - now.read
+    is_other_model = table_id(earlier.request.model) != table_id(call.request.model)
+    if ttl and idle > LIFETIMES.get(ttl, 0) and not is_other_model:
+        return expired(idle, ttl, lost)
     prompts = prompt_of(earlier), prompt_of(call)
     case = Case(*prompts, compare(*prompts), origin.tie)
     divergence = case.comparison.divergence
     diagnosis = diagnose(case, divergence) if divergence else None
     if divergence and diagnosis and (not diagnosis.expected or diagnosis.kind is Kind.COMPACTION):
         return at_divergence(divergence, diagnosis, lost)
-    if table_id(earlier.request.model) != table_id(call.request.model):
+    if is_other_model:
         return Loss.of(Kind.MODEL, "The model changed", lost, "model_changed")._replace(path="model")
-    if ttl and idle > LIFETIMES.get(ttl, 0):
-        return expired(idle, ttl, lost)
     if call.applied_edits:
         return context_edited(call, lost)
     return None if diagnosis else unexplained(earlier, call, lost)

@@ -98,6 +98,8 @@ def _diverged(step: Step) -> Loss | None:
     end = 0 if diagnosis.expected else _resent(step, diagnosis, deepest.covers)
     if end < (later.chain.prompt.model.minimum or 0) or not (lost := step.short_of(end)):
         return None
+    if diagnosis.kind is Kind.THINKING_DROPPED and idle > LIFETIMES.get(deepest.ttl, 0):
+        return expired(idle, deepest.ttl, lost)  # The model does that at every question; the pause cost more.
     return at_divergence(divergence, diagnosis, lost)._replace(remark=_beside(step, idle, deepest.ttl))
 
 
