@@ -1,11 +1,13 @@
 """Short ways to write requests, and to ask about them."""
 
 import json
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ctxview.analysis import Analysis, pair_of
 from ctxview.formats.load import load, load_apart, side_names
 from ctxview.render.documents import context_document, diff_document
+from ctxview.render.report_document import report_document
 from ctxview.settings import load_settings
 
 SAMPLES = Path(__file__).parent.parent / "sample_sessions"
@@ -69,6 +71,24 @@ def billed(body, tokens, **usage):
     return {"request": body, "usage": {"input_tokens": tokens, "output_tokens": 1, **usage}}
 
 
+def clock(seconds):
+    return (datetime(2026, 11, 3, 9, tzinfo=UTC) + timedelta(seconds=seconds)).isoformat()
+
+
+def usage(read=0, written=0, uncached=3, output=0, **more):
+    return {
+        "input_tokens": uncached,
+        "cache_creation_input_tokens": written,
+        "cache_read_input_tokens": read,
+        "output_tokens": output,
+        **more,
+    }
+
+
+def at(seconds, body, used=None, **more):
+    return {"time": clock(seconds), "request": body, **({"usage": used} if used else {}), **more}
+
+
 def write(*rows, name="session.jsonl"):
     path = Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -91,6 +111,24 @@ def document(analysis, index=-1):
 def context(*rows, **options):
     """`ctxview context --json` for the last of the rows."""
     return document(analyse(*rows, **options))
+
+
+def report(*rows):
+    """`ctxview report --json`."""
+    return report_document(analyse(*rows))
+
+
+def causes(answer):
+    return [each["miss"] and each["miss"]["cause"] for each in answer["requests"]]
+
+
+def last_miss(*rows):
+    return report(*rows)["requests"][-1]["miss"]
+
+
+def prefixes(body):
+    """The tokens up to each breakpoint, by its path."""
+    return {each["path"]: each["prefix_tokens"] for each in context(body)["breakpoints"]}
 
 
 def diffed(*rows):

@@ -5,6 +5,7 @@ import unicodedata
 
 import pytest
 from builders import LONG, assistant, image, mark, paired, request, result, talk, text, tool, use, user
+from test_misses import CASES as REPLAYED
 
 from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, Kind
 
@@ -187,9 +188,7 @@ def test_the_kind_is_named(kind, before, after, words):
 
 
 def test_every_kind_is_covered_and_has_its_own_fix():
-    by_the_replay = {"lookback_exceeded", "no_breakpoint", "below_minimum", "ttl_expired", "invalid_request"}
-    by_the_replay |= {"context_edited", "race", "workspace", "unexplained"}
-    assert {case[0] for case in CASES} | by_the_replay | {"new_thread"} == {kind.id for kind in Kind}
+    assert {case[0] for case in CASES + REPLAYED} | {"new_thread"} == {kind.id for kind in Kind}
     fixes = [FIXES[kind] for kind in Kind if FIXES[kind] != NOTHING_TO_FIX]
     assert len(set(fixes)) == len(Kind) - 3
 

@@ -7,11 +7,11 @@ from builders import (
     LONG,
     assistant,
     billed,
-    context,
     diffed,
     image,
     mark,
     paired,
+    prefixes,
     request,
     result,
     talk,
@@ -28,10 +28,6 @@ WEB = {"type": "web_search_20250305", "name": "web_search"}
 def sent(messages=None, clock="09:14", ttl="5m", **more):
     setup = {"tools": TOOLS, "system": [mark(LONG, ttl=ttl), mark(f"{LONG} It is {clock}.", ttl=ttl)]}
     return request(*messages or talk(2), **setup | more)
-
-
-def prefixes(body):
-    return {each["path"]: each["prefix_tokens"] for each in context(body)["breakpoints"]}
 
 
 def doubts(answer):

@@ -1,0 +1,39 @@
+"""Drives the app by key and mouse, and reads what is on the screen."""
+
+import asyncio
+import functools
+import html
+import re
+
+from builders import SAMPLES, analyse_files
+
+from ctxview.tui.app import CtxviewApp
+
+
+def synchronous(test):
+    @functools.wraps(test)
+    def run(*args, **kwargs):
+        asyncio.run(test(*args, **kwargs))
+
+    return run
+
+
+def opened(analysis="coding-agent", size=(80, 24)):
+    if isinstance(analysis, str):
+        analysis = analyse_files(next(SAMPLES.glob(f"{analysis}*")))
+    return CtxviewApp(analysis).run_test(size=size, notifications=True)
+
+
+async def screen(pilot, *keys):
+    """The screen's text after the keys, a line for each row."""
+    for key in (*keys, None):
+        await pilot.pause()
+        while pilot.app.workers:
+            await pilot.pause(0.01)
+        await pilot.pause()
+        if key:
+            await pilot.press(key)
+    rows = {}
+    for row, words in re.findall(r'<text [^>]*-line-(\d+)\)">([^<]*)</text>', pilot.app.export_screenshot()):
+        rows[row] = rows.get(row, "") + html.unescape(words).replace("\xa0", " ").rstrip("\n")
+    return "\n".join(rows.values())
