@@ -59,7 +59,7 @@ async def test_a_breakpoint_lights_what_it_covers():
 async def test_breakpoints_say_what_is_wrong():
     async with opened("korean-support", (160, 48)) as pilot:
         shown = await screen(pilot, "2")
-        assert "Nobody can share it" in shown and "a timestamp at system[0].text, byte 4,833" in shown
+        assert "Only an exact repeat" in shown and "a timestamp at system[0].text, byte 4,833" in shown
     async with opened(analyse(request(), request(user("Hi"), system=[mark("Short")]))) as pilot:
         shown = await screen(pilot, "}", "2")
         assert "too short to cache" in shown and "Uncached after the last breakpoint: Messages" in shown

@@ -3,6 +3,7 @@
 import pytest
 from builders import (
     LONG,
+    analyse_files,
     assistant,
     at,
     causes,
@@ -14,10 +15,14 @@ from builders import (
     report,
     request,
     talk,
+    text,
     tool,
     usage,
     user,
+    write,
 )
+
+from ctxview.render.report_document import report_document
 
 CLAUDE_CODE = {"x-claude-code-session-id": "s1"}
 WROTE = usage(written=9000)
@@ -231,4 +236,60 @@ def test_the_servers_compaction_is_priced_from_its_iteration():
     assert answer["compactions"] == [
         {"request": 2, "summary_request": 2, "by_server": True, "shared_prefix": True, "cost_usd": 0.0177}
     ]
+    assert causes(answer) == [None, None]
+
+
+def conversations(starts, system):
+    """Each has a file, and goes on for a second turn."""
+    files = [
+        write(
+            *(at(start + 20 * n, request(*talk(n, opening=f"Job {start}"), system=[system])) for n in (0, 1)),
+            name=f"{start}.jsonl",
+        )
+        for start in starts
+    ]
+    return report_document(analyse_files(*files))
+
+
+@pytest.mark.parametrize(
+    ("starts", "system", "kind"),
+    [
+        ((0, 60), mark(LONG), None),
+        ((0, 60), text(LONG), "no_breakpoint"),
+        ((0, 400), mark(LONG), "ttl_expired"),
+        ((0, 9000), mark(LONG), None),
+    ],
+)
+def test_a_setup_that_a_new_conversation_writes_again_is_shown_but_is_no_miss(starts, system, kind):
+    answer = conversations(starts, system)
+    unshared = answer["requests"][2]["unshared"]
+    assert (unshared and unshared["kind"], answer["totals"]["misses"]) == (kind, 0)
+    assert kind is None or unshared["lost_tokens"] == prefixes(request(system=[mark(LONG)]))["system[0]"]
+
+
+def test_workers_that_start_together_race_for_their_setup():
+    kinds = [
+        each["miss"] and each["miss"]["kind"] for each in conversations((0, 0.1, 0.2), mark(LONG))["requests"]
+    ]
+    assert kinds == [None, "race", "race", None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("later", "fix"),
+    [
+        (at(9, request(user("Saw?"), assistant("No"), user("Why?"), system=LONG)), "of every request."),
+        (at(9, request(user("Drill?"), system=LONG)), "that stays the same."),
+        (at(900, request(user("Drill?"), system=LONG)), 'that stays the same, with "ttl": "1h"'),
+    ],
+)
+def test_a_missing_breakpoint_is_advised_where_it_would_be_read(later, fix):
+    assert fix in last_miss(at(0, request(user("Saw?"), system=LONG)), later)["fix"]
+
+
+@pytest.mark.parametrize("read", [2900, 3100])
+def test_another_document_after_a_shared_prefix_is_no_miss_though_the_count_is_off(read):
+    saws, drills = (
+        request(system=[mark(LONG), mark(page * 700)]) for page in ("A saw cuts. ", "Drills bore! ")
+    )
+    answer = report(at(0, saws, usage(written=8000)), at(9, drills, usage(read, 8000 - read)))
     assert causes(answer) == [None, None]

@@ -149,3 +149,15 @@ def test_thinking_is_bound_to_its_prefix_on_some_models(model, binding, cause):
         *talk(1, False), assistant(THOUGHT, "Done"), user(mark("Next")), system=f"{LONG}!", **setup
     )
     assert causes(report(before, after)) == [None, cause]
+
+
+def test_a_call_that_failed_writes_and_costs_nothing():
+    overloaded = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    rows = [
+        at(0, request(*talk(1))),
+        at(9, request(*talk(2)), response=overloaded),
+        at(19, request(*talk(2))),
+    ]
+    (first, failed, retry), without = report(*rows)["requests"], report(rows[0], rows[2])["requests"]
+    assert (failed["error"], failed["cost_usd"], failed["miss"]) == ("overloaded_error", 0, None)
+    assert (first["error"], retry["predicted"], retry["miss"]) == (None, without[1]["predicted"], None)

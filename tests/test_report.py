@@ -111,3 +111,17 @@ def test_recorded_text_in_a_miss_stays_text(run):
     status, shown, _ = run("report", "logs")
     assert status == 0 and "2 misses" in shown and "[/bold]" in shown
     assert not set(shown) & set("\x1b\x07\x9b\u202e")
+
+
+def test_money_that_is_lost_without_a_miss_is_pointed_out(run):
+    for n, name in enumerate(("ann", "bo")):
+        rows = (at(60 * n + turns, request(*talk(turns, opening=name), system=LONG)) for turns in (1, 2))
+        write(*rows, name=f"chats/{name}.jsonl")
+    shown = run("report", "chats")[1]
+    assert (
+        "no miss" in shown
+        and "1 new conversation could have read an earlier one's setup; see request 3" in shown
+    )
+    assert re.findall(r"^\d +[\d:]+ +(\w+)", shown, re.M) == ["ann", "ann", "bo", "bo"]
+    pages = [request(user(mark(word * 1500))) for word in ("Saws. ", "Drills! ", "Nails? ")]
+    assert "Caching cost more than it saved" in run("report", write(*pages))[1]

@@ -12,6 +12,7 @@ Basis = Literal["documented", "assumed", "unexplained"]
 Evidence = Literal["request", "usage", "both"]
 COMPACTION = Kind.COMPACTION.id
 _MODEL_DEPENDENT = ("thinking", "output_config", "output_format")
+_LABELS = {Kind.RACE: "sent_in_parallel", Kind.WORKSPACE: "other_workspace"}
 _DOUBTS = {
     Kind.SPEED: "Anthropic's documents disagree on whether speed breaks the cache; this assumes so.",
     Kind.BLOCK_BOUNDARIES: "It is not documented that splitting a text breaks the cache; this assumes so.",
@@ -36,6 +37,11 @@ class Loss(NamedTuple):
     @classmethod
     def of(cls, kind: Kind, summary: str, tokens: int, cause: str = "") -> Loss:
         return cls(cause or kind.id, kind, summary, FIXES[kind], tokens)
+
+    @property
+    def label(self) -> str:
+        """The cause, but for two that are known and have no name in the JSON's list of causes."""
+        return _LABELS.get(self.kind, self.cause)
 
     @property
     def is_waste(self) -> bool:

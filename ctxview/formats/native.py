@@ -138,4 +138,5 @@ class NativeReader:
             after_compaction="x-claude-code-context-compacted" in headers,
             applied_edits=response.applied_edits,
             miss_reason=response.miss_reason,
+            failure=response.failure,
         )

@@ -35,6 +35,7 @@ class Call:
     after_compaction: bool = False  # The client marked it as the first request after one.
     applied_edits: tuple[str, ...] = ()  # The server's context edits.
     miss_reason: str = ""  # The verdict of the API's own cache diagnostics.
+    failure: str = ""  # The type of the error that it got instead of an answer.
 
     @property
     def reported_tokens(self) -> int | None:

@@ -115,6 +115,14 @@ class Response(msgspec.Struct):
     usage: Usage | None = None
     context_management: Any = None
     diagnostics: Any = None
+    error: Any = None
+
+    @property
+    def failure(self) -> str:
+        match self.error:
+            case {"type": str(kind)}:
+                return kind
+        return ""
 
     @property
     def applied_edits(self) -> tuple[str, ...]:

@@ -23,14 +23,14 @@ _WHO: dict[Scope, str] = {
     "all_sessions": "All sessions in the workspace that use this model can share it.",
     "project": "Sessions of this project can share it.",
     "session": "Only later requests of this session can share it.",
-    "request": "Nobody can share it: it is written, and never read.",
+    "request": "Only an exact repeat can share it; otherwise it is written for nothing.",
 }
 
 _FATES: dict[str | None, tuple[str, str, str]] = {
     "read": ("read", GOOD, "Read from the cache up to here."),
     "covered": ("read", GOOD, "Inside a longer prefix that was read, so it costs nothing."),
     "not_cached": ("not cached", BAD, "Neither read nor written."),
-    "refused": ("refused", BAD, "The API refuses this request, so nothing is read or written."),
+    "refused": ("refused", BAD, "The request fails, so nothing is read or written."),
     None: ("", FAINT, "Whether it was read is not known: the request is incomplete."),
 }
 

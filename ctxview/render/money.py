@@ -46,7 +46,7 @@ def against_target(totals: Totals) -> Text:
 def cost(totals: Totals) -> Text:
     if totals.cost.usd is None:
         return Text("unknown", WARN)
-    about = "~" if totals.with_usage < totals.requests else ""
+    about = "~" if totals.estimated else ""
     return Text.assemble(
         (about + usd(totals.cost), "bold"), f", against {about}{usd(totals.without_cache)} with no caching"
     )
@@ -59,11 +59,19 @@ def misses(totals: Totals) -> str:
 def waste(totals: Totals) -> Text:
     if not totals.misses:
         return Text("nothing: no miss", GOOD)
-    return Text.assemble((usd(totals.wasted), f"bold {BAD}"), f" in {misses(totals)}")
+    if totals.wasted.usd is None:
+        return Text.assemble((misses(totals), f"bold {BAD}"), ", cost unknown")
+    about = "" if totals.with_usage or not totals.wasted.usd else "~"
+    return Text.assemble((about + usd(totals.wasted), f"bold {BAD}"), f" in {misses(totals)}")
 
 
 def compacted(summary: Summary) -> Text:
-    return Text(f"{usd(summary.compaction_cost)} for {len(summary.compactions):,}, expected")
+    times = counted(len(summary.compactions), "time")
+    return Text(f"{times}, {priced(summary.compaction_cost)}: expected, and not counted as waste")
+
+
+def priced(amount: Sum) -> str:
+    return "cost unknown" if amount.usd is None else usd(amount)
 
 
 def summary_call(compaction: Compaction) -> Text:
@@ -78,12 +86,27 @@ def summary_call(compaction: Compaction) -> Text:
     return Text(f"{who} did not share the parent's prefix.", BAD)
 
 
+def _beyond_misses(summary: Summary) -> Iterator[Text]:
+    """Money that is lost though no request misses."""
+    totals, unshared = summary.totals, summary.unshared
+    if unshared:
+        lost = priced(Sum.of(each.cost_usd for each in unshared.values()))
+        which = counted(len(unshared), "new conversation")
+        see = f"see request {min(unshared) + 1}"
+        yield Text(f"Not counted ({lost}): {which} could have read an earlier one's setup; {see}.", WARN)
+    elif (
+        not totals.misses and totals.requests > 2 and (totals.cost.usd or 0) > (totals.without_cache.usd or 0)
+    ):
+        yield Text("Caching cost more than it saved: too little of what was written was read again.", WARN)
+
+
 def caveats(summary: Summary) -> Iterator[Text]:
     totals, unpriced = summary.totals, summary.unpriced_models
+    yield from _beyond_misses(summary)
     if not totals.with_usage:
         yield Text("No usage is recorded: all figures are predicted, and costs leave out output.", FAINT)
-    elif without := totals.requests - totals.with_usage:
-        have = f"{counted(without, 'request')} without usage"
+    elif totals.estimated:
+        have = f"{counted(totals.estimated, 'request')} without usage"
         yield Text(f"The hit rate leaves out {have}; the cost has the input that is predicted.", FAINT)
     if summary.partial:
         which = "" if summary.partial == totals.requests else f" for {counted(summary.partial, 'request')}"

@@ -39,7 +39,7 @@ SCOPE_NAMES: dict[Scope, str] = {
     "all_sessions": "all sessions",
     "project": "this project",
     "session": "this session",
-    "request": "nobody",
+    "request": "repeats only",
 }
 SCOPE_COLOURS: dict[Scope, str] = {"all_sessions": GOOD, "project": GOOD, "session": WARN, "request": BAD}
 

@@ -3,31 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import takewhile
-from pathlib import Path
 
 from rich.text import Text
 
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
 from ctxview.diff.notes import on_loss
-from ctxview.model.calls import Recording
 from ctxview.model.models import table_id
 from ctxview.render import money, verdict
+from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
 from ctxview.render.text import amount, counted, short_model, visible
 from ctxview.replay.summary import Summary
 from ctxview.replay.totals import Sum, Totals
+from ctxview.replay.turns import Turn
 
 Cell = str | Text
 _MOST_MISSES, _MOST_COMPACTIONS, _MOST_REQUESTS = 5, 5, 50
-_ID = 8  # Characters of a session id.
-_OTHER_SESSION_COLUMNS = 60
+_OTHER_SESSION_COLUMNS, _SHORTEST_NAME = 60, 16
+_BASES = {"documented": "by the documented rules", "assumed": "assumed", "unexplained": "unexplained"}
 
 
 def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
     summary, totals = analysis.summary, analysis.summary.totals
-    sessions, names = len(summary.by_session), _session_names(analysis.recording)
+    sessions, names = len(summary.by_session), Names(analysis)
     extent = counted(totals.requests, "request") + (f" in {sessions:,} sessions" if sessions > 1 else "")
     yield Text(f"{visible(analysis.recording.name)}: {extent}\n", "bold")
     yield Text("Hit rate    ") + money.against_target(totals)
@@ -48,7 +47,7 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
         days = [day or "no time" for day in summary.by_day]
         yield from _groups({"Day (UTC)": days}, summary.by_day.values())
     if everything or totals.requests <= _MOST_REQUESTS:
-        yield from _requests(analysis, width)
+        yield from _requests(analysis, names, width)
     else:
         yield Text("\n--all lists every request and every miss.", FAINT)
 
@@ -72,17 +71,17 @@ def _table(columns: Mapping[str, Sequence[Cell]], left: Sequence[str]) -> Iterat
 
 
 def _causes(totals: Totals) -> Iterator[Text]:
-    if wastes := totals.by_cause:
+    if wastes := totals.by_label:
         columns = {
             "Cause": [money.cause_name(each.cause) for each in wastes],
             "misses": [f"{each.misses:,}" for each in wastes],
-            "tokens lost": [amount(each.tokens) for each in wastes],
+            "tokens lost": [amount(each.tokens, exact=not each.tokens) for each in wastes],
             "wasted": [money.usd(each.cost) for each in wastes],
         }
         yield from _table(columns, left=["Cause"])
 
 
-def _misses(analysis: Analysis, names: Mapping[str, str], most: int | None) -> Iterator[Text]:
+def _misses(analysis: Analysis, names: Names, most: int | None) -> Iterator[Text]:
     """A miss that recurs is told once, by its dearest case."""
     alike: dict[object, list[tuple[int, Loss]]] = {}
     for index, miss in analysis.summary.misses:
@@ -91,14 +90,14 @@ def _misses(analysis: Analysis, names: Mapping[str, str], most: int | None) -> I
         yield Text("\nDearest misses", "bold")
     for (index, miss), *others in list(alike.values())[:most]:
         price = "" if miss.cost_usd is None else f", {money.usd(miss.cost_usd)}"
-        session = names[analysis.calls[index].session]
+        session = names.session(analysis.calls[index].session)
         yield Text.assemble(
             (f"Request {index + 1}", "bold"),
-            f" in {visible(session)}" if len(analysis.summary.by_session) > 1 else "",
+            f" in {session}" if len(analysis.summary.by_session) > 1 else "",
             ": ",
-            (money.cause_name(miss.cause), BAD),
+            (money.cause_name(miss.label), BAD),
             f", {amount(miss.tokens)} tokens lost{price}" if miss.tokens else "",
-            (f"  {miss.basis}", FAINT),
+            (f" ({_BASES[miss.basis]})", FAINT),
         )
         lines = [verdict.headline(miss), Text(miss.fix), *verdict.notes(on_loss(miss, with_evidence=False))]
         if others:
@@ -119,38 +118,25 @@ def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
     if listed:
         yield Text("\nCompactions", "bold")
     for each in listed:
-        cost = "cost unknown" if each.cost.usd is None else money.usd(each.cost)
-        yield Text(f"Request {each.request + 1}: {cost}. ") + money.summary_call(each)
+        parts = "the new history" if each.summary is None else "the summary and the new history"
+        yield Text(
+            f"Request {each.request + 1}: {money.priced(each.cost)} for {parts}. "
+        ) + money.summary_call(each)
     if more := summary.compactions[len(listed) :]:
         unshared = sum(each.shared_prefix is False for each in more)
         such = f", of which {unshared:,} did not share the parent's prefix" if unshared else ""
         yield Text(f"And {len(more):,} more{such}.", FAINT)
 
 
-def _session_names(recording: Recording) -> dict[str, str]:
-    """The part of its file's path that tells it from the others. An id stands in for the file's name."""
-    paths = {session: Path(file).absolute() for session, file in recording.files.items()}
-    folders = (path.parent.parts for path in paths.values())
-    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
-    return {
-        session: str(
-            Path(*path.parts[shared:-1], path.name if session == recording.files[session] else session[:_ID])
-        )
-        for session, path in paths.items()
-    }
-
-
-def _sessions(analysis: Analysis, names: Mapping[str, str], width: int) -> Iterator[Text]:
+def _sessions(analysis: Analysis, names: Names, width: int) -> Iterator[Text]:
     """Dearest first."""
     totals = analysis.summary.by_session
     order = sorted(totals, key=lambda session: totals[session].cost.usd or 0, reverse=True)
     starts = {call.session: call.time for call in reversed(analysis.calls) if call.time}
-    room = max(width - _OTHER_SESSION_COLUMNS, 2 * _ID)
-    shortened = (
-        name if len(name) <= room else f"…{name[1 - room :]}" for name in map(names.__getitem__, order)
-    )
+    room = max(width - _OTHER_SESSION_COLUMNS, _SHORTEST_NAME)
+    shortened = (name if len(name) <= room else f"…{name[1 - room :]}" for name in map(names.session, order))
     labels = {
-        "Session": list(map(visible, shortened)),
+        "Session": list(shortened),
         "began": [f"{starts[session]:%Y-%m-%d}" if session in starts else "" for session in order],
     }
     yield from _groups(labels, [totals[session] for session in order])
@@ -168,20 +154,29 @@ def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> It
     yield from _table(columns, left=list(labels))
 
 
-def _requests(analysis: Analysis, width: int) -> Iterator[Text]:
+def _outcome(turn: Turn) -> Cell:
+    if turn.miss:
+        return Text(money.cause_name(turn.miss.label), BAD if turn.waste else WARN)
+    return Text("(failed)", FAINT) if turn.refused else ""
+
+
+def _requests(analysis: Analysis, names: Names, width: int) -> Iterator[Text]:
     calls, turns = analysis.calls, list(analysis.replay)
     models = [short_model(table_id(call.request.model)) for call in calls]
-    threads = [visible(name)[:14] for name in analysis.threads.names]
+    threads = [names.thread(index)[:14] for index in range(len(calls))]
+    moment = "%m-%d %H:%M:%S" if len(analysis.summary.by_day.keys() - {None}) > 1 else "%H:%M:%S"
 
     def billed(part: str) -> list[str]:
         return [
-            f"{'' if turn.reported else '~'}{getattr(turn.billed, part):,}" if turn.billed else "-"
+            f"{'' if turn.reported or turn.refused else '~'}{getattr(turn.billed, part):,}"
+            if turn.billed
+            else "-"
             for turn in turns
         ]
 
     columns: dict[str, Sequence[Cell]] = {
         "#": [str(number) for number in range(1, len(calls) + 1)],
-        "UTC": [f"{call.time:%H:%M:%S}" if call.time else "" for call in calls],
+        "UTC": [f"{call.time:{moment}}" if call.time else "" for call in calls],
         "model": models if len(set(models)) > 1 else [],
         "thread": threads if len(set(threads)) > 1 else [],
         **{part: billed(part) for part in ("read", "written", "uncached")},
@@ -189,10 +184,7 @@ def _requests(analysis: Analysis, width: int) -> Iterator[Text]:
             f"~{turn.predicted.read:,}" if turn.reported and turn.predicted else "" for turn in turns
         ],
         "cost": [money.usd(turn.bill.cost) if turn.bill else "" for turn in turns],
-        "miss": [
-            Text(money.cause_name(turn.miss.cause), BAD if turn.waste else WARN) if turn.miss else ""
-            for turn in turns
-        ],
+        "miss": list(map(_outcome, turns)),
     }
     for spare in ("", "model", "UTC"):
         columns.pop(spare, None)

@@ -66,7 +66,7 @@ def _compaction(compaction: Compaction) -> Json:
 def _request(analysis: Analysis, index: int) -> Json:
     call, turn, parent = analysis.calls[index], analysis.replay.turn(index), analysis.threads.parents[index]
     tokens, counted_by = analysis.size(index)
-    predicted = turn.predicted
+    predicted, against = turn.predicted, turn.origin and turn.origin.earlier + 1
     return {
         "request": index + 1,
         "time": call.time.isoformat() if call.time else None,
@@ -80,8 +80,10 @@ def _request(analysis: Analysis, index: int) -> Json:
         "predicted": predicted
         and dict(zip(USAGE_FIELDS, (predicted.uncached, predicted.written, predicted.read), strict=False)),
         "cost_usd": rounded(turn.bill and turn.bill.cost),
-        "miss": turn.miss and _miss(turn.miss, turn.origin and turn.origin.earlier + 1),
+        "miss": turn.miss and _miss(turn.miss, against),
+        "unshared": turn.unshared and _miss(turn.unshared, against),
         "api_miss_reason": call.miss_reason or None,
+        "error": call.failure or None,
     }
 
 

@@ -16,6 +16,7 @@ from ctxview.model.values import duration
 from ctxview.render import money, verdict
 from ctxview.render.context import share_out
 from ctxview.render.lanes import Lanes
+from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, WRITTEN, Look
 from ctxview.render.text import amount, cell, short_model, visible
 from ctxview.replay.summary import Summary
@@ -59,10 +60,10 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
             *("   Cost ", money.cost(totals)),
         )
     yield cell(first, width)
-    causes = [money.cause_name(each.cause) for each in totals.by_cause]
+    causes = [money.cause_name(each.cause) for each in totals.by_label]
     if len(causes) > 1 and totals.wasted.usd is not None:
         causes = [
-            f"{name} {money.usd(each.cost)}" for name, each in zip(causes, totals.by_cause, strict=True)
+            f"{name} {money.usd(each.cost)}" for name, each in zip(causes, totals.by_label, strict=True)
         ]
     wasted = Text.assemble("Wasted ", money.waste(totals), f": {', '.join(causes)}" if causes else "")
     expected = Text(f"   Compaction {money.usd(summary.compaction_cost)}" if summary.compactions else "")
@@ -77,6 +78,7 @@ class Rows:
     def __init__(self, analysis: Analysis, lanes: Lanes, width: int, largest: int) -> None:
         """A bar of full length stands for `largest` tokens."""
         self._analysis, self._lanes, self._largest = analysis, lanes, max(largest, 1)
+        self._names = Names(analysis)
         calls = analysis.calls
         has_times, has_threads = any(call.time for call in calls), lanes.several_threads
         has_models = len({call.request.model for call in calls}) > 1
@@ -112,13 +114,15 @@ class Rows:
             "number": Text(str(index + 1)),
             "time": Text(f"{call.time:%H:%M:%S}" if call.time else "", FAINT),
             "lanes": self._lanes.at(index),
-            "thread": Text(visible(analysis.threads.names[index]), self._lanes.colour(index)),
+            "thread": Text(self._names.thread(index), self._lanes.colour(index)),
             "model": Text(short_model(table_id(call.request.model)), FAINT),
         }
         if turn:
             cells |= {
                 "idle": self._idle(turn),
-                "bar": self._bar(turn),
+                "bar": Text(f"failed: {visible(call.failure)}", WARN)
+                if call.failure and turn.refused
+                else self._bar(turn),
                 "tokens": Text(amount(turn.tokens, exact=bool(call.reported_tokens)) if turn.tokens else ""),
                 "cost": Text(money.usd(turn.bill.cost).replace("under ", "<") if turn.bill else ""),
                 "miss": _miss(turn),
@@ -161,7 +165,7 @@ def _miss(turn: Turn) -> Text:
     if miss is None or mark is None:
         return Text()
     price = f" {money.usd(miss.cost_usd)}" if miss.cost_usd else ""
-    return Text.assemble((f"{mark.glyph} {money.cause_name(miss.cause)}", mark.colour), (price, "bold"))
+    return Text.assemble((f"{mark.glyph} {money.cause_name(miss.label)}", mark.colour), (price, "bold"))
 
 
 def heading(analysis: Analysis, index: int) -> Text:
@@ -187,12 +191,16 @@ def detail(analysis: Analysis, index: int, summary: Summary | None) -> Iterator[
         yield _figures("predicted", turn.served.predicted, exact=False)
     if turn.loss:
         yield verdict.headline(turn.loss)
-        if turn.excused:
+        if turn.excused and not turn.unshared:
             yield Text("It is a side call, sent so by design, and is not counted as a miss.", FAINT)
         else:
             price = [verdict.price(turn.loss)] if turn.loss.tokens else []
             yield Text(" ").join([*price, Text(turn.loss.fix)])
             yield from verdict.notes(on_loss(turn.loss))
+        if turn.unshared:
+            yield Text("It starts a thread, so this is not counted as a miss.", FAINT)
+    elif turn.refused:
+        yield Text(f"It failed with {visible(call.failure[:40])}, so it read, wrote and cost nothing.", WARN)
     elif not (turn.reported or turn.served):
         yield Text("Neither its usage nor the whole request is recorded, so it cannot be judged.", WARN)
     else:

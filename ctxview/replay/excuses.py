@@ -1,4 +1,4 @@
-"""Losses that are no miss: a client's own side calls, which its user can neither avoid nor fix."""
+"""Losses that are no miss: a thread's first write, and side calls that a client's user cannot fix."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from ctxview.cache.parents import has_reply
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import COMPACTION, Loss
 from ctxview.model.calls import Call
-from ctxview.replay.turns import Origin
+from ctxview.replay.turns import UNSHARED, Origin
 
 
 def as_designed(loss: Loss, call: Call, origin: Origin) -> tuple[Loss, bool]:
     """The loss as it should be counted, and whether it is excused."""
-    if origin.tie.starts_thread and loss.kind is Kind.SIDE_REQUEST:
+    if origin.tie.starts_thread and loss.kind in (Kind.SIDE_REQUEST, *UNSHARED):
         return loss, True
     if not call.claude_code or not loss.is_waste:
         return loss, False

@@ -53,6 +53,18 @@ class Step:
         return diagnose(self.case, divergence) if divergence else None
 
     @property
+    def idle(self) -> float:
+        return self.later.call.seconds_since(self.earlier.call) or 0
+
+    @property
+    def minimum(self) -> int:
+        return self.later.chain.prompt.model.minimum or LEAST_MINIMUM
+
+    @cached_property
+    def shared_slots(self) -> int:
+        return self.later.chain.shared_with(self.earlier.chain)
+
+    @property
     def read(self) -> int:
         return (self.later.call.cache_report or self.later.served.predicted).read
 
@@ -64,25 +76,47 @@ class Step:
 
 def find_loss(step: Step) -> Loss | None:
     if step.tie.starts_thread:
-        return _diverged(step)
+        return _diverged(step) or _unshared(step)
     return _unmarked(step) or _diverged(step) or _unread(step) or _fell_short(step)
 
 
 def _unmarked(step: Step) -> Loss | None:
-    later, idle = step.later, step.later.call.seconds_since(step.earlier.call)
-    if later.served.marks or (idle or 0) > LIFETIMES["1h"]:
+    if step.later.served.marks or step.idle > LIFETIMES["1h"]:
         return None
-    shared = step.lookup.ruler.prefix(later.chain.shared_with(step.earlier.chain))
-    if shared < (later.chain.prompt.model.minimum or LEAST_MINIMUM) or not (lost := step.short_of(shared)):
+    shared = step.lookup.ruler.prefix(step.shared_slots)
+    if shared < step.minimum or not (lost := step.short_of(shared)):
         return None
-    return Loss.of(Kind.NO_BREAKPOINT, "The prefix is sent again, but the request sets no breakpoint", lost)
+    return _for_want_of_a_mark(step, "is sent again, but the request sets no breakpoint", lost)
+
+
+def _unshared(step: Step) -> Loss | None:
+    """What a new conversation has in common with a like one, and did not read."""
+    if step.tie is not Tie.SIBLING or step.idle > LIFETIMES["1h"]:
+        return None
+    if unread := _unread(step):
+        return unread if unread.kind in (Kind.RACE, Kind.TTL_EXPIRED) else None
+    if any(mark.breakpoint.covers == step.shared_slots for mark in step.earlier.served.marks):
+        return None
+    lost = step.short_of(step.lookup.ruler.prefix(step.shared_slots))
+    what = "is that of an earlier conversation, but has no breakpoint"
+    return _for_want_of_a_mark(step, what, lost) if lost >= step.minimum else None
+
+
+def _for_want_of_a_mark(step: Step, what: str, lost: int) -> Loss:
+    """On the last block, a breakpoint only adds to the bill unless the next request holds all of this one."""
+    where = "the last block of every request"
+    if step.shared_slots < len(step.earlier.chain.prompt.slots):
+        where = "the last block that stays the same"
+    ttl = ', with "ttl": "1h" for pauses like this one' if step.idle > LIFETIMES["5m"] else ""
+    summary = f"The prefix up to {step.later.chain.prompt.slots[step.shared_slots - 1].path()} {what}"
+    return Loss.of(Kind.NO_BREAKPOINT, summary, lost)._replace(fix=f"Put a breakpoint on {where}{ttl}.")
 
 
 def _diverged(step: Step) -> Loss | None:
     stored, later = step.earlier.served.stored, step.later
     if not stored or later.chain.holds(stored[-1].breakpoint.covers, stored[-1].key):
         return None
-    deepest, idle = stored[-1].breakpoint, later.call.seconds_since(step.earlier.call) or 0
+    deepest, idle = stored[-1].breakpoint, step.idle
     longest_life = max(LIFETIMES.get(mark.breakpoint.ttl, 0) for mark in stored)
     if step.tie.starts_thread and idle > longest_life:
         return None
@@ -100,7 +134,7 @@ def _diverged(step: Step) -> Loss | None:
         return None
     if diagnosis.kind is Kind.THINKING_DROPPED and idle > LIFETIMES.get(deepest.ttl, 0):
         return expired(idle, deepest.ttl, lost)  # The model does that at every question; the pause cost more.
-    return at_divergence(divergence, diagnosis, lost)._replace(remark=_beside(step, idle, deepest.ttl))
+    return at_divergence(divergence, diagnosis, lost)._replace(remark=_beside(step, deepest.ttl))
 
 
 def _cached(visit: Visit) -> int:
@@ -109,7 +143,7 @@ def _cached(visit: Visit) -> int:
 
 
 def _resent(step: Step, diagnosis: Diagnosis, cached_slots: int) -> int:
-    """What the rules say is read, and then all that was cached and is sent again, edited or not."""
+    """What the rules say is read, and then all that was cached and is sent again. 0 if nothing is."""
     ruler, kept = step.lookup.ruler, step.later.served.predicted_to.slots
     if diagnosis.quotes:
         return min(_cached(step.earlier), ruler.total)
@@ -119,13 +153,13 @@ def _resent(step: Step, diagnosis: Diagnosis, cached_slots: int) -> int:
             # Of a block that grew, only as much as there was could have been read.
             share = min(len(old.slot.block.json) / len(new.slot.block.json), 1)
             again += share * ruler.block(new.position)
-    return ruler.prefix(kept) + round(again + (ruler.opening if again and not kept else 0))
+    return ruler.prefix(kept) + round(again + (0 if kept else ruler.opening)) if again else 0
 
 
-def _beside(step: Step, idle: float, ttl: str) -> str:
+def _beside(step: Step, ttl: str) -> str:
     predicted = step.later.served.predicted.read
-    if idle > LIFETIMES.get(ttl, 0):
-        return f"After {duration(idle)} idle, the {ttl} entry had expired too."
+    if step.idle > LIFETIMES.get(ttl, 0):
+        return f"After {duration(step.idle)} idle, the {ttl} entry had expired too: mend that as well."
     if falls_short(step.read, predicted, exact=False) and not may_lose_more(step.case):
         return (
             f"The change does not explain all of it: about {predicted:,} tokens should still have been read."

@@ -89,38 +89,34 @@ class Replay:
         before = self._turns[origin.earlier] if origin else None
         follows = origin is not None and not origin.tie.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
-        served = loss = None
-        if call.request.gap is None:
-            chain = self._chain(index, like=origin.earlier if origin else None)
-            if refusal := self._refusal(index, chain, origin):
-                total = Ruler(chain, self._counter, None, {}).total
-                return Turn(origin, total, None, None, Bill(0, 0), None, idle, refusal, refused=True)
-            served, loss = self._serve(index, chain, origin)
+        chain = None if call.request.gap else self._chain(index, like=origin.earlier if origin else None)
+        if failed := self._failed(call, chain, origin, idle):
+            return failed
+        served, loss = self._serve(index, chain, origin) if chain else (None, None)
         if origin and earlier and before and not (served and before.served):
             loss = loss_from_usage(earlier, call, origin, before.ttl, self.prompt_of)
-
         if served:
             ttl = served.stored[-1].breakpoint.ttl if served.stored else None
         else:
             ttl = ttl_from_usage(call, before.ttl if before and follows else None)
-        up_to_1h = served.up_to_1h if served else math.inf if ttl == "1h" else 0
-        predicted, report = served.predicted if served else None, call.cache_report
-        turn = Turn(
-            origin,
-            call.reported_tokens or (predicted.total if predicted else None),
-            served,
-            Split.reported(call.usage, up_to_1h) if call.usage else None,
-            bill_for(call, self._models, predicted, up_to_1h),
-            ttl,
-            idle,
+        return self._billed(call, Turn(origin, call.reported_tokens, served, ttl=ttl, idle=idle, loss=loss))
+
+    def _billed(self, call: Call, turn: Turn) -> Turn:
+        up_to_1h = turn.served.up_to_1h if turn.served else math.inf if turn.ttl == "1h" else 0
+        predicted, loss, excused = turn.predicted, turn.loss, False
+        paid = Split.reported(call.cache_report, up_to_1h) if call.cache_report else predicted
+        if loss and turn.origin and paid:
+            rates = rates_for(call, priced_model(call, self._models), paid.total)
+            cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
+            loss, excused = as_designed(loss._replace(cost_usd=cost), call, turn.origin)
+        return replace(
+            turn,
+            tokens=turn.tokens or (predicted.total if predicted else None),
+            reported=Split.reported(call.usage, up_to_1h) if call.usage else None,
+            bill=bill_for(call, self._models, predicted, up_to_1h),
+            loss=loss,
+            excused=excused,
         )
-        paid = Split.reported(report, up_to_1h) if report else predicted
-        if loss is None or origin is None or paid is None:
-            return turn
-        rates = rates_for(call, priced_model(call, self._models), paid.total)
-        cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
-        loss, excused = as_designed(loss._replace(cost_usd=cost), call, origin)
-        return replace(turn, loss=loss, excused=excused)
 
     def _served_origin(self, index: int) -> Origin | None:
         """A refused request left nothing, so the next is judged against the one before that."""
@@ -141,14 +137,20 @@ class Replay:
             del self._chains[next(iter(self._chains))]
         return chain
 
-    def _refusal(self, index: int, chain: Chain, origin: Origin | None) -> Loss | None:
-        call = self.calls[index]
+    def _failed(
+        self, call: Call, chain: Chain | None, origin: Origin | None, idle: float | None
+    ) -> Turn | None:
         if call.was_answered or not self._refusing:
             return None
-        parent = None
-        if origin and origin.continues and self._turns[origin.earlier].served:
-            parent = self._chain(origin.earlier).prompt
-        return refused(call, chain.prompt, parent, Ruler(chain, self._counter, None, {}).total)
+        total = refusal = parent = None
+        if chain:
+            if origin and origin.continues and self._turns[origin.earlier].served:
+                parent = self._chain(origin.earlier).prompt
+            total = Ruler(chain, self._counter, None, {}).total
+            refusal = refused(call, chain.prompt, parent, total)
+        if not (refusal or call.failure):
+            return None
+        return Turn(origin, total, None, bill=Bill(0, 0), idle=idle, loss=refusal, refused=True)
 
     def _serve(self, index: int, chain: Chain, origin: Origin | None) -> tuple[Served, Loss | None]:
         call, heard, visit = self.calls[index], -1, None

@@ -26,6 +26,10 @@ class Summary:
         return sorted(found, key=lambda each: dearness(each[1].cost_usd, each[1].tokens), reverse=True)
 
     @cached_property
+    def unshared(self) -> dict[int, Loss]:
+        return {index: turn.unshared for index, (_, turn) in enumerate(self._played) if turn.unshared}
+
+    @cached_property
     def compaction_cost(self) -> Sum:
         total = Sum.of(each.cost.usd for each in self.compactions)
         return total._replace(unknown=sum(each.cost.unknown for each in self.compactions))

@@ -41,6 +41,7 @@ class Waste(NamedTuple):
 class Totals:
     requests: int
     with_usage: int
+    estimated: int  # Those that have no usage, and did not fail.
     usage: dict[str, int] | None
     split: Split | None  # As reported, by the calls that have usage. If none has, as predicted.
     predicted: Split | None
@@ -49,6 +50,7 @@ class Totals:
     misses: int
     wasted: Sum
     by_cause: list[Waste]  # Dearest first.
+    by_label: list[Waste]
 
     @property
     def hit_rate(self) -> float | None:
@@ -75,6 +77,7 @@ def add_up(played: list[Played]) -> Totals:
     return Totals(
         len(turns),
         len(usages),
+        sum(call.usage is None and not turn.refused for call, turn in played),
         dict(usage) or None,
         _sum_of([turn.reported for turn in turns]) or predicted,
         predicted,
@@ -82,7 +85,8 @@ def add_up(played: list[Played]) -> Totals:
         Sum.of(bill and bill.without_cache for bill in billed),
         len(misses),
         Sum.of(miss.cost_usd for miss in misses),
-        _by_cause(misses),
+        _wastes(misses, lambda miss: miss.cause),
+        _wastes(misses, lambda miss: miss.label),
     )
 
 
@@ -98,10 +102,10 @@ def _sum_of(splits: list[Split | None]) -> Split | None:
     return Split(*map(sum, zip(*known, strict=True))) if known else None
 
 
-def _by_cause(misses: list[Loss]) -> list[Waste]:
+def _wastes(misses: list[Loss], cause_of: Callable[[Loss], str]) -> list[Waste]:
     causes: dict[str, list[Loss]] = defaultdict(list)
     for miss in misses:
-        causes[miss.cause].append(miss)
+        causes[cause_of(miss)].append(miss)
     wastes = (
         Waste(cause, len(own), sum(miss.tokens for miss in own), Sum.of(miss.cost_usd for miss in own))
         for cause, own in causes.items()

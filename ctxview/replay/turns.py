@@ -9,8 +9,11 @@ from ctxview.cache.cost import Bill, Split
 from ctxview.cache.engine import Served
 from ctxview.cache.threads import MAIN, Threads
 from ctxview.diff.case import Tie
+from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Loss
 from ctxview.model.calls import Call
+
+UNSHARED = (Kind.NO_BREAKPOINT, Kind.TTL_EXPIRED)  # Why a new conversation writes a setup again.
 
 
 class Origin(NamedTuple):
@@ -40,13 +43,13 @@ class Turn:
     origin: Origin | None
     tokens: int | None  # How full the window was. None where that would take a count of a partial request.
     served: Served | None  # None for a request that is refused, or not recorded in full.
-    reported: Split | None
-    bill: Bill | None
-    ttl: str | None  # Of the longest prefix that it left in the cache.
-    idle: float | None  # Seconds since the request that it continues.
+    reported: Split | None = None
+    bill: Bill | None = None
+    ttl: str | None = None  # Of the longest prefix that it left in the cache.
+    idle: float | None = None  # Seconds since the request that it continues.
     loss: Loss | None = None
-    excused: bool = False  # The loss is by the client's design, so it is no miss.
-    refused: bool = False
+    excused: bool = False  # The loss is no miss.
+    refused: bool = False  # It failed, or it would: it reads, writes and costs nothing.
 
     @property
     def predicted(self) -> Split | None:
@@ -59,6 +62,12 @@ class Turn:
     @property
     def miss(self) -> Loss | None:
         return None if self.excused else self.loss
+
+    @property
+    def unshared(self) -> Loss | None:
+        """What a thread's first request could have read from another conversation."""
+        starts_thread = self.origin is not None and self.origin.tie.starts_thread
+        return self.loss if starts_thread and self.loss and self.loss.kind in UNSHARED else None
 
     @property
     def waste(self) -> Loss | None:
