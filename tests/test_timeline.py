@@ -7,6 +7,7 @@ from driving import opened, screen, synchronous
 
 from ctxview.render.growth import Growth
 from ctxview.render.lanes import Lanes
+from ctxview.render.palette import FAINT, GOOD
 from ctxview.render.timeline import Rows
 
 
@@ -95,14 +96,15 @@ async def test_a_step_draws_only_the_rows_in_view(monkeypatch):
         assert 298 in drawn and len(drawn) < 24
 
 
-def test_a_narrow_chart_never_hides_a_miss():
+def test_a_narrow_chart_marks_a_miss_without_painting_its_whole_stretch_red():
     times = [9 * n + (400 if n >= 137 else 0) for n in range(200)]
     turns = list(
         analyse(*(at(time, request(user(f"At {time}"), system=[mark(LONG)])) for time in times)).replay
     )
     chart = Growth(turns, 27, 4)
-    base = chart.draw(0).plain.splitlines()[-1]
+    base = chart.base(0).plain
     assert base.count("✗") == 1 and chart.request_at(base.index("✗")) == 137
+    assert {span.style for span in chart.rows[-1].spans} == {FAINT, GOOD}
 
 
 def test_a_lane_is_used_again_once_its_thread_has_ended():

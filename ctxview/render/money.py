@@ -90,7 +90,7 @@ def _beyond_misses(summary: Summary) -> Iterator[Text]:
     """Money that is lost though no request misses."""
     totals, unshared = summary.totals, summary.unshared
     if unshared:
-        lost = priced(Sum.of(each.cost_usd for each in unshared.values()))
+        lost = priced(summary.unshared_cost)
         which = counted(len(unshared), "new conversation")
         see = f"see request {min(unshared) + 1}"
         yield Text(f"Not counted ({lost}): {which} could have read an earlier one's setup; {see}.", WARN)

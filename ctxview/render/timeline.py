@@ -67,6 +67,8 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
         ]
     wasted = Text.assemble("Wasted ", money.waste(totals), f": {', '.join(causes)}" if causes else "")
     expected = Text(f"   Compaction {money.usd(summary.compaction_cost)}" if summary.compactions else "")
+    if summary.unshared:
+        expected.append(f"   Not counted {money.usd(summary.unshared_cost)}", WARN)
     if causes and wasted.cell_len + expected.cell_len > width:
         wasted = Text.assemble("Wasted ", (money.usd(totals.wasted), f"bold {BAD}"), f": {', '.join(causes)}")
     yield cell(wasted, min(wasted.cell_len, width - expected.cell_len)) + expected
@@ -174,9 +176,11 @@ def heading(analysis: Analysis, index: int) -> Text:
     if turn and turn.origin and not turn.origin.tie.starts_thread:
         facts.append(f"follows {turn.origin.earlier + 1}")
     if turn and turn.bill:
-        facts.append(("" if call.usage else "~") + money.usd(turn.bill.cost))
+        facts.append(("" if call.usage or turn.refused else "~") + money.usd(turn.bill.cost))
     if turn and turn.miss:
         facts.append(f"{turn.miss.basis} miss" if turn.waste else "expected")
+    elif turn and turn.loss:
+        facts.append("not counted as a miss")
     return Text.assemble((f"Request {index + 1}", "bold"), *(f"  {fact}" for fact in facts))
 
 

@@ -30,6 +30,10 @@ class Summary:
         return {index: turn.unshared for index, (_, turn) in enumerate(self._played) if turn.unshared}
 
     @cached_property
+    def unshared_cost(self) -> Sum:
+        return Sum.of(each.cost_usd for each in self.unshared.values())
+
+    @cached_property
     def compaction_cost(self) -> Sum:
         total = Sum.of(each.cost.usd for each in self.compactions)
         return total._replace(unknown=sum(each.cost.unknown for each in self.compactions))

@@ -9,6 +9,7 @@ from rich.text import Text
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import Widget
 
 from ctxview.render.palette import MATCH
 from ctxview.render.text import visible, wrap
@@ -53,7 +54,7 @@ class TextView(ScrollView, can_focus=True):
         return strip_of(row, self)
 
 
-def strip_of(row: Text, widget: ScrollView) -> Strip:
+def strip_of(row: Text, widget: Widget) -> Strip:
     segments = Text.assemble(row).render(widget.app.console)  # `render` alone drops a text's own style.
     strip = Strip(segments).adjust_cell_length(widget.scrollable_content_region.width)
     return strip.apply_style(widget.rich_style)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import ClassVar
 
-from rich.console import Group, RenderableType
+from rich.console import Group
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.events import Click
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -23,6 +25,7 @@ from ctxview.replay.summary import Summary
 from ctxview.replay.turns import Turn
 from ctxview.tui.request_list import RequestRows
 from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.text_view import strip_of
 
 
 class GrowthChart(Widget):
@@ -38,16 +41,17 @@ class GrowthChart(Widget):
 
     def point_at(self, index: int) -> None:
         self._cursor = index
-        self.refresh()
+        self.refresh(Region(0, self.size.height - 1, self.size.width, 1))
 
     def on_resize(self) -> None:
         self._growth = None
         self.refresh()
 
-    def render(self) -> RenderableType:
-        if self._turns and self._growth is None:
-            self._growth = Growth(self._turns, *self.size)
-        return self._growth.draw(self._cursor) if self._growth else ""
+    def render_line(self, y: int) -> Strip:
+        if not self._turns:
+            return strip_of(Text(), self)
+        growth = self._growth = self._growth or Growth(self._turns, *self.size)
+        return strip_of(growth.rows[y] if y < len(growth.rows) else growth.base(self._cursor), self)
 
     def on_click(self, event: Click) -> None:
         if self._growth and (index := self._growth.request_at(event.x)) is not None:
