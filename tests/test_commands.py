@@ -118,7 +118,10 @@ def test_recorded_text_stays_text(run, command):
     ("args", "unwanted"),
     [
         (["--help"], {"rich", "msgspec", "textual", "anthropic", "tiktoken", "ctok"}),
-        (["report", "--sample", "coding-agent"], {"textual", "anthropic", "tiktoken", "ctok", "pypdf"}),
+        (
+            ["report", "--sample", "coding-agent", "--tokenizer", "estimate"],
+            {"textual", "anthropic", "tiktoken", "ctok", "pypdf"},
+        ),
     ],
 )
 def test_heavy_libraries_load_only_when_used(args, unwanted):

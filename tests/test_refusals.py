@@ -6,6 +6,7 @@ from builders import (
     assistant,
     at,
     causes,
+    diffed,
     last_miss,
     mark,
     message,
@@ -161,3 +162,6 @@ def test_a_call_that_failed_writes_and_costs_nothing():
     (first, failed, retry), without = report(*rows)["requests"], report(rows[0], rows[2])["requests"]
     assert (failed["error"], failed["cost_usd"], failed["miss"]) == ("overloaded_error", 0, None)
     assert (first["error"], retry["predicted"], retry["miss"]) == (None, without[1]["predicted"], None)
+    diff = diffed(*rows[:2])
+    assert (diff["shared_tokens"], diff["lost_tokens"]) == (0, 0)
+    assert "failed with overloaded_error" in diff["notes"][0]["text"]

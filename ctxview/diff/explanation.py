@@ -21,7 +21,7 @@ class Diff:
     left: Side
     right: Side
     diagnosis: Diagnosis | None
-    kept: Kept | None  # None for a request that is refused, or where the file does not hold both in full.
+    kept: Kept | None  # None where the file does not hold both in full.
     loss: Loss | None
     notes: list[Note]
 

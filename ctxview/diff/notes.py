@@ -33,6 +33,8 @@ def notes_on(
     notes = [*on_loss(loss)] if loss else []
     if case.tie.starts_thread:
         notes.insert(0, Note(f"It continues no request, so it is set against {left.name}."))
+    if right.call.failure and case.tie is not Tie.CHOSEN:
+        notes.append(Note(f"It failed with {right.call.failure[:40]}, so it read and wrote nothing."))
     if kept is None:
         return [*notes, *_on_gaps(case, left, right)]
     if diagnosis and diagnosis.kind is Kind.NEW_THREAD:

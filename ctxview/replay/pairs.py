@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ctxview.cache.engine import Place
 from ctxview.cache.lookback import LOOKBACK
 from ctxview.cache.threads import Threads
 from ctxview.diff.case import Case, Tie
@@ -36,9 +37,11 @@ def replay_pair(session: Replay, threads: Threads, earlier: int, later: int) -> 
 
 
 def kept_between(before: Turn, after: Turn, case: Case, report: Pass | None) -> Kept | None:
-    if after.served is None or not (before.served or before.refused):
+    if not all(turn.served or turn.refused for turn in (before, after)):
         return None
     entries = [mark.breakpoint for mark in before.served.stored] if before.served else []
+    if after.served is None:
+        return Kept(0, Place(0, None), None, entries)
     to = after.served.predicted_to
     if to.slots <= case.comparison.shared_slots:  # By the path of the breakpoint that wrote it.
         to = to._replace(path=next((entry.path for entry in entries if entry.covers == to.slots), to.path))
