@@ -22,7 +22,6 @@ from ctxview.tokens.counter import TokenCounter
 from ctxview.tokens.sizes import near_minimum
 
 LIFETIMES = {"5m": 300, "1h": 3600}  # Seconds from the start of the last request that used the entry.
-LEAST_MINIMUM = 512  # No known model caches less, so this stands in where the minimum is not known.
 _FIRST_BYTE = 1.0  # Seconds until a response begins, where that is not recorded. Few begin sooner.
 _SPLIT_ERROR = 0.25  # How far the counted size of a prefix may be from the reported one.
 
@@ -97,6 +96,11 @@ class Lookup(NamedTuple):
     passed: dict[int, tuple[Unread, Entry]]  # The deeper entries that match, by slots.
 
 
+def outlasts(idle: float, ttl: str) -> bool:
+    """Whether a pause of so many seconds is past the TTL. One that the API does not know lasts no time."""
+    return idle > LIFETIMES.get(ttl, 0)
+
+
 def seconds(call: Call) -> float | None:
     return call.time.timestamp() if call.time else None
 
@@ -153,7 +157,7 @@ class Cache:
         read_slots: int,
         paid: Split,
     ) -> list[Mark]:
-        now, minimum = seconds(call), chain.prompt.model.minimum
+        now, model = seconds(call), chain.prompt.model
         ready = call.first_byte.timestamp() if call.first_byte else None if now is None else now + _FIRST_BYTE
         marks, reached, end = [], paid.read, paid.read + paid.written
         for mark in chain.prompt.breakpoints:
@@ -164,7 +168,7 @@ class Cache:
                 exact = entry is not None and entry.exact
                 entry = self._entries[key] = Entry(mark.ttl, index, now, ready, None, exact)
                 if not stored:
-                    is_short = tokens < (minimum or LEAST_MINIMUM) or near_minimum(tokens, minimum)
+                    is_short = tokens < model.shortest_cached or near_minimum(tokens, model.minimum)
                     entry.absent = Unread.TOO_SHORT if is_short else Unread.NOT_STORED
             entry.used = now
             if is_last and call.cache_report:
@@ -179,7 +183,7 @@ class Cache:
 
 
 def _is_long_enough(prompt: Prompt, ruler: Ruler, slots: int) -> bool:
-    return ruler.prefix(slots) >= (prompt.model.minimum or LEAST_MINIMUM)
+    return ruler.prefix(slots) >= prompt.model.shortest_cached
 
 
 def _look_up(

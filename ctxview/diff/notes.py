@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxview.cache.engine import LIFETIMES
+from ctxview.cache.engine import outlasts
 from ctxview.cache.parameters import SWITCHES
 from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis
@@ -113,5 +113,5 @@ def _on_timing(case: Case, left: Side, right: Side, kept: Kept) -> Iterator[Note
     ttl = next((entry.ttl for entry in kept.entries if entry.covers >= kept.to.slots), "5m")
     if idle < 0:
         yield Note(f"By their times {right.name} was sent first; they are compared in the order given.")
-    elif kept.predicted and idle > LIFETIMES.get(ttl, 0) and not kept.reported:
+    elif kept.predicted and outlasts(idle, ttl) and not kept.reported:
         yield Note(f"They are {duration(idle)} apart, so the {ttl} entry has probably expired anyway.", True)

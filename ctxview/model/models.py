@@ -19,6 +19,7 @@ Positive = Annotated[int, msgspec.Meta(gt=0)]
 Price = Annotated[float, msgspec.Meta(ge=0)]
 _VENDOR = re.compile(r"^(.*/)?([\w-]+\.)?(anthropic\.)?claude-")
 _DECORATION = re.compile(r"(\[1m\]|@default|-latest|-fast|-v\d(:\d+)?|(?<=-4)-0)(?=$|@|\[)")
+_LEAST_MINIMUM = 512  # No known model caches less, so this stands in where the minimum is not known.
 _SET_APART = ("snapshot", "prices", "long_prompt", "multipliers")
 _SNAPSHOT = re.compile(r"[-@](\d{8})$")
 
@@ -63,6 +64,10 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     multipliers: Multipliers = Multipliers()
     web_search: Price = 0
     refuses: frozenset[Literal["system_messages", "forced_tool", "moved_thinking"]] = frozenset()
+
+    @property
+    def shortest_cached(self) -> int:
+        return self.minimum or _LEAST_MINIMUM
 
 
 def load_yaml(text: bytes) -> Any:

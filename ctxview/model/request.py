@@ -78,6 +78,10 @@ class Request:
         return next((edit for edit in listed if str(edit.get("type")).startswith(family)), None)
 
     @property
+    def message_count(self) -> int:
+        return self.history.length if self.history else 0
+
+    @property
     def has_billing_block(self) -> bool:
         return bool(self.system.blocks) and not self.system.shorthand and self.system.blocks[0].is_billing
 

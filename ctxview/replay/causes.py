@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ctxview.cache.divergence import Divergence
-from ctxview.cache.engine import LIFETIMES
+from ctxview.cache.engine import outlasts
 from ctxview.cache.lookback import LOOKBACK
 from ctxview.diff.diagnosis import Diagnosis
 from ctxview.diff.harmless import undocumented_changes
@@ -34,7 +34,7 @@ def at_divergence(divergence: Divergence, diagnosis: Diagnosis, lost: int) -> Lo
 
 def expired(idle: float, ttl: str, lost: int) -> Loss:
     loss = Loss.of(Kind.TTL_EXPIRED, f"The {ttl} entry expired during a pause of {duration(idle)}", lost)
-    return loss._replace(fix=_TOO_LONG_A_PAUSE) if idle > LIFETIMES["1h"] else loss
+    return loss._replace(fix=_TOO_LONG_A_PAUSE) if outlasts(idle, "1h") else loss
 
 
 def context_edited(call: Call, lost: int) -> Loss:
@@ -57,7 +57,7 @@ def unexplained(earlier: Call, call: Call, lost: int) -> Loss:
 def _suspects(earlier: Call, call: Call) -> Iterator[str]:
     """The likeliest first, each to follow "It could be that"."""
     request, idle = call.request, call.seconds_since(earlier)
-    added = messages_of(request.history)[earlier.request.history.length if earlier.request.history else 0 :]
+    added = messages_of(request.history)[earlier.request.message_count :]
     if call.miss_reason:
         yield f"the API's own verdict is right ({call.miss_reason[:40]})"
     if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):

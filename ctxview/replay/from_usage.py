@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ctxview.cache.divergence import compare
-from ctxview.cache.engine import LEAST_MINIMUM, LIFETIMES, falls_short
+from ctxview.cache.engine import falls_short, outlasts
 from ctxview.cache.forks import opens_with_summary
 from ctxview.diff.case import Case
 from ctxview.diff.diagnosis import diagnose
@@ -44,13 +44,13 @@ def _find(
     if not origin.continues:
         return None
     if not cached:
-        return _uncached(before, now, prompt_of(call)) if idle <= LIFETIMES["1h"] else None
+        return None if outlasts(idle, "1h") else _uncached(before, now, prompt_of(call))
     expected = min(cached, now.prompt_tokens)
     if not falls_short(now.read, expected, exact=True):
         return None
     lost = expected - now.read
     is_other_model = table_id(earlier.request.model) != table_id(call.request.model)
-    if ttl and idle > LIFETIMES.get(ttl, 0) and not is_other_model:
+    if ttl and outlasts(idle, ttl) and not is_other_model:
         return expired(idle, ttl, lost)
     prompts = prompt_of(earlier), prompt_of(call)
     case = Case(*prompts, compare(*prompts), origin.tie)
@@ -73,7 +73,7 @@ def _restarts_from_summary(earlier: Call, call: Call, origin: Origin) -> bool:
 
 def _uncached(before: Pass, now: Pass, prompt: Prompt) -> Loss | None:
     lost = min(before.prompt_tokens, now.prompt_tokens)
-    if now.read or now.written or lost < (prompt.model.minimum or LEAST_MINIMUM):
+    if now.read or now.written or lost < prompt.model.shortest_cached:
         return None
     return Loss.of(Kind.NO_BREAKPOINT, "Nothing is read or written, so it seems to set no breakpoint", lost)
 

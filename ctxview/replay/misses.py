@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxview.cache.divergence import compare
-from ctxview.cache.engine import LEAST_MINIMUM, LIFETIMES, Entry, Lookup, Served, Unread, falls_short, seconds
+from ctxview.cache.engine import Entry, Lookup, Served, Unread, falls_short, outlasts, seconds
 from ctxview.cache.lookback import LOOKBACK
 from ctxview.cache.prefixes import Chain
 from ctxview.diff.case import Case, Tie
@@ -58,7 +58,7 @@ class Step:
 
     @property
     def minimum(self) -> int:
-        return self.later.chain.prompt.model.minimum or LEAST_MINIMUM
+        return self.later.chain.prompt.model.shortest_cached
 
     @cached_property
     def shared_slots(self) -> int:
@@ -81,7 +81,7 @@ def find_loss(step: Step) -> Loss | None:
 
 
 def _unmarked(step: Step) -> Loss | None:
-    if step.later.served.marks or step.idle > LIFETIMES["1h"]:
+    if step.later.served.marks or outlasts(step.idle, "1h"):
         return None
     shared = step.lookup.ruler.prefix(step.shared_slots)
     if shared < step.minimum or not (lost := step.short_of(shared)):
@@ -91,7 +91,7 @@ def _unmarked(step: Step) -> Loss | None:
 
 def _unshared(step: Step) -> Loss | None:
     """What a new conversation has in common with a like one, and did not read."""
-    if step.tie is not Tie.SIBLING or step.idle > LIFETIMES["1h"]:
+    if step.tie is not Tie.SIBLING or outlasts(step.idle, "1h"):
         return None
     if unread := _unread(step):
         return unread if unread.kind in (Kind.RACE, Kind.TTL_EXPIRED) else None
@@ -107,7 +107,7 @@ def _for_want_of_a_mark(step: Step, what: str, lost: int) -> Loss:
     where = "the last block of every request"
     if step.shared_slots < len(step.earlier.chain.prompt.slots):
         where = "the last block that stays the same"
-    ttl = ', with "ttl": "1h" for pauses like this one' if step.idle > LIFETIMES["5m"] else ""
+    ttl = ', with "ttl": "1h" for pauses like this one' if outlasts(step.idle, "5m") else ""
     summary = f"The prefix up to {step.later.chain.prompt.slots[step.shared_slots - 1].path()} {what}"
     return Loss.of(Kind.NO_BREAKPOINT, summary, lost)._replace(fix=f"Put a breakpoint on {where}{ttl}.")
 
@@ -117,8 +117,7 @@ def _diverged(step: Step) -> Loss | None:
     if not stored or later.chain.holds(stored[-1].breakpoint.covers, stored[-1].key):
         return None
     deepest, idle = stored[-1].breakpoint, step.idle
-    longest_life = max(LIFETIMES.get(mark.breakpoint.ttl, 0) for mark in stored)
-    if step.tie.starts_thread and idle > longest_life:
+    if step.tie.starts_thread and all(outlasts(idle, mark.breakpoint.ttl) for mark in stored):
         return None
     if later.chain.workspace != step.earlier.chain.workspace:
         lost = 0 if step.tie.starts_thread else step.short_of(min(_cached(step.earlier), _cached(later)))
@@ -132,7 +131,7 @@ def _diverged(step: Step) -> Loss | None:
     end = 0 if diagnosis.expected else _resent(step, diagnosis, deepest.covers)
     if end < (later.chain.prompt.model.minimum or 0) or not (lost := step.short_of(end)):
         return None
-    if diagnosis.kind is Kind.THINKING_DROPPED and idle > LIFETIMES.get(deepest.ttl, 0):
+    if diagnosis.kind is Kind.THINKING_DROPPED and outlasts(idle, deepest.ttl):
         return expired(idle, deepest.ttl, lost)  # The model does that at every question; the pause cost more.
     return at_divergence(divergence, diagnosis, lost)._replace(remark=_beside(step, deepest.ttl))
 
@@ -158,7 +157,7 @@ def _resent(step: Step, diagnosis: Diagnosis, cached_slots: int) -> int:
 
 def _beside(step: Step, ttl: str) -> str:
     predicted = step.later.served.predicted.read
-    if step.idle > LIFETIMES.get(ttl, 0):
+    if outlasts(step.idle, ttl):
         return f"After {duration(step.idle)} idle, the {ttl} entry had expired too: mend that as well."
     if falls_short(step.read, predicted, exact=False) and not may_lose_more(step.case):
         return (

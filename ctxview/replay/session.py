@@ -157,7 +157,7 @@ class Replay:
         if origin and (left := self._turns[origin.earlier].served):
             visit = Visit(self.calls[origin.earlier], self._chain(origin.earlier), left)
             # A request that holds the reply to another was sent after it, whatever the clocks say.
-            if origin.continues and _length(call) > _length(visit.call):
+            if origin.continues and call.request.message_count > visit.call.request.message_count:
                 heard = origin.earlier
                 start = len(visit.chain.prompt.slots)
                 if left.marks and chain.holds(start, visit.chain.keys[start]):
@@ -170,7 +170,3 @@ class Replay:
         is_sure = lookup.found is not None and self.calls[lookup.found.writer].usage is not None
         loss = find_loss(Step(visit, Visit(call, chain, served), origin.tie, lookup, is_sure))
         return served, loss._replace(evidence="both") if loss and call.cache_report else loss
-
-
-def _length(call: Call) -> int:
-    return call.request.history.length if call.request.history else 0
