@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 
 from ctxview.context.rules import Rule
-from ctxview.formats.documents import NotYaml, yaml_as_json
-from ctxview.model.errors import CtxviewError, Malformed
+from ctxview.formats.yaml_text import NotYaml, yaml_as_json
+from ctxview.model.errors import CtxviewError, Malformed, reason_of
 from ctxview.model.models import Model
 from ctxview.model.values import Json, parse
 
@@ -34,7 +34,7 @@ def load_settings(path: Path | None) -> Settings:
         for name, fields in (settings.models or {}).items():
             parse(msgspec.json.encode(fields), Model, f"models.{name}")
     except OSError as error:
-        raise CtxviewError(f"{path}: {(error.strerror or str(error)).lower()}") from error
+        raise CtxviewError(f"{path}: {reason_of(error)}") from error
     except NotYaml as error:
         place = f"line {error.line}: " if error.line else ""
         raise CtxviewError(f"{path}: {place}not valid YAML: {error}") from error

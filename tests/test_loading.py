@@ -120,10 +120,10 @@ def test_a_call_with_an_unreadable_time_is_kept_and_said_so():
         ('{"messages": [{"role": "user", "content": "café"}]}'.encode("cp1252"), "not UTF-8"),
         (b'{"messages": [{"role": "user"}]}', "messages[0]: object missing required field content"),
         (
-            b'{"messages": [{"role": "user", "content": [{"text": "a"}]}]}',
+            b'{"messages": [{"role": "user", "content": [{"words": "a"}]}]}',
             "messages[0].content[0]: the block",
         ),
-        (b'{"messages": [{"role": "tool", "content": "a"}]}', "OpenAI-style"),
+        (b'{"system": "a", "messages": [{"role": "tool", "content": "a"}]}', "OpenAI-style"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -99,7 +99,7 @@ def _multipliers(call: Call, model: Model) -> list[float | None]:
         return getattr(usage, name, None) or request.params.get(name)
 
     applies = (
-        (table.batch, usage is not None and usage.service_tier == "batch"),
+        (table.batch, call.batch_id or (usage is not None and usage.service_tier == "batch")),
         (table.us_only, said("inference_geo") == "us"),
         (table.regional, request.platform == "bedrock" and _REGIONAL.search(request.model)),
         (table.fast, said("speed") == "fast" or request.model.endswith("-fast")),

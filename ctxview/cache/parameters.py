@@ -58,10 +58,11 @@ def switched_on_by(prompt: Prompt, name: str) -> Slot | None:
 
 def _edit(name: str, before: Prompt, after: Prompt) -> Edit:
     old, new = before.request, after.request
+    path = new.path_to(name) if name in new.params or name == "model" else old.path_to(name)
     if name == "model":
         if old.model == new.model:
-            return Edit(name, f"on {old.platform}", f"on {new.platform}")
-        return Edit.of(name, old.model, new.model)
+            return Edit(path, f"on {old.platform}", f"on {new.platform}")
+        return Edit.of(path, old.model, new.model)
     if name in SWITCHES:
         slots = [switched_on_by(prompt, name) for prompt in (before, after)]
         was, now = (f"{name}: {'yes' if slot else 'none'}" for slot in slots)
@@ -69,4 +70,4 @@ def _edit(name: str, before: Prompt, after: Prompt) -> Edit:
     sides = {
         side: each.params[name] for side, each in (("before", old), ("after", new)) if name in each.params
     }
-    return Edit.of(name, **sides)
+    return Edit.of(path, **sides)

@@ -54,7 +54,8 @@ def _of_markers(prompt: Prompt) -> Iterator[Refusal]:
     elif automatic and prompt.breakpoints and prompt.breakpoints[-1].ttl != automatic:
         reason = "the top-level TTL differs from that of the last block"
         yield Refusal(reason, "cache_control", "Give both the same TTL, or drop one of them.")
-    if len(marks) > _MOST_BREAKPOINTS:
+    # Markers on the messages that a thread has stored do not count.
+    if len(marks) > _MOST_BREAKPOINTS and not prompt.request.continues_thread:
         reason = f"it has {len(marks)} breakpoints, and the most is {_MOST_BREAKPOINTS}"
         yield Refusal(reason, marks[_MOST_BREAKPOINTS][0], "Take old markers off when you add a new one.")
     for path, ttl in marks:
@@ -91,7 +92,8 @@ def _of_parameters(prompt: Prompt) -> Iterator[Refusal]:
     request = prompt.request
     is_forced = request.setting("tool_choice").get("type") in ("any", "tool")
     if is_forced and "forced_tool" in prompt.model.refuses:
-        yield Refusal("this model takes no forced tool_choice", "tool_choice", "Steer it with a message.")
+        path = request.path_to("tool_choice")
+        yield Refusal("this model takes no forced tool_choice", path, "Steer it with a message.")
     if request.params.get("max_tokens") == 0:
         clashes = {
             "stream": request.params.get("stream"),

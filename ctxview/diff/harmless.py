@@ -90,7 +90,7 @@ def _in_blocks(case: Case) -> Iterator[Harmless]:
             )
             if was_one != is_one:
                 found.setdefault(("messages of one role, split or joined", False), []).append(
-                    path_of(new.steps[:2])
+                    path_of((new.place or new).steps[:2])
                 )
         previous = old, new
     for (what, assumed), paths in found.items():
@@ -115,14 +115,14 @@ def _in_parameters(case: Case) -> Iterator[Harmless]:
     old, new = case.before.request, case.after.request
     counted = {changed.name for changed in case.comparison.parameters}
     if old.model != new.model and "model" not in counted:
-        yield Harmless("model", "two names for one model")
+        yield Harmless(new.path_to("model"), "two names for one model")
     for name in (*_DOCUMENTED, *_ASSUMED, *_KEYED):
         was, now = old.params.get(name), new.params.get(name)
         if was != now and name not in counted:
             values = ["none" if value is None else compact(value) for value in (was, now)]
             what = " to ".join(values) if max(map(len, values)) <= 24 else f"now {excerpt(values[1], 40)}"
             what = "the same setting, spelled otherwise" if name in _KEYED else what
-            yield Harmless(name, what, assumed=name not in _DOCUMENTED)
+            yield Harmless(new.path_to(name), what, assumed=name not in _DOCUMENTED)
 
 
 def _in_spelling(earlier: Call, later: Call) -> Iterator[Harmless]:

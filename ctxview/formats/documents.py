@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
-import gzip
 import io
-import json
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from gzip import BadGzipFile
 from itertools import chain
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import msgspec
-import yaml
+from msgspec import Raw
 
+from ctxview.formats.json_text import is_json, syntax_problem, whole_values, without_lone_surrogates
+from ctxview.formats.strangers import what_text_is
+from ctxview.formats.unpacking import lines_of, rest_of, unpacked
+from ctxview.formats.yaml_text import NotYaml, yaml_documents
 from ctxview.model.calls import Skipped
-from ctxview.model.errors import Malformed
-from ctxview.model.models import load_yaml
+from ctxview.model.errors import Malformed, reason_of
+from ctxview.model.limits import too_deep
 
-T = TypeVar("T")
 STDIN = Path("-")
-# JavaScript writes half a surrogate pair when it cuts a string, and msgspec refuses one.
-_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
-_WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}\s*$', re.MULTILINE)
-_NOT_SPACE = re.compile(r"\S")
+_WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
+_BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
 
 class Document(NamedTuple):
     line: int
     json: bytes
+    label: str = ""  # Which part of the document on that line it is, such as "item 2: ".
+
+    def parts(self, items: Iterable[Raw], noun: str = "item") -> Iterator[Document]:
+        for number, item in enumerate(items, 1):
+            yield Document(self.line, bytes(item), f"{self.label}{noun} {number}: ")
 
 
 @dataclass
@@ -48,125 +54,102 @@ class Source:
     def skip(self, line: int | None, reason: str) -> None:
         self.skipped.append(Skipped(self.name, line, reason))
 
-    def attempt(self, read: Callable[[Document], T], document: Document, label: str = "") -> T | None:
-        """`read(document)`; a damaged document is noted, so that the rest of the file still loads."""
+    def attempt(self, take: Callable[[Document], None], document: Document) -> None:
+        """A damaged document is noted, so that the rest of the file still loads."""
         try:
             try:
-                return read(document)
-            except msgspec.DecodeError:
-                return read(document._replace(json=_without_lone_surrogates(document.json)))
+                take(document)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                self._mend(take, document)
         except Malformed as error:
-            reason = str(error)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            reason = _syntax_problem(document.json)
+            self.skip(document.line, f"{document.label}{error}")
         except RecursionError:
-            reason = "the JSON is nested too deeply"
-        self.skip(document.line, label + reason)
-        return None
+            self.skip(document.line, f"{document.label}{too_deep()}")
+
+    def _mend(self, take: Callable[[Document], None], document: Document) -> None:
+        mended = without_lone_surrogates(document.json)
+        text = mended.decode(errors="surrogateescape")
+        values = [text[start:end].encode(errors="surrogateescape") for start, end in whole_values(text)]
+        if mended != document.json:
+            self.attempt(take, document._replace(json=mended))
+        elif values and values[0] != mended.strip() and values[0].startswith(b"{"):
+            # Files were joined with no line end between them.
+            rest = mended
+            for value in values:
+                self.attempt(take, document._replace(json=value))
+                rest = rest.lstrip()[len(value) :]
+            if rest.strip():
+                self.attempt(take, document._replace(json=rest))
+        else:
+            below, reason = syntax_problem(mended)
+            self.skip(document.line + (0 if document.label else below), document.label + reason)
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What was read before the file gave out is kept."""
+        try:
+            yield
+        except (EOFError, zlib.error, BadGzipFile):
+            self.skip(None, "the gzip data is damaged or cut off")
+        except OSError as error:
+            self.skip(None, reason_of(error))
+        except UnicodeDecodeError as error:
+            self.skip(None, f"not a text file in UTF-8 or UTF-16 (byte {error.start})")
+        except RecursionError:
+            self.skip(None, str(too_deep()))
+        except Malformed as error:
+            self.skip(None, str(error))
+
+    def open(self) -> AbstractContextManager[io.BufferedReader[Any]]:
+        if self.path == STDIN:
+            return nullcontext(cast("io.BufferedReader[Any]", sys.stdin.buffer))
+        return self.path.open("rb")
 
     def documents(self) -> Iterator[Document]:
-        with ExitStack() as stack:
-            stream = sys.stdin.buffer if self.path == STDIN else stack.enter_context(self.path.open("rb"))
-            lines = _utf8(cast(io.BufferedReader, stream))
-            numbered = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
-            first = next(numbered, None)
+        with self.open() as stored:
+            stream = unpacked(stored)
+            lines = (Document(n, line) for n, line in enumerate(lines_of(stream), 1) if not line.isspace())
+            first = next(lines, None)
             if first is None:
                 self.skip(None, "the file is empty")
-            elif _is_json(first[1]):
-                yield from map(Document._make, chain([first], numbered))
+            elif is_json(first.json):
+                yield from chain([first], lines)
             else:
-                yield from self._spread_over_lines(b"\n" * (first[0] - 1) + first[1] + lines.read())
+                yield from self._spread_over_lines(b"\n" * (first.line - 1) + first.json + rest_of(stream))
 
     def _spread_over_lines(self, content: bytes) -> Iterator[Document]:
         opening = content.lstrip()[:1]
-        if _is_json(content):
+        if is_json(content):
             yield Document(1, content)
         elif opening != b"[" and _WHOLE_LINE_OBJECT.search(content):  # JSON Lines with a damaged first line.
             yield from (Document(n, line) for n, line in enumerate(content.split(b"\n"), 1) if line.strip())
         elif opening in (b"{", b"["):
-            yield from self._one_after_another(content.decode())
+            yield from _one_after_another(content.decode())
+        elif stranger := what_text_is(content):
+            self.skip(None, stranger)
         else:
-            yield from self._yaml(content.decode())
+            yield from self._yaml(content.decode().encode())
 
-    def _one_after_another(self, text: str) -> Iterator[Document]:
-        end = start = 0
-        line = 1
-        while found := _NOT_SPACE.search(text, end):
-            line += text.count("\n", start, found.start())
-            start = found.start()
-            try:
-                _, end = json.JSONDecoder().raw_decode(text, start)
-            except json.JSONDecodeError as error:
-                self.skip(error.lineno, _describe(error))
-                return
-            yield Document(line, text[start:end].encode())
-
-    def _yaml(self, text: str) -> Iterator[Document]:
+    def _yaml(self, content: bytes) -> Iterator[Document]:
         try:
-            converted = yaml_as_json(text.encode())
+            trees = [each for each in yaml_documents(content) if each.startswith((b"{", b"["))]
         except NotYaml as error:
             self.skip(error.line, f"not JSON, nor YAML: {error}")
             return
-        if converted.startswith((b"{", b"[")):
-            yield Document(1, converted)
-        else:
+        if not trees:
             self.skip(1, "not JSON or YAML: the file holds plain text")
+        for number, tree in enumerate(trees, 1):
+            yield Document(1, tree, f"document {number}: " if len(trees) > 1 else "")
 
 
-class NotYaml(Malformed):
-    def __init__(self, error: Exception) -> None:
-        super().__init__(getattr(error, "problem", None) or str(error).splitlines()[0])
-        mark = getattr(error, "problem_mark", None)
-        self.line: int | None = mark.line + 1 if mark else None
-
-
-def yaml_as_json(content: bytes) -> bytes:
-    try:
-        return json.dumps(load_yaml(content), default=str, allow_nan=False).encode()
-    except (yaml.YAMLError, TypeError, ValueError) as error:  # The last two: a value that JSON cannot hold.
-        raise NotYaml(error) from error
-
-
-def _utf8(stream: io.BufferedReader | gzip.GzipFile) -> IO[bytes]:
-    head = stream.peek(4)[:4]
-    if head.startswith(b"\x1f\x8b"):
-        return _utf8(gzip.GzipFile(fileobj=stream))
-    encoding = json.detect_encoding(head)
-    return (
-        cast(IO[bytes], stream)
-        if encoding == "utf-8"
-        else io.BytesIO(stream.read().decode(encoding).encode())
-    )
-
-
-def _without_lone_surrogates(content: bytes) -> bytes:
-    return _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", content)
-
-
-def _is_json(content: bytes) -> bool:
-    try:
-        msgspec.json.decode(content, type=msgspec.Raw)
-    except msgspec.DecodeError:
-        repaired = _without_lone_surrogates(content)
-        return repaired != content and _is_json(repaired)
-    return True
-
-
-def _syntax_problem(content: bytes) -> str:
-    """The standard library's parser says where and why; msgspec's does not always."""
-    try:
-        json.loads(content.decode(errors="replace").rstrip())
-        content.decode()
-    except json.JSONDecodeError as error:
-        return _describe(error)
-    except UnicodeDecodeError:
-        return "the text is not UTF-8; save the file as UTF-8"
-    return "not valid JSON: it holds NaN, Infinity or a number out of range"
-
-
-def _describe(error: json.JSONDecodeError) -> str:
-    if error.doc[error.pos : error.pos + 1] == "'":
-        return f"not valid JSON at column {error.colno}: single quotes, as Python prints; use json.dumps"
-    if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
-        return "not valid JSON: it is cut off"
-    return f"not valid JSON at column {error.colno}: {error.msg.removesuffix(' at').lower()}"
+def _one_after_another(text: str) -> Iterator[Document]:
+    """Past a damaged value, a new one is taken to start wherever a line starts with a brace."""
+    line, end = 1, 0
+    for start, stop in whole_values(text):
+        line += text.count("\n", end, start)
+        yield Document(line, text[start:stop].encode())
+        line, end = line + text.count("\n", start, stop), stop
+    for part in _BEFORE_OBJECT.split(text[end:]):
+        if part.strip():
+            yield Document(line, part.encode())
+        line += part.count("\n")

@@ -1,6 +1,7 @@
 """Times as logs write them."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 _MILLISECONDS_FROM = 1e11  # As seconds this would be the year 5138.
 
@@ -14,3 +15,17 @@ def parse_time(value: object) -> datetime | None:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def parse_http_date(value: object) -> datetime | None:
+    try:
+        return parse_time(parsedate_to_datetime(str(value)).isoformat())
+    except (ValueError, OverflowError):
+        return None
+
+
+def shifted(time: datetime | None, milliseconds: float) -> datetime | None:
+    try:
+        return time and time + timedelta(milliseconds=milliseconds)
+    except (ValueError, OverflowError):
+        return time

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from ctxview.model.blocks import Block
 from ctxview.model.errors import CtxviewError
-from ctxview.model.request import Request
+from ctxview.model.request import Group, Request
 from ctxview.model.usage import Pass, Usage
 
 
@@ -36,6 +37,9 @@ class Call:
     applied_edits: tuple[str, ...] = ()  # The server's context edits.
     miss_reason: str = ""  # The verdict of the API's own cache diagnostics.
     failure: str = ""  # The type of the error that it got instead of an answer.
+    said: Group | None = None  # The reply, kept only where a message thread may build on it.
+    batch_id: str = ""  # Its `custom_id`, if it was part of a batch.
+    pending: bool = False  # The client wrote it down as it left, and no reply is recorded yet.
 
     @property
     def reported_tokens(self) -> int | None:
@@ -65,6 +69,14 @@ class Skipped:
         return f"{self.file}: line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
 
 
+@dataclass
+class Counted:
+    """The sizes that redacted blocks had before, which their filler cannot show."""
+
+    tokenizer: str = ""
+    blocks: dict[tuple[Block, str], tuple[float, bool]] = field(default_factory=dict)  # By generation.
+
+
 @dataclass(frozen=True)
 class Recording:
     """The calls of one or more files, in the order they were sent."""
@@ -76,6 +88,7 @@ class Recording:
     sides: tuple[str, str] | None = None  # Of two files with a request each, opened to be compared.
     files: dict[str, str] = field(default_factory=dict)  # The first file of each session.
     is_folder: bool = False
+    counted: Counted = field(default_factory=Counted)
 
     def index_of(self, number: int) -> int:
         """Requests are numbered from 1."""

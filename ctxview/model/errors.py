@@ -7,3 +7,7 @@ class CtxviewError(Exception):
 
 class Malformed(CtxviewError):
     """A document is not what its format requires. The reader adds the file and the line."""
+
+
+def reason_of(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()

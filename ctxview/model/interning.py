@@ -7,6 +7,7 @@ their raw bytes, and only those never seen before are parsed.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -14,12 +15,13 @@ from msgspec import Raw
 
 from ctxview.model.blocks import OPTIONS, TOOL, Block, content_blocks
 from ctxview.model.errors import Malformed
-from ctxview.model.request import Gap, Group, History, Markers, Request
+from ctxview.model.limits import MOST_DEPTH, check_depth
+from ctxview.model.request import Gap, Group, History, Markers, Place, Request
 from ctxview.model.values import Json, compact, parse
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
 _NULL = Raw(b"null")
-_NOT_ANTHROPIC = "this is an OpenAI-style request; ctxview reads Anthropic Messages requests"
+_NOT_ANTHROPIC = "this is OpenAI-style, and the rest of the request is not"
 
 
 class _Message(msgspec.Struct):
@@ -45,16 +47,14 @@ class Interner:
         for index, raw in enumerate(parse(body["messages"], list[Raw], "messages")):
             message = self._raw_messages.get(bytes(raw)) or self.message(raw, f"messages[{index}]")
             history = self.extend(history, message)
-        params = {name: msgspec.json.decode(raw) for name, raw in body.items() if name not in _PROMPT_FIELDS}
-        thread = params.get("thread")
-        return Request(
+        request = Request(
             parse(body["model"], str, "model") if "model" in body else "",
-            params,
+            params_of(body),
             self.setup("tools", body.get("tools", _NULL)),
             self.setup("system", body.get("system", _NULL)),
             history,
-            Gap.THREAD if isinstance(thread, dict) and thread.get("type") == "continue" else None,
         )
+        return replace(request, gap=Gap.THREAD) if request.continues_thread else request
 
     def setup(self, role: str, raw: Raw = _NULL) -> Group:
         """The `tools` or the `system` of a request."""
@@ -87,7 +87,12 @@ class Interner:
         return self._group(role, blocks, (), False, None, False)
 
     def marked(self, group: Group, markers: Markers) -> Group:
-        return self._group(group.role, group.blocks, markers, False, group.options, group.turn_scoped)
+        rest = group.options, group.turn_scoped
+        return self._group(group.role, group.blocks, markers, False, *rest, places=group.places)
+
+    def placed(self, group: Group, places: Iterable[Place]) -> Group:
+        rest = group.markers, group.shorthand, group.options, group.turn_scoped
+        return self._group(group.role, group.blocks, *rest, places=tuple(places))
 
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
@@ -96,7 +101,8 @@ class Interner:
             node = self._histories[history, message] = History(history, message, first, length)
         return node
 
-    def _group(self, *fields: Any) -> Group:
+    def _group(self, *fields: Any, places: tuple[Place, ...] = ()) -> Group:
+        fields = (*fields, places)
         return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
 
     def _blocks_in(
@@ -114,9 +120,17 @@ class Interner:
         json = msgspec.json.encode(data)
         block = self._blocks.get((kind, json))
         if block is None:
+            if json.count(b"{") + json.count(b"[") > MOST_DEPTH:
+                check_depth(data)
             block = self._blocks[kind, json] = Block.of(kind, data, json)
             self.distinct_bytes += len(json)
         return block
+
+
+def params_of(body: Mapping[str, Raw]) -> Json:
+    params = {name: parse(raw, object, name) for name, raw in body.items() if name not in _PROMPT_FIELDS}
+    check_depth(params)
+    return params
 
 
 def ttl_of(marker: object) -> str | None:
@@ -135,6 +149,8 @@ def _kind_of(role: str, data: Json, place: str) -> str:
         return TOOL
     if not isinstance(kind, str):
         raise Malformed(f'{place}: the block has no "type"')
+    if kind == "image_url":
+        raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
     if kind == "text" and not isinstance(data.get("text"), str):
         raise Malformed(f"{place}.text: expected a string")
     return kind

@@ -7,12 +7,17 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cache
 from importlib import resources
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import yaml
 
 from ctxview.model.values import Json
+
+if TYPE_CHECKING:
+    YamlLoader = yaml.SafeLoader
+else:
+    YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 Generation = Literal["v1", "v2"]
 Positive = Annotated[int, msgspec.Meta(gt=0)]
@@ -70,10 +75,6 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.minimum or _LEAST_MINIMUM
 
 
-def load_yaml(text: bytes) -> Any:
-    return yaml.load(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-
-
 def _bare(spelling: str) -> str:
     return _DECORATION.sub("", _VENDOR.sub("", spelling.strip().lower()))
 
@@ -92,7 +93,7 @@ def table_id(spelling: str) -> str:
 
 @cache
 def _table() -> Json:
-    table: Json = load_yaml(resources.files(__package__).joinpath("models.yaml").read_bytes())
+    table: Json = yaml.load(resources.files(__package__).joinpath("models.yaml").read_bytes(), YamlLoader)
     return table
 
 

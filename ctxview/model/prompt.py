@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from ctxview.model.blocks import OPTIONS, THINKING, Block
 from ctxview.model.interning import ttl_of
 from ctxview.model.models import Model
-from ctxview.model.request import Group, Request, messages_of
+from ctxview.model.request import Group, Place, Request, messages_of
 from ctxview.model.values import Steps, path_of
 
 Tier = Literal["tools", "system", "messages"]
@@ -40,9 +40,11 @@ class Slot(NamedTuple):
     role: str
     steps: Steps
     shorthand: bool = False
+    place: Place | None = None
 
     def path(self, inner: Steps = ()) -> str:
-        return path_of(self.steps if self.shorthand else self.steps + inner)
+        inner = () if self.shorthand else inner
+        return path_of(self.place.of(inner) if self.place else self.steps + inner)
 
     def renders_as(self, other: Slot) -> bool:
         return self.role == other.role and (self.block is other.block or self.block.key == other.block.key)
@@ -148,7 +150,8 @@ def _slots(group: Group, tier: Tier, steps: Steps) -> Iterator[tuple[Slot, str |
     ttls = dict(group.markers)
     for index, block in enumerate(group.blocks):
         place = steps if group.shorthand else (*steps, index)
-        yield Slot(block, tier, group.role, place, group.shorthand), ttls.get(index)
+        sent_at = group.places[index] if group.places else None
+        yield Slot(block, tier, group.role, place, group.shorthand, sent_at), ttls.get(index)
 
 
 @lru_cache(maxsize=64)

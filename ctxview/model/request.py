@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ctxview.model.blocks import Block
-from ctxview.model.values import Json
+from ctxview.model.values import Json, Steps
 
 Platform = Literal["anthropic", "bedrock", "vertex"]
 Markers = tuple[tuple[int, str], ...]  # The index of each block with a `cache_control`, and its TTL.
+
+
+class Place(NamedTuple):
+    """Where a block stands in a request that was not sent in Anthropic's format."""
+
+    steps: Steps
+    renamed: tuple[tuple[Steps, Steps], ...] = ()  # Its fields: ours, and what the request calls them.
+
+    def of(self, inner: Steps) -> Steps:
+        for ours, theirs in self.renamed:
+            if inner[: len(ours)] == ours:
+                return (*self.steps, *theirs, *inner[len(ours) :])
+        return self.steps + inner
+
+
+class Dialect(NamedTuple):
+    """The format that a request was translated from."""
+
+    name: Literal["openai", "converse"]
+    paths: dict[str, str]  # Of the parameters that it names otherwise.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -23,6 +43,7 @@ class Group:
     shorthand: bool = False  # Sent as a string, so its paths end at `content`.
     options: Block | None = None
     turn_scoped: bool = False
+    places: tuple[Place, ...] = ()  # One for each block, if it was translated.
 
 
 @dataclass(frozen=True, eq=False, slots=True, repr=False)
@@ -54,7 +75,7 @@ class Gap(Enum):
 
     SETUP = "This transcript holds no system prompt or tool list."
     MESSAGES = "This request is incomplete: some of its messages are not in the transcript."
-    THREAD = "This request is incomplete: it continues a message thread that the server holds."
+    THREAD = "This request is incomplete: it continues a message thread whose earlier calls are not recorded."
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -65,6 +86,10 @@ class Request:
     system: Group
     history: History | None
     gap: Gap | None = None
+    dialect: Dialect | None = None
+
+    def path_to(self, parameter: str) -> str:
+        return self.dialect.paths.get(parameter, parameter) if self.dialect else parameter
 
     def setting(self, name: str) -> Json:
         """A parameter that is an object, or an empty one."""
@@ -82,6 +107,10 @@ class Request:
         return self.history.length if self.history else 0
 
     @property
+    def continues_thread(self) -> bool:
+        return self.setting("thread").get("type") == "continue"
+
+    @property
     def has_billing_block(self) -> bool:
         return bool(self.system.blocks) and not self.system.shorthand and self.system.blocks[0].is_billing
 
@@ -89,6 +118,7 @@ class Request:
     def platform(self) -> Platform:
         """Anthropic's own API, unless the model's id or the body says otherwise."""
         version = str(self.params.get("anthropic_version"))
-        if "anthropic." in self.model or "bedrock" in self.model + version:
+        is_converse = self.dialect is not None and self.dialect.name == "converse"
+        if is_converse or "anthropic." in self.model or "bedrock" in self.model + version:
             return "bedrock"
         return "vertex" if "@" in self.model or "vertex" in self.model + version else "anthropic"

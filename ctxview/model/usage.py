@@ -9,9 +9,10 @@ import msgspec
 from ctxview.model.values import Json
 
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+NO_RESPONSE = "no_response"  # The failure of a call to which nothing came back.
 
 
-def _count(counts: object, name: str) -> int:
+def count_in(counts: object, name: str) -> int:
     try:
         return max(msgspec.convert(counts.get(name), int, strict=False), 0) if isinstance(counts, dict) else 0
     except msgspec.ValidationError:
@@ -49,9 +50,9 @@ class Pass(msgspec.Struct):
     @property
     def written_1h(self) -> int | None:
         """None where the split by TTL is absent. A client fills an absent one with zeros."""
-        if long := _count(self.cache_creation, "ephemeral_1h_input_tokens"):
+        if long := count_in(self.cache_creation, "ephemeral_1h_input_tokens"):
             return min(long, self.written)
-        return 0 if _count(self.cache_creation, "ephemeral_5m_input_tokens") else None
+        return 0 if count_in(self.cache_creation, "ephemeral_5m_input_tokens") else None
 
     @property
     def covers_cache(self) -> bool:
@@ -70,6 +71,7 @@ class Usage(Pass):
     service_tier: Any = None
     speed: Any = None
     inference_geo: Any = None
+    translated: bool = False  # It was reported under another API's names.
 
     @property
     def context_tokens(self) -> int:
@@ -101,7 +103,7 @@ class Usage(Pass):
 
     @property
     def web_searches(self) -> int:
-        return _count(self.server_tool_use, "web_search_requests")
+        return count_in(self.server_tool_use, "web_search_requests")
 
     def _passes(self, *types: str) -> list[Pass]:
         return [step for step in self.iterations or () if (step.type or "message") in types]
@@ -116,6 +118,18 @@ class Response(msgspec.Struct):
     context_management: Any = None
     diagnostics: Any = None
     error: Any = None
+    content: Any = None
+
+    def outcome(self) -> Json:
+        """As the fields of a call."""
+        return {
+            "usage": self.usage if self.usage and self.usage.input_tokens is not None else None,
+            "reply_id": self.id or "",
+            "served_by": self.model if isinstance(self.model, str) else "",
+            "applied_edits": self.applied_edits,
+            "miss_reason": self.miss_reason,
+            "failure": self.failure,
+        }
 
     @property
     def failure(self) -> str:

@@ -113,6 +113,8 @@ def caveats(summary: Summary) -> Iterator[Text]:
         yield Text(
             f"Weaker evidence{which}: misses are inferred from usage, without the whole request.", WARN
         )
+    if summary.through_gateway:
+        yield Text("These requests were sent to a gateway, which may have changed them on the way.", FAINT)
     if unpriced:
         names = ", ".join(map(short_model, unpriced[:_MOST_MODELS])) + (
             ", …" if unpriced[_MOST_MODELS:] else ""

@@ -9,6 +9,7 @@ from rich.text import Text
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
 from ctxview.diff.notes import on_loss
+from ctxview.model.calls import Call
 from ctxview.model.models import table_id
 from ctxview.render import money, verdict
 from ctxview.render.names import Names
@@ -154,10 +155,10 @@ def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> It
     yield from _table(columns, left=list(labels))
 
 
-def _outcome(turn: Turn) -> Cell:
+def _outcome(call: Call, turn: Turn) -> Cell:
     if turn.miss:
         return Text(money.cause_name(turn.miss.label), BAD if turn.waste else WARN)
-    return Text("(failed)", FAINT) if turn.refused else ""
+    return Text(f"(failed: {visible(call.failure[:30])})", FAINT) if call.failure else ""
 
 
 def _requests(analysis: Analysis, names: Names, width: int) -> Iterator[Text]:
@@ -184,7 +185,7 @@ def _requests(analysis: Analysis, names: Names, width: int) -> Iterator[Text]:
             f"~{turn.predicted.read:,}" if turn.reported and turn.predicted else "" for turn in turns
         ],
         "cost": [money.usd(turn.bill.cost) if turn.bill else "" for turn in turns],
-        "miss": list(map(_outcome, turns)),
+        "miss": list(map(_outcome, calls, turns)),
     }
     for spare in ("", "model", "UTC"):
         columns.pop(spare, None)

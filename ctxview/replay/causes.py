@@ -42,6 +42,11 @@ def context_edited(call: Call, lost: int) -> Loss:
     return Loss.of(Kind.CONTEXT_EDITED, summary, lost, "messages_changed")
 
 
+def in_batch(lost: int) -> Loss:
+    loss = Loss.of(Kind.RACE, "A batch runs in no fixed order, so its hits are best effort", lost, UNKNOWN)
+    return loss._replace(fix='Write the shared prefix first, with "ttl": "1h", and then submit the batch.')
+
+
 def never_stored(lost: int, minimum: int | None) -> Loss:
     suspects = (_STRIPPED,) if minimum else ("the prefix is under this model's minimum", _STRIPPED)
     loss = Loss.of(Kind.UNEXPLAINED, "It sets a breakpoint, but the API cached nothing", lost, UNKNOWN)

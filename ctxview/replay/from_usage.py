@@ -59,7 +59,8 @@ def _find(
     if divergence and diagnosis and (not diagnosis.expected or diagnosis.kind is Kind.COMPACTION):
         return at_divergence(divergence, diagnosis, lost)
     if is_other_model:
-        return Loss.of(Kind.MODEL, "The model changed", lost, "model_changed")._replace(path="model")
+        path = call.request.path_to("model")
+        return Loss.of(Kind.MODEL, "The model changed", lost, "model_changed")._replace(path=path)
     if call.applied_edits:
         return context_edited(call, lost)
     return None if diagnosis else unexplained(earlier, call, lost)

@@ -21,7 +21,15 @@ from ctxview.diff.loss import Basis, Loss, may_lose_more
 from ctxview.diff.sides import NOISE
 from ctxview.model.calls import Call
 from ctxview.model.values import duration
-from ctxview.replay.causes import UNKNOWN, at_divergence, context_edited, expired, never_stored, unexplained
+from ctxview.replay.causes import (
+    UNKNOWN,
+    at_divergence,
+    context_edited,
+    expired,
+    in_batch,
+    never_stored,
+    unexplained,
+)
 from ctxview.tokens.sizes import near_minimum
 
 
@@ -218,6 +226,8 @@ def _fell_short(step: Step) -> Loss | None:
     lost, divergence = expected - step.read, step.case.comparison.divergence
     if later.call.applied_edits:
         return context_edited(later.call, lost)
+    if later.call.batch_id:
+        return in_batch(lost)
     if divergence and step.diagnosis and may_lose_more(step.case):
         return at_divergence(divergence, step.diagnosis, lost)
     return unexplained(step.earlier.call, later.call, lost)

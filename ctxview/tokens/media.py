@@ -22,7 +22,7 @@ class Pdf(NamedTuple):
 
 
 def _decoded(data: str) -> io.BytesIO:
-    return io.BytesIO(base64.b64decode(data))
+    return io.BytesIO(base64.b64decode(data.rpartition(",")[2]))  # OpenAI-style data is a whole data: URL.
 
 
 def image_size(data: str) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from ctxview.formats.claude_code.rows import Message, Row
 from ctxview.model.blocks import text_block
 from ctxview.model.interning import Interner
 from ctxview.model.request import Group, History
-from ctxview.model.usage import Usage
+from ctxview.model.usage import NO_RESPONSE, Usage
 from ctxview.model.values import parse
 
 
@@ -29,6 +30,7 @@ class Reply:
     usage: Usage | None = None
     applied_edits: tuple[str, ...] = ()
     miss_reason: str = ""
+    failure: str = ""
     said: list[Group] = field(default_factory=list)
     results: list[Group] = field(default_factory=list)
 
@@ -43,9 +45,17 @@ def agent_of(row: Row) -> str:
     return row.agent_id or ("sidechain" if row.is_sidechain else "")
 
 
+def _failure(error: object) -> str:
+    """Versions nest the API's error differently, or keep it as text."""
+    if named := re.search(r"\b(?!api_error\b)[a-z_]+_error\b", str(error)):
+        return named[0]
+    status = error.get("status") if isinstance(error, dict) else None
+    return f"http_{status}" if isinstance(status, int) else NO_RESPONSE
+
+
 class Conversation:
     def __init__(self, interner: Interner) -> None:
-        self.replies: dict[str, Reply] = {}
+        self.replies: dict[str, Reply] = {}  # Failed attempts too, which have no id and no model.
         self._interner = interner
         self._nodes: dict[str | None, _Node] = {}
         self._callers: dict[str, Reply] = {}
@@ -57,6 +67,7 @@ class Conversation:
         if not row.uuid or row.uuid in self._nodes:
             return
         # Linked first, so that a damaged row does not cut off the history before it.
+        self._histories.clear()  # In a file that is followed, a reply in them may have grown.
         self._nodes[row.uuid] = node = _Node(row.parent_uuid, row.timestamp, None)
         if row.type == "assistant":
             self._nodes[row.uuid] = node._replace(adds=self._add_reply(row))
@@ -64,6 +75,9 @@ class Conversation:
             self._nodes[row.uuid] = node._replace(adds=self._add_user(row))
         elif row.subtype == "compact_boundary":
             self._just_compacted.add(agent_of(row))
+        elif row.subtype == "api_error":
+            asked = agent_of(row), row.parent_uuid, row.timestamp, row.request_ref
+            self.replies[row.uuid] = Reply("", "", *asked, False, failure=_failure(row.error))
         elif row.type == "attachment" and (texts := attached_texts(row)):
             role = "system" if row.rendered_role == "system" else "user"
             attached = self._interner.group(role, [text_block(text) for text in texts], "attachment")

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from ctxview.formats.claude_code.conversation import Conversation, Reply, agent_of
-from ctxview.formats.claude_code.rebuild import Rebuilder
 from ctxview.formats.claude_code.rows import Row
 from ctxview.formats.documents import Document, Source
-from ctxview.formats.native import top_level
+from ctxview.formats.exchange import betas_in
+from ctxview.formats.json_text import Fields
+from ctxview.formats.reader import Reader, Shared
 from ctxview.formats.times import parse_time
 from ctxview.model.calls import Call
 from ctxview.model.errors import Malformed
-from ctxview.model.interning import Interner
 from ctxview.model.request import Gap, Request
 from ctxview.model.values import parse
 
@@ -29,75 +30,76 @@ class _Link(msgspec.Struct, rename="camel"):
     parent_uuid: str | None = None
 
 
-class TranscriptReader:
-    def __init__(self, interner: Interner) -> None:
-        self._interner = interner
-        self._rebuilder = Rebuilder(interner)
+class TranscriptReader(Reader):
+    def __init__(self, source: Source, shared: Shared) -> None:
+        super().__init__(source, shared)
+        self.conversation = Conversation(shared.interner)
+        self.session = source.name
+        self._sent: dict[str | None, Row] = {}
+        self._latest_sent: dict[str, str] = {}  # By agent.
 
-    def recognises(self, document: Document) -> bool:
-        fields = top_level(document.json)
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
         return "type" in fields and not fields.keys().isdisjoint(("parentUuid", "leafUuid", "shapeHash"))
 
-    def companions(self, path: Path, calls: list[Call]) -> Iterator[Path]:
+    def companions(self) -> Iterator[Path]:
         """Subagents' files lie under the session's folder or, from version 2.0, beside the session."""
-        if not calls or path.name.startswith("agent-"):
+        path = self.source.path
+        if not (self.conversation.replies or self._sent) or path.name.startswith("agent-"):
             return
         yield from sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
-        session = calls[0].session.encode()
         for beside in sorted(path.parent.glob("agent-*.jsonl")):
-            with beside.open("rb") as file:
-                if session in file.readline():
+            with suppress(OSError), beside.open("rb") as file:
+                if self.session.encode(errors="replace") in file.readline():
                     yield beside
 
-    def read(self, source: Source, documents: Iterable[Document]) -> Iterator[Call]:
-        conversation = Conversation(self._interner)
-        sent: dict[str | None, Row] = {}
-        session = source.name
+    def take(self, document: Document) -> None:
+        self.add(_parse_row(document))
 
-        def take(document: Document) -> None:
-            nonlocal session
-            row = _parse_row(document)
-            session = row.session_id or session
-            conversation.add(row)
-            self._rebuilder.add(row)
-            if row.type == "api-request":
-                sent[row.id] = row
+    def add(self, row: Row) -> None:
+        self.session = row.session_id or self.session
+        if row.subtype == "api_error":
+            row.request_ref = self._latest_sent.pop(agent_of(row), None)
+        self.conversation.add(row)
+        self.shared.rebuilder.add(row)
+        if row.type == "api-request":
+            self._sent[row.id], self._latest_sent[agent_of(row)] = row, row.id
 
-        for document in documents:
-            source.attempt(take, document)
+    def calls(self) -> list[Call]:
+        conversation, sent = self.conversation, dict(self._sent)
         if sent:
-            self._rebuilder.learn(conversation.possible_messages())
-        for reply in conversation.replies.values():
-            row = sent.pop(reply.request_ref, None)
-            yield self._whole(row, session, reply) if row else self._partial(conversation, session, reply)
-        for unanswered in sent.values():
-            yield self._whole(unanswered, session, None)
+            self.shared.rebuilder.learn(conversation.possible_messages())
+        replies = list(conversation.replies.values())
+        models = {reply.agent: reply.model for reply in replies if not reply.failure}
+        for reply in reversed(replies):  # A failed attempt takes the model of its retry.
+            if reply.failure:
+                reply.model = models.get(reply.agent, "")
+            models[reply.agent] = reply.model
+        answered = [self._call(sent.pop(reply.request_ref, None), reply) for reply in replies]
+        return answered + [self._call(row, None) for row in sent.values()]
 
-    def _whole(self, row: Row, session: str, reply: Reply | None) -> Call:
-        listed = row.params.get("betas")
-        betas = ",".join(map(str, listed)) if isinstance(listed, list) else ""
-        request, time, agent = self._rebuilder.request(row), parse_time(row.timestamp), agent_of(row)
+    def _call(self, row: Row | None, reply: Reply | None) -> Call:
+        if row:
+            request, time, agent = self.shared.rebuilder.request(row), row.timestamp, agent_of(row)
+        else:
+            assert reply
+            setup, history = self.shared.interner.setup, self.conversation.history_before(reply)
+            request = Request(reply.model, {}, setup("tools"), setup("system"), history, Gap.SETUP)
+            time, agent = self.conversation.sent_at(reply), reply.agent
+        betas = betas_in(row.params) if row else ""
+        call = Call(request, self.session, parse_time(time), agent=agent, betas=betas, claude_code=True)
         if reply is None:
-            return Call(request, session, time, None, row.id, agent, betas, claude_code=True)
-        return _answered(request, session, time, reply, agent, betas)
-
-    def _partial(self, conversation: Conversation, session: str, reply: Reply) -> Call:
-        tools, system = self._interner.setup("tools"), self._interner.setup("system")
-        request = Request(reply.model, {}, tools, system, conversation.history_before(reply), Gap.SETUP)
-        return _answered(request, session, parse_time(conversation.sent_at(reply)), reply, reply.agent, "")
-
-
-def _answered(
-    request: Request, session: str, time: datetime | None, reply: Reply, agent: str, betas: str
-) -> Call:
-    return Call(
-        *(request, session, time, reply.usage, reply.id, agent, betas),
-        claude_code=True,
-        served_by=reply.model,
-        after_compaction=reply.after_compaction,
-        applied_edits=reply.applied_edits,
-        miss_reason=reply.miss_reason,
-    )
+            return replace(call, reply_id=row.id if row else "", pending=True)
+        return replace(
+            call,
+            usage=reply.usage,
+            reply_id=reply.id,
+            served_by=reply.model,
+            after_compaction=reply.after_compaction,
+            applied_edits=reply.applied_edits,
+            miss_reason=reply.miss_reason,
+            failure=reply.failure,
+        )
 
 
 def _parse_row(document: Document) -> Row:

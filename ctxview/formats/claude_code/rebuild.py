@@ -14,6 +14,7 @@ import msgspec
 
 from ctxview.formats.claude_code.rows import Row
 from ctxview.model.interning import Interner, ttl_of
+from ctxview.model.limits import check_depth
 from ctxview.model.request import Gap, Group, Request
 
 
@@ -26,6 +27,8 @@ class Rebuilder:
         self._messages: dict[str, Group] = {}
         self._rows: dict[str | None, Row] = {}
         self._hashes: dict[str | None, list[str]] = {}
+        self._learned: set[Group] = set()
+        self._whole: dict[str, Request] = {}  # A followed transcript asks for them again at each new row.
 
     def add(self, row: Row) -> None:
         if row.type == "api-request-shape" and row.shape:
@@ -34,16 +37,27 @@ class Rebuilder:
         elif row.type == "api-request-blob":
             self._messages[row.hash] = self._interner.message(row.message, "message")
         elif row.type == "api-request":
+            check_depth(row.params)
             self._rows[row.id] = row
+            self._hashes.clear()  # One of them may have been waiting for this row.
 
     def learn(self, messages: Iterable[Group]) -> None:
         for message in messages:
+            if message in self._learned:
+                continue
+            self._learned.add(message)
             blocks = [block.data for block in message.blocks]
             for content in (blocks, blocks[0]["text"]) if message.shorthand else (blocks,):
                 spelled = msgspec.json.encode({"role": message.role, "content": content}, order="sorted")
                 self._messages.setdefault(hashlib.sha256(spelled).hexdigest(), message)
 
     def request(self, row: Row) -> Request:
+        request = self._whole.get(row.id) or self._rebuilt(row)
+        if row.id and request.gap is None:
+            self._whole[row.id] = request
+        return request
+
+    def _rebuilt(self, row: Row) -> Request:
         markers: dict[object, list[tuple[int, str]]] = defaultdict(list)
         for marker in row.cache_control:
             match marker.path, ttl_of(marker.value):

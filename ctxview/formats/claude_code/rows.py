@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import msgspec
 from msgspec import Raw
 
@@ -40,6 +42,7 @@ class Row(msgspec.Struct, rename="camel"):
     attachment: Json | None = None
     rendered: list[Json] | None = None
     rendered_role: str | None = None
+    error: Any = None  # Of an `api_error` row.
 
     # What was sent: api-request, api-request-shape and api-request-blob rows.
     id: str = ""
