@@ -3,5 +3,24 @@
 Only the names in `__all__` and the documented commands are public.
 """
 
+from __future__ import annotations
+
+import os
+from typing import TypeVar
+
 __version__ = "0.1.0"
-__all__ = ["__version__"]
+__all__ = ["__version__", "record"]
+
+_Client = TypeVar("_Client")
+
+
+def record(client: _Client, path: str | os.PathLike[str] | None = None) -> _Client:
+    """A copy of an `anthropic` client, sync or async, that writes each Messages call to `path`.
+
+    A file from an earlier run is kept, and the next free name is taken. A fault in recording is logged as a
+    warning, and never raised.
+    """
+    from ctxview.recorder.sdk import recording_copy
+
+    copy: _Client = recording_copy(client, path)
+    return copy

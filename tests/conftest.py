@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from mock_api import MockApi
 
 from ctxview.cli.main import main
 
@@ -37,3 +38,9 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def api():
+    with MockApi() as server:
+        yield server

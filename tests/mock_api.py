@@ -4,7 +4,9 @@ import gzip
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+KEY = "sk-ant-not-a-real-key-0123456789"
 USAGE = {
     "input_tokens": 5,
     "cache_creation_input_tokens": 70,
@@ -52,6 +54,10 @@ def events(message=None):
 def sse(listed=None):
     listed = listed or events()
     return "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in listed)
+
+
+def recorded(name="calls.jsonl"):
+    return [json.loads(line) for line in Path(name).read_bytes().splitlines()]
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,8 +1,6 @@
 """`--tokenizer api`, through the real SDK, against a mock on loopback."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -11,31 +9,22 @@ from builders import billed, regions, request, tool, user, write
 BODY = request(user("A secret question"), system="Be brief.", tools=[tool("a")], metadata={"user_id": "u1"})
 
 
-class CountTokens(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.asked.append((self.path, body))
-        tokens = 700 * ("tools" in body) + 300 * ("system" in body) + (58 if "secret" in str(body) else 8)
-        refused = body["model"] == "retired"
-        answer = {"error": {"message": "no such model"}} if refused else {"input_tokens": tokens}
-        self.send_response(404 if refused else 200)
-        self.send_header("content-type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    def log_message(self, *args):
-        pass
-
-
 @pytest.fixture
-def asked(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), CountTokens) as server:
-        server.asked = []
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("ANTHROPIC_API_KEY", "mock-key")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server.asked
-        server.shutdown()
+def asked(api, monkeypatch):
+    found = []
+
+    def count_tokens(out, body):
+        found.append((out.path, body))
+        tokens = 700 * ("tools" in body) + 300 * ("system" in body) + (58 if "secret" in str(body) else 8)
+        if body["model"] == "retired":
+            out.send_json({"error": {"message": "no such model"}}, 404)
+        else:
+            out.send_json({"input_tokens": tokens})
+
+    api.answer = count_tokens
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "mock-key")
+    return found
 
 
 def test_the_answers_fix_the_total_and_each_tier(asked, run):

@@ -141,6 +141,24 @@ def report(as_json: bool, everything: bool, **options: Any) -> None:
     actions.print_report(actions.analyse(**options), as_json, everything)
 
 
+@cli.command(context_settings={"allow_interspersed_args": False})
+@click.option("-o", "--output", metavar="FILE", help="A new file. Default: ctxview-DATE-TIME.jsonl.")
+@click.argument("command", nargs=-1, required=True)
+def record(output: str | None, command: tuple[str, ...]) -> int:
+    """Run a command, and record its calls to Claude.
+
+    \b
+      ctxview record -- claude
+      ctxview record -o calls.jsonl -- python agent.py
+
+    The command gets an ANTHROPIC_BASE_URL that leads through a proxy on this machine. Keys are never written.
+    The exit status is the command's.
+    """
+    from ctxview.cli import recording
+
+    return recording.record(command, output)
+
+
 def main(args: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe on Windows cannot carry the glyphs.

@@ -1,0 +1,1 @@
+"""Makes recordings: a proxy around any command, and a hook for the Python SDK."""
