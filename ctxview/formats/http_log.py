@@ -73,17 +73,20 @@ class HttpLog(Reader):
         if "messages" not in body:
             self._others[without_secrets(url).rpartition("//")[2][:80]] += 1
             return
+        response, problem = Response(), ""
         try:
             response = answered(came.body, status, came.headers.get(_ENCODING, ""))
         except Malformed as error:
-            self.source.skip(document.line, f"{document.label}{error}; the call is kept without its usage")
-            response = Response()
+            problem = f"{document.label}{error}; the call is kept without its usage"
         exchange = Exchange(body, response, sent.headers | came.headers, time, first_byte)
         exchange.endpoint = endpoint_of(url) or exchange.endpoint
         try:
             self.found.append(exchange.call(self.shared.requests, self.source.name))
         except OtherProvider as other:
             self._others[other.model[:80]] += 1
+            return
+        if problem:
+            self.source.skip(document.line, problem)
 
     def why_no_calls(self) -> str:
         if not self._others:

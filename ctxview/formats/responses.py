@@ -9,7 +9,7 @@ import msgspec
 from ctxview.formats.bodies import decompressed
 from ctxview.formats.dialects import converse, openai
 from ctxview.formats.events import assemble, events_in
-from ctxview.formats.json_text import decoded
+from ctxview.formats.json_text import decoded, is_json
 from ctxview.model.errors import Malformed
 from ctxview.model.usage import NO_RESPONSE, Response
 from ctxview.model.values import Json, parse
@@ -46,6 +46,6 @@ def response_of(message: Json, usage: Any = None, place: str = "response") -> Re
 
 def answered(body: bytes, status: int | None, content_encoding: str = "") -> Response:
     message = with_outcome(message_in(body, content_encoding), status)
-    if body.strip() and not message:
+    if body.strip() and not message and not is_json(body):
         raise Malformed("the response is neither JSON nor an event stream")
     return response_of(message)
