@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -20,6 +21,7 @@ from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.explanation import Diff, explain
 from ctxview.diff.sides import Side
+from ctxview.model.blocks import Block
 from ctxview.model.calls import Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
@@ -29,7 +31,7 @@ from ctxview.replay.summary import Summary
 from ctxview.replay.turns import Origin
 from ctxview.settings import Settings
 from ctxview.tokens.api import ApiCounter
-from ctxview.tokens.counter import TokenCounter
+from ctxview.tokens.counter import Count, TokenCounter
 from ctxview.tokens.sizes import Anchor, Sizes, fit_sizes
 from ctxview.tokens.tokenizers import choose_tokenizer
 
@@ -93,18 +95,28 @@ class Analysis:
         buffer: int | None = None,
     ) -> None:
         settings = settings or Settings()
-        self.recording = recording
-        self.calls = recording.calls
-        self.threads = find_threads(self.calls)
-        self._counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes))
+        self._models = ModelTable(settings.models)
+        self._counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
         self._api = ApiCounter() if tokenizer == "api" else None
         self._cutter = Cutter(settings.regions or (), self._counter)
         self._window, self._buffer = window, buffer
+        self._take(recording)
+
+    def grown(self, recording: Recording) -> Analysis:
+        """Of the same files, read further. No block is counted again."""
+        later = copy(self)
+        for answer in ("summary", "_prefixes"):
+            vars(later).pop(answer, None)
+        later._take(recording)
+        return later
+
+    def _take(self, recording: Recording) -> None:
+        self.recording = recording
+        self.calls = recording.calls
+        self.threads = find_threads(self.calls)
         self._links: dict[int, Link] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
-        self.replay = Replay(
-            self.calls, self._origin, ModelTable(settings.models), self._counter, self._asked
-        )
+        self.replay = Replay(self.calls, self._origin, self._models, self._counter, self._asked)
         # With `--tokenizer api`, those that the replay has counted by the API. Each costs a call.
         self.ask_api_for: Container[int | None] = ()
         self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
@@ -129,6 +141,14 @@ class Analysis:
             return turn.tokens, self._counter.name
         counts = self._counter.prompt(self.prompt(index))
         return round(sum(count.tokens for count in counts.in_order())), self._counter.name
+
+    def block_size(self, block: Block, index: int) -> Count:
+        """Offline, for the model of that request."""
+        return self._counter.block(block, self._models[self.calls[index].request.model].tokenizer)
+
+    @property
+    def tokenizer(self) -> str:
+        return self._counter.name
 
     def link(self, index: int) -> Link | None:
         if index not in self._links and (origin := self._origin(index)):

@@ -92,7 +92,7 @@ def test_outside_a_terminal_the_app_is_the_report(run):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        ([], "coding-agent"),
+        (["report"], "coding-agent"),
         (["--sample", "nope"], "coding-agent"),
         (["context", "--sample", "mcp-heavy", "-r", "2"], "no request 2"),
         (["context", "--sample", "mcp-heavy", "--window", "big"], "such as 200000"),

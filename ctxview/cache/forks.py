@@ -16,20 +16,23 @@ _SUMMARY = re.compile(
     rf"|(?:^\W*|is a )summary of (?:\w+ ){{0,2}}{_TALK}",
     re.IGNORECASE,
 )
+SUMMARY_STEM = "summar"
 _OPENING = 400  # Characters: a summary says what it is at the start.
 
 
+def summary_phrase(text: str) -> re.Match[str] | None:
+    return _SUMMARY.search(text, 0, _OPENING)
+
+
 def is_summary(block: Block) -> bool:
-    if block.kind != "text":
-        return block.kind == "compaction"
-    return bool(_SUMMARY.search(block.data["text"], 0, _OPENING))
+    return bool(summary_phrase(block.data["text"])) if block.kind == "text" else block.kind == "compaction"
 
 
 def opens_with_summary(request: Request) -> bool:
     return request.history is not None and any(map(is_summary, request.history.first.blocks))
 
 
-def _instruction(request: Request) -> Block | None:
+def instruction_in(request: Request) -> Block | None:
     """The last thing that the user says, if it is text rather than a tool's result."""
     said = last_from("user", request.history)
     last = said.blocks[-1:] if said else ()
@@ -37,12 +40,12 @@ def _instruction(request: Request) -> Block | None:
 
 
 def ends_with_instruction(request: Request) -> bool:
-    return _instruction(request) is not None
+    return instruction_in(request) is not None
 
 
 def asks_for_summary(request: Request) -> bool:
-    instruction = _instruction(request)
-    return instruction is not None and b"summar" in instruction.json.lower()
+    instruction = instruction_in(request)
+    return instruction is not None and SUMMARY_STEM.encode() in instruction.json.lower()
 
 
 def replaces_setup(before: Request, after: Request) -> bool:

@@ -23,19 +23,25 @@ _NOW = (
     r"|^[^\w\n]{0,4}(?:now|time|timestamp):)"
 )
 _TODAY = r"(?i:(?<!if )\b(?:today's date|today is|current date)\b|^[^\w\n]{0,4}date:)"
+_ID = r"(?i:\b(?:request|trace|session|conversation|user)[ _-]?id)\W{1,4}"
+_DIRECTORY, _PROJECTS, _GIT_STATUS = r"(?i:working directory):", r"/\.claude/projects/", r"^gitStatus"
+LABELS = re.compile(
+    "|".join((_NOW, _TODAY, _ID, _DIRECTORY + " *", _PROJECTS, _GIT_STATUS + ":")), re.MULTILINE
+)
 # A date in a document never changes, so a value counts only where the words before it say "now".
 _LABELLED: dict[Kind, re.Pattern[str]] = {
     "timestamp": re.compile(rf"(?:{_NOW}|{_TODAY})[^\n]{{0,40}}?({_TIME})", re.MULTILINE),
-    "id": re.compile(rf"(?i:\b(?:request|trace|session|conversation|user)[ _-]?id)\W{{1,4}}({_UUID})"),
+    "id": re.compile(rf"{_ID}({_UUID})"),
     "date": re.compile(rf"{_TODAY}[^\n\d]{{0,24}}?({_DATE})", re.MULTILINE),
-    "directory": re.compile(r"(?i:working directory): *(\S+)|(/\.claude/projects/)"),
-    "git status": re.compile(r"^(gitStatus):", re.MULTILINE),
+    "directory": re.compile(rf"{_DIRECTORY} *(\S+)|({_PROJECTS})"),
+    "git status": re.compile(rf"({_GIT_STATUS}):", re.MULTILINE),
 }
 _SHAPES: dict[Kind, re.Pattern[str]] = {
     "id": re.compile(rf"(?i:{_UUID}|0x[0-9a-f]{{6,}})|{_RANDOM}", re.ASCII),
     "timestamp": re.compile(rf"(?:{_TIME})(?:[.,]\d+)?|\d{{8}}[T_-]\d{{6}}|{_EASTERN_TIME}", re.ASCII),
     "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
+ANY_VALUE = re.compile("|".join(f"(?:{shape.pattern})" for shape in _SHAPES.values()), re.ASCII)
 
 
 class Value(NamedTuple):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-import sys
-from importlib import resources
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -12,34 +11,28 @@ from rich.console import Console
 from rich.text import Text
 
 from ctxview.analysis import Analysis, pair_of
+from ctxview.catalog import no_such_sample, sample_path
+from ctxview.cli.telling import say
 from ctxview.formats.load import load, load_apart, side_names
+from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
 from ctxview.render.documents import context_document, diff_document
 from ctxview.render.pages import context_page, diff_page
 from ctxview.render.report import report_page
 from ctxview.render.report_document import report_document
-from ctxview.render.text import visible
 from ctxview.settings import Settings, load_settings
 
 _MOST_WARNINGS = 10
 _WIDEST_PAGE, _WIDEST_TABLE = 110, 200
 
 
-def _sample_paths() -> dict[str, Path]:
-    folder = Path(str(resources.files("ctxview.samples")))
-    # A sample is a file, or a folder that holds a pair of requests.
-    found = [*folder.glob("*.json*"), *(file.parent for file in folder.glob("*/*.json"))]
-    return {path.stem: path for path in sorted(found)}
+def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
+    if not (paths or samples):
+        raise no_such_sample()
+    return [*map(Path, paths), *map(sample_path, samples)]
 
 
-def _paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
-    known = _sample_paths() if samples or not paths else {}
-    if not (paths or samples) or not known.keys() >= set(samples):
-        raise CtxviewError(f"give a PATH, or --sample with one of: {', '.join(known)}")
-    return [*map(Path, paths), *(known[name] for name in samples)]
-
-
-def _settings(config: str | None) -> Settings:
+def settings_from(config: str | None) -> Settings:
     return load_settings(Path(config) if config else None)
 
 
@@ -51,16 +44,15 @@ def analyse(
     window: int | None = None,
     buffer: int | None = None,
 ) -> Analysis:
-    files, settings = _paths_of(paths, samples), _settings(config)
+    files, settings = paths_of(paths, samples), settings_from(config)
     return Analysis(load(files), settings, tokenizer, window, buffer)
 
 
-def _warn_of_skipped(analysis: Analysis) -> None:
-    skipped = analysis.recording.skipped
+def warn_of(skipped: Sequence[Skipped]) -> None:
     for problem in skipped[:_MOST_WARNINGS]:
-        click.echo(f"ctxview: skipped {visible(str(problem))}", err=True)
+        say(f"skipped {problem}")
     if len(skipped) > _MOST_WARNINGS:
-        click.echo(f"ctxview: skipped {len(skipped) - _MOST_WARNINGS} more; --json lists them all", err=True)
+        say(f"skipped {len(skipped) - _MOST_WARNINGS:,} more; --json lists them all")
 
 
 def print_context(analysis: Analysis, request: int | None, as_json: bool) -> None:
@@ -72,7 +64,7 @@ def print_context(analysis: Analysis, request: int | None, as_json: bool) -> Non
         width = min(console.width, _WIDEST_PAGE)
         for part in context_page(analysis, view, width):
             console.print(part, width=width)
-    _warn_of_skipped(analysis)
+    warn_of(analysis.recording.skipped)
 
 
 def print_diff(
@@ -85,7 +77,7 @@ def print_diff(
     tokenizer: str,
 ) -> bool:
     """Whether the two requests diverge."""
-    files, settings = _paths_of(paths, samples), _settings(config)
+    files, settings = paths_of(paths, samples), settings_from(config)
     if len(files) > 2:
         raise CtxviewError(f"diff takes two requests or one session, and was given {len(files)} paths")
     if len(files) == 2:
@@ -105,7 +97,7 @@ def print_diff(
         for line in diff_page(diff, width, colour=console.color_system is not None):
             line.rstrip()
             console.print(line, soft_wrap=True)  # The answer stays whole for grep; the rest fits.
-    _warn_of_skipped(analysis)
+    warn_of(analysis.recording.skipped)
     return diff.diagnosis is not None
 
 
@@ -117,17 +109,4 @@ def print_report(analysis: Analysis, as_json: bool, everything: bool = False) ->
         console = Console()
         lines = report_page(analysis, everything, console.width if console.is_terminal else _WIDEST_TABLE)
         console.print(Text("\n").join(lines), soft_wrap=True)
-    _warn_of_skipped(analysis)
-
-
-def open_app(analysis: Analysis, request: int | None) -> None:
-    index = analysis.index_of(request)
-    if not (sys.stdout.isatty() and sys.stdin.isatty()):
-        print_report(analysis, as_json=False)
-        return
-    from ctxview.tui.app import CtxviewApp
-
-    app = CtxviewApp(analysis, None if request is None else index)
-    app.run()
-    if app.failure:
-        raise app.failure
+    warn_of(analysis.recording.skipped)

@@ -73,14 +73,15 @@ def _request_options(command: Command) -> Command:
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-@click.group(cls=_OpensByDefault, subcommand_metavar="[COMMAND] PATH...")
+@click.group(cls=_OpensByDefault, subcommand_metavar="[COMMAND] [PATH...]")
 @click.version_option(__version__, prog_name="ctxview")
 def cli() -> None:
     """See what fills Claude's context window, and where the prompt cache breaks.
 
     \b
-      ctxview --sample coding-agent   try it
-      ctxview session.jsonl           open a recording or a Claude Code transcript
+      ctxview                         choose a recent Claude Code session, or a sample
+      ctxview session.jsonl           open a recording, a transcript, a HAR file or a cassette
+      ctxview --follow session.jsonl  watch it grow, and see a miss as it happens
       ctxview a.json b.json           find the first byte where two requests differ
 
     PATH is a file, a folder, or - for standard input.
@@ -90,11 +91,15 @@ def cli() -> None:
 @cli.command("open")
 @_recording_options
 @_request_options
-def open_app(request: int | None, **options: Any) -> None:
-    """Open the app (the default). In a pipe, print the report."""
-    from ctxview.cli import actions
+@click.option("-f", "--follow", is_flag=True, help="Keep reading as the file grows, and flag each miss.")
+def open_app(**options: Any) -> None:
+    """Open the app (the default). In a pipe, print the report.
 
-    actions.open_app(actions.analyse(**options), request)
+    With no PATH, choose from recent Claude Code sessions and the samples.
+    """
+    from ctxview.cli import opening
+
+    opening.open_app(**options)
 
 
 @cli.command()
@@ -157,6 +162,19 @@ def record(output: str | None, command: tuple[str, ...]) -> int:
     from ctxview.cli import recording
 
     return recording.record(command, output)
+
+
+@cli.command()
+@_recording_options
+@click.option("-o", "--output", metavar="FILE", help="A new file, or -. Default: NAME.redacted.jsonl.")
+def redact(output: str | None, **options: Any) -> None:
+    """Write a copy with no recorded text, to attach to a bug report.
+
+    It keeps the structure, sizes, times, causes and divergence paths, and is checked for that.
+    """
+    from ctxview.cli import redacting
+
+    redacting.redact(output, **options)
 
 
 def main(args: list[str] | None = None) -> int:

@@ -8,25 +8,20 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-import click
-
-from ctxview.model.errors import CtxviewError, reason_of
+from ctxview.cli.telling import creating, say
+from ctxview.model.errors import CtxviewError
 from ctxview.recorder.command import BASE_URL, located, run_recorded, upstream
 from ctxview.recorder.tape import Tape, default_path
-from ctxview.render.text import counted, visible
+from ctxview.render.text import counted
 
 
 def record(command: Sequence[str], output: str | None) -> int:
     program, to, path = located(command), upstream(), Path(output) if output else default_path()
     faults: Counter[str] = Counter()  # Told at the end, since the command may be drawing on the terminal.
-    try:
+    with creating(path):
         tape = Tape(path, lambda reason: faults.update([reason]))
-    except FileExistsError as error:
-        raise CtxviewError(f"{path}: it exists, and is never overwritten; give another name") from error
-    except OSError as error:
-        raise CtxviewError(f"{path}: {reason_of(error)}") from error
-    name = visible(shlex.quote(str(path)))
-    _say(f"recording to {name}")
+    name = shlex.quote(str(path))
+    say(f"recording to {name}")
     try:
         with closing(tape):
             status = run_recorded(program, to, tape)
@@ -34,15 +29,11 @@ def record(command: Sequence[str], output: str | None) -> int:
         path.unlink(missing_ok=True)
         raise
     for reason, calls in faults.items():
-        _say(f"{counted(calls, 'call')} could not be recorded: {reason}")
+        say(f"{counted(calls, 'call')} could not be recorded: {reason}")
     if tape.calls:
-        _say(f"recorded {counted(tape.calls, 'call')}. To look: ctxview {name}")
+        say(f"recorded {counted(tape.calls, 'call')}. To look: ctxview {name}")
     elif not faults:
-        _say(f"no Messages call came through. Does the command take its address from {BASE_URL}?")
+        say(f"no Messages call came through. Does the command take its address from {BASE_URL}?")
         if output is None:
             path.unlink(missing_ok=True)
     return status
-
-
-def _say(words: str) -> None:
-    click.echo(f"ctxview: {words}", err=True)

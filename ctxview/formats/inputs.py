@@ -18,12 +18,13 @@ from ctxview.formats.har import HarReader
 from ctxview.formats.json_text import items_of, top_level
 from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Reader, Shared
+from ctxview.formats.redacted import RedactedReader
 from ctxview.formats.strangers import what_object_is
 from ctxview.model.calls import Call, Skipped
 
 # A reader that would also take the files of another comes after it.
 READERS: tuple[type[Reader], ...] = (
-    *(TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
+    *(RedactedReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
     *(BatchReader, BedrockLogReader, NativeReader, StreamJsonReader),
 )
 
@@ -50,6 +51,10 @@ class Input(Protocol):
 class File:
     def __init__(self, path: Path, shared: Shared) -> None:
         self.source, self.shared = Source(path), shared
+        self.forget()
+
+    def forget(self) -> None:
+        self.source.skipped = []
         self.reader: Reader | None = None
         self._passed: list[Document] = []  # Those before the first that a reader knows.
 

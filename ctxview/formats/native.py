@@ -17,7 +17,7 @@ from ctxview.formats.json_text import Fields, items_of, top_level
 from ctxview.formats.reader import Reader
 from ctxview.formats.responses import response_of
 from ctxview.formats.times import parse_time
-from ctxview.model.calls import Spelling
+from ctxview.model.calls import Call, Spelling
 from ctxview.model.errors import Malformed
 from ctxview.model.values import Json, parse
 
@@ -25,7 +25,7 @@ _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 
 
-class Line(msgspec.Struct):
+class _Line(msgspec.Struct):
     request: Fields | None = None
     time: Any = None
     first_byte: Any = None
@@ -66,11 +66,15 @@ class NativeReader(Reader):
                 self.source.attempt(self._take_call, item)
 
     def _take_call(self, document: Document) -> None:
-        exchange = self.exchange(document, parse(document.json, Line))
-        call = exchange.call(self.shared.requests, self.source.name)
+        call = self.call_in(document)
         self.found.append(call if self.found else replace(call, spelling=_spelling(document.json)))
 
-    def exchange(self, document: Document, line: Line) -> Exchange:
+    def call_in(self, document: Document) -> Call:
+        return self.exchange_in(document).call(self.shared.requests, self.source.name)
+
+    def exchange_in(self, document: Document) -> Exchange:
+        line = parse(document.json, _Line)
+
         def moment(written: Any) -> datetime | None:
             time = parse_time(written)
             if time is None and written is not None:

@@ -59,21 +59,23 @@ def _gunzipped(packed: _Counted) -> io.BufferedReader[Any]:
     return stream
 
 
-def decoder_for(head: bytes) -> codecs.IncrementalDecoder:
+def decoder_for(head: bytes, errors: str = "strict") -> codecs.IncrementalDecoder:
     """Incremental, so that a file which ends inside a character loses no more than its last line."""
-    return codecs.getincrementaldecoder(json.detect_encoding(head[:4]))()
+    return codecs.getincrementaldecoder(json.detect_encoding(head[:4]))(errors)
 
 
 def lines_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
     while line := stream.readline(MOST_DOCUMENT_BYTES + 1):
-        yield within_limit(line)
+        check_size(len(line))
+        yield line
 
 
 def rest_of(stream: io.BufferedIOBase) -> bytes:
-    return within_limit(stream.read(MOST_DOCUMENT_BYTES + 1))
+    rest = stream.read(MOST_DOCUMENT_BYTES + 1)
+    check_size(len(rest))
+    return rest
 
 
-def within_limit(content: bytes) -> bytes:
-    if len(content) > MOST_DOCUMENT_BYTES:
+def check_size(size: int) -> None:
+    if size > MOST_DOCUMENT_BYTES:
         raise Malformed(f"it holds a document of over {megabytes(MOST_DOCUMENT_BYTES)}; use JSON Lines")
-    return content

@@ -28,12 +28,15 @@ def usd(amount: Sum | float | None) -> str:
 
 
 def hit_rate(totals: Totals) -> Text:
-    """Rounded down, so that what is under the target never shows as on it."""
-    rate = totals.hit_rate
-    if rate is None:
+    if totals.hit_rate is None:
         return Text("unknown", FAINT)
+    return percent(totals.hit_rate, exact=bool(totals.with_usage))
+
+
+def percent(rate: float, exact: bool) -> Text:
+    """Rounded down, so that what is under the target never shows as on it."""
     colour = GOOD if rate >= TARGET_HIT_RATE else WARN if rate >= TARGET_HIT_RATE / 2 else BAD
-    return Text(f"{'' if totals.with_usage else '~'}{math.floor(round(100 * rate, 6))}%", f"bold {colour}")
+    return Text(f"{'' if exact else '~'}{math.floor(round(100 * rate, 6))}%", f"bold {colour}")
 
 
 def against_target(totals: Totals) -> Text:

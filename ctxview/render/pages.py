@@ -14,7 +14,7 @@ from ctxview.cache.threads import MAIN
 from ctxview.diff.explanation import Diff
 from ctxview.model.models import table_id
 from ctxview.render import breakpoints, context, diff_rows, diff_sections, money, verdict
-from ctxview.render.palette import BAD, FAINT
+from ctxview.render.palette import BAD, FAINT, GOOD
 from ctxview.render.text import cell, place, short_model, visible
 from ctxview.replay.totals import Totals
 from ctxview.replay.uses import uses_of
@@ -23,7 +23,7 @@ _LARGEST_ITEMS = 10
 _MOST_SECTIONS = 24
 
 
-def title(analysis: Analysis, index: int, totals: Totals | None, width: int) -> Text:
+def title(analysis: Analysis, index: int, totals: Totals | None, width: int, follows: bool = False) -> Text:
     """The file's name gives way to the rest."""
     thread = analysis.threads.names[index]
     facts = Text.assemble(
@@ -36,7 +36,7 @@ def title(analysis: Analysis, index: int, totals: Totals | None, width: int) -> 
     if totals and totals.misses:
         cost = "" if totals.wasted.usd is None else f" {money.usd(totals.wasted)}"
         facts.append(f"  {money.misses(totals)}{cost}", BAD)
-    name = Text(visible(analysis.recording.name), "bold")
+    name = Text.assemble(("● live " * follows, GOOD), (visible(analysis.recording.name), "bold"))
     return cell(name, min(name.cell_len, max(width - facts.cell_len, 12))) + facts
 
 

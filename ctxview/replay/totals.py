@@ -90,6 +90,12 @@ def add_up(played: list[Played]) -> Totals:
     )
 
 
+def reported_hit_rate(calls: Iterable[Call]) -> float | None:
+    """The same as that of their totals, without a replay."""
+    split = _sum_of([Split.reported(call.usage, 0) for call in calls if call.usage])
+    return split and split.hit_rate
+
+
 def add_up_by(played: list[Played], key: Callable[[Call], Key]) -> dict[Key, Totals]:
     groups: dict[Key, list[Played]] = defaultdict(list)
     for each in played:

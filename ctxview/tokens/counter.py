@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ctxview.model.blocks import Block
+from ctxview.model.calls import Counted
 from ctxview.model.content import Field
 from ctxview.model.models import Generation
 from ctxview.model.prompt import Prompt
@@ -28,8 +29,9 @@ class Counts(NamedTuple):
 
 
 class TokenCounter:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self.name = tokenizer.name
+    def __init__(self, tokenizer: Tokenizer, counted: Counted | None = None) -> None:
+        self._counted = counted or Counted()
+        self.name = self._counted.tokenizer or tokenizer.name
         self._count = tokenizer.tokens_in
         self._blocks: dict[tuple[Block, Generation], Count] = {}
 
@@ -54,7 +56,9 @@ class TokenCounter:
 
     def block(self, block: Block, generation: Generation) -> Count:
         if (block, generation) not in self._blocks:
-            self._blocks[block, generation] = self._price(block_cost(block, generation), generation)
+            known = self._counted.blocks.get((block, generation))
+            count = Count(*known) if known else self._price(block_cost(block, generation), generation)
+            self._blocks[block, generation] = count
         return self._blocks[block, generation]
 
     def field(self, part: Field, generation: Generation) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from textual import work
@@ -33,6 +34,7 @@ class CtxviewApp(App[None]):
     TITLE = "ctxview"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
+    FOLLOWS: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left_square_bracket", "step(-1)", "prev", tooltip="Previous request", group=_STEP),
         Binding("right_square_bracket", "step(1)", "next", tooltip="Next request", group=_STEP),
@@ -60,8 +62,9 @@ class CtxviewApp(App[None]):
         self._summary: Summary | None = None
 
     def compose(self) -> ComposeResult:
+        first = "timeline" if self.FOLLOWS else "diff" if self.analysis.recording.sides else "context"
         self._title = Static(id="title")
-        self._tabs = TabbedContent(initial="diff" if self.analysis.recording.sides else "context")
+        self._tabs = TabbedContent(initial=first)
         self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
         yield self._title
         with self._tabs:
@@ -73,7 +76,7 @@ class CtxviewApp(App[None]):
 
     def on_mount(self) -> None:
         self.select(self.index)
-        self._progress = self.set_interval(_PROGRESS_SECONDS, self._replayed)
+        self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self._replayed(self.analysis, None))
         self._replay()
         if skipped := self.analysis.recording.skipped:
             self.notify(f"Skipped {counted(len(skipped), 'part')}. Press ? to see why.", severity="warning")
@@ -83,19 +86,20 @@ class CtxviewApp(App[None]):
 
     @work(thread=True)
     def _replay(self) -> None:
-        self._hand_over(lambda: self.analysis.summary, self._replayed)
+        self._hand_over(lambda analysis: analysis.summary, self._replayed)
 
-    def _hand_over(self, job: Callable[[], T], take: Callable[[T], None]) -> None:
-        """From a worker's thread to the app's."""
+    def _hand_over(self, job: Callable[[Analysis], T], take: Callable[[Analysis, T], None]) -> None:
+        """From a worker's thread to the app's, where a recording that is followed may have grown since."""
+        analysis = self.analysis
         try:
-            answer = job()
+            answer = job(analysis)
         except CtxviewError as error:
             self.post_message(RequestTab.Failed(error))
         else:
-            self.call_from_thread(take, answer)
+            self.call_from_thread(take, analysis, answer)
 
-    def _replayed(self, summary: Summary | None = None) -> None:
-        if summary:
+    def _replayed(self, analysis: Analysis, summary: Summary | None) -> None:
+        if summary and analysis is self.analysis:
             self._summary = summary
             self._progress.stop()
             self.select(self.index)
@@ -105,7 +109,8 @@ class CtxviewApp(App[None]):
     def select(self, index: int) -> None:
         self.index = index
         totals = self._summary.totals if self._summary else None
-        self._title.update(ToWidth(lambda width: title(self.analysis, index, totals, width)), layout=False)
+        line = partial(title, self.analysis, index, totals, follows=self.FOLLOWS)
+        self._title.update(ToWidth(line), layout=False)
         if self._tabs.active_pane is self._timeline:
             self._timeline.point_at(index)
         # One at a time: a held key then skips requests instead of queueing them.
@@ -115,12 +120,14 @@ class CtxviewApp(App[None]):
 
     @work(thread=True)
     def _inspect(self, index: int) -> None:
-        self._hand_over(lambda: self.analysis.inspect(index), self._inspected)
+        self._hand_over(
+            lambda analysis: analysis.inspect(min(index, len(analysis.calls) - 1)), self._inspected
+        )
 
-    def _inspected(self, view: Inspection) -> None:
-        self.view, self._inspecting = view, False
+    def _inspected(self, analysis: Analysis, view: Inspection) -> None:
+        self.view, self._inspecting = view if analysis is self.analysis else None, False
         self._fill_active_tab()
-        if view.index != self.index:
+        if self.view is None or view.index != self.index:
             self.select(self.index)
 
     def _fill_active_tab(self) -> None:
@@ -150,13 +157,13 @@ class CtxviewApp(App[None]):
 
     @work(thread=True)
     def action_next_miss(self) -> None:
-        self._hand_over(lambda: self.analysis.next_miss(self.index), self._show_miss)
+        self._hand_over(lambda analysis: analysis.next_miss(self.index), self._show_miss)
 
-    def _show_miss(self, index: int | None) -> None:
+    def _show_miss(self, analysis: Analysis, index: int | None) -> None:
         if index is None:
             self.notify("No request misses the cache.")
             return
-        self.select(index)
+        self.select(min(index, len(self.analysis.calls) - 1))
         if self._tabs.active_pane is not self._timeline:
             self.action_tab("diff")
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from rich.console import Group
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
-from ctxview.analysis import Inspection
+from ctxview.analysis import Analysis, Inspection
 from ctxview.render import breakpoints
 from ctxview.render.text import ToWidth
 from ctxview.replay.session import Replay
@@ -40,6 +42,10 @@ class BreakpointsTab(RequestTab):
         options.highlighted = min(chosen, len(view.shares) - 1) if view.shares else None
         self.query_one("#tail", Static).update(breakpoints.tail(view))
         self._light(view, options.highlighted)
+
+    def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
+        super().grow(analysis, moved)
+        self._replay = analysis.replay
 
     def replayed(self, summary: Summary | None) -> None:
         if self.view and not self._uses:

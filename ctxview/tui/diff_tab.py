@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from rich.console import Group
@@ -55,15 +56,21 @@ class DiffTab(RequestTab):
     def fill(self, view: Inspection) -> None:
         self._list.pinned = self._pinned
         self._list.point_at(view.index)
-        self._compare(view.index, self._pinned)
+        self._compare(self._analysis, view.index, self._pinned)
+
+    def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
+        self._analysis = analysis
+        self._list.pinned = self._pinned = None if self._pinned is None else moved.get(self._pinned)
+        self._list.show(analysis)
+        super().grow(analysis, moved)
 
     def replayed(self, summary: Summary | None) -> None:
         self._list.refresh()
 
     @work(thread=True, exclusive=True)
-    def _compare(self, index: int, pinned: int | None) -> None:
+    def _compare(self, analysis: Analysis, index: int, pinned: int | None) -> None:
         try:
-            diff = None if pinned == index else self._analysis.diff(index, pinned)
+            diff = None if pinned == index else analysis.diff(index, pinned)
         except CtxviewError as error:
             self.post_message(self.Failed(error))
             return

@@ -37,9 +37,12 @@ class RequestRows(ScrollView, can_focus=True):
 
     def __init__(self, analysis: Analysis) -> None:
         super().__init__()
+        self._cursor = 0
+        self.show(analysis)
+
+    def show(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.virtual_size = Size(0, len(analysis.calls))
-        self._cursor = 0
 
     def row(self, index: int, width: int) -> Text:
         raise NotImplementedError
@@ -80,6 +83,9 @@ class RequestList(RequestRows):
         super().__init__(analysis)
         self.border_title = "Requests"
         self.pinned: int | None = None
+
+    def show(self, analysis: Analysis) -> None:
+        super().show(analysis)
         self._thread_width = min(max(map(len, analysis.threads.names)), 14)
 
     def row(self, index: int, width: int) -> Text:

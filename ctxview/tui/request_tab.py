@@ -1,11 +1,12 @@
 """What the tabs have in common."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from textual.message import Message
 from textual.widgets import TabPane
 
-from ctxview.analysis import Inspection
+from ctxview.analysis import Analysis, Inspection
 from ctxview.model.errors import CtxviewError
 from ctxview.replay.summary import Summary
 
@@ -29,6 +30,11 @@ class RequestTab(TabPane):
 
     def replayed(self, summary: Summary | None) -> None:
         """The replay has gone further. With a summary, it has ended."""
+
+    def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
+        """The recording has grown. `moved` has the new index of each call that it still holds."""
+        if self.view and moved.get(self.view.index) != self.view.index:
+            self.view = None
 
     def take_focus(self) -> None:
         self.query_one(".first-focus").focus()

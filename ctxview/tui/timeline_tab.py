@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from rich.console import Group
@@ -62,6 +63,9 @@ class TimelineRows(RequestRows):
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)
         self.add_class("first-focus")
+
+    def show(self, analysis: Analysis) -> None:
+        super().show(analysis)
         self._lanes = Lanes(analysis.threads.ids)
         self._largest = max(call.reported_tokens or 0 for call in analysis.calls)
         self._laid_out: tuple[int, timeline.Rows] | None = None
@@ -109,6 +113,10 @@ class TimelineTab(RequestTab):
 
     def fill(self, view: Inspection) -> None:
         pass
+
+    def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
+        self._analysis, self._index = analysis, moved.get(self._index, 0)
+        self._rows.show(analysis)
 
     def replayed(self, summary: Summary | None) -> None:
         replay = self._analysis.replay

@@ -149,7 +149,7 @@ def _block(item: Any, at: Steps) -> Placed:
             return _document(document, (*at, "document"))
         case dict() if len(item) == 1:
             ((kind, value),) = item.items()
-            return placed({"type": kind, "value": value}, at, value=kind)
+            return placed({"type": kind, "payload": value}, at, payload=kind)
     raise Malformed(f"{path_of(at)}: expected one key, such as text or toolUse")
 
 

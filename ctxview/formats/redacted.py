@@ -1,0 +1,93 @@
+"""What `ctxview redact` writes: its own recording, with what the filler cannot show beside each call."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import msgspec
+
+from ctxview.formats.documents import Document, Source
+from ctxview.formats.endpoints import Endpoint
+from ctxview.formats.json_text import Fields, top_level
+from ctxview.formats.native import NativeReader
+from ctxview.formats.reader import Shared
+from ctxview.model.calls import Call
+from ctxview.model.errors import Malformed
+from ctxview.model.request import Dialect, Gap, Group, Place, Request, messages_of
+from ctxview.model.values import parse
+
+Tokens = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+
+
+class Part(msgspec.Struct, omit_defaults=True):
+    """About the tools, the system prompt or a message."""
+
+    sizes: dict[int, tuple[Tokens, bool]] = {}  # By the block's index: its tokens, and whether it hides more.
+    places: list[Place] = []
+    is_the_bases: bool = False  # It is left out, as it is the same as in the base.
+
+
+class Extras(msgspec.Struct, omit_defaults=True):
+    version: Literal[1]
+    number: int
+    session: str
+    tokenizer: Annotated[str, msgspec.Meta(pattern=r"\A(estimate|tiktoken|ctok)\Z")]
+    generation: str
+    parts: list[Part]  # The tools, the system prompt, and each message in this line.
+    base: int | None = None  # The number of the call whose first `keep` messages come before these.
+    keep: int = 0
+    gap: str | None = None
+    dialect: Dialect | None = None
+    claude_code: bool = False
+    batch_id: str = ""
+
+
+class RedactedReader(NativeReader):
+    def __init__(self, source: Source, shared: Shared) -> None:
+        super().__init__(source, shared)
+        self._requests: dict[int | None, Request] = {}
+
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
+        return "redacted" in fields and top_level(fields["redacted"]).keys() >= {"version", "parts"}
+
+    def call_in(self, document: Document) -> Call:
+        extras = parse(top_level(document.json).get("redacted", b"null"), Extras, "redacted")
+        exchange = replace(self.exchange_in(document), endpoint=Endpoint("messages"))
+        call = exchange.call(self.shared.requests, extras.session)
+        request = self._requests[extras.number] = self._whole(call.request, extras)
+        return replace(call, request=request, claude_code=extras.claude_code, batch_id=extras.batch_id)
+
+    def _whole(self, request: Request, extras: Extras) -> Request:
+        base = self._requests.get(extras.base)
+        groups = [request.tools, request.system, *messages_of(request.history)]
+        if extras.base is not None and base is None:
+            raise Malformed(f"it goes on from request {extras.base}, which is missing")
+        if len(groups) != len(extras.parts):
+            raise Malformed("redacted.parts does not fit the request")
+        tools, system, *added = (
+            self._as_it_was(*each, extras) for each in zip(groups, extras.parts, strict=True)
+        )
+        history = base.history if base else None
+        while history and history.length > extras.keep:
+            history = history.earlier
+        for message in added:
+            history = self.shared.interner.extend(history, message)
+        return replace(
+            request,
+            tools=base.tools if base and extras.parts[0].is_the_bases else tools,
+            system=base.system if base and extras.parts[1].is_the_bases else system,
+            history=history,
+            gap=Gap.__members__.get(extras.gap, Gap.MESSAGES) if extras.gap else None,
+            dialect=extras.dialect,
+        )
+
+    def _as_it_was(self, group: Group, part: Part, extras: Extras) -> Group:
+        counted = self.shared.counted
+        counted.tokenizer = extras.tokenizer
+        for index, block in enumerate(group.blocks):
+            if index in part.sizes:
+                counted.blocks[block, extras.generation] = part.sizes[index]
+        is_placed = part.places and len(part.places) == len(group.blocks)
+        return self.shared.interner.placed(group, part.places) if is_placed else group

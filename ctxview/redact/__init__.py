@@ -1,0 +1,1 @@
+"""Copies a recording without its text, so that it can be shared."""
