@@ -14,8 +14,8 @@ from ctxview.replay.totals import reported_hit_rate
 
 MOST_SESSIONS = 50
 SAMPLES = {
-    "coding-agent": "Claude Code's layout; an edit to CLAUDE.md breaks the prefix",
-    "long-afternoon": "Pauses past the TTL, a subagent, a compaction, a model switch",
+    "coding-agent": "Claude Code's layout, and an edit to CLAUDE.md",
+    "long-afternoon": "Long pauses, a subagent, a compaction, a model switch",
     "misordered-prefix": "A chat with the time before the rules",
     "ordered-prefix": "The same chat with the time beside each question",
     "code-reviewer": "Two system breakpoints, and a new question each time",
@@ -26,8 +26,8 @@ SAMPLES = {
     "shuffled-tools": "A pair: the same tools in another order",
     "plan-mode": "A pair: plan mode done by swapping tools",
     "naive-compaction": "A pair: a summary call with its own system prompt",
-    "forked-compaction": "A pair: a summary call that shares its parent's prefix",
-    "harmless": "A pair that differs only where the cache does not look",
+    "forked-compaction": "A pair: a summary call that shares the prefix",
+    "harmless": "A pair: they differ where the cache does not look",
 }
 
 

@@ -21,7 +21,7 @@ from ctxview.formats.json_text import is_json
 from ctxview.formats.load import Loader, units_of
 from ctxview.formats.reader import Shared
 from ctxview.formats.unpacking import GZIP, check_size, decoder_for
-from ctxview.model.calls import Recording
+from ctxview.model.calls import Recording, Skipped
 from ctxview.model.errors import CtxviewError, reason_of
 from ctxview.model.interning import Interner
 
@@ -63,7 +63,13 @@ class _Lines:
             yield from self.rest()
 
 
-class GrowingFile(File):
+class _Unfinished(File):
+    def why_no_calls(self) -> Skipped | None:
+        """Calls may yet come, unless it holds something else."""
+        return super().why_no_calls() if self._passed else None
+
+
+class GrowingFile(_Unfinished):
     def __init__(self, path: Path, shared: Shared) -> None:
         super().__init__(path, shared)
         self._stamp: tuple[int, int] | None = None
@@ -105,7 +111,7 @@ class GrowingFile(File):
         return self._is_lines
 
 
-class Pipe(File):
+class Pipe(_Unfinished):
     """A thread does the waiting, so that all that has arrived is taken in one go."""
 
     def __init__(self, path: Path, shared: Shared) -> None:

@@ -85,7 +85,7 @@ class File:
     def companions(self) -> Iterable[Path]:
         return self.reader.companions() if self.reader else ()
 
-    def why_no_calls(self) -> Skipped:
+    def why_no_calls(self) -> Skipped | None:
         if self.reader:
             return Skipped(self.source.name, None, self.reader.why_no_calls())
         first = self._passed[0] if self._passed else Document(1, b"[]")

@@ -106,8 +106,8 @@ class Loader:
     def keep(self, path: Path, opened: Input) -> None:
         calls, skipped = opened.calls(), opened.skipped
         is_useful = bool(calls) or opened.holds_results
-        if not (is_useful or skipped) and isinstance(opened, File):
-            skipped = [opened.why_no_calls()]
+        if not (is_useful or skipped) and isinstance(opened, File) and (why := opened.why_no_calls()):
+            skipped = [why]
         self._found[path] = _Found(calls, skipped, opened.is_second_hand, is_useful)
 
     def recording(self) -> Recording:

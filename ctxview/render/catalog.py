@@ -16,7 +16,7 @@ from ctxview.render.money import percent
 from ctxview.render.palette import FAINT
 from ctxview.render.text import cell, counted, visible
 
-_AGE, _FIGURES, _SAMPLE_NAME = 9, 30, 20
+_AGE, _FIGURES, _SAMPLE_NAME = 9, 30, 21
 
 
 class Row(NamedTuple):

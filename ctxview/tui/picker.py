@@ -25,12 +25,15 @@ class Choice(NamedTuple):
     follow: bool
 
 
+class _Choices(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "open")]
+
+
 class Picker(App[Choice]):
     TITLE = "ctxview"
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose(False)", "open", priority=True),
-        Binding("f", "choose(True)", "follow"),
+        Binding("f", "follow", "follow"),
         Binding("s", "samples", "samples"),
         Binding("t", "toggle_dark", show=False),
         Binding("q,escape", "quit", "quit"),
@@ -47,7 +50,7 @@ class Picker(App[Choice]):
         self.filling = Thread(target=self._fill, daemon=True)
 
     def compose(self) -> ComposeResult:
-        self._header, self._list = Static(id="legend"), OptionList(id="choices", compact=True)
+        self._header, self._list = Static(id="legend"), _Choices(id="choices", compact=True)
         self._header.display = bool(self._catalog.sessions)
         yield Static(Text.assemble(("ctxview", "bold"), "  Choose a session, or a sample"), id="title")
         yield from (self._header, self._list, Footer(show_command_palette=False))
@@ -82,12 +85,16 @@ class Picker(App[Choice]):
         if not any(row.path for row in self._rows[: event.option_index]):
             self._list.scroll_home(animate=False)  # The heading above the first choice stays in view.
 
-    def on_option_list_option_selected(self) -> None:
-        self.action_choose(False)
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        path = self._rows[event.option_index].path
+        if any(each.file.path == path and each.requests == 0 for each in self._catalog.sessions):
+            self.notify("This session has made no request. Press f to wait for one.")
+        elif path:
+            self.exit(Choice(path, follow=False))
 
-    def action_choose(self, follow: bool) -> None:
+    def action_follow(self) -> None:
         if (index := self._list.highlighted) is not None and (path := self._rows[index].path):
-            self.exit(Choice(path, follow))
+            self.exit(Choice(path, follow=True))
 
     def action_samples(self) -> None:
         self._list.scroll_end(animate=False, immediate=True)

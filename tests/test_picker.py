@@ -1,0 +1,120 @@
+import os
+import threading
+import time
+from pathlib import Path
+
+from builders import SAMPLES, result, text, write
+from driving import screen, synchronous
+from test_transcripts import asks, says
+
+from ctxview import catalog
+from ctxview.catalog import Catalog
+from ctxview.tui.picker import Choice, Picker
+
+
+def session(name, project, prompt, hours, answered=True, before=()):
+    rows = [*before, asks("1", None, prompt, cwd=f"/code/{project}")]
+    rows += [says("2", "1", f"m-{name}", text("Done"))] * answered
+    path = write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], f"projects/-code-{project}/{name}.jsonl"))
+    os.utime(path, (time.time() - 3600 * hours,) * 2)
+    return path
+
+
+def three():
+    return [
+        session("a", "shop", "Fix the\ncart", 1.5),
+        session("b", "blog", "Write a post", 2.5),
+        session("c", "shop", "Add a test", 50, answered=False),
+    ]
+
+
+async def filled(pilot, *keys):
+    await screen(pilot)
+    pilot.app.filling.join()
+    return await screen(pilot, *keys)
+
+
+@synchronous
+async def test_sessions_are_listed_by_project_latest_first_and_then_the_samples():
+    first, *_ = three()
+    session("agent-1", "shop", "A subagent's task", 0)
+    async with Picker(Catalog()).run_test() as pilot:
+        rows = [" ".join(row.split()) for row in (await filled(pilot)).splitlines()]
+    assert rows[2:4] == ["/code/shop", f"1h ago Fix the cart {first.stat().st_size} bytes 2 99%"]
+    assert rows[4].startswith("2d ago Add a test") and rows[4].endswith("0 -")
+    assert rows[5] == "/code/blog" and rows[8] == "Samples" and rows[9].startswith("coding-agent")
+
+
+@synchronous
+async def test_the_list_can_be_used_before_any_transcript_is_read(monkeypatch):
+    _, second, _ = three()
+    gate = threading.Event()
+    monkeypatch.setattr(catalog, "opening_of", lambda path: gate.wait() and ("", ""))
+    async with Picker(Catalog()).run_test() as pilot:
+        found = await screen(pilot)
+        await pilot.press("down", "down", "enter")
+    gate.set()
+    assert "-code-shop" in found and "1h ago" in found and "%" not in found
+    assert pilot.app.return_value == Choice(second, follow=False)
+
+
+@synchronous
+async def test_a_session_with_no_request_can_only_be_followed():
+    *_, unanswered = three()
+    async with Picker(Catalog()).run_test(notifications=True) as pilot:
+        assert "has made no request" in await filled(pilot, "down", "enter")
+        await pilot.press("f")
+    assert pilot.app.return_value == Choice(unanswered, follow=True)
+
+
+@synchronous
+async def test_a_sample_is_chosen_by_key_or_by_mouse():
+    three()
+    async with Picker(Catalog()).run_test() as pilot:
+        await filled(pilot, "s")
+        await pilot.press("enter")
+    assert pilot.app.return_value.path.name == "coding-agent.jsonl"
+    async with Picker(Catalog()).run_test() as pilot:
+        await filled(pilot)
+        await pilot.click(offset=(5, 10))
+    assert pilot.app.return_value.path.name == "long-afternoon.jsonl"
+
+
+@synchronous
+async def test_with_no_session_it_says_how_to_record():
+    async with Picker(Catalog()).run_test() as pilot:
+        found = await filled(pilot)
+    assert "No Claude Code session is in ~/.claude/projects" in found and "ctxview record" in found
+
+
+def test_the_first_prompt_is_what_the_user_typed(run):
+    before = [
+        asks("7", None, "Caveat: local commands follow.", isMeta=True),
+        asks("8", None, "<command-name>/clear</command-name>"),
+        asks("9", None, [result("t", "Output")]),
+    ]
+    typed = [text("<ide_opened_file>a.py</ide_opened_file>"), text("<b> is not bold")]
+    path = session("a", "shop", typed, 1, before=before)
+    session("b", "shop", "<command-name>/review</command-name>", 2)
+    status, out, _ = run()
+    assert status == 0 and "<b> is not bold" in out and "/review" in out and str(path) in out
+    assert "/clear" not in out and "Caveat" not in out
+
+
+def test_the_config_folder_outranks_the_home_folder(run, monkeypatch):
+    session("a", "shop", "At home", 1)
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(Path("elsewhere").absolute()))
+    session("b", "shop", "Elsewhere", 1)
+    assert "Elsewhere" in (out := run()[1]) and "At home" not in out
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR")
+    assert "At home" in run()[1]
+
+
+def test_older_sessions_are_counted(run, monkeypatch):
+    monkeypatch.setattr(catalog, "MOST_SESSIONS", 2)
+    three()
+    assert "And 1 older session in" in (out := run()[1]) and "Add a test" not in out
+
+
+def test_every_sample_is_listed():
+    assert set(catalog.SAMPLES) == {each.stem for each in SAMPLES.iterdir() if not each.name.startswith("_")}
