@@ -28,7 +28,7 @@ from ctxview.model.values import Json, parse
 
 INDEX = "index.jsonl"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_SESSION = re.compile(rf'session(?:_id":"|_)({_UUID})')
+_SESSION = re.compile(rf'session(?:_id": ?"|_)({_UUID})')
 
 
 class _Entry(msgspec.Struct):
@@ -99,7 +99,8 @@ class RawBodies:
         return lambda document: self._index.append(parse(document.json, _Entry))
 
     def calls(self) -> list[Call]:
-        answers = dict(self._indexed() if self._index else self._matched())
+        is_timed = bool(self._index) or _times_are_original(list(self._requests.values()))
+        answers = dict(self._indexed() if self._index else self._matched(is_timed))
         retries = {_asked(self._requests[name].request.history): name for name in answers}
         sent = [(call, answers.get(name)) for name, call in self._requests.items()]
         calls = []
@@ -113,7 +114,7 @@ class RawBodies:
                 calls.append(replace(call, said=said, **came.response.outcome()))
             else:
                 calls.append(replace(call, failure=NO_RESPONSE) if retry else replace(call, pending=True))
-        return calls if self._index or _times_are_original(calls) else [replace(c, time=None) for c in calls]
+        return calls if is_timed else [replace(call, time=None) for call in calls]
 
     def _indexed(self) -> Iterator[tuple[str, _Came]]:
         for entry in self._index:
@@ -124,18 +125,24 @@ class RawBodies:
                     _Came(came.response if came else Response(), parse_time(entry.timestamp)),
                 )
 
-    def _matched(self) -> Iterator[tuple[str, _Came]]:
+    def _matched(self, is_timed: bool) -> Iterator[tuple[str, _Came]]:
         goes_on_from = dict(filter(None, map(_last_exchange, self._requests.values())))
         waiting = dict(sorted(self._requests.items(), key=lambda each: _age(each[1].time)))
         follow_ups = [(goes_on_from.get(_mark(self._said(came))), came) for came in self._responses.values()]
+        answered: set[Hashable] = set()
         for asked, came in sorted(follow_ups, key=lambda each: (each[0] is None, _age(each[1].time))):
-            fitting = [name for name, call in waiting.items() if _asked(call.request.history) == asked]
-            fitting = fitting or list(waiting)
-            before = [name for name in fitting if _age(waiting[name].time) <= _age(came.time)] or fitting
-            same_model = [name for name in before if waiting[name].request.model == came.response.model]
-            if before:
-                name = (same_model or before)[-1]
-                del waiting[name]
+            fits = {
+                name: (
+                    _asked(call.request.history) == asked,
+                    is_timed and _age(call.time) <= _age(came.time),
+                    call.request.model == came.response.model,
+                    _asked(call.request.history) not in answered,
+                )
+                for name, call in waiting.items()
+            }
+            if fits:
+                name = max(reversed(fits), key=fits.__getitem__)  # Of equals, the latest.
+                answered.add(_asked(waiting.pop(name).request.history))
                 yield name, came
 
     def _said(self, came: _Came) -> Group | None:

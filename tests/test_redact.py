@@ -1,0 +1,170 @@
+import json
+import re
+from pathlib import Path
+from random import Random
+
+import pytest
+from builders import (
+    LONG,
+    SAMPLES,
+    analyse_files,
+    assistant,
+    at,
+    document,
+    image,
+    mark,
+    reminder,
+    request,
+    result,
+    text,
+    tool,
+    usage,
+    use,
+    user,
+    write,
+)
+from test_http_logs import BEDROCK, LAYOUTS, saved
+from test_transcripts import PARALLEL_READS
+
+from ctxview import catalog
+from ctxview.cli import redacting
+from ctxview.redact import copy
+from ctxview.render.report_document import report_document
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    monkeypatch.setattr(redacting, "Random", lambda: Random(1))
+
+
+@pytest.fixture
+def redacted(run):
+    def redacted(path):
+        status, _, err = run("redact", path, "-o", "copy.jsonl", "--tokenizer", "estimate")
+        assert status == 0 and "checked: the copy has the same" in err
+        return Path("copy.jsonl")
+
+    return redacted
+
+
+def findings(path):
+    """All that a bug report could be about."""
+    analysis = analyse_files(path)
+    answer = report_document(analysis)
+    facts = ("time", "model", "parent", "tokens", "reported", "predicted", "cost_usd", "error")
+    of_a_miss = ("cause", "path", "offset", "lost_tokens")
+    calls = [
+        [each[name] for name in facts] + [(each["miss"] or {}).get(name) for name in of_a_miss]
+        for each in answer["requests"]
+    ]
+    last = document(analysis)
+    marks = [(each["path"], each["ttl"]) for each in last["breakpoints"]]
+    return answer["totals"], calls, marks, [(each["region"], each["bytes"]) for each in last["regions"]]
+
+
+@pytest.mark.parametrize("name", catalog.SAMPLES)
+def test_a_copy_has_the_same_sizes_causes_and_paths(redacted, name):
+    original = catalog.sample_path(name)
+    assert findings(redacted(original)) == findings(original)
+
+
+def test_a_transcript_and_an_http_log_are_copied_too(redacted):
+    for original in (write(*PARALLEL_READS), saved(LAYOUTS["har"])):
+        assert findings(redacted(original)) == findings(original)
+        Path("copy.jsonl").unlink()
+
+
+def test_paths_stay_those_of_the_original_format(redacted):
+    def chat(rules):
+        system = {"role": "system", "content": [mark(rules + LONG)]}
+        return request(system, user("Hello"), model="anthropic/claude-sonnet-4.5")
+
+    answer = report_document(analyse_files(redacted(write(chat("Be kind. "), chat("Be quick. ")))))
+    miss = answer["requests"][1]["miss"]
+    assert (miss["path"], miss["offset"]) == ("messages[0].content[0].text", 3)
+
+
+def private(hour):
+    """The word stands wherever a user's own text can."""
+    word = "quokka"
+    schema = {"type": "object", "properties": {word: {"enum": [word], "default": 73519846}}}
+    blocks = [
+        {"type": "thinking", "thinking": word, "signature": word},
+        use(word, f"mcp__{word}__{word}", **{word: {f"{word} key": [word, 73519846.5]}}),
+    ]
+    source = {"type": "url", "url": f"https://{word}.test/"}
+    body = request(
+        user(
+            reminder(f"Contents of /{word}/CLAUDE.md ({word}):\n## {word}\n- {word}: {word}"), image(word * 2)
+        ),
+        assistant(*blocks),
+        user(result(word, [text(word)]), {"type": "document", "title": word, "source": source}),
+        model=f"arn:aws:bedrock:eu-west-1:73519846:{word}/{BEDROCK}",
+        system=[
+            mark(f"User id: {word}73519846. Current time: 2031-07-19T{hour}:44:55Z, {word}. 비밀 {LONG * 3}")
+        ],
+        tools=[tool(word, word, input_schema=schema, input_examples=[{word: word}])],
+        tool_choice={"type": "tool", "name": word},
+        metadata={"user_id": word, word: 73519846},
+        stop_sequences=[word],
+        mcp_servers=[{"type": "url", "name": word, "url": word, "authorization_token": word}],
+    )
+    headers = {"anthropic-beta": word, "x-claude-code-session-id": word, "anthropic-workspace-id": word}
+    return at(hour, body, headers=headers, response={"id": f"{word}{hour}", "content": [text(word)]})
+
+
+def test_no_recorded_text_is_in_the_copy(redacted):
+    original = write(private(10), private(11), name="quokka.jsonl")
+    written = redacted(original).read_text()
+    assert re.findall("quok|okka|7351984|2031-07|비밀|Lend each|write down", written) == []
+    kinds = [
+        report_document(analyse_files(each))["requests"][1]["miss"]["kind"]
+        for each in (original, Path("copy.jsonl"))
+    ]
+    assert kinds == ["timestamp", "timestamp"]
+
+
+def test_the_filler_depends_on_chance_and_not_on_the_text():
+    def written(words, seed):
+        analysis = analyse_files(write(request(user(words))))
+        (line,) = copy.Redaction(analysis, Random(seed)).lines()
+        return json.loads(line)["request"]
+
+    assert written("one two three", 1) == written("seventeen six", 1) != written("one two three", 2)
+
+
+def test_a_key_on_a_divergence_path_is_kept_and_said_so(run):
+    def asked(city):
+        return request(user("Go"), assistant(use("t", city=city, note="a")), user(mark(result("t", LONG))))
+
+    _, out, err = run("redact", write(asked("Oslo"), asked("Rome")), "-o", "-")
+    assert "the keys city\n" in err and '"city"' in out and not re.search("note|Oslo", out)
+
+
+def test_a_large_copy_refers_back_and_is_the_same(redacted, monkeypatch):
+    original = SAMPLES / "long-afternoon.jsonl"
+    monkeypatch.setattr(copy, "_IN_FULL", 0)
+    assert findings(redacted(original)) == findings(original)
+    assert Path("copy.jsonl").stat().st_size < original.stat().st_size / 2
+
+
+def test_a_copy_that_is_judged_otherwise_is_said_to_be(run, monkeypatch):
+    monkeypatch.setattr(copy.Redaction, "_relate", lambda self, index: None)
+    assert "judged otherwise at request 2" in run("redact", "--sample", "timestamp")[2]
+
+
+def test_a_copy_is_named_after_the_file_and_never_overwritten(run):
+    original = write(at(0, request(), usage()), name="logs/day.jsonl")
+    assert run("redact", original)[0] == 0
+    before = Path("day.redacted.jsonl").read_bytes()
+    status, _, err = run("redact", original)
+    assert (status, "never overwritten" in err, Path("day.redacted.jsonl").read_bytes()) == (2, True, before)
+
+
+def test_a_copy_in_format_1_still_opens():
+    answer = report_document(analyse_files(STORED / "redacted-1.jsonl"))
+    miss = answer["requests"][1]["miss"]
+    assert (miss["cause"], miss["path"], miss["offset"]) == ("system_changed", "system[0].text", 3)
+    assert [each["tokens"] for each in answer["requests"]] == [899, 907, 915] and answer["skipped"] == []
