@@ -186,3 +186,13 @@ async def test_a_cursor_that_was_moved_stays_on_its_request(tab):
         append(line(call(3)) + line(at(5, request(model="claude-haiku-4-5"), usage())))
         await shown(pilot, "request 3/5")
         assert "request 5/5" in await screen(pilot, "right_curly_bracket")
+
+
+@synchronous
+async def test_markup_and_escapes_are_text_in_an_alarm():
+    nasty = "[/b]\x1b[2J"
+    async with following(call(0)) as pilot:
+        append(line(at(9, call(1)["request"] | {"model": nasty})))
+        append(line(call(2) | {"response": {"error": {"type": nasty}}}))
+        found = await shown(pilot, "request 3/3")
+        assert "[/b]␛[2J" in found.partition("Miss at request 2")[2] and "\x1b" not in found

@@ -118,3 +118,13 @@ def test_older_sessions_are_counted(run, monkeypatch):
 
 def test_every_sample_is_listed():
     assert set(catalog.SAMPLES) == {each.stem for each in SAMPLES.iterdir() if not each.name.startswith("_")}
+
+
+@synchronous
+async def test_markup_and_escapes_are_text(run):
+    nasty = "[red]\x1b[2J"
+    session("a", nasty, f"[/b]{nasty}", 1)
+    async with Picker(Catalog()).run_test() as pilot:
+        found = await filled(pilot)
+    for listing in (found, run()[1]):
+        assert "/code/[red]␛[2J" in listing and "[/b][red]␛[2J" in listing and "\x1b" not in listing
