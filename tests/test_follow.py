@@ -6,9 +6,24 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import LONG, SAMPLES, analyse_files, at, mark, request, talk, text, usage, write
+from builders import (
+    LONG,
+    SAMPLES,
+    analyse_files,
+    assistant,
+    at,
+    mark,
+    request,
+    result,
+    talk,
+    text,
+    usage,
+    use,
+    user,
+    write,
+)
 from driving import screen, synchronous
-from test_transcripts import PARALLEL_READS, asks, says
+from test_transcripts import OPENING, PARALLEL_READS, asks, new_transcript, says, sent
 
 from ctxview.analysis import Analysis
 from ctxview.formats.native import NativeReader
@@ -124,6 +139,28 @@ def test_a_running_session_gains_usage_and_subagents():
     assert watch.news(watch.look()).skipped == []
     append(line(says("11", "10", "m9", text("Found"), **own)), agent)
     assert [each.agent for each in watch.look().calls] == ["", "a1"]
+
+
+def test_a_transcript_that_grows_row_by_row_gives_whole_requests():
+    shape, blob = new_transcript()[2:4]
+    rows = [shape, blob, asks("1", None, "Read both")]
+    for n in range(4):
+        added = [assistant(use(f"t{n - 1}")), user(result(f"t{n - 1}", "Page"))] if n else [OPENING]
+        rows += [
+            sent(f"r{n}", added, ["system", 0], base=f"r{n - 1}", keep=max(2 * n - 1, 0)),
+            says(f"{2 * n + 2}", f"{2 * n + 1}", f"m{n}", use(f"t{n}"), requestRef=f"r{n}"),
+            asks(f"{2 * n + 3}", f"{2 * n + 2}", [result(f"t{n}", "Page")]),
+        ]
+    LIVE.touch()
+    watch, counts = watching(), []
+    for row in rows:
+        append(line(row))
+        calls = (analysis := watch.look()) and analysis.calls
+        counts.append(len(calls or ()))
+    assert [(each.request.message_count, each.request.gap) for each in calls] == [
+        (n, None) for n in (1, 3, 5, 7)
+    ]
+    assert counts[3:9] == [0, 1, 1, 1, 2, 2]  # A request is held back until its reply begins.
 
 
 def test_each_miss_is_news_once_though_a_slow_call_comes_in_before_it():

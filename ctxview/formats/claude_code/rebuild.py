@@ -86,7 +86,8 @@ class Rebuilder:
         """An unknown message is an empty name. Rows are not in order, so a base may not be resolved yet."""
         pending = {row.id: row}
         while row.base in self._rows and row.base not in self._hashes and row.base not in pending:
-            row = pending[str(row.base)] = self._rows[row.base]
+            row = self._rows[row.base]
+            pending[row.id] = row
         hashes = self._hashes.get(row.base, [])
         for step in reversed(pending.values()):
             kept = hashes[: step.keep]
