@@ -3,6 +3,7 @@ import re
 import pytest
 from builders import LONG, analyse, analyse_files, dumps, mark, request, tool, user, write
 from driving import opened, screen, synchronous
+from textual.widgets import TabPane
 
 from ctxview.model.errors import CtxviewError
 from ctxview.tui.app import CtxviewApp
@@ -182,3 +183,11 @@ async def test_a_failure_while_counting_ends_the_app_with_its_message(monkeypatc
     app = CtxviewApp(analysis)
     await app.run_async(headless=True)
     assert str(app.failure) == "count_tokens failed"
+
+
+@synchronous
+async def test_focus_that_comes_late_does_not_pull_its_tab_back():
+    async with opened() as pilot:
+        await screen(pilot, "4")
+        pilot.app.query_one("#diff").post_message(TabPane.Focused(pilot.app.query_one("#diff")))
+        assert "Wasted" in await screen(pilot)

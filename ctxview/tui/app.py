@@ -139,7 +139,7 @@ class CtxviewApp(App[None]):
         self.select(self.index)
         if not self._inspecting:
             self._fill_active_tab()
-        if isinstance(event.pane, RequestTab):
+        if isinstance(event.pane, RequestTab) and event.pane is self._tabs.active_pane:
             event.pane.take_focus()
 
     def on_request_tab_failed(self, event: RequestTab.Failed) -> None:
@@ -168,7 +168,6 @@ class CtxviewApp(App[None]):
             self.action_tab("diff")
 
     def action_tab(self, name: str) -> None:
-        self.set_focus(None)  # A focused widget would pull its own tab back to the front.
         self._tabs.active = name
         self._tabs.query_one(f"#{name}", RequestTab).take_focus()
 

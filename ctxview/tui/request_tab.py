@@ -36,5 +36,9 @@ class RequestTab(TabPane):
         if self.view and moved.get(self.view.index) != self.view.index:
             self.view = None
 
+    def on_tab_pane_focused(self, event: TabPane.Focused) -> None:
+        """Focus follows the tab. If the tab followed focus too, quick keys could start an endless chase."""
+        event.stop()
+
     def take_focus(self) -> None:
         self.query_one(".first-focus").focus()
