@@ -90,6 +90,7 @@ def private(hour):
     """The word stands wherever a user's own text can."""
     word = "quokka"
     schema = {"type": "object", "properties": {word: {"enum": [word], "default": 73519846}}}
+    own = {word: 73519846, "type": word, "id": 73519846, "value": [73519846], "name": {word: True}}
     blocks = [
         {"type": "thinking", "thinking": word, "signature": word},
         use(word, f"mcp__{word}__{word}", **{word: {f"{word} key": [word, 73519846.5]}}),
@@ -100,15 +101,22 @@ def private(hour):
             reminder(f"Contents of /{word}/CLAUDE.md ({word}):\n## {word}\n- {word}: {word}"), image(word * 2)
         ),
         assistant(*blocks),
-        user(result(word, [text(word)]), {"type": "document", "title": word, "source": source}),
+        user(
+            result(word, [text(word)]),
+            {"type": "document", "title": word, "source": source},
+            result("b", own),
+            result("c", [own, {"type": "json", "json": own}]),
+            text("a") | {"meta": own},
+        ),
         model=f"arn:aws:bedrock:eu-west-1:73519846:{word}/{BEDROCK}",
         system=[
             mark(f"User id: {word}73519846. Current time: 2031-07-19T{hour}:44:55Z, {word}. 비밀 {LONG * 3}")
         ],
-        tools=[tool(word, word, input_schema=schema, input_examples=[{word: word}])],
+        tools=[tool(word, word, input_schema=schema, input_examples=[own], output_schema=schema)],
         tool_choice={"type": "tool", "name": word},
         metadata={"user_id": word, word: 73519846},
         stop_sequences=[word],
+        **{f"{word}_tenant": own},
         mcp_servers=[{"type": "url", "name": word, "url": word, "authorization_token": word}],
     )
     headers = {"anthropic-beta": word, "x-claude-code-session-id": word, "anthropic-workspace-id": word}
@@ -124,6 +132,22 @@ def test_no_recorded_text_is_in_the_copy(redacted):
         for each in (original, Path("copy.jsonl"))
     ]
     assert kinds == ["timestamp", "timestamp"]
+
+
+def test_no_name_of_an_error_or_of_a_converse_block_is_in_the_copy(redacted):
+    blocks = [{"text": "Hi"}, {"quokka": {"a": 1}}, {"toolResult": {"content": [{"quokka": 1}]}}]
+    body = {"modelId": BEDROCK, "messages": [{"role": "user", "content": blocks}]}
+    body["additionalModelRequestFields"] = {"quokka": 1}
+    failures = ("quokka_budget", "overloaded_error", "http_503")
+    copied = redacted(write(*(at(0, body, response={"error": {"type": each}}) for each in failures)))
+    own, *known = (call.failure for call in analyse_files(copied).calls)
+    assert "quokka" not in copied.read_text() and own and known == ["overloaded_error", "http_503"]
+
+
+@pytest.mark.parametrize("model", ["Claude-Sonnet-4-5", "sonnet-4-5", "team/claude-sonnet-4-5"])
+def test_a_model_keeps_its_price_however_it_is_spelled(redacted, model):
+    ours, theirs = (findings(each)[0] for each in (write(request(model=model)), redacted("session.jsonl")))
+    assert ours == theirs and ours["cost_usd"]
 
 
 def test_the_filler_depends_on_chance_and_not_on_the_text():

@@ -43,4 +43,4 @@ def redact(output: str | None, **options: Any) -> None:
         more = " and more" if differing[_MOST_LISTED:] else ""
         say(f"the copy is judged otherwise at request {listed}{more}: its text mattered there")
     else:
-        say("checked: the copy has the same threads, misses and divergence paths")
+        say("checked: the copy has the same threads, sizes, misses and divergence paths")

@@ -16,10 +16,11 @@ def unlike(original: Analysis, copy: Analysis) -> list[int]:
 
 
 def _verdict(analysis: Analysis, index: int) -> Hashable:
-    miss, link = analysis.replay.turn(index).miss, analysis.link(index)
+    turn, link = analysis.replay.turn(index), analysis.link(index)
     divergence = link and link.comparison.divergence
     return (
         analysis.threads.parents[index],
-        miss and (miss.cause, miss.path, miss.offset),
+        turn.tokens,
+        turn.miss and (turn.miss.cause, turn.miss.path, turn.miss.offset),
         divergence and (divergence.edit.path, divergence.edit.offset),
     )

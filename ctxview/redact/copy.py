@@ -113,14 +113,14 @@ class Redaction:
             "first_byte": call.first_byte,
             "headers": _filled(headers | {COMPACTED: "true" * call.after_compaction}),
             "request": body,
-            "usage": trees.envelope(_filled(msgspec.to_builtins(call.usage) or {})),
+            "usage": trees.envelope(_filled(msgspec.to_builtins(call.usage) or {}), keeps_numbers=True),
             "response": trees.envelope(_response(call)),
             "redacted": extras,
         }
         return _filled(line)
 
     def _message(self, message: Group) -> Json:
-        options = self._trees.envelope(message.options.data) if message.options else {}
+        options = self._trees.params(message.options.data) if message.options else {}
         scope = {"clear_at": "next_user_message"} if message.turn_scoped else {}
         return {"role": message.role, "content": self._content(message), **options, **scope}
 
@@ -137,7 +137,8 @@ class Redaction:
         new = {n: block for n, block in enumerate(group.blocks) if (block, generation) not in self._sized}
         self._sized.update((block, generation) for block in new.values())
         return Part(
-            {n: self._analysis.block_size(block, index) for n, block in new.items()}, list(group.places)
+            {n: self._analysis.block_size(block, index) for n, block in new.items()},
+            list(map(self._trees.place, group.places)),
         )
 
 
@@ -159,7 +160,7 @@ def _response(call: Call) -> Json:
         {
             "id": call.reply_id,
             "model": call.served_by,
-            "error": call.failure and {"type": call.failure.lower()},
+            "error": call.failure and {"type": call.failure},
             "diagnostics": call.miss_reason and {"cache_miss_reason": {"type": call.miss_reason}},
             "context_management": call.applied_edits
             and {"applied_edits": [{"type": each} for each in call.applied_edits]},

@@ -1,4 +1,4 @@
-"""Redacts JSON. In the API's own objects, keys, numbers and names of kinds stay; in the user's, none does."""
+"""Redacts JSON. The API's own words stay, and the numbers of its parameters. Nothing of the user's does."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 from ctxview.model.blocks import VERBATIM
+from ctxview.model.request import Place
 from ctxview.model.values import Json
 from ctxview.redact.filler import Filler
+from ctxview.redact.vocabulary import is_api_word
 
-_API_KEY = re.compile(r"[a-z][a-z0-9_]{0,47}")
-_API_WORD = re.compile(r"[a-z0-9][a-z0-9_/+.-]{0,47}")
 _NAMES_A_KIND = frozenset(
     {"type", "ttl", "media_type", "effort", "speed", "service_tier", "inference_geo", "display", "keep"}
     | {"anthropic_version", "prefix_mismatch_behavior"}
@@ -18,7 +18,7 @@ _NAMES_A_KIND = frozenset(
 _HOLDS_DATA = VERBATIM | {"schema", "configs", "payload", "user_location"}
 _API_PARAMS = _NAMES_A_KIND | {
     *("max_tokens", "temperature", "top_p", "top_k", "stream", "tool_choice", "thinking", "output_config"),
-    *("output_format", "cache_control", "context_management", "compaction", "thread", "mcp_servers"),
+    *("output_format", "cache_control", "context_management", "compaction", "thread"),
 }
 _SCHEMA_WORDS = frozenset(
     {"type", "properties", "required", "description", "items", "enum", "default", "additionalProperties"}
@@ -27,8 +27,9 @@ _SCHEMA_WORDS = frozenset(
 )
 _BETA = re.compile(r"[a-z0-9-]{1,60}-20\d\d-?\d\d-?\d\d")
 _PUBLIC_MODEL = re.compile(
-    r"(?:(?:[a-z-]{2,6}\.)?anthropic\.)?claude-(?:[0-9.-]+)?(?:opus|sonnet|haiku|fable|mythos)"
-    r"(?:[0-9.:@-]|v\d|latest|fast|default|preview|\[1m\])*"
+    r"(?:(?:[a-z-]{2,6}\.)?anthropic\.)?(?:claude-)?(?:[0-9.-]+)?(?:opus|sonnet|haiku|fable|mythos|claude)"
+    r"(?:[0-9.:@-]|v\d|latest|fast|default|preview|\[1m\])*",
+    re.IGNORECASE,
 )
 _PUBLIC_ROUTES = frozenset({"anthropic", "bedrock", "converse", "openrouter", "vertex_ai"})
 
@@ -39,26 +40,35 @@ class Trees:
         self.spared_keys: set[str] = set()
 
     def spare_keys(self, steps: tuple[str | int, ...]) -> None:
-        """Those on a path that lie in the user's own data."""
-        inside = next((n for n, step in enumerate(steps) if step in _HOLDS_DATA), len(steps))
-        keys = (step for step in steps[inside + 1 :] if isinstance(step, str) and step not in _SCHEMA_WORDS)
-        self.spared_keys.update(key for key in keys if key.isidentifier())
+        """Those on a path that would be replaced."""
+        in_data = False
+        for key in (step for step in steps if isinstance(step, str)):
+            is_own = in_data or not is_api_word(key)
+            if is_own and key.isidentifier() and key not in _SCHEMA_WORDS:
+                self.spared_keys.add(key)
+            in_data = is_own or key in _HOLDS_DATA
 
-    def envelope(self, value: Any) -> Any:
+    def word(self, word: str) -> str:
+        return word if is_api_word(word) or word in self.spared_keys else self.filler.text(word)
+
+    def envelope(self, value: Any, keeps_numbers: bool = False) -> Any:
+        """An object of the API's, as far as can be told: a tool's result may be anything."""
         if isinstance(value, list):
-            return [self.envelope(item) for item in value]
+            return [self.envelope(item, keeps_numbers) for item in value]
+        if isinstance(value, str):
+            return self.filler.text(value)
         if not isinstance(value, dict):
-            return self.filler.text(value) if isinstance(value, str) else value
+            return value if keeps_numbers else self.data(value)
         redacted = {}
         for name, item in value.items():
-            if not _API_KEY.fullmatch(name):
-                redacted[self.filler.text(name)] = self.data(item)
-            elif name in _NAMES_A_KIND and isinstance(item, str) and _API_WORD.fullmatch(item):
-                redacted[name] = item
+            if name in _NAMES_A_KIND and isinstance(item, str):
+                redacted[name] = item if is_api_word(item) else self.filler.text(item)
             elif name == "model" and isinstance(item, str):
                 redacted[name] = self.model(item)
+            elif name in _HOLDS_DATA or not is_api_word(name):
+                redacted[self.word(name)] = self.data(item)
             else:
-                redacted[name] = self.data(item) if name in _HOLDS_DATA else self.envelope(item)
+                redacted[name] = self.envelope(item, keeps_numbers)
         return redacted
 
     def data(self, value: Any) -> Any:
@@ -77,10 +87,23 @@ class Trees:
         redacted: Json = {}
         for name, value in params.items():
             if name in _API_PARAMS:
-                redacted |= self.envelope({name: value})
+                redacted |= self.envelope({name: value}, keeps_numbers=True)
             else:
-                redacted[name if _API_KEY.fullmatch(name) else self.filler.text(name)] = self.data(value)
+                redacted[self.word(name)] = self.data(value)
         return redacted
+
+    def place(self, place: Place) -> Place:
+        """A Converse block of a kind that is not known is placed under its own name."""
+        renamed = (
+            (
+                ours,
+                (*theirs[:-1], self.word(str(theirs[-1])))
+                if ours[-1:] == ("payload",) and theirs
+                else theirs,
+            )
+            for ours, theirs in place.renamed
+        )
+        return place._replace(renamed=tuple(renamed))
 
     def model(self, model: str) -> str:
         """An ARN holds an account's number, and a deployment has a name of the user's."""
