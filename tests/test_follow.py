@@ -126,8 +126,10 @@ def test_a_folder_gains_files():
 
 
 def test_a_running_session_gains_usage_and_subagents():
-    session = write(*PARALLEL_READS[:2], name="s1.jsonl")
+    session = write({"type": "queue-operation", "sessionId": "s1"}, name="s1.jsonl")
     watch = watching(session)
+    assert (watch.look(), watch.skipped) == (None, [])
+    append(line(PARALLEL_READS[1]), session)
     assert (watch.look(), watch.skipped) == (None, [])
     append(line(PARALLEL_READS[2]), session)
     assert watch.news(watch.look()).calls == [0]
@@ -185,6 +187,14 @@ def test_a_pipe_is_told_line_by_line_as_it_comes():
         assert process.stdout.readline().split()[0] == "2"
         assert process.stdout.readline().startswith("Miss at request 2: system changed, ~")
     assert process.returncode == 0
+
+
+def test_a_pipe_in_another_layout_is_refused(run, monkeypatch):
+    LIVE.write_text(json.dumps([call(0)], indent=1))
+    with LIVE.open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        status, _, err = run("--follow", "-")
+    assert status == 2 and "only JSON Lines can be followed" in err
 
 
 def test_a_missing_file_is_not_waited_for(run):

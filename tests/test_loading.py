@@ -145,6 +145,12 @@ def test_a_folder_loads_what_it_can_and_names_the_rest(run):
     assert run("report", "empty")[0] == 2
 
 
+def test_numbered_dumps_are_read_in_the_order_of_their_numbers():
+    for number in (1, 2, 10):
+        write(request(user(str(number))), name=f"dumps/request_{number}.json")
+    assert list(map(first_text, load([Path("dumps")]).calls)) == ["1", "2", "10"]
+
+
 def test_a_resent_history_is_parsed_and_stored_once(monkeypatch):
     built = []
     monkeypatch.setattr(Block, "of", lambda *args, of=Block.of: built.append(args) or of(*args))

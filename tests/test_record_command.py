@@ -154,17 +154,18 @@ def test_no_key_is_written_wherever_it_stands(api, client):
     server = {
         "type": "url",
         "name": "m",
-        "url": "https://m.test/?k=SECRET1",
+        "url": "https://m.test/s/SECRET-0123456789abc/mcp?k=SECRET1",
         "authorization_token": "SECRET2",
     }
     client.messages.create(
-        **request(user(f"ANTHROPIC_API_KEY={KEY}")),
-        extra_body={"mcp_servers": [server], "api_key": "SECRET3"},
+        **request(user(f"ANTHROPIC_API_KEY={KEY}"), tools=[{"name": "t", "input_schema": {"api_key": {}}}]),
+        extra_body={"mcp_servers": [server], "api_key": "SECRET3", "gateway": [{"apiKey": "SECRET6"}]},
         extra_headers={"cookie": "SECRET4", "x-gateway-key": "SECRET5"},
     )
     written = Path("calls.jsonl").read_text()
     assert KEY not in written and "SECRET" not in written
     assert f"ANTHROPIC_API_KEY={'*' * len(KEY)}" in written
+    assert "https://m.test/s/*/mcp" in written and '{"api_key":{}}' in written
     assert b"SECRET2" in api.seen[0][3]
 
 
@@ -244,3 +245,5 @@ def test_with_no_call_it_says_why_and_leaves_no_file(api, run, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
     status, _, err = run("record", sys.executable, "-c", "pass")
     assert (status, "no Messages call" in err, list(Path().iterdir())) == (0, True, [])
+    statuses = [run("record", "-o", name, sys.executable, "-c", "pass")[0] for name in ("a.jsonl", "-")]
+    assert (statuses, list(Path().iterdir())) == ([0, 2], [])

@@ -16,6 +16,8 @@ from ctxview.render.text import counted
 
 
 def record(command: Sequence[str], output: str | None) -> int:
+    if output == "-":
+        raise CtxviewError("standard output is the command's; give -o a file name")
     program, to, path = located(command), upstream(), Path(output) if output else default_path()
     faults: Counter[str] = Counter()  # Told at the end, since the command may be drawing on the terminal.
     with creating(path):
@@ -34,6 +36,5 @@ def record(command: Sequence[str], output: str | None) -> int:
         say(f"recorded {counted(tape.calls, 'call')}. To look: ctxview {name}")
     elif not faults:
         say(f"no Messages call came through. Does the command take its address from {BASE_URL}?")
-        if output is None:
-            path.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
     return status

@@ -17,7 +17,7 @@ from typing import Any
 from ctxview.formats.claude_code.raw_bodies import RawBodies
 from ctxview.formats.documents import STDIN, Document
 from ctxview.formats.inputs import File, Input
-from ctxview.formats.json_text import is_json
+from ctxview.formats.json_text import is_json, top_level
 from ctxview.formats.load import Loader, units_of
 from ctxview.formats.reader import Shared
 from ctxview.formats.unpacking import GZIP, check_size, decoder_for
@@ -64,9 +64,18 @@ class _Lines:
 
 
 class _Unfinished(File):
+    _is_lines: bool | None = None  # Known once there is a first line.
+
     def why_no_calls(self) -> Skipped | None:
-        """Calls may yet come, unless it holds something else."""
-        return super().why_no_calls() if self._passed else None
+        """Calls may yet come, unless it holds something else. Claude Code opens with rows of many types."""
+        fields = top_level(self._passed[0].json) if self._passed else None
+        is_row = fields and "type" in fields and fields.keys() & {"sessionId", "session_id", "messageId"}
+        return None if fields is None or is_row else super().why_no_calls()
+
+    def _goes_by_lines(self, line: Document) -> bool:
+        if self._is_lines is None:
+            self._is_lines = is_json(line.json) or line.json.rstrip().endswith(b"}")
+        return self._is_lines
 
 
 class GrowingFile(_Unfinished):
@@ -78,7 +87,7 @@ class GrowingFile(_Unfinished):
     def _start_over(self) -> None:
         self.forget()
         self._lines, self._offset, self._landmark = _Lines(), 0, b""
-        self._is_lines: bool | None = None  # Known once there is a first line.
+        self._is_lines = None
 
     def read(self) -> bool:
         with suppress(OSError):  # It may be gone for a moment, while it is replaced.
@@ -105,11 +114,6 @@ class GrowingFile(_Unfinished):
             yield from self._lines.split(chunk)
         yield from self._lines.whole_rest()
 
-    def _goes_by_lines(self, line: Document) -> bool:
-        if self._is_lines is None:
-            self._is_lines = is_json(line.json) or line.json.rstrip().endswith(b"}")
-        return self._is_lines
-
 
 class Pipe(_Unfinished):
     """A thread does the waiting, so that all that has arrived is taken in one go."""
@@ -132,7 +136,13 @@ class Pipe(_Unfinished):
         chunks = [self._chunks.get() for _ in range(self._chunks.qsize())]
         for chunk in chunks:
             self.has_ended = not chunk
-            self.take(self._lines.split(chunk) if chunk else self._lines.rest())
+            self.take(
+                takewhile(self._goes_by_lines, self._lines.split(chunk) if chunk else self._lines.rest())
+            )
+        if self._is_lines is False:
+            raise CtxviewError(
+                f"{self.source.name}: in a pipe, only JSON Lines can be followed; leave out --follow"
+            )
         return bool(chunks)
 
 

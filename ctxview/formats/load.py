@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -79,9 +80,14 @@ def units_of(path: Path) -> Iterator[tuple[Path, bool]]:
     folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
     yield from ((folder, True) for folder in sorted(folders))
     # Sessions come before their subagents, whose requests can build on theirs.
-    for each in sorted(files, key=lambda file: (file.name.startswith("agent-"), file)):
+    for each in sorted(files, key=lambda file: (file.name.startswith("agent-"), _by_number(file))):
         if not (each.parent in folders and raw_bodies.is_part(each)):
             yield each, False
+
+
+def _by_number(path: Path) -> tuple[list[str], Path]:
+    """Dump 2 before dump 10: calls without a time are taken in this order."""
+    return [re.sub(r"[0-9]+", lambda number: number[0].zfill(20), part) for part in path.parts], path
 
 
 class Loader:

@@ -20,7 +20,12 @@ from ctxview.model.usage import NO_RESPONSE
 from ctxview.model.values import Json
 
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|credential|password")
-_SECRET_FIELD = re.compile(r"(?:api|access)_key|_token$|secret|headers$|credentials")  # Gateways take these.
+# Gateways take these beside the prompt.
+_SECRET_FIELD = re.compile(
+    r"(?:api|access)[_-]?key|token$|secret|password|authorization|headers$|credentials", re.IGNORECASE
+)
+# There such a name is a property in a schema, or data.
+_PROMPT = ("messages", "system", "tools", "toolConfig", "output_config", "output_format", "response_format")
 _SHORTEST_SECRET = 16  # A stand-in such as "test" is also a word of the prompt.
 
 
@@ -71,14 +76,23 @@ def _response(traffic: Traffic) -> Json:
 
 
 def _without_keys(body: Fields) -> Fields:
-    kept = {name: value for name, value in body.items() if not _SECRET_FIELD.search(name)}
-    if "mcp_servers" in kept:
-        servers = decoded(bytes(kept["mcp_servers"]), list[Json]) or []
-        for server in servers:
-            server.pop("authorization_token", None)
-            server["url"] = without_secrets(str(server.get("url", "")))
-        kept["mcp_servers"] = Raw(msgspec.json.encode(servers))
-    return kept
+    return {
+        name: raw if name in _PROMPT else Raw(msgspec.json.encode(_scrubbed(decoded(bytes(raw)))))
+        for name, raw in body.items()
+        if not _SECRET_FIELD.search(name)
+    }
+
+
+def _scrubbed(value: object) -> object:
+    """Some MCP servers have the key in their URL's path."""
+    match value:
+        case dict():
+            return {name: _scrubbed(item) for name, item in value.items() if not _SECRET_FIELD.search(name)}
+        case list():
+            return list(map(_scrubbed, value))
+        case str() if re.match(r"https?://", value):
+            return re.sub(rf"(?<=[^/]/)[^/]{{{_SHORTEST_SECRET},}}", "*", without_secrets(value))
+    return value
 
 
 def _secrets(headers: Mapping[str, str]) -> Iterator[bytes]:
