@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -35,6 +36,7 @@ def no_such_sample() -> CtxviewError:
     return CtxviewError(f"give a PATH, or --sample with one of: {', '.join(sorted(SAMPLES))}")
 
 
+@cache  # The picker asks for every sample each time it draws.
 def sample_path(name: str) -> Path:
     """A file, or a folder that holds a pair of requests."""
     if name not in SAMPLES:

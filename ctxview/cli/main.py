@@ -187,9 +187,8 @@ def main(args: list[str] | None = None) -> int:
     except click.Abort:
         return _INTERRUPTED
     except (click.ClickException, CtxviewError) as error:
-        from ctxview.render.text import visible
+        from ctxview.cli.telling import say
 
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        print(f"ctxview: {visible(message)}", file=sys.stderr)
+        say(error.format_message() if isinstance(error, click.ClickException) else str(error))
         return _BAD_INPUT
     return int(status or 0)

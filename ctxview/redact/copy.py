@@ -63,11 +63,13 @@ class Redaction:
 
     def _relate(self, index: int) -> None:
         analysis = self._analysis
-        ties = (analysis.link(index), analysis.replay.turn(index).origin)
+        link = analysis.link(index)
+        ties = (link, analysis.replay.turn(index).origin)
         for earlier, tie in {each.earlier: each.tie for each in ties if each}.items():
             prompts = analysis.prompt(earlier), analysis.prompt(index)
-            case = Case(*prompts, compare(*prompts), tie)
-            if divergence := case.comparison.divergence:
+            comparison = link.comparison if link and link.earlier == earlier else compare(*prompts)
+            case = Case(*prompts, comparison, tie)
+            if divergence := comparison.divergence:
                 self._trees.spare_keys(divergence.edit.steps)
                 edited = (part for part in outline(case) if isinstance(part, Edited) and part.edit.in_string)
                 spots = (

@@ -67,11 +67,12 @@ class Filler:
             if unit in self._kin:
                 self._units.update(self._akin(sorted(self._kin[unit])))
             else:
-                self._units[unit] = self._draft(unit, self._kept(unit), with_values=bool(labels_in(unit)))
+                labels = labels_in(unit)
+                self._units[unit] = self._draft(unit, self._kept(unit, labels), with_values=bool(labels))
         return self._units[unit]
 
-    def _kept(self, unit: str) -> set[Span]:
-        return {*landmarks_in(unit), *labels_in(unit), *self._spared.get(unit, ())}
+    def _kept(self, unit: str, labels: list[Span]) -> set[Span]:
+        return {*landmarks_in(unit), *labels, *self._spared.get(unit, ())}
 
     def _draft(self, unit: str, kept: set[Span], with_values: bool) -> str:
         parts: list[str] = []
@@ -110,7 +111,8 @@ class Filler:
 
     def _akin(self, units: list[str]) -> dict[str, str]:
         """The units are sorted, so each has the most in common with the one before it."""
-        kept, steps = list(map(self._kept, units)), list(pairwise(range(len(units))))
+        kept = [self._kept(unit, labels_in(unit)) for unit in units]
+        steps = list(pairwise(range(len(units))))
         for one, other in (*steps, *(step[::-1] for step in reversed(steps))):
             alike = first_different_index(units[one], units[other])  # What one keeps there, both must.
             kept[other] |= {(start, min(end, alike)) for start, end in kept[one] if start < alike}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, TypeVar
 
@@ -12,6 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Footer, Input, Static, TabbedContent
 
 from ctxview.analysis import Analysis, Inspection
+from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
 from ctxview.render.pages import title
 from ctxview.render.text import ToWidth, counted
@@ -78,7 +79,10 @@ class CtxviewApp(App[None]):
         self.select(self.index)
         self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self._replayed(self.analysis, None))
         self._replay()
-        if skipped := self.analysis.recording.skipped:
+        self._warn_of(self.analysis.recording.skipped)
+
+    def _warn_of(self, skipped: Sequence[Skipped]) -> None:
+        if skipped:
             self.notify(f"Skipped {counted(len(skipped), 'part')}. Press ? to see why.", severity="warning")
 
     def on_unmount(self) -> None:

@@ -11,7 +11,6 @@ from ctxview.analysis import Analysis
 from ctxview.model.errors import CtxviewError
 from ctxview.render import verdict
 from ctxview.render.news import alarm
-from ctxview.render.text import counted
 from ctxview.tui.app import CtxviewApp
 from ctxview.tui.request_tab import RequestTab
 from ctxview.watch import News, Watch
@@ -60,7 +59,4 @@ class FollowingApp(CtxviewApp):
             if miss := news.analysis.replay.turn(missed).waste:
                 words, title = verdict.headline(miss).plain, alarm(missed, miss)
                 self.notify(words, title=title, severity="error", timeout=_ALARM_SECONDS, markup=False)
-        if news.skipped:
-            self.notify(
-                f"Skipped {counted(len(news.skipped), 'part')}. Press ? to see why.", severity="warning"
-            )
+        self._warn_of(news.skipped)

@@ -129,20 +129,22 @@ class RawBodies:
         goes_on_from = dict(filter(None, map(_last_exchange, self._requests.values())))
         waiting = dict(sorted(self._requests.items(), key=lambda each: _age(each[1].time)))
         follow_ups = [(goes_on_from.get(_mark(self._said(came))), came) for came in self._responses.values()]
+        asks = {name: _asked(call.request.history) for name, call in waiting.items()}
         answered: set[Hashable] = set()
         for asked, came in sorted(follow_ups, key=lambda each: (each[0] is None, _age(each[1].time))):
             fits = {
                 name: (
-                    _asked(call.request.history) == asked,
+                    asks[name] == asked,
                     is_timed and _age(call.time) <= _age(came.time),
                     call.request.model == came.response.model,
-                    _asked(call.request.history) not in answered,
+                    asks[name] not in answered,
                 )
                 for name, call in waiting.items()
             }
             if fits:
                 name = max(reversed(fits), key=fits.__getitem__)  # Of equals, the latest.
-                answered.add(_asked(waiting.pop(name).request.history))
+                del waiting[name]
+                answered.add(asks[name])
                 yield name, came
 
     def _said(self, came: _Came) -> Group | None:
