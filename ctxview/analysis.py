@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain, islice
 
@@ -22,7 +22,7 @@ from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.explanation import Diff, explain
 from ctxview.diff.sides import Side
 from ctxview.model.blocks import Block
-from ctxview.model.calls import Recording
+from ctxview.model.calls import Call, Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
 from ctxview.replay.pairs import kept_between, replay_pair
@@ -95,10 +95,10 @@ class Analysis:
         buffer: int | None = None,
     ) -> None:
         settings = settings or Settings()
-        self._models = ModelTable(settings.models)
-        self._counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
+        self.models = ModelTable(settings.models)
+        self.counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
         self._api = ApiCounter() if tokenizer == "api" else None
-        self._cutter = Cutter(settings.regions or (), self._counter)
+        self._cutter = Cutter(settings.regions or (), self.counter)
         self._window, self._buffer = window, buffer
         self._take(recording)
 
@@ -110,13 +110,17 @@ class Analysis:
         later._take(recording)
         return later
 
+    def over(self, calls: list[Call], sides: tuple[str, str] | None = None) -> Analysis:
+        """Of other calls, with the same settings and counts."""
+        return self.grown(replace(self.recording, calls=calls, sides=sides))
+
     def _take(self, recording: Recording) -> None:
         self.recording = recording
         self.calls = recording.calls
         self.threads = find_threads(self.calls)
         self._links: dict[int, Link] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
-        self.replay = Replay(self.calls, self._origin, self._models, self._counter, self._asked)
+        self.replay = Replay(self.calls, self._origin, self.models, self.counter, self._asked)
         # With `--tokenizer api`, those that the replay has counted by the API. Each costs a call.
         self.ask_api_for: Container[int | None] = ()
         self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
@@ -138,17 +142,17 @@ class Analysis:
         if known := self._exact_size(index):
             return known
         if (turn := self.replay.peek(index)) and turn.tokens and not self.calls[index].usage:
-            return turn.tokens, self._counter.name
-        counts = self._counter.prompt(self.prompt(index))
-        return round(sum(count.tokens for count in counts.in_order())), self._counter.name
+            return turn.tokens, self.counter.name
+        counts = self.counter.prompt(self.prompt(index))
+        return round(sum(count.tokens for count in counts.in_order())), self.counter.name
 
     def block_size(self, block: Block, index: int) -> Count:
         """Offline, for the model of that request."""
-        return self._counter.block(block, self._models[self.calls[index].request.model].tokenizer)
+        return self.counter.block(block, self.models[self.calls[index].request.model].tokenizer)
 
     @property
     def tokenizer(self) -> str:
-        return self._counter.name
+        return self.counter.name
 
     def link(self, index: int) -> Link | None:
         if index not in self._links and (origin := self._origin(index)):
@@ -222,7 +226,7 @@ class Analysis:
     def _measure(self, index: int) -> Side:
         call, prompt, sizes = self.calls[index], self.prompt(index), self._sizes(index)
         items = list(itemise(prompt, sizes, self._cutter))
-        deferred = list(deferred_items(prompt, self._cutter, self._counter))
+        deferred = list(deferred_items(prompt, self._cutter, self.counter))
         window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
         name = self.recording.sides[index] if self.recording.sides else f"request {index + 1}"
         return Side(index, name, call, prompt, sizes, Breakdown(items, deferred, window))
@@ -257,14 +261,12 @@ class Analysis:
 
     def _sizes(self, index: int) -> Sizes:
         call, prompt = self.calls[index], self.prompt(index)
-        total, counted_by = self._exact_size(index) or (None, self._counter.name)
+        total, counted_by = self._exact_size(index) or (None, self.counter.name)
         complete = call.request.gap is None and not (call.usage and call.usage.exceeds_request)
         anchors = list(islice(self._earlier_sizes(index), _MOST_ANCHORS)) if total and complete else []
         if self._api and complete:
             anchors += self._api.tier_ends(prompt, call.betas)
-        return fit_sizes(
-            self._counter.prompt(prompt), self._counter.name, total, counted_by, anchors, complete
-        )
+        return fit_sizes(self.counter.prompt(prompt), self.counter.name, total, counted_by, anchors, complete)
 
     def _earlier_sizes(self, index: int) -> Iterator[Anchor]:
         """The reported sizes of the requests that this one extends."""

@@ -26,7 +26,7 @@ from builders import (
 from test_http_logs import BEDROCK, LAYOUTS, saved
 from test_transcripts import PARALLEL_READS
 
-from ctxview import catalog
+from ctxview import catalog, copying
 from ctxview.cli import redacting
 from ctxview.redact import copy
 from ctxview.render.report_document import report_document
@@ -169,7 +169,7 @@ def test_a_key_on_a_divergence_path_is_kept_and_said_so(run):
 
 def test_a_large_copy_refers_back_and_is_the_same(redacted, monkeypatch):
     original = SAMPLES / "long-afternoon.jsonl"
-    monkeypatch.setattr(copy, "_IN_FULL", 0)
+    monkeypatch.setattr(copying, "_IN_FULL", 0)
     assert findings(redacted(original)) == findings(original)
     assert Path("copy.jsonl").stat().st_size < original.stat().st_size / 2
 

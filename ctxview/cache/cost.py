@@ -93,7 +93,7 @@ def rates_for(call: Call, model: Model, tokens: int) -> Rates | None:
 
 def _multipliers(call: Call, model: Model) -> list[float | None]:
     """The response says what was applied. Failing that, the request says what was asked for."""
-    request, usage, table = call.request, call.usage, model.multipliers
+    request, usage, table = call.request, call.billed_usage, model.multipliers
 
     def said(name: str) -> object:
         return getattr(usage, name, None) or request.params.get(name)
@@ -109,13 +109,14 @@ def _multipliers(call: Call, model: Model) -> list[float | None]:
 
 def bill_for(call: Call, models: ModelTable, predicted: Split | None, up_to_1h: float) -> Bill | None:
     """From the usage, pass by pass. From the prediction there is only the input to price."""
-    model, usage = priced_model(call, models), call.usage
+    model, usage = priced_model(call, models), call.billed_usage
     passes = [] if predicted is None else [(model, predicted, 0, False)]
     if usage:
+        replayed = None if call.usage else usage.first_pass
         passes = [
             (
                 models[str(each.model)] if each.model else model,
-                Split.reported(each, up_to_1h),
+                predicted if predicted and each is replayed else Split.reported(each, up_to_1h),
                 max(each.output_tokens or 0, 0),
                 each.type == "compaction",
             )

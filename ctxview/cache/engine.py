@@ -17,7 +17,7 @@ from ctxview.cache.lookback import within_reach
 from ctxview.cache.prefixes import Chain
 from ctxview.cache.ruler import Ruler
 from ctxview.model.calls import Call
-from ctxview.model.prompt import Breakpoint, Prompt
+from ctxview.model.prompt import Breakpoint, Prompt, Tier
 from ctxview.tokens.counter import TokenCounter
 from ctxview.tokens.sizes import near_minimum
 
@@ -115,6 +115,8 @@ class Cache:
     ) -> tuple[Served, Lookup]:
         """The calls up to `heard` are known to have been answered, however little time has passed."""
         now, prompt, report = seconds(call), chain.prompt, call.cache_report
+        if call.planned and call.planned.warm:
+            self._warm(index, now, chain, *call.planned.warm)
         on_path = {slots: entry for slots, entry in enumerate(map(self._entries.get, chain.keys)) if entry}
         known = {slots: entry.tokens for slots, entry in on_path.items() if entry.tokens is not None}
         ruler, reach = Ruler(chain, self._counter, total, known), within_reach(prompt)
@@ -146,6 +148,15 @@ class Cache:
                 self._entries.setdefault(
                     chain.keys[slots], Entry("5m", writer, seconds(call), None, by_server=True)
                 )
+
+    def _warm(self, index: int, now: float | None, chain: Chain, tier: Tier, blocks: int) -> None:
+        slots = chain.prompt.start_of(tier) + min(blocks, len(chain.prompt.tier(tier)))
+        entry = self._entries.get(chain.keys[slots])
+        if entry and entry.is_alive(now):
+            entry.ready = None
+        elif slots:
+            ttls = (mark.ttl for mark in chain.prompt.breakpoints if mark.covers >= slots)
+            self._entries[chain.keys[slots]] = Entry(next(ttls, "5m"), index, now, None)
 
     def _store(
         self,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 from itertools import accumulate, compress, count
 from operator import ne
 
 import msgspec
 
 from ctxview.cache.parameters import keyed_params
-from ctxview.model.prompt import TIERS, Prompt
+from ctxview.model.prompt import TIERS, Breakpoint, Prompt
 from ctxview.tokens.counter import TokenCounter
 
 
@@ -26,6 +28,12 @@ class Chain:
         self._counted: list[float] = like._counted[: reused + 1] if like else [0.0]
         for slot in prompt.slots[reused:]:
             self.keys.append(hash((self.keys[-1], self._seeds[slot.tier], slot.role, slot.block.key)))
+
+    def marked(self, breakpoints: list[Breakpoint]) -> Chain:
+        """Markers are not in the keys, so nothing is worked out again."""
+        other = copy(self)
+        other.prompt = replace(self.prompt, breakpoints=breakpoints)
+        return other
 
     def holds(self, slots: int, key: int) -> bool:
         return slots < len(self.keys) and self.keys[slots] == key

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.engine import LIFETIMES
@@ -13,7 +13,7 @@ from ctxview.model.interning import ttl_of
 from ctxview.model.prompt import Prompt
 from ctxview.model.request import Group, messages_of
 
-_MOST_BREAKPOINTS = 4
+MOST_BREAKPOINTS = 4
 _SURELY_OVER = 1.15  # An offline count must be this far past the window.
 
 
@@ -21,11 +21,16 @@ class Refusal(NamedTuple):
     reason: str
     path: str | None
     fix: str
+    about: Literal["count", "ttl_order"] | None = None
+
+
+def refusals_of(prompt: Prompt) -> Iterator[Refusal]:
+    for check in (_of_markers, _of_tools, _of_parameters, _of_messages):
+        yield from check(prompt)
 
 
 def refusal_of(prompt: Prompt) -> Refusal | None:
-    checks = (_of_markers, _of_tools, _of_parameters, _of_messages)
-    return next((refusal for check in checks for refusal in check(prompt)), None)
+    return next(refusals_of(prompt), None)
 
 
 def too_long(tokens: int, window: int) -> Refusal | None:
@@ -55,9 +60,10 @@ def _of_markers(prompt: Prompt) -> Iterator[Refusal]:
         reason = "the top-level TTL differs from that of the last block"
         yield Refusal(reason, "cache_control", "Give both the same TTL, or drop one of them.")
     # Markers on the messages that a thread has stored do not count.
-    if len(marks) > _MOST_BREAKPOINTS and not prompt.request.continues_thread:
-        reason = f"it has {len(marks)} breakpoints, and the most is {_MOST_BREAKPOINTS}"
-        yield Refusal(reason, marks[_MOST_BREAKPOINTS][0], "Take old markers off when you add a new one.")
+    if len(marks) > MOST_BREAKPOINTS and not prompt.request.continues_thread:
+        reason = f"it has {len(marks)} breakpoints, and the most is {MOST_BREAKPOINTS}"
+        fix = "Take old markers off when you add a new one."
+        yield Refusal(reason, marks[MOST_BREAKPOINTS][0], fix, "count")
     for path, ttl in marks:
         if ttl not in LIFETIMES:
             yield Refusal(
@@ -65,7 +71,7 @@ def _of_markers(prompt: Prompt) -> Iterator[Refusal]:
             )
     for (_, earlier), (path, later) in pairwise(marks):
         if (earlier, later) == ("5m", "1h"):
-            yield Refusal("a 1h breakpoint follows a 5m one", path, "Put the longer TTL first.")
+            yield Refusal("a 1h breakpoint follows a 5m one", path, "Put the longer TTL first.", "ttl_order")
     for slot, _ in prompt.markers:
         block = slot.block
         unmarkable = {

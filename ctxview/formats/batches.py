@@ -45,7 +45,7 @@ class BatchReader(Reader):
         if item.params is None and item.result is None:
             raise Malformed('a line of a batch needs "params" or "result"')
         if item.params is not None:
-            call = Exchange(item.params).call(self.shared.requests, self.source.name)
+            call = Exchange(item.params).call(self.shared.requests, self.source.here)
             self.found.append(replace(call, batch_id=item.custom_id))
         if item.result is not None:
             results = self.shared.batch_results.setdefault(self.source.name, {})

@@ -21,7 +21,7 @@ from ctxview.formats.json_text import is_json, syntax_problem, whole_values, wit
 from ctxview.formats.strangers import what_text_is
 from ctxview.formats.unpacking import lines_of, rest_of, unpacked
 from ctxview.formats.yaml_text import NotYaml, yaml_documents
-from ctxview.model.calls import Skipped
+from ctxview.model.calls import Skipped, Where
 from ctxview.model.errors import Malformed, reason_of
 from ctxview.model.limits import too_deep
 
@@ -46,16 +46,23 @@ class Source:
 
     path: Path
     skipped: list[Skipped] = field(default_factory=list)
+    _line: int | None = None
 
     @property
     def name(self) -> str:
         return "standard input" if self.path == STDIN else str(self.path)
+
+    @property
+    def here(self) -> Where:
+        """Of the document that is being taken."""
+        return Where(self.name, self._line)
 
     def skip(self, line: int | None, reason: str) -> None:
         self.skipped.append(Skipped(self.name, line, reason))
 
     def attempt(self, take: Callable[[Document], None], document: Document) -> None:
         """A damaged document is noted, so that the rest of the file still loads."""
+        self._line = document.line
         try:
             try:
                 take(document)

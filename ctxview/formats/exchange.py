@@ -10,7 +10,7 @@ from ctxview.formats.dialects.requests import Requests
 from ctxview.formats.endpoints import Endpoint
 from ctxview.formats.json_text import Fields
 from ctxview.formats.strangers import OtherProvider, is_other_model
-from ctxview.model.calls import Call
+from ctxview.model.calls import Call, Where
 from ctxview.model.request import Request
 from ctxview.model.usage import Response
 
@@ -30,7 +30,7 @@ class Exchange:
     first_byte: datetime | None = None
     endpoint: Endpoint = field(default_factory=Endpoint)
 
-    def call(self, requests: Requests, session: str) -> Call:
+    def call(self, requests: Requests, where: Where, session: str = "") -> Call:
         headers, outcome = self.headers, self.response.outcome()
         request = requests.read(self.body, self.endpoint.dialect)
         if not request.model:
@@ -39,7 +39,7 @@ class Exchange:
             raise OtherProvider(request.model)
         return Call(
             request,
-            session=headers.get(SESSION, session),
+            session=headers.get(SESSION, session or where.file),
             time=self.time,
             agent=headers.get(AGENT, ""),
             betas=headers.get(BETAS) or betas_in(request.params),
@@ -48,6 +48,7 @@ class Exchange:
             workspace=headers.get(WORKSPACE, ""),
             after_compaction=COMPACTED in headers,
             said=requests.reply(self.response.content) if "thread" in request.params else None,
+            where=where,
             **outcome,
         )
 

@@ -81,7 +81,7 @@ class HttpLog(Reader):
         exchange = Exchange(body, response, sent.headers | came.headers, time, first_byte)
         exchange.endpoint = endpoint_of(url) or exchange.endpoint
         try:
-            self.found.append(exchange.call(self.shared.requests, self.source.name))
+            self.found.append(exchange.call(self.shared.requests, self.source.here))
         except OtherProvider as other:
             self._others[other.model[:80]] += 1
             return

@@ -13,18 +13,18 @@ from ctxview.formats.claude_code.reader import TranscriptReader
 from ctxview.formats.claude_code.stream_json import StreamJsonReader
 from ctxview.formats.claude_tap import TapReader
 from ctxview.formats.claude_trace import TraceReader
+from ctxview.formats.copies import CopyReader
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.har import HarReader
 from ctxview.formats.json_text import items_of, top_level
 from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Reader, Shared
-from ctxview.formats.redacted import RedactedReader
 from ctxview.formats.strangers import what_object_is
 from ctxview.model.calls import Call, Skipped
 
 # A reader that would also take the files of another comes after it.
 READERS: tuple[type[Reader], ...] = (
-    *(RedactedReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
+    *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
     *(BatchReader, BedrockLogReader, NativeReader, StreamJsonReader),
 )
 

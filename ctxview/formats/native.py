@@ -70,7 +70,7 @@ class NativeReader(Reader):
         self.found.append(call if self.found else replace(call, spelling=_spelling(document.json)))
 
     def call_in(self, document: Document) -> Call:
-        return self.exchange_in(document).call(self.shared.requests, self.source.name)
+        return self.exchange_in(document).call(self.shared.requests, self.source.here)
 
     def exchange_in(self, document: Document) -> Exchange:
         line = parse(document.json, _Line)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
 
 from ctxview.model.blocks import Block
 from ctxview.model.errors import CtxviewError
@@ -17,6 +19,25 @@ class Spelling(NamedTuple):
 
     layout: bytes  # The white space around its first key.
     escaped: bool | None  # Whether text outside ASCII is written as escapes. None if there is none.
+
+
+class Where(NamedTuple):
+    """The file that a call was read from, and the line on which its document starts."""
+
+    file: str
+    line: int | None = None
+
+
+_NOWHERE = Where("")
+
+
+class Planned(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a call in a what-if keeps of the real one. Its cache figures are left to the replay."""
+
+    tokens: Annotated[int, msgspec.Meta(gt=0, le=10**12)] | None = None  # If the real size was known.
+    usage: Usage | None = None  # For the output, the server's own passes and the multipliers.
+    # A prefix that traffic outside the recording kept in the cache: a tier, and so many blocks into it.
+    warm: tuple[Literal["tools", "system", "messages"], Annotated[int, msgspec.Meta(gt=0)]] | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -40,6 +61,8 @@ class Call:
     said: Group | None = None  # The reply, kept only where a message thread may build on it.
     batch_id: str = ""  # Its `custom_id`, if it was part of a batch.
     pending: bool = False  # The client wrote it down as it left, and no reply is recorded yet.
+    where: Where = _NOWHERE
+    planned: Planned | None = None
 
     @property
     def reported_tokens(self) -> int | None:
@@ -52,8 +75,12 @@ class Call:
         return first if first and first.covers_cache else None
 
     @property
+    def billed_usage(self) -> Usage | None:
+        return self.usage or (self.planned.usage if self.planned else None)
+
+    @property
     def was_answered(self) -> bool:
-        return self.usage is not None or bool(self.reply_id)
+        return self.billed_usage is not None or bool(self.reply_id)
 
     def seconds_since(self, earlier: Call) -> float | None:
         return (self.time - earlier.time).total_seconds() if self.time and earlier.time else None
@@ -71,7 +98,7 @@ class Skipped:
 
 @dataclass
 class Counted:
-    """The sizes that redacted blocks had before, which their filler cannot show."""
+    """The sizes that blocks had when they were copied. Filler cannot show them, and a plan rests on them."""
 
     tokenizer: str = ""
     blocks: dict[tuple[Block, str], tuple[float, bool]] = field(default_factory=dict)  # By generation.

@@ -70,7 +70,7 @@ class Interner:
             raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
         if sent.role not in ("user", "assistant", "system"):
             raise Malformed(f"{place}.role: expected user, assistant or system")
-        options = self._block(OPTIONS, {"output_config": sent.output_config}) if sent.output_config else None
+        options = self.block(OPTIONS, {"output_config": sent.output_config}) if sent.output_config else None
         blocks, markers = self._blocks_in(sent.role, sent.content, f"{place}.content")
         shorthand = isinstance(sent.content, str)
         message = self._group(sent.role, blocks, markers, shorthand, options, sent.clear_at is not None)
@@ -94,6 +94,27 @@ class Interner:
         rest = group.markers, group.shorthand, group.options, group.turn_scoped
         return self._group(group.role, group.blocks, *rest, places=tuple(places))
 
+    def edited(
+        self, group: Group, blocks: Iterable[Block], markers: Markers, places: Iterable[Place]
+    ) -> Group:
+        blocks = tuple(blocks)
+        shorthand = group.shorthand and len(blocks) == 1 and not markers
+        rest = shorthand, group.options, group.turn_scoped
+        return self._group(group.role, blocks, markers, *rest, places=tuple(places))
+
+    def adopt(self, request: Request) -> None:
+        """One that another interner built: what is made from now on shares its parts."""
+        groups, history = [request.tools, request.system], request.history
+        while history and (history.earlier, history.last) not in self._histories:
+            self._histories[history.earlier, history.last] = history
+            groups.append(history.last)
+            history = history.earlier
+        for group in groups:
+            key = (group.role, group.blocks, group.markers, group.shorthand, group.options, group.turn_scoped)
+            if (*key, group.places) not in self._groups:
+                self._groups[*key, group.places] = group
+                self._blocks.update(((block.kind, block.json), block) for block in group.blocks)
+
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
@@ -113,10 +134,10 @@ class Interner:
             kind = _kind_of(role, data, f"{place}[{index}]")
             if ttl := _take_marker(data):
                 markers.append((index, ttl))
-            blocks.append(self._block(kind, data))
+            blocks.append(self.block(kind, data))
         return tuple(blocks), tuple(markers)
 
-    def _block(self, kind: str, data: Json) -> Block:
+    def block(self, kind: str, data: Json) -> Block:
         json = msgspec.json.encode(data)
         block = self._blocks.get((kind, json))
         if block is None:

@@ -25,7 +25,7 @@ Price = Annotated[float, msgspec.Meta(ge=0)]
 _VENDOR = re.compile(r"^(.*/)?([\w-]+\.)?(anthropic\.)?claude-")
 _DECORATION = re.compile(r"(\[1m\]|@default|-latest|-fast|-v\d(:\d+)?|(?<=-4)-0)(?=$|@|\[)")
 _LEAST_MINIMUM = 512  # No known model caches less, so this stands in where the minimum is not known.
-_SET_APART = ("snapshot", "prices", "long_prompt", "multipliers")
+_SET_APART = ("snapshot", "tool_search", "prices", "long_prompt", "multipliers")
 _SNAPSHOT = re.compile(r"[-@](\d{8})$")
 
 
@@ -62,6 +62,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     tokenizer: Generation = "v2"
     preamble: tuple[Positive, Positive] | None = None
     keeps_thinking: bool = True
+    tool_search: bool = True
     effort: str = "high"
     snapshot: int | None = None
     prices: Prices | None = None

@@ -6,6 +6,7 @@
 #   tokenizer       v1, or v2 (Opus 4.7 onward: about 30% more tokens for the same text)
 #   preamble        hidden tokens added when there are tools: [tool_choice auto or none, any or tool]
 #   keeps_thinking  false where a new user turn drops all earlier thinking blocks
+#   tool_search     false where tools cannot be deferred
 #   effort          the default of output_config.effort, where it is not "high"
 #   snapshot        the date that an id without one stands for; any other date has a cache of its own
 #   prices          list prices in US dollars for a million tokens: all five must be given
@@ -64,6 +65,9 @@ snapshot:
   3-opus:         20240229
   3-haiku:        20240307
   3-sonnet:       20240229
+tool_search: {
+  opus-4-1: false, opus-4: false, sonnet-4: false, 3-7-sonnet: false, 3-5-sonnet: false, 3-5-haiku: false,
+  3-opus: false, 3-haiku: false, 3-sonnet: false}
 prices:
   fable-5-2:      {input: 8, write_5m: 10, write_1h: 16, read: 0.2, output: 40}
   mythos-5-2:     {input: 8, write_5m: 10, write_1h: 16, read: 0.2, output: 40}

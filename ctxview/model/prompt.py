@@ -118,7 +118,7 @@ def lay_out(request: Request, model: Model) -> Prompt:
                 place(slot, ttl, cuts.reason(index, each.message, slot))
 
     if automatic_ttl := ttl_of(request.params.get("cache_control")):
-        _mark_last(prompt, messages, automatic_ttl)
+        _mark_last(prompt, automatic_ttl)
     if loaded:
         prompt.deferred = [slot for slot in prompt.deferred if slot not in loaded]
     return prompt
@@ -129,19 +129,35 @@ def _keeps_all_thinking(request: Request) -> bool:
     return edit is not None and edit.get("keep") in ("all", {"type": "all"})
 
 
-def _mark_last(prompt: Prompt, messages: list[Group], ttl: str) -> None:
-    """Automatic caching: a breakpoint on the last block that can carry one."""
-    covers = len(prompt.slots)
+def _mark_last(prompt: Prompt, ttl: str) -> None:
+    """Automatic caching."""
+    if found := last_markable(prompt, len(prompt.slots)):
+        slot, covers = found
+        if all(mark.covers != covers for mark in prompt.breakpoints):
+            prompt.breakpoints.append(Breakpoint(slot.path(), ttl, covers, automatic=True))
+
+
+def last_markable(prompt: Prompt, covers: int) -> tuple[Slot, int] | None:
+    """Among the first slots, the last that can carry a marker, and how many slots that would cover."""
+    while 0 < covers < len(prompt.slots) and prompt.slots[covers].block.deferred:
+        covers += 1
     for position in reversed(range(covers)):
         slot = prompt.slots[position]
         if slot.block.deferred:  # Loaded by the reference before it, whose breakpoint covers it.
             continue
-        is_turn_scoped = slot.tier == "messages" and messages[int(slot.steps[1])].turn_scoped
+        is_turn_scoped = slot.tier == "messages" and _message_of(prompt, slot).turn_scoped
         if not (is_turn_scoped or slot.block.empty or slot.block.kind in (*THINKING, OPTIONS)):
-            if all(mark.covers != covers for mark in prompt.breakpoints):
-                prompt.breakpoints.append(Breakpoint(slot.path(), ttl, covers, automatic=True))
-            return
+            return slot, covers
         covers = position
+    return None
+
+
+def _message_of(prompt: Prompt, slot: Slot) -> Group:
+    history = prompt.request.history
+    while history and history.length > int(slot.steps[1]) + 1:
+        history = history.earlier
+    assert history
+    return history.last
 
 
 def _slots(group: Group, tier: Tier, steps: Steps) -> Iterator[tuple[Slot, str | None]]:

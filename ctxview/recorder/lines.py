@@ -56,7 +56,7 @@ def line_for(traffic: Traffic) -> bytes | None:
         "first_byte": traffic.first_byte,
         "model": traffic.endpoint.model,
         "headers": {name: headers[name] for name in KEPT_HEADERS if name in headers},
-        "request": _without_keys(body),
+        "request": without_keys(body),
         "usage": response.pop("usage", None),
         "response": response,
     }
@@ -75,7 +75,7 @@ def _response(traffic: Traffic) -> Json:
     return with_outcome(message, traffic.status) or {"error": {"type": NO_RESPONSE}}
 
 
-def _without_keys(body: Fields) -> Fields:
+def without_keys(body: Fields) -> Fields:
     return {
         name: raw if name in _PROMPT else Raw(msgspec.json.encode(_scrubbed(decoded(bytes(raw)))))
         for name, raw in body.items()

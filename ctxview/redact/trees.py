@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from random import Random
 from typing import Any
 
+from ctxview.copying import Verbatim
 from ctxview.model.blocks import VERBATIM
 from ctxview.model.request import Place
 from ctxview.model.values import Json
@@ -34,10 +36,17 @@ _PUBLIC_MODEL = re.compile(
 _PUBLIC_ROUTES = frozenset({"anthropic", "bedrock", "converse", "openrouter", "vertex_ai"})
 
 
-class Trees:
-    def __init__(self, filler: Filler) -> None:
-        self.filler = filler
+class Trees(Verbatim):
+    def __init__(self, filler: Filler, dice: Random) -> None:
+        self.filler, self._dice = filler, dice
         self.spared_keys: set[str] = set()
+        self._sessions: dict[str, str] = {}
+
+    def text(self, text: str) -> str:
+        return self.filler.text(text)
+
+    def session(self, session: str) -> str:
+        return self._sessions.setdefault(session, self._dice.randbytes(4).hex())
 
     def spare_keys(self, steps: tuple[str | int, ...]) -> None:
         """Those on a path that would be replaced."""

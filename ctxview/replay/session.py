@@ -163,7 +163,9 @@ class Replay:
                 if left.marks and chain.holds(start, visit.chain.keys[start]):
                     self._cache.add_server_entries(origin.earlier, visit.call, chain, start)
         first = call.usage.first_pass if call.usage else None
-        total = first.prompt_tokens if first else self._size_of(index)
+        total = (
+            first.prompt_tokens if first else call.planned.tokens if call.planned else self._size_of(index)
+        )
         served, lookup = self._cache.serve(index, call, chain, total, heard)
         if origin is None or visit is None:
             return served, None

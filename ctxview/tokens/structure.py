@@ -20,6 +20,7 @@ from ctxview.tokens.media import image_size, image_tokens, read_pdf
 PREAMBLE = "Tool-use preamble"
 _USUAL_PREAMBLE = {"v1": (496, 588), "v2": (286, 406)}  # For a model whose own is not published.
 _PUBLISHED_TOOLS = {"bash": 245, "text_editor": 700}
+_SEARCH_TOOL = {"v1": 185, "v2": 265}  # Not published: what real calls that hold it have beyond their count.
 _FITTED_TOOLS = ("computer", "memory")
 _FRAMED_KINDS = ("thinking", "document", "image", "compaction")
 
@@ -42,7 +43,7 @@ def _as_rendered(value: object) -> str:
 def block_cost(block: Block, generation: Generation) -> Cost:
     cost = Cost()
     if block.kind == TOOL:
-        _add_tool(cost, block.data)
+        _add_tool(cost, block.data, generation)
     elif block.kind.endswith("tool_use"):
         _add_call(cost, block.name, block.data.get("input"))
     else:
@@ -67,7 +68,7 @@ def add_field(cost: Cost, part: Field, generation: Generation) -> None:
         cost.hidden = True
 
 
-def _add_tool(cost: Cost, tool: Json) -> None:
+def _add_tool(cost: Cost, tool: Json, generation: Generation) -> None:
     family = str(tool.get("type") or "custom").rstrip("0123456789").rstrip("_")
     if family == "custom" or "input_schema" in tool:
         cost.parts["tool"] += 1
@@ -80,6 +81,7 @@ def _add_tool(cost: Cost, tool: Json) -> None:
     elif family in _FITTED_TOOLS:
         cost.parts[f"{family}_tool"] += 1
     else:
+        cost.fixed += _SEARCH_TOOL[generation] * family.startswith("tool_search_tool")
         cost.hidden = True
 
 

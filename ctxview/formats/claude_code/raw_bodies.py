@@ -21,7 +21,7 @@ from ctxview.formats.json_text import top_level
 from ctxview.formats.reader import Shared
 from ctxview.formats.responses import response_of
 from ctxview.formats.times import parse_time
-from ctxview.model.calls import Call, Skipped
+from ctxview.model.calls import Call, Skipped, Where
 from ctxview.model.request import Group, History
 from ctxview.model.usage import NO_RESPONSE, Response
 from ctxview.model.values import Json, parse
@@ -85,7 +85,8 @@ class RawBodies:
 
     def _taker(self, path: Path, written: datetime | None) -> Callable[[Document], None]:
         def request(document: Document) -> None:
-            call = Exchange(top_level(document.json), time=written).call(self._shared.requests, "")
+            exchange = Exchange(top_level(document.json), time=written)
+            call = exchange.call(self._shared.requests, Where(str(path), document.line))
             named = _SESSION.search(str(call.request.setting("metadata").get("user_id")))
             session = named[1] if named else str(self._folder)
             self._requests[path.name] = replace(call, session=session, claude_code=True)

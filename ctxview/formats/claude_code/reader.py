@@ -16,7 +16,7 @@ from ctxview.formats.exchange import betas_in
 from ctxview.formats.json_text import Fields
 from ctxview.formats.reader import Reader, Shared
 from ctxview.formats.times import parse_time
-from ctxview.model.calls import Call
+from ctxview.model.calls import Call, Where
 from ctxview.model.errors import Malformed
 from ctxview.model.request import Gap, Request
 from ctxview.model.values import parse
@@ -87,7 +87,8 @@ class TranscriptReader(Reader):
             request = Request(reply.model, {}, setup("tools"), setup("system"), history, Gap.SETUP)
             time, agent = self.conversation.sent_at(reply), reply.agent
         betas = betas_in(row.params) if row else ""
-        call = Call(request, self.session, parse_time(time), agent=agent, betas=betas, claude_code=True)
+        sent, where = parse_time(time), Where(self.source.name)
+        call = Call(request, self.session, sent, agent=agent, betas=betas, claude_code=True, where=where)
         if reply is None:
             return replace(call, reply_id=row.id if row else "", pending=True)
         return replace(

@@ -1,4 +1,4 @@
-"""What `ctxview redact` writes: its own recording, with what the filler cannot show beside each call."""
+"""What `redact` and `plan --emit` write: ctxview's own recording, with extras beside each call."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from ctxview.formats.endpoints import Endpoint
 from ctxview.formats.json_text import Fields, top_level
 from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Shared
-from ctxview.model.calls import Call
+from ctxview.model.calls import Call, Planned
 from ctxview.model.errors import Malformed
 from ctxview.model.request import Dialect, Gap, Group, Place, Request, messages_of
 from ctxview.model.values import parse
 
+REDACTED, REWRITTEN = "redacted", "rewritten"  # The key that holds the extras.
 Tokens = Annotated[float, msgspec.Meta(ge=0, le=1e12)]
 
 
@@ -41,23 +42,31 @@ class Extras(msgspec.Struct, omit_defaults=True):
     dialect: Dialect | None = None
     claude_code: bool = False
     batch_id: str = ""
+    planned: Planned | None = None
 
 
-class RedactedReader(NativeReader):
+def _key_in(fields: Fields) -> str:
+    return REWRITTEN if REWRITTEN in fields else REDACTED
+
+
+class CopyReader(NativeReader):
     def __init__(self, source: Source, shared: Shared) -> None:
         super().__init__(source, shared)
         self._requests: dict[int | None, Request] = {}
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
-        return "redacted" in fields and top_level(fields["redacted"]).keys() >= {"version", "parts"}
+        key = _key_in(fields)
+        return key in fields and top_level(fields[key]).keys() >= {"version", "parts"}
 
     def call_in(self, document: Document) -> Call:
-        extras = parse(top_level(document.json).get("redacted", b"null"), Extras, "redacted")
+        fields = top_level(document.json)
+        extras = parse(fields.get(key := _key_in(fields), b"null"), Extras, key)
         exchange = replace(self.exchange_in(document), endpoint=Endpoint("messages"))
-        call = exchange.call(self.shared.requests, extras.session)
+        call = exchange.call(self.shared.requests, self.source.here, extras.session)
         request = self._requests[extras.number] = self._whole(call.request, extras)
-        return replace(call, request=request, claude_code=extras.claude_code, batch_id=extras.batch_id)
+        call = replace(call, request=request, planned=extras.planned)
+        return replace(call, claude_code=extras.claude_code, batch_id=extras.batch_id)
 
     def _whole(self, request: Request, extras: Extras) -> Request:
         base = self._requests.get(extras.base)
@@ -65,7 +74,7 @@ class RedactedReader(NativeReader):
         if extras.base is not None and base is None:
             raise Malformed(f"it goes on from request {extras.base}, which is missing")
         if len(groups) != len(extras.parts):
-            raise Malformed("redacted.parts does not fit the request")
+            raise Malformed("its list of parts does not fit the request")
         tools, system, *added = (
             self._as_it_was(*each, extras) for each in zip(groups, extras.parts, strict=True)
         )
