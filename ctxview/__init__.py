@@ -6,10 +6,15 @@ Only the names in `__all__` and the documented commands are public.
 from __future__ import annotations
 
 import os
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+from ctxview.model.errors import CtxviewError
+
+if TYPE_CHECKING:
+    from ctxview.api import Session, assert_cache_safe, load
 
 __version__ = "0.1.0"
-__all__ = ["__version__", "record"]
+__all__ = ["CtxviewError", "Session", "__version__", "assert_cache_safe", "load", "record"]
 
 _Client = TypeVar("_Client")
 
@@ -24,3 +29,14 @@ def record(client: _Client, path: str | os.PathLike[str] | None = None) -> _Clie
 
     copy: _Client = recording_copy(client, path)
     return copy
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The analysis is imported on first use, to keep `--help` and `record` quick."""
+        if name not in __all__:
+            raise AttributeError(f"module 'ctxview' has no attribute {name!r}")
+        from ctxview import api
+
+        return getattr(api, name)

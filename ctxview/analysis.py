@@ -94,7 +94,7 @@ class Analysis:
         window: int | None = None,
         buffer: int | None = None,
     ) -> None:
-        settings = settings or Settings()
+        self.settings = settings = settings or Settings()
         self.models = ModelTable(settings.models)
         self.counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
         self._api = ApiCounter() if tokenizer == "api" else None
@@ -120,7 +120,7 @@ class Analysis:
         self.threads = find_threads(self.calls)
         self._links: dict[int, Link] = {}
         self._diagnoses: dict[int, Diagnosis] = {}
-        self.replay = Replay(self.calls, self._origin, self.models, self.counter, self._asked)
+        self.replay = Replay(self.calls, self._origin, self.models, self.counter, self.asked)
         # With `--tokenizer api`, those that the replay has counted by the API. Each costs a call.
         self.ask_api_for: Container[int | None] = ()
         self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
@@ -234,7 +234,8 @@ class Analysis:
     def _origin(self, index: int) -> Origin | None:
         return Origin.of(self.threads, index, self.calls[index])
 
-    def _asked(self, index: int) -> int | None:
+    def asked(self, index: int) -> int | None:
+        """A request's size by the API, if it is one of `ask_api_for`."""
         call = self.calls[index]
         return self._api.total(call.request, call.betas) if self._api and index in self.ask_api_for else None
 
@@ -255,6 +256,8 @@ class Analysis:
         call = self.calls[index]
         if call.reported_tokens:
             return call.reported_tokens, "reported"
+        if call.planned and call.planned.tokens:
+            return call.planned.tokens, "planned"
         if self._api and call.request.gap is None:
             return self._api.total(call.request, call.betas), "api"
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -14,6 +15,8 @@ from ctxview.formats.exchange import AGENT, BETAS, COMPACTED, WORKSPACE
 from ctxview.formats.json_text import top_level
 from ctxview.model.blocks import Block
 from ctxview.model.calls import Call, Planned
+from ctxview.model.errors import creating
+from ctxview.model.interning import marker_for
 from ctxview.model.request import Dialect, Group, Place, Request, messages_of
 from ctxview.model.usage import Usage
 from ctxview.model.values import Json
@@ -62,6 +65,10 @@ class Copy:
             line = msgspec.json.encode(self._line(index, call, base)) + b"\n"
             written += len(line)
             yield line
+
+    def save(self, path: Path) -> None:
+        with creating(path), path.open("xb") as file:
+            file.writelines(self.lines())
 
     def _line(self, index: int, call: Call, base: int | None) -> Json:
         request, pen = call.request, self._pen
@@ -148,8 +155,7 @@ def _resent(before: Request | None, request: Request) -> int:
 
 
 def _marker(ttl: str) -> Json:
-    named = {} if ttl == "5m" else {"ttl": ttl if ttl in LIFETIMES else "invalid"}
-    return {"cache_control": {"type": "ephemeral"} | named}
+    return marker_for(ttl if ttl in LIFETIMES else "invalid")
 
 
 def _response(call: Call) -> Json:

@@ -12,6 +12,7 @@ from ctxview.formats.yaml_text import NotYaml, yaml_as_json
 from ctxview.model.errors import CtxviewError, Malformed, reason_of
 from ctxview.model.models import Model
 from ctxview.model.values import Json, parse
+from ctxview.rulebook import CheckSettings
 
 FILE_NAME = "ctxview.yaml"
 
@@ -20,6 +21,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1] = 1
     regions: list[Rule] | None = None
     models: dict[str, Json] | None = None
+    check: CheckSettings | None = None
 
 
 def load_settings(path: Path | None) -> Settings:

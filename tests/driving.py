@@ -7,6 +7,7 @@ import re
 
 from builders import SAMPLES, analyse_files
 
+from ctxview.tui.advice_tab import AdviceTab
 from ctxview.tui.app import CtxviewApp
 
 
@@ -28,7 +29,7 @@ async def screen(pilot, *keys):
     """The screen's text after the keys, a line for each row."""
     for key in (*keys, None):
         await pilot.pause()
-        while pilot.app.workers:
+        while pilot.app.workers or any(tab.is_working for tab in pilot.app.query(AdviceTab)):
             await pilot.pause(0.01)
         await pilot.pause()
         if key:

@@ -8,6 +8,15 @@ from ctxview.model.prompt import Prompt
 LOOKBACK = 20  # Positions, the breakpoint's own included.
 
 
+def previous_end(prompt: Prompt) -> int:
+    """How many slots come before the latest reply: all that the request before this one held."""
+    slots, end = prompt.slots, len(prompt.slots)
+    for is_reply in (True, False, True):  # Back over a prefill, the new turn and the reply.
+        while end and slots[end - 1].tier == "messages" and (slots[end - 1].role == "assistant") == is_reply:
+            end -= 1
+    return end if end > prompt.start_of("messages") else 0
+
+
 def within_reach(prompt: Prompt) -> set[int]:
     """The lengths, in slots, of the prefixes that it looks up."""
     # On Anthropic's own API a run of tool calls is one position, and so is a run of results.

@@ -11,7 +11,7 @@ from ctxview.cache.engine import LIFETIMES
 from ctxview.model.blocks import THINKING
 from ctxview.model.interning import ttl_of
 from ctxview.model.prompt import Prompt
-from ctxview.model.request import Group, messages_of
+from ctxview.model.request import Group, Request, messages_of
 
 MOST_BREAKPOINTS = 4
 _SURELY_OVER = 1.15  # An offline count must be this far past the window.
@@ -22,6 +22,10 @@ class Refusal(NamedTuple):
     path: str | None
     fix: str
     about: Literal["count", "ttl_order"] | None = None
+
+    @property
+    def summary(self) -> str:
+        return f"The API refuses this request: {self.reason}"
 
 
 def refusals_of(prompt: Prompt) -> Iterator[Refusal]:
@@ -94,20 +98,28 @@ def _of_tools(prompt: Prompt) -> Iterator[Refusal]:
             yield Refusal("a tool_reference has no definition", slot.path(), "Keep that tool in the list.")
 
 
+def _forces_tool(request: Request) -> bool:
+    return request.setting("tool_choice").get("type") in ("any", "tool")
+
+
+def clashes_with_no_output(request: Request) -> list[str]:
+    """The parameters that do not go with `max_tokens: 0`."""
+    clashes = {
+        "stream": request.params.get("stream"),
+        "thinking": request.setting("thinking").get("type") == "enabled",
+        "output_config": request.setting("output_config").get("format"),
+        "tool_choice": _forces_tool(request),
+    }
+    return list(filter(clashes.get, clashes))
+
+
 def _of_parameters(prompt: Prompt) -> Iterator[Refusal]:
     request = prompt.request
-    is_forced = request.setting("tool_choice").get("type") in ("any", "tool")
-    if is_forced and "forced_tool" in prompt.model.refuses:
+    if _forces_tool(request) and "forced_tool" in prompt.model.refuses:
         path = request.path_to("tool_choice")
         yield Refusal("this model takes no forced tool_choice", path, "Steer it with a message.")
     if request.params.get("max_tokens") == 0:
-        clashes = {
-            "stream": request.params.get("stream"),
-            "thinking": request.setting("thinking").get("type") == "enabled",
-            "output_config": request.setting("output_config").get("format"),
-            "tool_choice": is_forced,
-        }
-        for name in filter(clashes.get, clashes):
+        for name in clashes_with_no_output(request):
             yield Refusal(f"max_tokens: 0 does not go with this {name}", name, "Warm up with max_tokens: 1.")
 
 

@@ -42,6 +42,24 @@ _SHAPES: dict[Kind, re.Pattern[str]] = {
     "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
 ANY_VALUE = re.compile("|".join(f"(?:{shape.pattern})" for shape in _SHAPES.values()), re.ASCII)
+_ANY_ID = r"(?i:\b(?:request|trace|session|conversation|user|customer)[ _-]?id)\W{1,4}"
+_CLAIMS: dict[Kind, re.Pattern[str]] = {
+    "timestamp": _LABELLED["timestamp"],
+    "id": re.compile(rf"{_ANY_ID}((?=[\w-]*\d)[\w-]{{4,}})"),
+    "date": _LABELLED["date"],
+}
+_ALSO_IN_DOCUMENTS = re.compile(
+    r"\W*(?:time|timestamp|date):|generated at|local time(?!:| is)", re.IGNORECASE
+)
+
+
+class Claim(NamedTuple):
+    """A value that the words before it present as current."""
+
+    kind: Kind
+    start: int
+    words: str  # From the label to the end of the value.
+    is_plain: bool  # False where the label could as well head an entry in a log, or a letter.
 
 
 class Value(NamedTuple):
@@ -54,6 +72,16 @@ def labelled_values(text: str) -> Iterator[Value]:
     for kind, pattern in _LABELLED.items():
         if found := pattern.search(text):
             yield Value(kind, found.start(found.lastindex or 0))
+
+
+def claims_in(text: str) -> list[Claim]:
+    """In the order that they stand. A date that is part of a timestamp is not listed again."""
+    claims: dict[int, Claim] = {}
+    for kind, pattern in _CLAIMS.items():
+        for found in pattern.finditer(text):
+            is_plain = not _ALSO_IN_DOCUMENTS.match(found[0])
+            claims.setdefault(found.start(), Claim(kind, found.start(1), found[0].strip(), is_plain))
+    return [claims[start] for start in sorted(claims)]
 
 
 def kind_at(text: str, index: int) -> Kind | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 from rich.console import Console
@@ -46,6 +47,13 @@ def analyse(
 ) -> Analysis:
     files, settings = paths_of(paths, samples), settings_from(config)
     return Analysis(load(files), settings, tokenizer, window, buffer)
+
+
+def analyse_whole(**options: Any) -> Analysis:
+    """For a command that is about every request."""
+    analysis = analyse(**options)
+    analysis.ask_api_for = range(len(analysis.calls))
+    return analysis
 
 
 def warn_of(skipped: Sequence[Skipped]) -> None:

@@ -13,7 +13,7 @@ from ctxview import __version__
 from ctxview.model.errors import CtxviewError
 
 Command = TypeVar("Command", bound=Callable[..., object])
-_DIVERGES, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
 
 
 class _Tokens(click.ParamType[int]):
@@ -73,6 +73,18 @@ def _request_options(command: Command) -> Command:
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def _format_option(*formats: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format", "form", type=click.Choice(["text", "json", *formats]), help="Default: text."
+    )
+
+
+def _chosen(form: str | None, as_json: bool) -> str:
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} do not go together")
+    return form or ("json" if as_json else "text")
+
+
 @click.group(cls=_OpensByDefault, subcommand_metavar="[COMMAND] [PATH...]")
 @click.version_option(__version__, prog_name="ctxview")
 def cli() -> None:
@@ -83,6 +95,8 @@ def cli() -> None:
       ctxview session.jsonl           open a recording, a transcript, a HAR file or a cassette
       ctxview --follow session.jsonl  watch it grow, and see a miss as it happens
       ctxview a.json b.json           find the first byte where two requests differ
+      ctxview check requests/         stop a cache break in a pipeline
+      ctxview plan session.jsonl      see what each fix would save
 
     PATH is a file, a folder, or - for standard input.
     """
@@ -129,21 +143,78 @@ def diff(request: int | None, against: int | None, as_json: bool, **options: Any
     """
     from ctxview.cli import actions
 
-    return _DIVERGES if actions.print_diff(request, against, as_json, **options) else 0
+    return _FAILED if actions.print_diff(request, against, as_json, **options) else 0
 
 
 @cli.command()
 @_recording_options
 @click.option("--all", "everything", is_flag=True, help="List every request and miss, however many.")
 @_json_option
-def report(as_json: bool, everything: bool, **options: Any) -> None:
+@_format_option("csv", "jsonl", "parquet", "prometheus")
+@click.option("-o", "--output", metavar="FILE", help="A new file, for csv, jsonl, parquet or prometheus.")
+def report(as_json: bool, everything: bool, form: str | None, output: str | None, **options: Any) -> None:
     """Replay the cache, and print the hit rate, the cost and the dearest misses.
 
     For a folder or several sessions, also the totals by session, model and day.
-    """
-    from ctxview.cli import actions
 
-    actions.print_report(actions.analyse(**options), as_json, everything)
+    csv, jsonl and parquet have a row for each call, and prometheus has the totals. None holds prompt text.
+    """
+    form = _chosen(form, as_json)
+    if form not in ("text", "json"):
+        from ctxview.cli import exporting
+
+        exporting.export(form, output, **options)
+    elif output is not None:
+        raise click.UsageError("-o goes with --format csv, jsonl, parquet or prometheus")
+    else:
+        from ctxview.cli import actions
+
+        actions.print_report(actions.analyse(**options), form == "json", everything)
+
+
+@cli.command()
+@_recording_options
+@click.option(
+    "--baseline", metavar="OLD", multiple=True, help="The running deploy's requests, to find a cold start."
+)
+@click.option(
+    "--min-hit-rate",
+    type=click.FloatRange(0, 1),
+    help="Fail under this. Default: 0.85, where misses are to blame.",
+)
+@click.option(
+    "--fail-on",
+    type=click.Choice(["error", "warning", "note", "never"]),
+    help="The least level that fails. Default: error.",
+)
+@_json_option
+@_format_option("github", "sarif")
+def check(as_json: bool, form: str | None, **options: Any) -> int:
+    """Lint requests for what breaks the prompt cache.
+
+    \b
+      ctxview check request.json                    what one request shows
+      ctxview check calls.jsonl --format github     and what changes between calls
+      ctxview check new.json --baseline old.json    whether this deploy starts cold
+
+    The exit status is 1 if it finds an error. Rules are set under `check:` in ctxview.yaml.
+    """
+    from ctxview.cli import advising
+
+    return 0 if advising.print_check(_chosen(form, as_json), **options) else _FAILED
+
+
+@cli.command()
+@_recording_options
+@click.option(
+    "--emit", metavar="FILE", help="Write the recording with the best fixes applied, to a new file."
+)
+@_json_option
+def plan(**options: Any) -> None:
+    """Replay a recording with each fix applied, and rank them by money saved."""
+    from ctxview.cli import advising
+
+    advising.print_plan(**options)
 
 
 @cli.command(context_settings={"allow_interspersed_args": False})

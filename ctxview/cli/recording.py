@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ctxview.cli.telling import creating, say
-from ctxview.model.errors import CtxviewError
+from ctxview.cli.telling import say
+from ctxview.model.errors import CtxviewError, creating
 from ctxview.recorder.command import BASE_URL, located, run_recorded, upstream
 from ctxview.recorder.tape import Tape, default_path
 from ctxview.render.text import counted

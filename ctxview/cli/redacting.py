@@ -11,7 +11,7 @@ from typing import Any
 
 from ctxview.analysis import Analysis
 from ctxview.cli.actions import analyse, settings_from, warn_of
-from ctxview.cli.telling import creating, say
+from ctxview.cli.telling import say
 from ctxview.formats.load import load
 from ctxview.redact.check import unlike
 from ctxview.redact.copy import Redaction
@@ -26,8 +26,7 @@ def redact(output: str | None, **options: Any) -> None:
     redaction = Redaction(original, Random())
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "copy") if output == "-" else Path(output or f"{stem}.redacted.jsonl")
-        with creating(path), path.open("xb") as file:
-            file.writelines(redaction.lines())
+        redaction.save(path)
         differing = unlike(original, Analysis(load([path]), settings_from(options["config"]), "estimate"))
         if output == "-":
             with path.open("rb") as file:

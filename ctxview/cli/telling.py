@@ -1,14 +1,13 @@
-"""What the commands say beside their output."""
+"""What the commands say, and what they say beside their output."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable
 
 import click
+from rich.console import Console
+from rich.text import Text
 
-from ctxview.model.errors import CtxviewError, reason_of
 from ctxview.render.text import visible
 
 
@@ -16,11 +15,7 @@ def say(words: str) -> None:
     click.echo(f"ctxview: {visible(words)}", err=True)
 
 
-@contextmanager
-def creating(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except FileExistsError as error:
-        raise CtxviewError(f"{path}: it exists, and is never overwritten; give another name") from error
-    except OSError as error:
-        raise CtxviewError(f"{path}: {reason_of(error)}") from error
+def print_lines(lines: Iterable[Text]) -> None:
+    """A terminal gets them wrapped between words. In a pipe each stays whole, for grep."""
+    console = Console()
+    console.print(Text("\n").join(lines), soft_wrap=not console.is_terminal)

@@ -10,7 +10,10 @@ from typing import NamedTuple
 from ctxview.context.items import Item
 from ctxview.context.regions import BUFFER, FREE_SPACE, MESSAGES, SETUP_REGIONS, UNRECORDED, Region, narrowest
 from ctxview.context.window import Window
+from ctxview.model.content import fields_of
 from ctxview.model.values import Steps
+
+_QUOTED = 19  # Characters: a date and a time.
 
 
 class Row(NamedTuple):
@@ -52,6 +55,20 @@ class Breakdown:
         """They add up to the window, or to more once the request has run into the buffer."""
         free = max(self.window.size - self.used - self.window.buffer, 0)
         return [*rows_of(self.items), Row(FREE_SPACE, free, []), Row(BUFFER, self.window.buffer, [])]
+
+    def find(self, path: str, offset: int | None) -> tuple[Item, str] | None:
+        """The item at a path, or the largest inside it; and the words at the offset."""
+        slots = {item.slot: item.position for item in self.items if item.slot}
+        for slot, position in slots.items():
+            fields = fields_of(slot.block) if offset is not None and path.startswith(slot.path()) else ()
+            for field in (each for each in fields if slot.path(each.steps) == path):
+                index = len(field.text.encode()[:offset].decode(errors="ignore"))
+                if item := self.item_at(position, field.steps, index):
+                    return item, field.text[index : index + _QUOTED].partition("\n")[0]
+        placed = ((item, item.slot.path()) for item in (*self.items, *self.deferred) if item.slot)
+        inside = (item for item, own in placed if own.startswith(path) or path.startswith(own))
+        largest = max(inside, key=lambda item: item.tokens, default=None)
+        return largest and (largest, "")
 
     def item_at(self, position: int, steps: Steps = (), index: int = 0) -> Item | None:
         """The item that holds a character of a field, or else the largest of that slot."""

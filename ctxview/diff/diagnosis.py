@@ -12,9 +12,10 @@ from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, OF_TEXT, VOLATILE, Kind, N
 from ctxview.diff.naming import name_change
 from ctxview.model.content import text_of
 
-_LONG_TEXT = 2000  # Characters: about 500 tokens, the least that any model caches.
+LONG_TEXT = 2000  # Characters: about 500 tokens, the least that any model caches.
 _QUOTED_SAMPLE = 12  # Blocks looked for in a request that may quote a conversation.
 _NEW_TEXT = (Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.BLOCK_ORDER, Kind.COUNTER, Kind.SENT_ONCE)
+CHANGES_FIRST = Named(Kind.UNMARKED_PREFIX, "What changes comes before text that stays the same")
 
 
 @dataclass(frozen=True)
@@ -85,13 +86,13 @@ def _of_new_question(case: Case, divergence: Divergence, named: Named) -> Diagno
     shared = case.comparison.shared_slots
     marked = max((mark.covers for mark in case.before.breakpoints if mark.covers <= shared), default=0)
     sizes = [len(slot.block.json) for slot in slots[:position]]
-    if stranded < _LONG_TEXT and sum(sizes[marked:]) + stranded < max(sum(sizes[:marked]), _LONG_TEXT):
+    if stranded < LONG_TEXT and sum(sizes[marked:]) + stranded < max(sum(sizes[:marked]), LONG_TEXT):
         question = Named(Kind.NEW_QUESTION, "A new question follows the shared prefix")
         return Diagnosis(*(question if is_new else named), NOTHING_TO_FIX)
-    if is_new and behind + ending < _LONG_TEXT:
+    if is_new and behind + ending < LONG_TEXT:
         named = Named(Kind.UNMARKED_PREFIX, "The text before a new question has no breakpoint")
-    elif is_new and edit.index < _LONG_TEXT:
-        named = Named(Kind.UNMARKED_PREFIX, "What changes comes before text that stays the same")
+    elif is_new and edit.index < LONG_TEXT:
+        named = CHANGES_FIRST
     return Diagnosis(*named, FIXES[Kind.UNMARKED_PREFIX if named.kind in VOLATILE else named.kind])
 
 

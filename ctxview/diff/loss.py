@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 from ctxview.cache.divergence import Divergence
@@ -42,6 +43,11 @@ class Loss(NamedTuple):
     def label(self) -> str:
         """The cause, but for two that are known and have no name in the JSON's list of causes."""
         return _LABELS.get(self.kind, self.cause)
+
+    @property
+    def likeness(self) -> Hashable:
+        """A fault in the history moves on with the conversation, so its place there does not count."""
+        return self.kind, self.fix, "messages" if self.cause == "messages_changed" else self.path
 
     @property
     def is_waste(self) -> bool:

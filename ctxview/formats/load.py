@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ctxview.formats.batches import join_results
 from ctxview.formats.claude_code import raw_bodies
-from ctxview.formats.documents import STDIN
+from ctxview.formats.documents import STDIN, Document
 from ctxview.formats.inputs import File, Input
 from ctxview.formats.merging import in_order, once_each
 from ctxview.formats.message_threads import with_threads_rebuilt
@@ -50,6 +50,18 @@ def load(paths: Sequence[Path], interner: Interner | None = None) -> Recording:
     recording = loader.recording()
     if not recording.calls:
         raise CtxviewError(str(recording.skipped[-1]))
+    return recording
+
+
+def load_documents(documents: Sequence[bytes], name: str) -> Recording:
+    """From JSON in memory, each as a line of a file. Unlike a file, it is read whole or not at all."""
+    loader, path = Loader([Path(name)], Interner()), Path(name)
+    opened = File(path, loader.shared)
+    opened.take(Document(number, json) for number, json in enumerate(documents, 1))
+    loader.keep(path, opened)
+    recording = loader.recording()
+    for problem in recording.skipped:
+        raise CtxviewError(f"request {problem.line}: {problem.reason}" if problem.line else problem.reason)
     return recording
 
 

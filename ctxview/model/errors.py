@@ -1,5 +1,9 @@
 """The one family of errors that reaches the user, as a single line."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
 
 class CtxviewError(Exception):
     """Something the user can put right. The message says what, and where."""
@@ -11,3 +15,13 @@ class Malformed(CtxviewError):
 
 def reason_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
+
+
+@contextmanager
+def creating(path: PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except FileExistsError as error:
+        raise CtxviewError(f"{path}: it exists, and is never overwritten; give another name") from error
+    except OSError as error:
+        raise CtxviewError(f"{path}: {reason_of(error)}") from error

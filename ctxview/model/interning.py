@@ -162,6 +162,11 @@ def ttl_of(marker: object) -> str | None:
     return str(marker.get("ttl") or "5m") if kind == "ephemeral" else f"type {compact(kind)}"
 
 
+def marker_for(ttl: str) -> Json:
+    """The field that marks a block, or a whole request."""
+    return {"cache_control": {"type": "ephemeral"} | ({} if ttl == "5m" else {"ttl": ttl})}
+
+
 def _kind_of(role: str, data: Json, place: str) -> str:
     kind = data.get("type")
     if role == "tools":

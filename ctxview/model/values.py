@@ -1,5 +1,6 @@
 """JSON values, and the paths that name places in them."""
 
+import math
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,6 +31,11 @@ def duration(seconds: float) -> str:
         if number or parts:
             parts.append(f"{number}{unit}" if number else "")
     return " ".join(parts[:2]).strip()
+
+
+def whole_percent(rate: float) -> int:
+    """Rounded down, so that what is under a target never shows as on it."""
+    return math.floor(round(100 * rate, 6))
 
 
 def path_of(steps: Steps) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from ctxview.model.models import table_date
+from ctxview.model.values import whole_percent
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN
 from ctxview.render.text import counted, dollars, short_model
 from ctxview.replay.compactions import Compaction
@@ -34,9 +34,8 @@ def hit_rate(totals: Totals) -> Text:
 
 
 def percent(rate: float, exact: bool) -> Text:
-    """Rounded down, so that what is under the target never shows as on it."""
     colour = GOOD if rate >= TARGET_HIT_RATE else WARN if rate >= TARGET_HIT_RATE / 2 else BAD
-    return Text(f"{'' if exact else '~'}{math.floor(round(100 * rate, 6))}%", f"bold {colour}")
+    return Text(f"{'' if exact else '~'}{whole_percent(rate)}%", f"bold {colour}")
 
 
 def against_target(totals: Totals) -> Text:
@@ -106,7 +105,9 @@ def _beyond_misses(summary: Summary) -> Iterator[Text]:
 def caveats(summary: Summary) -> Iterator[Text]:
     totals, unpriced = summary.totals, summary.unpriced_models
     yield from _beyond_misses(summary)
-    if not totals.with_usage:
+    if summary.is_rewritten:
+        yield Text("This is a plan's rewritten recording: its cache figures are predicted.", FAINT)
+    elif not totals.with_usage:
         yield Text("No usage is recorded: all figures are predicted, and costs leave out output.", FAINT)
     elif totals.estimated:
         have = f"{counted(totals.estimated, 'request')} without usage"

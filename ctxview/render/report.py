@@ -14,12 +14,12 @@ from ctxview.model.models import table_id
 from ctxview.render import money, verdict
 from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
+from ctxview.render.tables import Cell, table
 from ctxview.render.text import amount, counted, short_model, visible
 from ctxview.replay.summary import Summary
 from ctxview.replay.totals import Sum, Totals
 from ctxview.replay.turns import Turn
 
-Cell = str | Text
 _MOST_MISSES, _MOST_COMPACTIONS, _MOST_REQUESTS = 5, 5, 50
 _OTHER_SESSION_COLUMNS, _SHORTEST_NAME = 60, 16
 _BASES = {"documented": "by the documented rules", "assumed": "assumed", "unexplained": "unexplained"}
@@ -53,24 +53,6 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
         yield Text("\n--all lists every request and every miss.", FAINT)
 
 
-def _table(columns: Mapping[str, Sequence[Cell]], left: Sequence[str]) -> Iterator[Text]:
-    """Columns are set to the right, but for those named in `left`. Empty ones are left out."""
-    filled = [
-        (name in left, [Text(name, "bold"), *map(Text.assemble, cells)])
-        for name, cells in columns.items()
-        if any(cells)
-    ]
-    for is_left, cells in filled:
-        width = max(each.cell_len for each in cells)
-        for each in cells:
-            each.align("left" if is_left else "right", width)
-    yield Text()
-    for row in zip(*(cells for _, cells in filled), strict=True):
-        line = Text("  ").join(row)
-        line.rstrip()
-        yield line
-
-
 def _causes(totals: Totals) -> Iterator[Text]:
     if wastes := totals.by_label:
         columns = {
@@ -79,14 +61,14 @@ def _causes(totals: Totals) -> Iterator[Text]:
             "tokens lost": [amount(each.tokens, exact=not each.tokens) for each in wastes],
             "wasted": [money.usd(each.cost) for each in wastes],
         }
-        yield from _table(columns, left=["Cause"])
+        yield from table(columns, left=["Cause"])
 
 
 def _misses(analysis: Analysis, names: Names, most: int | None) -> Iterator[Text]:
     """A miss that recurs is told once, by its dearest case."""
     alike: dict[object, list[tuple[int, Loss]]] = {}
     for index, miss in analysis.summary.misses:
-        alike.setdefault(index if most is None else _likeness(miss), []).append((index, miss))
+        alike.setdefault(index if most is None else miss.likeness, []).append((index, miss))
     if alike:
         yield Text("\nDearest misses", "bold")
     for (index, miss), *others in list(alike.values())[:most]:
@@ -107,11 +89,6 @@ def _misses(analysis: Analysis, names: Names, most: int | None) -> Iterator[Text
         yield from (Text("  ") + line for line in lines)
     if alike:
         yield Text("`ctxview diff -r N` on the same input shows request N beside the one before it.", FAINT)
-
-
-def _likeness(miss: Loss) -> object:
-    """A fault in the history moves on with the conversation, so its place there does not count."""
-    return miss.kind, miss.fix, "messages" if miss.cause == "messages_changed" else miss.path
 
 
 def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
@@ -152,7 +129,7 @@ def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> It
         "misses": [f"{each.misses:,}" for each in rows],
         "wasted": [money.usd(each.wasted) for each in rows],
     }
-    yield from _table(columns, left=list(labels))
+    yield from table(columns, left=list(labels))
 
 
 def _outcome(call: Call, turn: Turn) -> Cell:
@@ -189,7 +166,7 @@ def _requests(analysis: Analysis, names: Names, width: int) -> Iterator[Text]:
     }
     for spare in ("", "model", "UTC"):
         columns.pop(spare, None)
-        rows = list(_table(columns, left=["UTC", "model", "thread", "miss"]))
+        rows = list(table(columns, left=["UTC", "model", "thread", "miss"]))
         if max(row.cell_len for row in rows) <= width:
             break
     yield from rows

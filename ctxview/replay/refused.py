@@ -19,8 +19,8 @@ def refused(call: Call, prompt: Prompt, parent: Prompt | None, tokens: int) -> L
     refusal = refusal_of(prompt) or _by_size(call, prompt, tokens) or _by_thinking(prompt, parent)
     if refusal is None:
         return None
-    kind, summary = Kind.INVALID_REQUEST, f"The API refuses this request: {refusal.reason}"
-    return Loss(kind.id, kind, summary, refusal.fix, 0, refusal.path, cost_usd=0.0)
+    kind = Kind.INVALID_REQUEST
+    return Loss(kind.id, kind, refusal.summary, refusal.fix, 0, refusal.path, cost_usd=0.0)
 
 
 def _by_size(call: Call, prompt: Prompt, tokens: int) -> Refusal | None:

@@ -17,6 +17,7 @@ class Summary:
         self._played = list(zip(replay.calls, replay, strict=True))
         self.totals = add_up(self._played)
         self.partial = sum(call.request.gap is not None for call in replay.calls)
+        self.is_rewritten = any(call.planned for call in replay.calls)
         dialects = {call.request.dialect.name for call in replay.calls if call.request.dialect}
         self.through_gateway = "openai" in dialects
         self.compactions: list[Compaction] = find_compactions(replay)

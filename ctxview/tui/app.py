@@ -17,6 +17,7 @@ from ctxview.model.errors import CtxviewError
 from ctxview.render.pages import title
 from ctxview.render.text import ToWidth, counted
 from ctxview.replay.summary import Summary
+from ctxview.tui.advice_tab import AdviceList, AdviceTab
 from ctxview.tui.breakpoints_tab import BreakpointsTab
 from ctxview.tui.context_tab import ContextTab
 from ctxview.tui.diff_panes import DiffPanes
@@ -46,6 +47,7 @@ class CtxviewApp(App[None]):
         Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),
         Binding("4", "tab('timeline')", show=False, tooltip="Timeline"),
+        Binding("5", "tab('advice')", show=False, tooltip="Advice"),
         # With priority it is handled before the next key, so quick typing lands in the search box.
         Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
         Binding("t", "toggle_dark", show=False, tooltip="Dark or light"),
@@ -73,6 +75,7 @@ class CtxviewApp(App[None]):
             yield BreakpointsTab("2 Breakpoints", self.analysis.replay, id="breakpoints")
             yield DiffTab("3 Diff", self.analysis, id="diff")
             yield self._timeline
+            yield AdviceTab("5 Advice", self.analysis, id="advice")
         yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -153,6 +156,12 @@ class CtxviewApp(App[None]):
     def on_request_rows_chosen(self, event: RequestRows.Chosen) -> None:
         self.select(event.index)
 
+    def on_advice_tab_chosen(self, event: AdviceTab.Chosen) -> None:
+        tab = self._tabs.query_one(f"#{event.spot.view}", RequestTab)
+        tab.aim = event.spot
+        self.action_tab(event.spot.view)
+        self.select(event.spot.call)
+
     def action_step(self, by: int) -> None:
         self.select(min(max(self.index + by, 0), len(self.analysis.calls) - 1))
 
@@ -184,7 +193,13 @@ class CtxviewApp(App[None]):
 
     def action_help(self) -> None:
         bindings = Binding.make_bindings(
-            [*self.BINDINGS, *DiffTab.BINDINGS, *DiffPanes.BINDINGS, *TimelineTab.BINDINGS]
+            [
+                *self.BINDINGS,
+                *DiffTab.BINDINGS,
+                *DiffPanes.BINDINGS,
+                *TimelineTab.BINDINGS,
+                *AdviceList.BINDINGS,
+            ]
         )
         keys = [(self.get_key_display(key), key.tooltip) for key in bindings]
         self.push_screen(HelpScreen(keys, self.analysis.recording.skipped))

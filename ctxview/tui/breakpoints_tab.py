@@ -43,6 +43,11 @@ class BreakpointsTab(RequestTab):
         self.query_one("#tail", Static).update(breakpoints.tail(view))
         self._light(view, options.highlighted)
 
+    def reveal(self, view: Inspection, path: str, offset: int | None) -> None:
+        paths = [share.breakpoint.path for share in view.shares]
+        if path in paths:
+            self.query_one(OptionList).highlighted = paths.index(path)
+
     def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
         super().grow(analysis, moved)
         self._replay = analysis.replay

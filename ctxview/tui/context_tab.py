@@ -12,6 +12,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Input, Static, Tree
 
 from ctxview.analysis import Inspection
+from ctxview.context.items import Item
 from ctxview.render import context
 from ctxview.render.text import ToWidth, counted, visible
 from ctxview.tui.region_tree import Branch, RegionTree
@@ -24,6 +25,8 @@ _GRID_ROWS = (20, 10, 5, 4)  # Round numbers, so that a row is a round share of 
 class ContextTab(RequestTab):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "end_search", show=False)]
 
+    _revealed: tuple[Item, str] | None = None  # With the words to light in it.
+
     def compose(self) -> ComposeResult:
         with VerticalScroll(id="overview", can_focus=False):
             yield Static("Counting…", id="window")
@@ -35,6 +38,14 @@ class ContextTab(RequestTab):
     def fill(self, view: Inspection) -> None:
         self._draw_window()
         self.query_one(RegionTree).fill(view.breakdown, self.query_one(Input).value)
+
+    def reveal(self, view: Inspection, path: str, offset: int | None) -> None:
+        self._revealed = view.breakdown.find(path, offset)
+        if self._revealed:
+            search = self.query_one(Input)
+            with search.prevent(Input.Changed):
+                self.action_end_search()
+            self.query_one(RegionTree).fill(view.breakdown, "", self._revealed[0])
 
     def on_resize(self) -> None:
         self._draw_window()
@@ -71,6 +82,8 @@ class ContextTab(RequestTab):
             text_view.show(Text(), "")
             return
         item = items[0]
+        if self._revealed and items == [self._revealed[0]]:
+            query = query or self._revealed[1]
         heading = item.path or item.label.name
         if len(items) > 1:
             heading += f" (largest of {counted(len(items), 'item')})"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import ClassVar, NamedTuple
 
 from rich.style import Style
@@ -40,9 +41,11 @@ class RegionTree(Tree[Branch]):
         self.show_root = self.show_guides = False
         self.guide_depth = 2
         self._searched = ""
+        self._revealed: Item | None = None
         self._open_keys: set[Key] = set()
 
-    def fill(self, breakdown: Breakdown, query: str) -> None:
+    def fill(self, breakdown: Breakdown, query: str, reveal: Item | None = None) -> None:
+        self._revealed = reveal
         cursor = self.cursor_node.data.key if self.cursor_node and self.cursor_node.data else ()
         if not self._searched:
             self._open_keys = {node.data.key for node in _walk(self.root) if node.data and node.is_expanded}
@@ -62,13 +65,14 @@ class RegionTree(Tree[Branch]):
             self.root.add_leaf(Text("Nothing matches.", FAINT))
         nodes = list(_walk(self.root))
         wanted = (n for n in nodes if (not n.allow_expand if new_search else n.data and n.data.key == cursor))
-        target = next(wanted, nodes[0])
+        revealed = (n for n in nodes if not n.allow_expand and n.data and n.data.items == [reveal])
+        target = next(chain(revealed, wanted), nodes[0])
         self.move_cursor_to_line(nodes.index(target))
         self.post_message(self.NodeHighlighted(target))
 
     def _add_branch(self, parent: TreeNode[Branch], title: Text, branch: Branch) -> None:
         node = parent.add(title, branch)
-        if self._searched or branch.key in self._open_keys:
+        if self._searched or branch.key in self._open_keys or self._revealed in branch.items:
             self._populate(node)
             node.expand()
 

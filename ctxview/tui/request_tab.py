@@ -8,6 +8,7 @@ from textual.widgets import TabPane
 
 from ctxview.analysis import Analysis, Inspection
 from ctxview.model.errors import CtxviewError
+from ctxview.render.advice import Spot
 from ctxview.replay.summary import Summary
 
 
@@ -19,11 +20,19 @@ class RequestTab(TabPane):
         error: CtxviewError
 
     view: Inspection | None = None
+    aim: Spot | None = None  # To be shown as soon as its request is.
 
     def present(self, view: Inspection) -> None:
         if view is not self.view:
             self.view = view
             self.fill(view)
+        if self.aim and self.aim.call == view.index:
+            aim, self.aim = self.aim, None
+            if aim.path:
+                self.reveal(view, aim.path, aim.offset)
+
+    def reveal(self, view: Inspection, path: str, offset: int | None) -> None:
+        """For a tab that does not open on the place anyway."""
 
     def fill(self, view: Inspection) -> None:
         raise NotImplementedError

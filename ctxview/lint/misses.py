@@ -1,0 +1,166 @@
+"""The rules that the replay decides: each miss is a finding, under the rule for its cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ctxview.analysis import Analysis
+from ctxview.cache.cost import Split
+from ctxview.cache.refusals import refusals_of
+from ctxview.diff.case import Tie
+from ctxview.diff.diagnosis import CHANGES_FIRST
+from ctxview.diff.kinds import FIXES, Kind
+from ctxview.diff.loss import Loss
+from ctxview.lint.findings import Finding, View, over_a_hit
+from ctxview.replay.causes import at_divergence
+from ctxview.replay.turns import Turn
+from ctxview.rulebook import Level, Rule
+
+_KINDS = {
+    Rule.VOLATILE_VALUE: (Kind.TIMESTAMP, Kind.DATE, Kind.ID, Kind.COUNTER, Kind.BILLING_BLOCK),
+    Rule.BREAKPOINT_ON_CHANGING_BLOCK: (Kind.UNMARKED_PREFIX, Kind.SENT_ONCE),
+    Rule.NO_BREAKPOINT: (Kind.NO_BREAKPOINT,),
+    Rule.BELOW_MINIMUM: (Kind.BELOW_MINIMUM,),
+    Rule.INVALID_REQUEST: (Kind.INVALID_REQUEST,),
+    Rule.LOOKBACK_GAP: (Kind.LOOKBACK_EXCEEDED,),
+    Rule.TOOL_ORDER: (Kind.TOOL_ORDER,),
+    Rule.TOOLS_CHANGED: (
+        Kind.TOOL_ADDED,
+        Kind.TOOL_REMOVED,
+        Kind.TOOLS_SWAPPED,
+        Kind.TOOL_EDITED,
+        Kind.WEB_TOOL,
+    ),
+    Rule.SYSTEM_EDITED: (Kind.SYSTEM_EDITED,),
+    Rule.MODEL_SWITCHED: (Kind.MODEL,),
+    Rule.PARAMETER_TOGGLED: (
+        *(Kind.SPEED, Kind.CITATIONS, Kind.TOOL_CHOICE),
+        *(Kind.THINKING, Kind.OUTPUT_CONFIG, Kind.IMAGES),
+    ),
+    Rule.HISTORY_EDITED: (
+        *(Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.HISTORY_SHORTENED),
+        *(Kind.THINKING_DROPPED, Kind.THINKING_REMOVED, Kind.CONTEXT_EDITED),
+    ),
+    Rule.UNSTABLE_TEXT: (
+        *(Kind.WHITESPACE, Kind.LINE_ENDS, Kind.UNICODE_FORM, Kind.INVISIBLE_CHARACTER),
+        *(Kind.KEY_ORDER, Kind.LIST_ORDER, Kind.BLOCK_ORDER, Kind.BLOCK_BOUNDARIES),
+    ),
+    Rule.FORK_UNSHARED: (Kind.SIDE_REQUEST,),
+    Rule.IDLE_PAST_TTL: (Kind.TTL_EXPIRED,),
+    Rule.PARALLEL_RACE: (Kind.RACE,),
+    Rule.UNEXPLAINED_MISS: (Kind.UNEXPLAINED, Kind.WORKSPACE),
+}
+RULE_FOR = {kind: rule for rule, kinds in _KINDS.items() for kind in kinds}
+_REFUSALS = {"count": Rule.TOO_MANY_BREAKPOINTS, "ttl_order": Rule.TTL_ORDER, None: Rule.INVALID_REQUEST}
+_IN_TIME = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE, Rule.UNEXPLAINED_MISS)
+_LONG_HISTORY = 1000  # Tokens. Less that is resent uncached is not worth a word.
+
+
+def from_replay(analysis: Analysis) -> Iterator[Finding]:
+    for index, turn in enumerate(analysis.replay):
+        if turn.refused:
+            yield from _refusals(analysis, index, turn)
+        elif loss := turn.waste or turn.unshared:
+            yield _of_loss(index, turn, loss, "error" if turn.waste else "warning")
+        if turn.served and not analysis.calls[index].claude_code:
+            yield from (
+                _history_unmarked(analysis, index, turn)
+                if turn.served.marks
+                else _in_wait(analysis, index, turn)
+            )
+    yield from _summaries(analysis)
+
+
+def _rule_for(loss: Loss, tie: Tie | None) -> Rule:
+    is_own_prompt = loss.kind is Kind.SYSTEM_EDITED and tie is Tie.SIBLING
+    if is_own_prompt or loss.summary == CHANGES_FIRST.summary:
+        return Rule.STATIC_AFTER_DYNAMIC
+    return RULE_FOR[loss.kind]
+
+
+def _of_loss(index: int, turn: Turn, loss: Loss, level: Level) -> Finding:
+    rule = _rule_for(loss, turn.origin and turn.origin.tie)
+    marks = turn.served.marks if turn.served else []
+    view: View = "diff" if loss.at_divergence else "timeline" if rule in _IN_TIME else "breakpoints"
+    suspect = "".join(f" It could be that {each}." for each in loss.suspects[:1])
+    return Finding(
+        rule,
+        (index,),
+        f"{loss.summary}.{suspect}",
+        loss.fix,
+        loss.path or (marks[-1].breakpoint.path if marks else None),
+        loss.offset,
+        loss.tokens,
+        loss.cost_usd,
+        is_measured=True,
+        level="warning" if loss.basis == "assumed" else level,
+        view=view,
+        likeness=loss.likeness,
+    )
+
+
+def _refusals(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
+    """A request can break several rules at once, and the replay names only the first."""
+    if turn.loss is None:
+        return
+    refusals = list(refusals_of(analysis.prompt(index)))
+    found = [(_REFUSALS[each.about], each.summary, each.fix, each.path) for each in refusals]
+    for rule, summary, fix, path in found or [
+        (Rule.INVALID_REQUEST, turn.loss.summary, turn.loss.fix, turn.loss.path)
+    ]:
+        yield Finding(rule, (index,), f"{summary}.", fix, path, tokens=turn.tokens, likeness=fix)
+
+
+def _history_unmarked(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
+    """No miss, since the history was never cached; but it is paid for in full on every turn."""
+    before = analysis.replay.turn(turn.origin.earlier) if turn.origin and turn.origin.continues else None
+    if turn.loss or not (before and before.billed and before.served and turn.billed and turn.served):
+        return
+    tokens = min(before.billed.uncached, turn.billed.uncached)
+    link = analysis.link(index) if tokens >= _LONG_HISTORY and before.served.stored else None
+    if link and link.comparison.relation == "extends":
+        yield Finding(
+            Rule.NO_BREAKPOINT,
+            (index,),
+            "The history after the last breakpoint is sent again, and paid for in full.",
+            FIXES[Kind.NO_BREAKPOINT],
+            turn.served.marks[-1].breakpoint.path,
+            tokens=tokens,
+            cost_usd=over_a_hit(analysis, index, Split(uncached=tokens)),
+            is_measured=True,
+            level="warning",
+            likeness="history",
+        )
+
+
+def _in_wait(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
+    """With no breakpoint a broken prefix loses nothing. It will, once there is one."""
+    is_long = (turn.tokens or 0) >= analysis.prompt(index).model.shortest_cached
+    link, diagnosis = (analysis.link(index), analysis.diagnosis(index)) if is_long else (None, None)
+    if link and link.comparison.divergence and diagnosis and not diagnosis.expected:
+        loss = at_divergence(link.comparison.divergence, diagnosis, 0)
+        if loss.kind is not Kind.UNMARKED_PREFIX or loss.summary == CHANGES_FIRST.summary:
+            message = f"{loss.summary}, so a breakpoint after it would not be read."
+            finding = _of_loss(index, turn, loss, "warning")
+            yield replace(finding, message=message, tokens=turn.tokens, is_measured=False)
+
+
+def _summaries(analysis: Analysis) -> Iterator[Finding]:
+    """Those that are no waste, as the client or the server makes them in its own way."""
+    for each in analysis.summary.compactions:
+        if each.shared_prefix is False and each.summary is not None and not each.by_server:
+            turn = analysis.replay.turn(each.summary)
+            if not turn.waste:
+                yield Finding(
+                    Rule.FORK_UNSHARED,
+                    (each.summary,),
+                    "The call that writes the summary does not share its parent's prefix.",
+                    FIXES[Kind.SIDE_REQUEST],
+                    turn.loss and turn.loss.path,
+                    tokens=turn.loss and turn.loss.tokens,
+                    cost_usd=turn.loss and turn.loss.cost_usd,
+                    is_measured=True,
+                    level="note" if analysis.calls[each.summary].claude_code else "warning",
+                    view="diff",
+                )

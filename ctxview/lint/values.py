@@ -1,0 +1,205 @@
+"""The rules about a time or an id that one request shows, before any other request has proved it to change.
+
+Text cannot show that it will change, so each doubt counts for the value: it is in a quoted document or an
+example, it is far from the time of the call, or another request sends it unchanged.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from ctxview.cache.cost import Split
+from ctxview.cache.volatile import Claim, claims_in
+from ctxview.context.regions import excerpt
+from ctxview.diff.diagnosis import LONG_TEXT
+from ctxview.diff.kinds import FIXES, Kind
+from ctxview.lint.findings import Finding, over_a_hit
+from ctxview.lint.subject import Subject
+from ctxview.model.blocks import TOOL, Block
+from ctxview.model.prompt import Slot
+from ctxview.model.values import byte_length
+from ctxview.rulebook import Level, Rule
+
+_QUOTED = re.compile(
+    r"```.*?```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]*)?>.*?</\1>",
+    re.DOTALL | re.IGNORECASE,
+)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_ANY_ZONE = timedelta(days=2)
+_EDGE = 300  # Characters. Templates put their variables at the start or the end of a text.
+_SHORT_BLOCK = 400  # Bytes.
+_WHAT = {"timestamp": "A time", "date": "Today's date", "id": "An id"}
+_FIXES = {"timestamp": Kind.TIMESTAMP, "date": Kind.DATE, "id": Kind.ID}
+
+
+class _Seen(NamedTuple):
+    position: int
+    slot: Slot
+    claim: Claim
+
+
+def _field(block: Block) -> str:
+    return "description" if block.kind == TOOL else "text"
+
+
+def _text(block: Block) -> str:
+    text = block.data.get(_field(block)) if block.kind in (TOOL, "text") else None
+    return text if isinstance(text, str) else ""
+
+
+@lru_cache(maxsize=4096)
+def _claims(block: Block, user_id: str) -> list[Claim]:
+    text = _text(block)
+    claims = claims_in(text)
+    if user_id and (start := text.find(user_id)) >= 0 and all(claim.start != start for claim in claims):
+        claims.append(Claim("id", start, user_id, True))
+    quoted = [range(*found.span()) for found in _QUOTED.finditer(text)] if claims else []
+    return [
+        claim
+        for claim in claims
+        if not any(claim.start in span for span in quoted)
+        and (claim.is_plain or min(claim.start, len(text) - claim.start) < _EDGE)
+    ]
+
+
+def _is_current(claim: Claim, sent: datetime | None) -> bool | None:
+    """None where the value or the recording does not tell."""
+    day, year = _DAY.search(claim.words), _YEAR.search(claim.words)
+    if sent is None or claim.kind == "id" or year is None:
+        return None
+    if day:
+        return day[0] in {f"{sent + _ANY_ZONE * n / 2:%Y-%m-%d}" for n in (-1, 0, 1)}
+    return None if int(year[0]) in ((sent - _ANY_ZONE).year, (sent + _ANY_ZONE).year) else False
+
+
+def _values(subject: Subject) -> Iterator[_Seen]:
+    user_id = str(subject.call.request.setting("metadata").get("user_id") or "")
+    for position, slot in enumerate(subject.prompt.slots):
+        if slot.block.call_id:  # From the first tool call on it is history, and stays as it is.
+            return
+        for claim in _claims(slot.block, user_id if len(user_id) >= 6 else ""):
+            is_current = _is_current(claim, subject.call.time)
+            could_be = claim.is_plain or (claim.kind == "timestamp" and slot.tier == "system")
+            if is_current or (is_current is None and could_be):
+                yield _Seen(position, slot, claim)
+
+
+def _is_steady(subject: Subject, position: int) -> bool:
+    """The request before it or after it sends that block again."""
+    analysis, index = subject.analysis, subject.index
+    links = (analysis.link(each) for each in (index, subject.next) if each is not None)
+    return any(link and link.comparison.shared_slots > position for link in links)
+
+
+def _is_template(subject: Subject, seen: _Seen, values: list[_Seen]) -> bool:
+    """Among the messages: it stands in a prefix that is built for reuse, and not in a conversation."""
+    slots, marks = subject.prompt.slots, subject.prompt.breakpoints
+    marked = [slots[mark.covers - 1] for mark in marks if mark.covers > seen.position]
+    if not subject.has_reply:
+        return (
+            sum(len(slot.block.json) for slot in slots[seen.position : marks[-1].covers])
+            > seen.claim.start + LONG_TEXT
+        )
+    questions = {slot.steps[1] for slot in slots if slot.role == "user"}
+    stamped = {each.slot.steps[1] for each in values if each.slot.tier == "messages"}
+    if len(stamped & questions) > 1 or any(slot.block.call_id for slot in slots):
+        return False
+    ends_early = marked[-1].steps[1] != max(questions, default=None)
+    return ends_early or any(slot.role == "assistant" for slot in marked)
+
+
+def _level(seen: _Seen) -> Level:
+    claim = seen.claim
+    if claim.kind == "date":
+        return "note"  # It costs one write a day.
+    is_per_call = claim.kind == "timestamp" or claim.words.lower().startswith(("request", "trace"))
+    return "error" if is_per_call and claim.is_plain and seen.slot.tier != "messages" else "warning"
+
+
+def volatile_values(subject: Subject) -> Iterator[Finding]:
+    marks, slots = subject.prompt.breakpoints, subject.prompt.slots
+    if not marks or subject.call.claude_code or not subject.is_first:
+        return
+    values = list(_values(subject))
+    for seen in {
+        each.position: each for each in sorted(values, key=lambda each: _level(each) == "error")
+    }.values():
+        position, slot, claim = seen
+        if _is_steady(subject, position):
+            continue
+        steps = (_field(slot.block),)
+        place = slot.path(steps), byte_length(_text(slot.block)[: claim.start])
+        what, fix = f"{_WHAT[claim.kind]} ({excerpt(claim.words)})", FIXES[_FIXES[claim.kind]]
+        if position >= marks[-1].covers:
+            yield from _stranding(subject, seen, what, place)
+        elif slot.tier != "messages" or _is_template(subject, seen, values):
+            is_marked = any(slots[mark.covers - 1] is slot for mark in marks)
+            if is_marked and len(slot.block.json) < _SHORT_BLOCK and position:
+                rule, message = (
+                    Rule.BREAKPOINT_ON_CHANGING_BLOCK,
+                    f"{what} is in the block that has the breakpoint.",
+                )
+                fix = f"Put the breakpoint on the block before it. {fix}"
+            else:
+                rule, message = Rule.VOLATILE_VALUE, f"{what} stands before a breakpoint."
+            yield Finding(
+                rule,
+                (subject.index,),
+                message,
+                fix,
+                *place,
+                *subject.at_risk(position),
+                level=_level(seen),
+                view="context",
+                likeness=(place[0], claim.kind),
+            )
+
+
+def _stranding(subject: Subject, seen: _Seen, what: str, place: tuple[str, int]) -> Iterator[Finding]:
+    """It is behind the last breakpoint, as it should be; but so is much of the system prompt."""
+    end = subject.prompt.start_of("messages")
+    rest = sum(len(slot.block.json) for slot in subject.prompt.slots[seen.position : end]) - seen.claim.start
+    if rest > LONG_TEXT and seen.claim.kind != "date":
+        tokens = subject.ruler.prefix(end) - subject.ruler.prefix(seen.position)
+        yield Finding(
+            Rule.STATIC_AFTER_DYNAMIC,
+            (subject.index,),
+            f"{what} comes before much of the system prompt, which therefore goes uncached.",
+            FIXES[Kind.UNMARKED_PREFIX],
+            *place,
+            tokens,
+            over_a_hit(subject.analysis, subject.index, Split(uncached=tokens)),
+            level="warning",
+            view="context",
+            likeness=place[0],
+        )
+
+
+def question_first(subject: Subject) -> Iterator[Finding]:
+    slots, marks, start = (
+        subject.prompt.slots,
+        subject.prompt.breakpoints,
+        subject.prompt.start_of("messages"),
+    )
+    if subject.has_reply or not marks or marks[-1].covers <= start + 1 or subject.call.claude_code:
+        return
+    first, rest = slots[start], slots[start + 1 : marks[-1].covers]
+    asks = len(first.block.json) < _SHORT_BLOCK and _text(first.block).rstrip().endswith(("?", "？"))
+    if asks and sum(len(slot.block.json) for slot in rest) > LONG_TEXT and not _is_steady(subject, start):
+        yield Finding(
+            Rule.STATIC_AFTER_DYNAMIC,
+            (subject.index,),
+            "The question comes before the long text that has the breakpoint.",
+            FIXES[Kind.UNMARKED_PREFIX],
+            first.path(("text",)),
+            None,
+            *subject.at_risk(start),
+            level="warning",
+            view="context",
+            likeness="question",
+        )

@@ -1,0 +1,1 @@
+"""What each fix would save: the recording is rewritten, and sent through the cache again."""

@@ -1,0 +1,70 @@
+"""Places for a breakpoint that code can find in every request, such as "the last block"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from ctxview.cache.lookback import previous_end
+from ctxview.model.prompt import Breakpoint, Prompt, Slot, last_markable
+
+Base = Literal["tools", "system", "setup", "opening", "previous", "last"]
+_WORDS: dict[Base, tuple[str, str]] = {
+    "tools": ("the last tool", ""),
+    "system": ("the first system block", "system block {}"),
+    "setup": ("the last system block", ""),
+    "opening": ("the first block of the messages", "block {} of the messages"),
+    "previous": ("the last block before the latest reply", "block {} back from the latest reply"),
+    "last": ("the last block", "block {} from the end"),
+}
+_ORDER = list(_WORDS)
+
+
+class Anchor(NamedTuple):
+    base: Base
+    blocks: int = 0  # From the start of the system prompt or the messages, or back from an end.
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self.base][bool(self.blocks)].format(self.blocks + 1)
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return _ORDER.index(self.base), -self.blocks if self.base in ("previous", "last") else self.blocks
+
+    def slots_in(self, prompt: Prompt) -> int:
+        """How many it covers. 0 where the request has no such place."""
+        system, messages, end = prompt.start_of("system"), prompt.start_of("messages"), len(prompt.slots)
+        match self.base:
+            case "tools":
+                return system
+            case "setup":
+                return messages
+            case "system":
+                return _within(system + self.blocks + 1, system, messages)
+            case "opening":
+                return _within(messages + self.blocks + 1, messages, end)
+            case "previous":
+                return _within(previous_end(prompt) - self.blocks, messages, end)
+            case "last":
+                return _within(end - self.blocks, messages, end)
+
+
+def _within(slots: int, start: int, end: int) -> int:
+    return slots if start < slots <= end else 0
+
+
+SETUP, LAST, PREVIOUS = Anchor("setup"), Anchor("last"), Anchor("previous")
+
+
+class Lifetimes(NamedTuple):
+    setup: str = "5m"  # Of the breakpoints in the tools and the system prompt.
+    history: str = "5m"
+
+
+def marks_for(prompt: Prompt, anchors: Iterable[Anchor], ttls: Lifetimes) -> list[tuple[Slot, Breakpoint]]:
+    found = filter(None, (last_markable(prompt, anchor.slots_in(prompt)) for anchor in anchors))
+    return [
+        (slot, Breakpoint(slot.path(), ttls.history if slot.tier == "messages" else ttls.setup, covers))
+        for slot, covers in sorted(set(found), key=lambda each: each[1])
+    ]

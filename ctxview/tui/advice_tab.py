@@ -1,0 +1,115 @@
+"""The Advice tab: findings and plans in one list, dearest first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from threading import Thread
+from typing import ClassVar
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.message import Message
+from textual.widgets import OptionList, Static
+
+from ctxview.analysis import Analysis, Inspection
+from ctxview.lint.check import Check, check
+from ctxview.model.errors import CtxviewError
+from ctxview.planner.plan import Plan, plan_for
+from ctxview.render import advice
+from ctxview.render.palette import FAINT
+from ctxview.tui.request_tab import RequestTab
+
+
+class AdviceList(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "select", "go there", tooltip="Advice: go to the place"),
+    ]
+
+
+class AdviceTab(RequestTab):
+    """It is about the whole recording, and is worked out only while it is in front."""
+
+    @dataclass
+    class Chosen(Message):
+        spot: advice.Spot
+
+    @dataclass
+    class Advised(Message):
+        check: Check
+        plan: Plan | None  # None while it is still being made.
+
+    def __init__(self, title: str, analysis: Analysis, id: str) -> None:
+        super().__init__(title, id=id)
+        self._analysis = analysis
+        self._begun: Analysis | None = None
+        self._entries: list[advice.Entry] = []
+        self.is_working = False
+
+    def compose(self) -> ComposeResult:
+        self._outlook = Static(Text("Checking…", FAINT), id="outlook")
+        self._list = AdviceList(classes="first-focus", compact=True)
+        self._detail = Static()
+        self._pane = VerticalScroll(self._detail, id="reasons")
+        yield from (self._outlook, self._list, self._pane)
+
+    def fill(self, view: Inspection) -> None:
+        self._begin()
+
+    def grow(self, analysis: Analysis, moved: Mapping[int, int]) -> None:
+        self._analysis = analysis
+        self._begin()
+
+    def _begin(self) -> None:
+        if self.display and not self.is_working and self._begun is not self._analysis:
+            self._begun, self.is_working = self._analysis, True
+            # Unlike a worker, it is not waited for at exit.
+            Thread(target=self._advise, args=[self._analysis], daemon=True).start()
+
+    def on_show(self) -> None:
+        self._begin()
+
+    def _advise(self, analysis: Analysis) -> None:
+        try:
+            checked = check(analysis)
+            if not self._entries:  # While following, the list that is there stays until the next is whole.
+                self.post_message(self.Advised(checked, None))
+            self.post_message(self.Advised(checked, plan_for(analysis)))
+        except CtxviewError as error:
+            self.post_message(self.Failed(error))
+
+    def on_advice_tab_advised(self, event: Advised) -> None:
+        chosen = self._entries[self._list.highlighted] if self._list.highlighted else None
+        self._entries = advice.entries(event.check, event.plan)
+        self._outlook.update(Group(*advice.outlook(event.check, event.plan)))
+        self._list.set_options([entry.row for entry in self._entries])
+        same = (
+            n
+            for n, each in enumerate(self._entries)
+            if chosen and (each.name, each.spot) == (chosen.name, chosen.spot)
+        )
+        self._list.highlighted = next(same, 0) if self._entries else None
+        if self._entries:
+            self.on_option_list_option_highlighted()
+        else:
+            self._show("", advice.nothing_to_advise(event.check, event.plan))
+        if event.plan:
+            self.is_working = False
+            self._begin()
+
+    def on_option_list_option_highlighted(self) -> None:
+        if self._list.highlighted is not None:
+            entry = self._entries[self._list.highlighted]
+            self._show(entry.name, entry.detail)
+
+    def _show(self, title: str, lines: list[Text]) -> None:
+        self._pane.border_title = title
+        self._detail.update(Group(*lines))
+        self._pane.scroll_home(animate=False)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        spot = self._entries[event.option_index].spot
+        self.post_message(self.Chosen(spot._replace(call=min(spot.call, len(self._analysis.calls) - 1))))
