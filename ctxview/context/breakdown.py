@@ -68,7 +68,7 @@ class Breakdown:
         placed = ((item, item.slot.path()) for item in (*self.items, *self.deferred) if item.slot)
         inside = (item for item, own in placed if own.startswith(path) or path.startswith(own))
         largest = max(inside, key=lambda item: item.tokens, default=None)
-        return largest and (largest, "")
+        return (largest, "") if largest else None
 
     def item_at(self, position: int, steps: Steps = (), index: int = 0) -> Item | None:
         """The item that holds a character of a field, or else the largest of that slot."""

@@ -24,7 +24,8 @@ _ON_ONE_REQUEST = (
     *(room.loaded_tools, room.thin_deferred_tools, room.compaction_buffer),
 )
 # Claude Code builds its own requests. Of what they risk, its user can change only these.
-_UP_TO_THE_USER = (Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS, Rule.COLD_START)
+_UP_TO_THE_USER = (Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS, Rule.THIN_DEFERRED_TOOL, Rule.COLD_START)
+_LONG_RECORDING = 20  # Requests.
 _SAID_BY_A_MISS = (Rule.NO_BREAKPOINT, Rule.BELOW_MINIMUM, Rule.BREAKPOINT_ON_CHANGING_BLOCK)
 
 
@@ -71,8 +72,6 @@ def _foreseen(analysis: Analysis, settings: CheckSettings, baseline: Recording |
         for finding in (each for rule in rules for each in rule(subject)):
             if not subject.call.claude_code or finding.rule in _UP_TO_THE_USER:
                 yield finding
-            elif subject.turn.origin is None or not subject.turn.origin.aside:
-                yield replace(finding, level="note")
 
 
 def _unless_measured(
@@ -127,7 +126,8 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterato
     dearest = next((index for index, _ in analysis.summary.misses), analysis.index_of(None))
     fix = "Mend the misses that are listed; `ctxview plan` shows what each fix would save."
     if not is_by_misses:
-        fix = "Most of what is not read was sent for the first time. Judge it on a longer recording."
+        fix = "Most of what is not read was sent for the first time, as in any short conversation."
+    otherwise: Level = "warning" if totals.requests >= _LONG_RECORDING else "note"
     yield Finding(
         Rule.LOW_HIT_RATE,
         (dearest,),
@@ -135,6 +135,6 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterato
         fix,
         tokens=short,
         is_measured=True,
-        level="error" if least is not None or is_by_misses else "note",
+        level="error" if least is not None or is_by_misses else otherwise,
         view="timeline",
     )

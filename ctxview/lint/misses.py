@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -53,22 +54,27 @@ _KINDS = {
 }
 RULE_FOR = {kind: rule for rule, kinds in _KINDS.items() for kind in kinds}
 _REFUSALS = {"count": Rule.TOO_MANY_BREAKPOINTS, "ttl_order": Rule.TTL_ORDER, None: Rule.INVALID_REQUEST}
+_EDITS = {
+    "tools_changed": Rule.TOOLS_CHANGED,
+    "system_changed": Rule.SYSTEM_EDITED,
+    "messages_changed": Rule.HISTORY_EDITED,
+}
 _IN_TIME = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE, Rule.UNEXPLAINED_MISS)
 _LONG_HISTORY = 1000  # Tokens. Less that is resent uncached is not worth a word.
 
 
 def from_replay(analysis: Analysis) -> Iterator[Finding]:
+    times = Counter(miss.likeness for _, miss in analysis.summary.misses)
     for index, turn in enumerate(analysis.replay):
         if turn.refused:
             yield from _refusals(analysis, index, turn)
         elif loss := turn.waste or turn.unshared:
-            yield _of_loss(index, turn, loss, "error" if turn.waste else "warning")
+            finding = _of_loss(analysis, index, loss, "error" if turn.waste else "warning")
+            # A number that changes once is an edit, and no counter.
+            is_edit = loss.kind is Kind.COUNTER and times[loss.likeness] == 1
+            yield replace(finding, rule=_EDITS.get(loss.cause, finding.rule)) if is_edit else finding
         if turn.served and not analysis.calls[index].claude_code:
-            yield from (
-                _history_unmarked(analysis, index, turn)
-                if turn.served.marks
-                else _in_wait(analysis, index, turn)
-            )
+            yield from (_history_unmarked if turn.served.marks else _in_wait)(analysis, index, turn)
     yield from _summaries(analysis)
 
 
@@ -79,9 +85,17 @@ def _rule_for(loss: Loss, tie: Tie | None) -> Rule:
     return RULE_FOR[loss.kind]
 
 
-def _of_loss(index: int, turn: Turn, loss: Loss, level: Level) -> Finding:
-    rule = _rule_for(loss, turn.origin and turn.origin.tie)
-    marks = turn.served.marks if turn.served else []
+def _last_place(analysis: Analysis, index: int) -> str | None:
+    """For a miss that has no place of its own: where the last breakpoint is, or should be."""
+    served = analysis.replay.turn(index).served
+    if served and served.marks:
+        return served.marks[-1].breakpoint.path
+    return next((slot.path() for slot in analysis.prompt(index).slots[-1:]), None) if served else None
+
+
+def _of_loss(analysis: Analysis, index: int, loss: Loss, level: Level) -> Finding:
+    origin = analysis.replay.turn(index).origin
+    rule = _rule_for(loss, origin.tie if origin else None)
     view: View = "diff" if loss.at_divergence else "timeline" if rule in _IN_TIME else "breakpoints"
     suspect = "".join(f" It could be that {each}." for each in loss.suspects[:1])
     return Finding(
@@ -89,7 +103,7 @@ def _of_loss(index: int, turn: Turn, loss: Loss, level: Level) -> Finding:
         (index,),
         f"{loss.summary}.{suspect}",
         loss.fix,
-        loss.path or (marks[-1].breakpoint.path if marks else None),
+        loss.path or _last_place(analysis, index),
         loss.offset,
         loss.tokens,
         loss.cost_usd,
@@ -142,7 +156,7 @@ def _in_wait(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
         loss = at_divergence(link.comparison.divergence, diagnosis, 0)
         if loss.kind is not Kind.UNMARKED_PREFIX or loss.summary == CHANGES_FIRST.summary:
             message = f"{loss.summary}, so a breakpoint after it would not be read."
-            finding = _of_loss(index, turn, loss, "warning")
+            finding = _of_loss(analysis, index, loss, "warning")
             yield replace(finding, message=message, tokens=turn.tokens, is_measured=False)
 
 

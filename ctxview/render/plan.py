@@ -10,7 +10,7 @@ from rich.text import Text
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.plan import Figures, Option, Plan
 from ctxview.render import money
-from ctxview.render.palette import BAD, FAINT, GOOD, WARN
+from ctxview.render.palette import BAD, FAINT, GOOD, WARN, WRITTEN
 from ctxview.render.tables import Cell, table
 from ctxview.render.text import counted, dollars, short_model, visible
 
@@ -56,15 +56,15 @@ def change_lines(changes: Iterable[Change]) -> Iterator[Text]:
     for number, change in enumerate(listed[:_MOST_CHANGES], 1):
         inside = f", {change.path}" if change.path else ""
         yield Text.assemble(
-            (f"{number}. " * (len(listed) > 1), "bold"),
-            visible(change.words),
-            (visible(f"  (request {change.call + 1}{inside})"), FAINT),
+            (f"{number}. " * (len(listed) > 1) + change.fix.title, "bold"),
+            (visible(f"  request {change.call + 1}{inside}"), FAINT),
         )
+        yield Text(visible(change.words))
         if change.example:
             flat = json.dumps(change.example, ensure_ascii=False)
             fields = (f"  {json.dumps({k: v}, ensure_ascii=False)[1:-1]}" for k, v in change.example.items())
             lines = [flat] if len(flat) <= _ONE_LINE else ["{", *",\n".join(fields).split("\n"), "}"]
-            yield from (Text(f"     {visible(line)}", "bold") for line in lines)
+            yield from (Text(f"    {visible(line)}", WRITTEN) for line in lines)
     if more := listed[_MOST_CHANGES:]:
         yield Text(f"And {len(more):,} more; --json lists them all.", FAINT)
 
@@ -128,7 +128,7 @@ def plan_page(plan: Plan) -> Iterator[Text]:
         yield Text("Nothing helps: none of the fixes makes this traffic cheaper.", "bold")
     yield from nearness(plan)
     if best.helps:
-        yield Text("\nWhat to change", "bold")
+        yield Text("\nWhat to change", "bold underline")
         yield from change_lines(best.changes)
         yield Text()
     yield from caveats(plan)

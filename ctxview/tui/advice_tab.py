@@ -12,6 +12,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
+from textual.events import Click
 from textual.message import Message
 from textual.widgets import OptionList, Static
 
@@ -26,8 +27,19 @@ from ctxview.tui.request_tab import RequestTab
 
 class AdviceList(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "select", "go there", tooltip="Advice: go to the place"),
+        Binding("enter", "go", "go there", tooltip="Advice: go to the place"),
     ]
+
+    class Followed(Message):
+        pass
+
+    def action_go(self) -> None:
+        self.post_message(self.Followed())
+
+    def on_click(self, event: Click) -> None:
+        """One click only chooses, so that the reasons can be read."""
+        if event.chain == 2:
+            self.action_go()
 
 
 class AdviceTab(RequestTab):
@@ -110,6 +122,8 @@ class AdviceTab(RequestTab):
         self._detail.update(Group(*lines))
         self._pane.scroll_home(animate=False)
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        spot = self._entries[event.option_index].spot
+    def on_advice_list_followed(self) -> None:
+        if self._list.highlighted is None:
+            return
+        spot = self._entries[self._list.highlighted].spot
         self.post_message(self.Chosen(spot._replace(call=min(spot.call, len(self._analysis.calls) - 1))))
