@@ -84,7 +84,7 @@ class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     min_hit_rate: Share | None = None
     max_tools: Count | None = None
     max_tool_share: Share = 0.1
-    min_description_tokens: Count = 8
+    min_description_tokens: Count = 5
     compaction_buffer: Count = 33_000
     rules: dict[str, str | bool] | None = None  # YAML reads a bare `off` as false.
     ignore: list[Ignore] | None = None

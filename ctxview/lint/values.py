@@ -190,7 +190,11 @@ def question_first(subject: Subject) -> Iterator[Finding]:
         return
     first, rest = slots[start], slots[start + 1 : marks[-1].covers]
     asks = len(first.block.json) < _SHORT_BLOCK and _text(first.block).rstrip().endswith(("?", "？"))
-    if asks and sum(len(slot.block.json) for slot in rest) > LONG_TEXT and not _is_steady(subject, start):
+    if (
+        asks
+        and sum(len(slot.block.json) for slot in rest if not slot.block.has_image) > LONG_TEXT
+        and not _is_steady(subject, start)
+    ):
         yield Finding(
             Rule.STATIC_AFTER_DYNAMIC,
             (subject.index,),
