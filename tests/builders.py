@@ -4,6 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import ctxview
 from ctxview.analysis import Analysis, pair_of
 from ctxview.formats.load import load, load_apart, side_names
 from ctxview.render.documents import context_document, diff_document
@@ -116,6 +117,25 @@ def context(*rows, **options):
 def report(*rows):
     """`ctxview report --json`."""
     return report_document(analyse(*rows))
+
+
+def findings(*rows, **options):
+    """Of `ctxview check --json`, less the hit rate unless it is asked about."""
+    return ctxview.load(write(*rows), tokenizer="estimate").check(**{"min_hit_rate": 0} | options)["findings"]
+
+
+def levels(*rows, **options):
+    return {each["rule"]: each["level"] for each in findings(*rows, **options)}
+
+
+def chat(turns, marked=True, said="Question {}?"):
+    """So many questions, each but the last with its answer."""
+    messages = []
+    for number in range(turns):
+        question = said.format(number)
+        messages += [user(mark(question) if marked and number == turns - 1 else question)]
+        messages += [assistant(f"Answer {number}.")]
+    return messages[:-1]
 
 
 def causes(answer):

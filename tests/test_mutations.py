@@ -116,7 +116,14 @@ def damaged(folders, way):
 
 @pytest.mark.parametrize("way", range(WAYS))
 def test_a_damaged_file_gives_an_answer_or_a_message_and_no_escape(run, damaged):
-    for command in (["report"], ["report", "--json"], ["context"], ["diff"], ["redact", "-o", "-"]):
+    commands = (["report"], ["report", "--json"], ["context"], ["diff"], ["redact", "-o", "-"])
+    advice = (
+        ["check"],
+        ["check", "--format", "sarif"],
+        ["report", "--format", "csv"],
+        ["plan", "--emit", "fixed"],
+    )
+    for command in (*commands, *advice):
         status, out, err = run(*command, damaged, "--tokenizer", "estimate")
         assert bool(out) == (status != 2) and (out or err.startswith("ctxview: "))
         assert not set(out + err) & set(CONTROLS)
