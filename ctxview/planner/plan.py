@@ -102,10 +102,12 @@ class _Trials:
         yield from self._time(self._traffic.current).items()
 
     def together(self) -> Outcome:
-        """Some pay only beside another, so it starts with all, and drops those that are not missed."""
-        fixes = tuple(fix for fix in _REWRITES if self._rewrite((fix,)) is not self._traffic.current)
+        """Some pay only beside another. So it starts with all, and drops those that are not missed."""
+        current = self._traffic.current
+        fixes = tuple(fix for fix in _REWRITES if self._rewrite((fix,)) is not current)
+        doubted = [fix for fix in fixes if not is_cheaper(self._rewrite((fix,)).score, current.score)]
         best = self._tune(self._rewrite(fixes))
-        for fix in reversed(fixes):
+        for fix in reversed(doubted):
             fewer = tuple(each for each in fixes if each is not fix)
             without = self._tune(self._rewrite(fewer))
             if not is_cheaper(best.score, without.score):

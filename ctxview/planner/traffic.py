@@ -6,7 +6,7 @@ Sizes, times and output stay as recorded, so two versions differ by their edits 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -79,10 +79,14 @@ class Traffic:
     ) -> Draft | None:
         """With other content in some requests. None if they are all as they were."""
         calls = list(draft.calls)
-        for index, request in requests.items():
-            if request is not calls[index].request:
-                calls[index] = self._resized(calls[index], request)
-        return None if calls == draft.calls else Draft(calls, (*draft.changes, *changes))
+        edited = [index for index, request in requests.items() if request is not calls[index].request]
+        for index in edited:
+            calls[index] = replace(calls[index], request=requests[index])
+        sized = [index for index in edited if true_size(calls[index])]
+        counts = (self._counts(map(each.__getitem__, sized)) for each in (draft.calls, calls))
+        for index, before, after in zip(sized, *counts, strict=True):
+            calls[index] = _grown(calls[index], self.ratio(calls[index]) * (after - before))
+        return Draft(calls, (*draft.changes, *changes)) if edited else None
 
     def cheapest(self, first: Outcome, *others: Outcome) -> Outcome:
         """Each program's calls from the version that suits it best. The first holds unless it is beaten."""
@@ -112,15 +116,11 @@ class Traffic:
             self._ratios[model] = (true_size(sized) or 0) / shown if sized and shown else 1
         return self._ratios[model]
 
-    def _count(self, call: Call) -> int:
-        return Ruler(Chain(self.prompt(call)), self.recorded.counter, None, {}).total
-
-    def _resized(self, call: Call, request: Request) -> Call:
-        edited = replace(call, request=request)
-        if call.planned is None or call.planned.tokens is None:
-            return edited
-        tokens = call.planned.tokens + self.ratio(call) * (self._count(edited) - self._count(call))
-        return replace(edited, planned=msgspec.structs.replace(call.planned, tokens=max(round(tokens), 1)))
+    def _counts(self, calls: Iterable[Call]) -> Iterator[int]:
+        chain = None
+        for call in calls:
+            chain = Chain(self.prompt(call), like=chain)
+            yield Ruler(chain, self.recorded.counter, None, {}).total
 
     def _planned(self, index: int) -> Call:
         call = self.recorded.calls[index]
@@ -144,6 +144,12 @@ class Traffic:
 
 def true_size(call: Call) -> int | None:
     return call.planned.tokens if call.planned else None
+
+
+def _grown(call: Call, by: float) -> Call:
+    assert call.planned and call.planned.tokens
+    tokens = max(round(call.planned.tokens + by), 1)
+    return replace(call, planned=msgspec.structs.replace(call.planned, tokens=tokens))
 
 
 def _at_usual_ratios(call: Call, split: Split | None) -> float:
