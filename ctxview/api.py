@@ -21,7 +21,7 @@ from ctxview.planner.plan import plan_for
 from ctxview.render.check_document import check_document
 from ctxview.render.documents import context_document, diff_document
 from ctxview.render.findings import finding_lines, tally
-from ctxview.render.pages import diff_page
+from ctxview.render.pages import side_by_side
 from ctxview.render.plan_document import plan_document
 from ctxview.render.report_document import report_document
 from ctxview.render.rows import rows_of
@@ -119,7 +119,7 @@ def _failure(result: Check) -> Iterator[str]:
         yield from (line.plain for line in finding_lines(result, finding))
         if number < _MOST_DIFFS and (finding.pair or finding.view == "diff"):
             diff = finding.pair.diff(1) if finding.pair else result.analysis.diff(finding.call)
-            yield from (f"    {line.plain}" for line in (diff_page(diff, _DIFF_WIDTH, False) if diff else ()))
+            yield from (line.plain for line in (side_by_side(diff, _DIFF_WIDTH, False) if diff else ()))
 
 
 def _recording(sources: Sequence[Source]) -> Recording:

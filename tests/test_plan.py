@@ -99,6 +99,47 @@ def test_an_edit_is_sent_once_and_not_with_every_turn():
     assert [json.dumps(emitted()[-1]).count(f"Mode: {mode}") for mode in ("edit", "plan")] == [1, 1]
 
 
+def said_last(body):
+    return body["messages"][-1]["content"][-1].get("text")
+
+
+def test_only_the_sentence_moves_and_a_value_keeps_its_tag():
+    def rules(n):
+        return [mark(f"You are Ada. It is 09:0{n}:00. Be kind.\n<balance>\n{n}14\n</balance>\n{LONG}")]
+
+    plan(*(request(*talk(n), system=rules(n)) for n in (1, 2, 3)))
+    assert emitted()[-1]["system"][0]["text"].startswith("You are Ada. Be kind.\n<balance>")
+    assert said_last(emitted()[-1]) == "It is 09:03:00.\n<balance>\n314\n</balance>"
+
+
+def test_a_line_that_is_taken_out_again_is_revoked():
+    plan(*(request(*talk(n), system=[mark("Only plan.\n" * (n == 2) + LONG)]) for n in (1, 2, 3, 4)))
+    assert list(map(said_last, emitted())) == [None, "Only plan.", "The last update no longer applies.", None]
+
+
+def test_a_clock_in_a_schema_is_moved():
+    def tools(n):
+        schema = {"properties": {"since": {"description": f"A start. Now is 09:0{n}:00."}}}
+        return [tool("lend", input_schema=schema)]
+
+    assert "move-volatile" in fixes(
+        plan(*(request(*talk(n), system=RULES, tools=tools(n)) for n in (1, 2, 3)))
+    )
+    assert said_last(emitted()[-1]) == "About the tool lend: Now is 09:03:00."
+
+
+def test_no_breakpoint_is_advised_that_is_under_the_minimum():
+    plan(*(request(user(LONG, f"Question {n}?"), system="Be brief.") for n in range(3)))
+    assert [each["rule"] for each in ctxview.load(FIXED).check(min_hit_rate=0)["findings"]] == []
+
+
+def test_with_automatic_caching_the_ping_is_told_to_carry_a_marker():
+    body = request(user(LONG), cache_control={"type": "ephemeral"})
+    (change,) = plan(*(at(time, body) for time in (0, 400, 800)))["best"]["changes"]
+    assert "cache_control on the last block" in change["example"]["messages"]
+    assert emitted()[1]["messages"] == [user(mark(LONG))] and "cache_control" not in emitted()[1]
+
+
 def test_a_block_that_is_only_an_id_leaves_its_marker_to_the_one_before():
     ids = ("3f2b8c1e-7a4d-4e9b-b6c2-0d5e8f1a9c37", "91d04be2-55c3-4f7a-8e10-c2b7a6f3d948")
     rows = (request(*talk(n), system=[text(LONG), mark(each)]) for n, each in enumerate(ids, 1))
@@ -146,6 +187,7 @@ def test_only_tools_that_are_never_called_are_deferred():
     assert answer["defer-tools"]["helps"] and sent[0]["type"].startswith("tool_search_tool")
     assert [each["name"] for each in sent if each.get("defer_loading")] == ["idle", "spare"]
     assert [each["name"] for each in sent if "cache_control" in each] == ["forced"]
+    assert plan(request(tools=tools, tool_choice={"type": "any"}))["defer-tools"]["changes"] == []
     assert plan(*paced(0, 30, tools=tools, model="claude-sonnet-4-0"))["defer-tools"]["changes"] == []
 
 
@@ -205,7 +247,7 @@ def test_a_long_turn_gets_a_breakpoint_before_the_reply():
         request(*history, assistant("Yes."), user(*"abcdefghijklmnopqrstuvw", mark("z"))),
     ]
     assert (
-        "before the latest reply (messages[2].content[0] here)"
+        "before the latest reply (here at messages[2].content[0])"
         in plan(*rows)["best"]["changes"][0]["message"]
     )
 

@@ -76,6 +76,20 @@ ONE_REQUEST = {
         asking(mark(f"You help member-4821.\n{LONG}"), metadata={"user_id": "member-4821"}),
         *("volatile-value", "warning"),
     ),
+    "clock in JSON": (asking(mark('{"now": "2026-11-03T09:00:00Z"}' + LONG)), "volatile-value", "error"),
+    "clock in a tag": (
+        asking(mark(f"<current_time>\n09:00\n</current_time>{LONG}")),
+        "volatile-value",
+        "error",
+    ),
+    "opening clock": (asking(mark(f"[2026-11-03T09:00:00Z] {LONG}")), "volatile-value", "warning"),
+    "session": (asking(mark(f"Session: {UUID}\n{LONG}")), "volatile-value", "warning"),
+    "question before a tag": (
+        request(user(mark(f"Who pays?\n<doc>{LONG}</doc>")), system=RULES),
+        "static-after-dynamic",
+        "warning",
+    ),
+    "one long block": (request(user(f"{LONG} Who pays?")), "no-breakpoint", "warning"),
     "date": (asking(mark(f"Today's date is 2026-11-03.\n{LONG}")), "volatile-value", "note"),
     "clock in a tool": (asking(*RULES, tools=[tool("lend", NOW)]), "volatile-value", "error"),
     "clock between examples": (examples(NOW), "volatile-value", "warning"),
@@ -220,6 +234,31 @@ def test_with_no_breakpoint_a_clock_is_still_found():
     assert levels(*rows) == {"no-breakpoint": "warning", "volatile-value": "warning"}
 
 
+def test_a_document_and_its_question_in_one_unmarked_string_are_found():
+    (found,) = findings(*(request(user(f"{LONG}\n{ask}")) for ask in ("Who pays?", "When is it due?")))
+    assert found["rule"] == "no-breakpoint" and "in its own block" in found["fix"]
+
+
+def test_one_fault_in_several_shapes_is_one_finding():
+    shuffled = [TOOLS, TOOLS[::-1], [TOOLS[2], *TOOLS[:2]]]
+    assert len(findings(*(request(*talk(n), tools=each) for n, each in enumerate(shuffled, 1)))) == 1
+    ids = ["u_1a2b3c4d", "u_9f8e7d6c", "u_abcdefgh"]
+    (found,) = findings(
+        *(request(*talk(n), **system(f"For {each}. {LONG}")) for n, each in enumerate(ids, 1))
+    )
+    assert (found["rule"], found["requests"]) == ("volatile-value", [2, 3])
+
+
+def test_calls_that_are_no_conversation_may_differ_in_their_setup():
+    assert levels(*(request(user(f"Q{n}"), system=RULES, tools=TOOLS[:n]) for n in (1, 2))) == {
+        "tools-changed": "warning"
+    }
+    prompts = (
+        request(user(f"Q{n}"), **system(f"Found: {word}.\n{LONG}")) for n, word in enumerate(("saw", "drill"))
+    )
+    assert levels(*prompts) == {"static-after-dynamic": "warning"}
+
+
 HEALTHY = {
     "dates in a document": [
         asking(mark(f"Signed on 2024-03-01 at 09:30.\nDate: 2024-03-01\nRef {UUID}\n{LONG}"))
@@ -232,6 +271,11 @@ HEALTHY = {
     "a clock after the breakpoint": [asking(*RULES, text(NOW))],
     "a clock beside each question": [request(*chat(3, said=NOW + " Question {}?"), system=RULES)],
     "a clock that opens a chat": [request(user(NOW), *chat(3)[1:], system=RULES)],
+    "an invoice": [asking(mark(f"Invoice 7\nCustomer ID: 88213\nTimestamp: 2024-03-01T10:00:00Z\n{LONG}"))],
+    "a sample time": [
+        asking(*RULES, tools=[tool("clock", "Gives the current time, e.g. 2024-01-15T09:30:00Z")])
+    ],
+    "a sample id": [asking(mark(f"An error looks like this:\nRequest ID: {UUID}\n{LONG}"))],
     "words about an id": [asking(mark(f"Ask for the user id before you answer.\n{LONG}"))],
     "examples": [examples()],
     "a short request": [request()],

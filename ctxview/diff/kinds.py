@@ -122,7 +122,7 @@ FIXES = {
     Kind.WORKSPACE: "Send the whole conversation with keys of one workspace.",
     Kind.UNEXPLAINED: "Record the traffic as it reaches Anthropic, and turn on the API's cache diagnostics.",
     Kind.UNMARKED_PREFIX: "Put what stays the same first, in its own block, with the breakpoint on it.",
-    Kind.SIDE_REQUEST: "Fork: resend the parent unchanged, and add the instruction as a last message.",
+    Kind.SIDE_REQUEST: "Resend the parent unchanged, and add the instruction as a last message.",
     Kind.COMPACTION: "That is expected; a breakpoint on the system prompt keeps it and the tools cached.",
     Kind.NEW_QUESTION: NOTHING_TO_FIX,
     Kind.NEW_THREAD: NOTHING_TO_FIX,

@@ -16,19 +16,20 @@ _ON_THE_SYSTEM_PROMPT = "Add a breakpoint on the last block of the system prompt
 
 
 def no_breakpoint(subject: Subject) -> Iterator[Finding]:
-    prompt = subject.prompt
+    prompt, end = subject.prompt, len(subject.prompt.slots)
     if prompt.breakpoints or prompt.markers or not subject.is_last:
         return
-    tokens = subject.ruler.prefix(max(len(prompt.slots) - 1, 0))  # The last block may never come again.
-    if tokens >= prompt.model.shortest_cached:
+    fix = FIXES[Kind.NO_BREAKPOINT]
+    if not subject.has_reply:  # The last block may never come again, but one long block can hold both parts.
+        end -= end > 0 and subject.ruler.prefix(end - 1) >= prompt.model.shortest_cached
+        fix = FIXES[Kind.UNMARKED_PREFIX]
+    if (tokens := subject.ruler.prefix(end)) >= prompt.model.shortest_cached:
         yield Finding(
             Rule.NO_BREAKPOINT,
             (subject.index,),
             "The request sets no breakpoint, so none of it is cached.",
-            FIXES[Kind.NO_BREAKPOINT]
-            if subject.has_reply
-            else "Put a breakpoint on the last block that stays the same.",
-            prompt.slots[-1 if subject.has_reply else -2].path(),
+            fix,
+            prompt.slots[end - 1].path(),
             tokens=tokens,
             cost_usd=over_a_hit(subject.analysis, subject.index, Split(uncached=tokens)),
             level="warning",

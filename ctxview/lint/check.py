@@ -25,7 +25,6 @@ _ON_ONE_REQUEST = (
 )
 # Claude Code builds its own requests. Of what they risk, its user can change only these.
 _UP_TO_THE_USER = (Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS, Rule.THIN_DEFERRED_TOOL, Rule.COLD_START)
-_LONG_RECORDING = 20  # Requests.
 _SAID_BY_A_MISS = (Rule.NO_BREAKPOINT, Rule.BELOW_MINIMUM, Rule.BREAKPOINT_ON_CHANGING_BLOCK)
 
 
@@ -82,6 +81,9 @@ def _unless_measured(
     sides = [(each, n) for each in measured for n in (each.call, threads.earlier(each.call)) if n is not None]
     places = {(each.path, threads.ids[n]) for each, n in sides if each.view == "diff"}
     rules = {(each.rule, threads.ids[n]) for each, n in sides if each.rule in _SAID_BY_A_MISS}
+    rules |= {
+        (Rule.NO_BREAKPOINT, threads.ids[each.call]) for each in measured if each.rule is Rule.FORK_UNSHARED
+    }
     for each in foreseen:
         thread = threads.ids[each.call]
         is_told = (each.path, thread) in places and each.rule is not Rule.COLD_START
@@ -126,8 +128,7 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterato
     dearest = next((index for index, _ in analysis.summary.misses), analysis.index_of(None))
     fix = "Mend the misses that are listed; `ctxview plan` shows what each fix would save."
     if not is_by_misses:
-        fix = "Most of what is not read was sent for the first time, as in any short conversation."
-    otherwise: Level = "warning" if totals.requests >= _LONG_RECORDING else "note"
+        fix = "See whether `ctxview plan` can raise it. A short recording is mostly first writes."
     yield Finding(
         Rule.LOW_HIT_RATE,
         (dearest,),
@@ -135,6 +136,6 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterato
         fix,
         tokens=short,
         is_measured=True,
-        level="error" if least is not None or is_by_misses else otherwise,
+        level="error" if least is not None or is_by_misses else "note",
         view="timeline",
     )

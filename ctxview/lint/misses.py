@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from ctxview.analysis import Analysis
 from ctxview.cache.cost import Split
+from ctxview.cache.parents import has_reply
 from ctxview.cache.refusals import refusals_of
-from ctxview.diff.case import Tie
 from ctxview.diff.diagnosis import CHANGES_FIRST
 from ctxview.diff.kinds import FIXES, Kind
 from ctxview.diff.loss import Loss
-from ctxview.lint.findings import Finding, View, over_a_hit
+from ctxview.lint.findings import Finding, over_a_hit
 from ctxview.replay.causes import at_divergence
 from ctxview.replay.turns import Turn
 from ctxview.rulebook import Level, Rule
@@ -60,29 +60,39 @@ _EDITS = {
     "messages_changed": Rule.HISTORY_EDITED,
 }
 _IN_TIME = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE, Rule.UNEXPLAINED_MISS)
+_WITHIN_A_SESSION = (Rule.TOOLS_CHANGED, Rule.SYSTEM_EDITED)
+_ONE_VALUE = 40  # Bytes.
 _LONG_HISTORY = 1000  # Tokens. Less that is resent uncached is not worth a word.
 
 
 def from_replay(analysis: Analysis) -> Iterator[Finding]:
     times = Counter(miss.likeness for _, miss in analysis.summary.misses)
+    values = {
+        miss.path: miss for _, miss in analysis.summary.misses if miss.kind in (Kind.ID, Kind.TIMESTAMP)
+    }
     for index, turn in enumerate(analysis.replay):
         if turn.refused:
             yield from _refusals(analysis, index, turn)
         elif loss := turn.waste or turn.unshared:
+            loss = _as_the_value(loss, values.get(loss.path))
             finding = _of_loss(analysis, index, loss, "error" if turn.waste else "warning")
             # A number that changes once is an edit, and no counter.
             is_edit = loss.kind is Kind.COUNTER and times[loss.likeness] == 1
             yield replace(finding, rule=_EDITS.get(loss.cause, finding.rule)) if is_edit else finding
-        if turn.served and not analysis.calls[index].claude_code:
+        elif turn.served and not turn.loss and not analysis.calls[index].claude_code:
             yield from (_history_unmarked if turn.served.marks else _in_wait)(analysis, index, turn)
     yield from _summaries(analysis)
 
 
-def _rule_for(loss: Loss, tie: Tie | None) -> Rule:
-    is_own_prompt = loss.kind is Kind.SYSTEM_EDITED and tie is Tie.SIBLING
-    if is_own_prompt or loss.summary == CHANGES_FIRST.summary:
-        return Rule.STATIC_AFTER_DYNAMIC
-    return RULE_FOR[loss.kind]
+def _as_the_value(loss: Loss, value: Loss | None) -> Loss:
+    """Not every id looks like one. An edit at the place where others changed is another of them."""
+    if (
+        value
+        and loss.kind in (Kind.SYSTEM_EDITED, Kind.COUNTER)
+        and abs((loss.offset or 0) - (value.offset or 0)) < _ONE_VALUE
+    ):
+        return loss._replace(kind=value.kind, summary=value.summary, fix=value.fix)
+    return loss
 
 
 def _last_place(analysis: Analysis, index: int) -> str | None:
@@ -94,23 +104,29 @@ def _last_place(analysis: Analysis, index: int) -> str | None:
 
 
 def _of_loss(analysis: Analysis, index: int, loss: Loss, level: Level) -> Finding:
-    origin = analysis.replay.turn(index).origin
-    rule = _rule_for(loss, origin.tie if origin else None)
-    view: View = "diff" if loss.at_divergence else "timeline" if rule in _IN_TIME else "breakpoints"
+    origin, rule, fix = analysis.replay.turn(index).origin, RULE_FOR[loss.kind], loss.fix
+    # Calls that have only a setup in common may be meant to differ.
+    is_apart = (
+        rule in _WITHIN_A_SESSION
+        and not (origin and origin.continues)
+        and not has_reply(analysis.calls[index])
+    )
+    if (is_apart and rule is Rule.SYSTEM_EDITED) or loss.summary == CHANGES_FIRST.summary:
+        rule, fix = Rule.STATIC_AFTER_DYNAMIC, FIXES[Kind.UNMARKED_PREFIX]
     suspect = "".join(f" It could be that {each}." for each in loss.suspects[:1])
     return Finding(
         rule,
         (index,),
         f"{loss.summary}.{suspect}",
-        loss.fix,
+        fix,
         loss.path or _last_place(analysis, index),
         loss.offset,
         loss.tokens,
         loss.cost_usd,
         is_measured=True,
-        level="warning" if loss.basis == "assumed" else level,
-        view=view,
-        likeness=loss.likeness,
+        level="warning" if is_apart or loss.basis == "assumed" else level,
+        view="diff" if loss.at_divergence else "timeline" if rule in _IN_TIME else "breakpoints",
+        likeness=None if rule is Rule.TOOL_ORDER else loss.likeness,
     )
 
 
@@ -129,7 +145,7 @@ def _refusals(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
 def _history_unmarked(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
     """No miss, since the history was never cached; but it is paid for in full on every turn."""
     before = analysis.replay.turn(turn.origin.earlier) if turn.origin and turn.origin.continues else None
-    if turn.loss or not (before and before.billed and before.served and turn.billed and turn.served):
+    if not (before and before.billed and before.served and turn.billed and turn.served):
         return
     tokens = min(before.billed.uncached, turn.billed.uncached)
     link = analysis.link(index) if tokens >= _LONG_HISTORY and before.served.stored else None
@@ -155,10 +171,11 @@ def _in_wait(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
     link, diagnosis = (analysis.link(index), analysis.diagnosis(index)) if is_long else (None, None)
     if link and link.comparison.divergence and diagnosis and not diagnosis.expected:
         loss = at_divergence(link.comparison.divergence, diagnosis, 0)
-        if loss.kind is not Kind.UNMARKED_PREFIX or loss.summary == CHANGES_FIRST.summary:
-            message = f"{loss.summary}, so a breakpoint after it would not be read."
-            finding = _of_loss(analysis, index, loss, "warning")
-            yield replace(finding, message=message, tokens=turn.tokens, is_measured=False)
+        finding = replace(_of_loss(analysis, index, loss, "warning"), tokens=turn.tokens, is_measured=False)
+        if finding.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK:
+            yield replace(finding, rule=Rule.NO_BREAKPOINT)
+        else:
+            yield replace(finding, message=f"{loss.summary}, so a breakpoint after it would not be read.")
 
 
 def _summaries(analysis: Analysis) -> Iterator[Finding]:
@@ -176,6 +193,6 @@ def _summaries(analysis: Analysis) -> Iterator[Finding]:
                     tokens=turn.loss and turn.loss.tokens,
                     cost_usd=turn.loss and turn.loss.cost_usd,
                     is_measured=True,
-                    level="note" if analysis.calls[each.summary].claude_code else "warning",
+                    level="note" if analysis.calls[each.summary].claude_code else "error",
                     view="diff",
                 )

@@ -8,31 +8,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
 from ctxview.cache.cost import Split
-from ctxview.cache.volatile import Claim, claims_in
 from ctxview.context.regions import excerpt
 from ctxview.diff.diagnosis import LONG_TEXT
 from ctxview.diff.kinds import FIXES, Kind
+from ctxview.lint.claims import Claim, claims_in
 from ctxview.lint.findings import Finding, over_a_hit
 from ctxview.lint.subject import Subject
 from ctxview.model.blocks import TOOL, Block
 from ctxview.model.prompt import Slot
 from ctxview.model.values import byte_length
-from ctxview.rulebook import Level, Rule
+from ctxview.rulebook import LEVELS, Level, Rule
 
-_QUOTED = re.compile(
-    r"```.*?```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]*)?>.*?</\1>",
-    re.DOTALL | re.IGNORECASE,
-)
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
-_ANY_ZONE = timedelta(days=2)
-_EDGE = 300  # Characters. Templates put their variables at the start or the end of a text.
 _SHORT_BLOCK = 400  # Bytes.
+_QUESTION = re.compile(r"[^<]{1,300}[?？]\s*(?=<|\Z)")  # A whole block, or all before a document's tag.
 _WHAT = {"timestamp": "A time", "date": "Today's date", "id": "An id"}
 _FIXES = {"timestamp": Kind.TIMESTAMP, "date": Kind.DATE, "id": Kind.ID}
 
@@ -54,27 +46,7 @@ def _text(block: Block) -> str:
 
 @lru_cache(maxsize=4096)
 def _claims(block: Block, user_id: str) -> list[Claim]:
-    text = _text(block)
-    claims = claims_in(text)
-    if user_id and (start := text.find(user_id)) >= 0 and all(claim.start != start for claim in claims):
-        claims.append(Claim("id", start, user_id, True))
-    quoted = [range(*found.span()) for found in _QUOTED.finditer(text)] if claims else []
-    return [
-        claim
-        for claim in claims
-        if not any(claim.start in span for span in quoted)
-        and (claim.is_plain or min(claim.start, len(text) - claim.start) < _EDGE)
-    ]
-
-
-def _is_current(claim: Claim, sent: datetime | None) -> bool | None:
-    """None where the value or the recording does not tell."""
-    day, year = _DAY.search(claim.words), _YEAR.search(claim.words)
-    if sent is None or claim.kind == "id" or year is None:
-        return None
-    if day:
-        return day[0] in {f"{sent + _ANY_ZONE * n / 2:%Y-%m-%d}" for n in (-1, 0, 1)}
-    return None if int(year[0]) in ((sent - _ANY_ZONE).year, (sent + _ANY_ZONE).year) else False
+    return claims_in(_text(block), user_id)
 
 
 def _values(subject: Subject) -> Iterator[_Seen]:
@@ -82,8 +54,8 @@ def _values(subject: Subject) -> Iterator[_Seen]:
     for position, slot in enumerate(subject.prompt.slots):
         if slot.block.call_id:  # From the first tool call on it is history, and stays as it is.
             return
-        for claim in _claims(slot.block, user_id if len(user_id) >= 6 else ""):
-            is_current = _is_current(claim, subject.call.time)
+        for claim in _claims(slot.block, user_id):
+            is_current = claim.is_current(subject.call.time)
             could_be = claim.is_plain or (claim.kind == "timestamp" and slot.tier == "system")
             if is_current or (is_current is None and could_be):
                 yield _Seen(position, slot, claim)
@@ -126,15 +98,16 @@ def volatile_values(subject: Subject) -> Iterator[Finding]:
     if not marks or subject.call.claude_code or not subject.is_first:
         return
     values = list(_values(subject))
-    for seen in {
-        each.position: each for each in sorted(values, key=lambda each: _level(each) == "error")
-    }.values():
+    gravest: dict[int, _Seen] = {}  # In each block.
+    for each in sorted(values, key=lambda each: -LEVELS.index(_level(each))):
+        gravest.setdefault(each.position, each)
+    for seen in gravest.values():
         position, slot, claim = seen
         if _is_steady(subject, position):
             continue
         steps = (_field(slot.block),)
         place = slot.path(steps), byte_length(_text(slot.block)[: claim.start])
-        what, fix = f"{_WHAT[claim.kind]} ({excerpt(claim.words)})", FIXES[_FIXES[claim.kind]]
+        what, fix = f"{_WHAT[claim.kind]} ({excerpt(claim.value)})", FIXES[_FIXES[claim.kind]]
         if position >= marks[-1].covers:
             yield from _stranding(subject, seen, what, place)
         elif slot.tier != "messages" or _is_template(subject, seen, values):
@@ -181,20 +154,12 @@ def _stranding(subject: Subject, seen: _Seen, what: str, place: tuple[str, int])
 
 
 def question_first(subject: Subject) -> Iterator[Finding]:
-    slots, marks, start = (
-        subject.prompt.slots,
-        subject.prompt.breakpoints,
-        subject.prompt.start_of("messages"),
-    )
-    if subject.has_reply or not marks or marks[-1].covers <= start + 1 or subject.call.claude_code:
+    marks, start = subject.prompt.breakpoints, subject.prompt.start_of("messages")
+    if subject.has_reply or not marks or marks[-1].covers <= start or subject.call.claude_code:
         return
-    first, rest = slots[start], slots[start + 1 : marks[-1].covers]
-    asks = len(first.block.json) < _SHORT_BLOCK and _text(first.block).rstrip().endswith(("?", "？"))
-    if (
-        asks
-        and sum(len(slot.block.json) for slot in rest if not slot.block.has_image) > LONG_TEXT
-        and not _is_steady(subject, start)
-    ):
+    first, *rest = subject.prompt.slots[start : marks[-1].covers]
+    size = sum(len(slot.block.json) for slot in (first, *rest) if not slot.block.has_image)
+    if size > LONG_TEXT and _QUESTION.match(_text(first.block)) and not _is_steady(subject, start):
         yield Finding(
             Rule.STATIC_AFTER_DYNAMIC,
             (subject.index,),

@@ -20,6 +20,7 @@ from ctxview.model.calls import Call, Planned
 from ctxview.model.request import Request
 from ctxview.model.usage import Usage
 from ctxview.model.values import Json, duration
+from ctxview.planner.editing import AUTOMATIC
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.lifetimes import retime, timed_programs
 from ctxview.planner.traffic import Draft, Traffic, true_size
@@ -29,7 +30,9 @@ _RETIMING = {"5m": Fix.TTL_5M, "1h": Fix.TTL_1H}
 _MOST_PINGS = 60  # In one pause. By then they cost more than a write, at any model's prices.
 _WRITE_IN_READS = 11.5  # Only to choose the limit. What it costs is left to the replay.
 _PLACEHOLDER = "."
-_SAME = "<as in the last request>"
+_SAME = "<as in the last request, markers included>"
+_MARKED = "<as in the last request, but with its cache_control on the last block>"
+_EQUAL = "<as in the last request>"
 Pause = tuple[int, float]  # The call that it follows, and its seconds.
 
 
@@ -46,7 +49,9 @@ def keep_alive(traffic: Traffic, before: Draft) -> Iterator[Draft]:
         pings: list[tuple[int, Call]] = []
         for pauses, limit in schedules:
             if own := list(_pings(traffic, calls, pauses, _EVERY[ttl], limit, is_whole)):
-                changes += (_change(*own[0], _EVERY[ttl], limit, is_whole, len(own)),)
+                changes += (
+                    _change(calls[own[0][0]].request, *own[0], _EVERY[ttl], limit, is_whole, len(own)),
+                )
                 pings += own
         if pings:
             yield Draft(calls, changes, tuple(pings))
@@ -115,16 +120,19 @@ def _warm_up(traffic: Traffic, call: Call, is_whole: bool) -> Request | None:
     return editor.marked(request, marks)
 
 
-def _change(index: int, ping: Call, every: int, limit: int, is_whole: bool, sent: int) -> Change:
+def _change(
+    real: Request, index: int, ping: Call, every: int, limit: int, is_whole: bool, sent: int
+) -> Change:
     request = ping.request
     body: Json = {"model": request.model, "max_tokens": request.params["max_tokens"]}
     keyed = ("thinking", "tool_choice", "output_config", "speed")
-    body |= {name: _SAME for name in keyed if name in request.params}
+    body |= {name: _EQUAL for name in keyed if name in request.params}
     body |= {name: _SAME for name in ("tools", "system") if getattr(request, name).blocks}
-    body["messages"] = _SAME if is_whole else [{"role": "user", "content": _PLACEHOLDER}]
+    whole = _MARKED if AUTOMATIC in real.params else _SAME
+    body["messages"] = whole if is_whole else [{"role": "user", "content": _PLACEHOLDER}]
     idle = "a conversation" if is_whole else "the program"
     words = (
         f"Each time {idle} has been idle for {duration(every)}, send this warm-up request. "
-        f"Give up after {limit} in a row. This recording would have sent {sent:,}:"
+        f"Send at most {limit} in one pause. This recording would have sent {sent:,}:"
     )
     return Change(Fix.KEEP_ALIVE, index, None, words, body)

@@ -13,7 +13,9 @@ from ctxview.planner.traffic import Draft, Outcome, Traffic
 
 _MOST_PROGRAMS = 8  # The dearest. The others keep their breakpoints.
 _FIRST_CALLS, _DEAREST_CALLS = 24, 6  # A longer program is searched on these, and then replayed whole.
-_NONE = "Take the breakpoints off: too little of what they write is read again."
+_NONE = (
+    "Too little of what is written is read again. Mend what `ctxview check` finds, or take the markers off."
+)
 
 
 def place_breakpoints(traffic: Traffic, before: Outcome, ttls: Lifetimes | None = None) -> Outcome:
@@ -65,7 +67,7 @@ def _change(index: int, prompt: Prompt, policy: Policy, ttls: Lifetimes) -> Chan
         return Change(Fix.PLACE_BREAKPOINTS, index, None, _NONE)
     places = []
     for anchor in sorted(policy, key=lambda anchor: anchor.order):
-        here = "".join(f" ({mark.path} here)" for _, mark in marks_for(prompt, [anchor], ttls))
+        here = "".join(f" (here at {mark.path})" for _, mark in marks_for(prompt, [anchor], ttls))
         places.append(anchor.words + here)
     listed = " and ".join(filter(None, (", ".join(places[:-1]), places[-1])))
     is_mixed = any(mark.ttl != ttls.history for _, mark in marks_for(prompt, policy, ttls))

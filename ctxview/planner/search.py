@@ -14,6 +14,7 @@ from ctxview.cache.engine import Cache
 from ctxview.cache.lookback import previous_end
 from ctxview.cache.prefixes import Chain
 from ctxview.cache.refusals import MOST_BREAKPOINTS
+from ctxview.cache.ruler import Ruler
 from ctxview.model.calls import Call
 from ctxview.model.prompt import Prompt
 from ctxview.planner.anchors import LAST, PREVIOUS, SETUP, Anchor, Lifetimes, marks_for
@@ -73,7 +74,14 @@ class Search:
             best = self._cheapest([self._descend(start, ttl) for start in starts], ttl)
         # It lets other conversations share the setup, whether or not this recording has any.
         is_shared = best & {SETUP, Anchor("tools")} or not best or len(best) == MOST_BREAKPOINTS
-        return best if is_shared else self._cheapest([best | {SETUP}, best], ttl)
+        return (
+            best if is_shared or not self._can_cache_setup() else self._cheapest([best | {SETUP}, best], ttl)
+        )
+
+    def _can_cache_setup(self) -> bool:
+        chain = self._visits[-1].chain
+        ruler = Ruler(chain, self._traffic.recorded.counter, true_size(self._visits[-1].call), {})
+        return ruler.prefix(SETUP.slots_in(chain.prompt)) >= chain.prompt.model.shortest_cached
 
     def _cheapest(self, policies: Sequence[Policy], ttl: str) -> Policy:
         """The first of those that cost the least."""

@@ -85,6 +85,9 @@ def defer_tools(traffic: Traffic, before: Outcome) -> Draft | None:
         if any(call.request.dialect for call in calls) or not all(model.tool_search for model in models):
             continue
         called, lists = _called(calls), dict.fromkeys(call.request.tools for call in calls)
+        must_call = any(call.request.setting("tool_choice").get("type") == "any" for call in calls)
+        if must_call and not any(tool.name in called for tools in lists for tool in tools.blocks):
+            continue  # Tools are called, but the recording does not show which.
         only_mcp = calls[0].claude_code  # Its own tools are not the user's to defer.
         idle = {
             tool.name: tool

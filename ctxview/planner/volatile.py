@@ -6,29 +6,20 @@ message's own, whenever it has changed, and remains there in the history.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from functools import reduce
 from typing import NamedTuple
 
-from ctxview.cache.matching import gaps
 from ctxview.context.regions import excerpt
 from ctxview.model.blocks import TOOL, Block, text_block
-from ctxview.model.prompt import Slot
 from ctxview.model.request import Group, Request
 from ctxview.planner.drift import Drift, drifts_in
 from ctxview.planner.editing import Editor, groups_of
 from ctxview.planner.fixes import Change, Fix
+from ctxview.planner.parting import Parted, part
 from ctxview.planner.traffic import Draft, Outcome, Traffic
 
-_LONG_LINE = 200  # Characters. A longer line is moved by the sentence.
-_AFTER_SENTENCE = re.compile(r"(?<=[.!?] )|(?<=。)")
+_REVOKED = "The last update no longer applies."
 _EXAMPLE = 200
-
-
-class _Parted(NamedTuple):
-    stays: Block | None
-    moves: str
 
 
 class _Update(NamedTuple):
@@ -43,9 +34,9 @@ def move_volatile(traffic: Traffic, before: Outcome) -> Draft | None:
     requests, changes = {}, dict[object, Change]()
     for program in traffic.programs:
         drifts = [drift for drift in drifts_in(before.analysis, program) if _can_move(drift)]
-        parted: dict[Block, _Parted] = {}
+        parted: dict[Block, Parted] = {}
         for first, versions in _families(drifts):
-            parts = _part(traffic.editor, versions, is_optional=not (first.old and first.new))
+            parts = part(traffic.editor.interner, versions, is_optional=not (first.old and first.new))
             parted |= parts
             moved = parts[first.slot.block].moves or max((each.moves for each in parts.values()), key=len)
             if moved:
@@ -64,17 +55,10 @@ def _change(drift: Drift, moved: str) -> Change:
     return Change(Fix.MOVE_VOLATILE, drift.call, drift.slot.path(), words, text_block(shown))
 
 
-def _field(block: Block) -> str:
-    return "description" if block.kind == TOOL else "text"
-
-
 def _can_move(drift: Drift) -> bool:
-    def has_text(slot: Slot) -> bool:
-        block = slot.block
-        is_ours = block.kind in (TOOL, "text") and slot.role != "assistant"
-        return is_ours and isinstance(block.data.get(_field(block)), str)
-
-    return all(has_text(slot) for slot in (drift.old, drift.new) if slot) and not drift.is_spelling
+    slots = [slot for slot in (drift.old, drift.new) if slot]
+    kinds = {slot.block.kind if slot.role != "assistant" else "reply" for slot in slots}
+    return kinds in ({"text"}, {TOOL}) and not drift.is_spelling
 
 
 def _families(drifts: list[Drift]) -> Iterator[tuple[Drift, list[Block]]]:
@@ -94,35 +78,8 @@ def _families(drifts: list[Drift]) -> Iterator[tuple[Drift, list[Block]]]:
         yield optional.get(family, drifts[family]), versions
 
 
-def _units(text: str) -> list[str]:
-    lines = text.splitlines(keepends=True)
-    return [
-        unit for line in lines for unit in (_AFTER_SENTENCE.split(line) if len(line) > _LONG_LINE else [line])
-    ]
-
-
-def _in_common(ours: list[str], theirs: list[str]) -> list[str]:
-    gone = {n for gap in gaps(ours, theirs) for n in range(gap.old_start, gap.old_end)}
-    return [unit for n, unit in enumerate(ours) if n not in gone]
-
-
-def _part(editor: Editor, versions: list[Block], is_optional: bool) -> dict[Block, _Parted]:
-    def units(block: Block) -> list[str]:
-        return _units(block.data[_field(block)])
-
-    stable = [] if is_optional else reduce(_in_common, map(units, versions))
-    text, parted = "".join(stable), {}
-    for block in versions:
-        own = units(block)
-        moves = "\n".join("".join(own[gap.new_start : gap.new_end]).strip() for gap in gaps(stable, own))
-        is_left = text.strip() or block.kind == TOOL
-        stays = editor.interner.block(block.kind, block.data | {_field(block): text}) if is_left else None
-        parted[block] = _Parted(stays, moves.strip())
-    return parted
-
-
 def _rewrite(
-    editor: Editor, request: Request, parted: dict[Block, _Parted], inherited: list[_Update]
+    editor: Editor, request: Request, parted: dict[Block, Parted], inherited: list[_Update]
 ) -> tuple[Request, list[_Update]]:
     groups, moved = groups_of(request), list[str]()
     last = max((n for n, group in enumerate(groups) if group.role == "user"), default=None)
@@ -135,8 +92,8 @@ def _rewrite(
     updates = [
         each for each in inherited if each.position < last and groups[each.position].blocks == each.beside
     ]
-    if moved:
-        block = editor.interner.block("text", text_block("\n".join(moved)))
+    if moved or updates:
+        block = editor.interner.block("text", text_block("\n".join(moved) or _REVOKED))
         if not (updates and updates[-1].block is block and groups[last].blocks):
             updates.append(_Update(last, groups[last].blocks, block))
     for each in updates:
@@ -144,7 +101,7 @@ def _rewrite(
     return editor.rebuilt(request, groups), updates
 
 
-def _parted_in(group: Group, parted: dict[Block, _Parted], may_empty: bool) -> dict[Block, _Parted]:
+def _parted_in(group: Group, parted: dict[Block, Parted], may_empty: bool) -> dict[Block, Parted]:
     if group.role == "assistant" or parted.keys().isdisjoint(group.blocks):
         return {}
     own = {block: parted[block] for block in group.blocks if block in parted}

@@ -81,7 +81,7 @@ def outlook(check: Check, plan: Plan | None) -> Iterator[Text]:
     if plan is None:
         words = Text("Replaying the recording with each fix…", FAINT)
     elif not plan.replayed:
-        words = Text("No fix can be tried without whole requests; `ctxview record` takes those.", FAINT)
+        words = plans.nothing_to_replay(plan)
     elif plan.best.helps:
         words = plans.before_and_after(plan, plan.best)
     else:

@@ -29,7 +29,11 @@ _STAKES = {
 def stake(finding: Finding) -> str:
     if not finding.tokens:
         return ""
-    usual = "{tokens} tokens lost{cost}" if finding.is_measured else "{tokens} tokens at stake{cost} a call"
+    usual = (
+        "{tokens} tokens lost{cost}"
+        if finding.is_measured
+        else "At stake in each call: {tokens} tokens{cost}"
+    )
     price = dollars(finding.cost_usd) if finding.cost_usd else ""
     cost = price and (f", {price}" if finding.rule not in _STAKES else f" ({price})")
     return _STAKES.get(finding.rule, usual).format(tokens=amount(finding.tokens), cost=cost) + "."

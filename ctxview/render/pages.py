@@ -63,6 +63,13 @@ def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
     yield from verdict.answer(diff)
     yield from verdict.bar(diff, width)
     yield from verdict.notes(diff.notes)
+    yield from side_by_side(diff, width, colour)
+    if diff.harmless:
+        yield Text("\nDifferences that do no harm", "bold")
+        yield from (Text("  ") + verdict.harmless(each) for each in diff.harmless)
+
+
+def side_by_side(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
     if divergence := diff.case.comparison.divergence:
         yield Text()
         yield diff_rows.names(diff, width)
@@ -74,6 +81,3 @@ def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
         if divergence.edit.in_string:
             yield Text(f"\nThe bytes at {place(divergence.edit.path, divergence.edit.offset)}", FAINT)
         yield from diff_rows.hex_rows(divergence.edit, width)
-    if diff.harmless:
-        yield Text("\nDifferences that do no harm", "bold")
-        yield from (Text("  ") + verdict.harmless(each) for each in diff.harmless)

@@ -10,7 +10,7 @@ from rich.text import Text
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.plan import Figures, Option, Plan
 from ctxview.render import money
-from ctxview.render.palette import BAD, FAINT, GOOD, WARN, WRITTEN
+from ctxview.render.palette import FAINT, GOOD, WARN, WRITTEN
 from ctxview.render.tables import Cell, table
 from ctxview.render.text import counted, dollars, short_model, visible
 
@@ -48,7 +48,8 @@ def nearness(plan: Plan) -> Iterator[Text]:
         floor = "" if plan.floor_usd is None else f" of {dollars(plan.floor_usd)}"
         above = "at" if plan.over_floor < 1.005 else f"{plan.over_floor - 1:.0%} above"
         what = "The result" if plan.best.helps else "The cost"
-        yield Text(f"{what} is {above} the floor{floor}, where every token is written once.")
+        each = " for each model" * (len(plan.recorded.summary.by_model) > 1)
+        yield Text(f"{what} is {above} the floor{floor}, where every token is written once{each}.")
 
 
 def change_lines(changes: Iterable[Change]) -> Iterator[Text]:
@@ -99,11 +100,13 @@ def caveats(plan: Plan) -> Iterator[Text]:
         )
 
 
-def nothing_to_replay() -> Text:
+def nothing_to_replay(plan: Plan) -> Text:
+    if plan.recorded.summary.partial:
+        return Text(
+            "No request is recorded in full, so no fix can be tried. `ctxview record` takes whole ones."
+        )
     return Text(
-        "No request is recorded in full, or the API refuses each, so no fix can be tried. "
-        "`ctxview record -- COMMAND` records whole requests.",
-        BAD,
+        "Every request fails, so no fix can be tried. `ctxview check` lists those that the API refuses."
     )
 
 
@@ -111,7 +114,7 @@ def plan_page(plan: Plan) -> Iterator[Text]:
     recorded, best = plan.recorded, plan.best
     yield Text(f"{visible(recorded.recording.name)}: {counted(len(recorded.calls), 'request')}", "bold")
     if not plan.replayed:
-        yield nothing_to_replay()
+        yield nothing_to_replay(plan)
         return
     rows = [option for option in plan.options if option.changes] + [best] * best.helps
     figures = [plan.current, *(option.figures for option in rows)]

@@ -1,0 +1,77 @@
+"""Times and ids that a text presents as current, by the words before them."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from ctxview.cache.volatile import DATE, NOW, TIME, TODAY, UUID, Kind
+
+_NOW_KEY = r"""(?i:\bcurrent_?(?:date_?)?time(?:stamp)?\b|["'<]now["'>]|["'<]timestamp["'>])"""
+_OWNER = r"(?i:\b(?:request|trace|session|conversation|user))"
+_PATTERNS: tuple[tuple[Kind, str], ...] = (
+    ("timestamp", rf"(?:{NOW}|{TODAY})[^\n]{{0,40}}?({TIME})"),
+    ("timestamp", rf"{_NOW_KEY}\W{{0,8}}({TIME})"),
+    ("timestamp", rf"\A\W{{0,2}}(?=\d{{4}}-)({TIME})"),
+    ("id", rf"{_OWNER}[ _-]?(?i:id)\W{{1,4}}((?=[\w-]*\d)[\w-]{{4,}})"),
+    ("id", rf"{_OWNER}\W{{1,4}}({UUID})"),
+    ("date", rf"{TODAY}[^\n\d]{{0,24}}?({DATE})"),
+)
+_CLAIMS = [(kind, re.compile(pattern, re.MULTILINE)) for kind, pattern in _PATTERNS]
+_ALSO_IN_DOCUMENTS = re.compile(r"(?i)\W*(?:\d|(?:time|timestamp|date)\W)|generated at|local time(?!:| is)")
+_QUOTED = re.compile(
+    r"(?is)```.*?```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]*)?>.*?</\1>"
+)
+_ILLUSTRATES = re.compile(
+    r"(?i)(?:e\.g\.|for example|such as|looks? like(?: this)?|the form(?:at)?)[^.]{0,40}\Z"
+)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+_ANY_ZONE = timedelta(days=1)
+_LEAD = 80  # Characters in which to look for "for example".
+_SHORTEST_ID = 6
+
+
+class Claim(NamedTuple):
+    kind: Kind
+    start: int
+    value: str
+    words: str  # From the label to the end of the value.
+    is_plain: bool = True  # False where the label could as well head an entry in a log, or a letter.
+
+    def is_current(self, sent: datetime | None) -> bool | None:
+        """None where the value or the recording does not tell."""
+        day, year = _DAY.search(self.words), _YEAR.search(self.words)
+        if sent is None or self.kind == "id" or year is None:
+            return None
+        days = [sent - _ANY_ZONE, sent, sent + _ANY_ZONE]
+        if day:
+            return day[0] in {f"{each:%Y-%m-%d}" for each in days}
+        return None if int(year[0]) in {each.year for each in days} else False
+
+
+def claims_in(text: str, user_id: str) -> list[Claim]:
+    """In the order that they stand, less those that are quoted or given as an example."""
+    claims: dict[int, Claim] = {}
+    for kind, pattern in _CLAIMS:
+        for found in pattern.finditer(text):
+            is_plain = not _ALSO_IN_DOCUMENTS.match(found[0])
+            claims.setdefault(
+                found.start(), Claim(kind, found.start(1), found[1], found[0].strip(), is_plain)
+            )
+    if len(user_id) >= _SHORTEST_ID and (start := text.find(user_id)) >= 0:
+        claims[start] = Claim("id", start, user_id, user_id)
+    quoted = [range(*found.span()) for found in _QUOTED.finditer(text)] if claims else []
+    return [
+        claim
+        for _, claim in sorted(claims.items())
+        if not any(claim.start in span for span in quoted)
+        and not _ILLUSTRATES.search(text[max(claim.start - _LEAD, 0) : claim.start])
+        and (claim.is_plain or _is_at_an_end(text, claim.start))
+    ]
+
+
+def _is_at_an_end(text: str, index: int) -> bool:
+    """In the first line or the last, where templates put their variables."""
+    return "\n" not in text[:index].lstrip() or "\n" not in text[index:].rstrip()
