@@ -76,6 +76,11 @@ ONE_REQUEST = {
         asking(mark(f"You help member-4821.\n{LONG}"), metadata={"user_id": "member-4821"}),
         *("volatile-value", "warning"),
     ),
+    "clock after a short example": (
+        asking(mark(f"{LONG}\nExample 1: late\n{NOW}\nExample 2: due")),
+        "volatile-value",
+        "error",
+    ),
     "clock in JSON": (asking(mark('{"now": "2026-11-03T09:00:00Z"}' + LONG)), "volatile-value", "error"),
     "clock in a tag": (
         asking(mark(f"<current_time>\n09:00\n</current_time>{LONG}")),
@@ -275,6 +280,7 @@ HEALTHY = {
     "a sample time": [
         asking(*RULES, tools=[tool("clock", "Gives the current time, e.g. 2024-01-15T09:30:00Z")])
     ],
+    "an example id": [asking(mark(f"Example request_id: {UUID}\n{LONG}"))],
     "a sample id": [asking(mark(f"An error looks like this:\nRequest ID: {UUID}\n{LONG}"))],
     "words about an id": [asking(mark(f"Ask for the user id before you answer.\n{LONG}"))],
     "examples": [examples()],

@@ -23,8 +23,9 @@ _ALSO_IN_DOCUMENTS = re.compile(r"(?i)\W*(?:\d|(?:time|timestamp|date)\W)|genera
 _QUOTED = re.compile(
     r"(?is)```.*?```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]*)?>.*?</\1>"
 )
+# On the value's own line, or on the one that introduces it.
 _ILLUSTRATES = re.compile(
-    r"(?i)(?:e\.g\.|for example|such as|looks? like(?: this)?|the form(?:at)?)[^.]{0,40}\Z"
+    r"(?i)(?:e\.g\.|\bexample[ ,](?!\d)|such as|looks? like|the form)[^.\n]{0,40}(?::\s+[^.\n]{0,30})?\Z"
 )
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
