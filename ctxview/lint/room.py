@@ -34,41 +34,22 @@ def loaded_tools(subject: Subject) -> Iterator[Finding]:
         fix = "Turn off the MCP servers that this project does not use, or let Claude Code defer their tools."
     elif not prompt.model.tool_search:
         fix = "This model cannot defer tools: send fewer, or split them among subagents."
+
+    def finding(rule: Rule, message: str, is_sure: bool) -> Finding:
+        level: Level = "error" if is_sure else "note"
+        return Finding(
+            rule, (subject.index,), message, fix, "tools", None, tokens, cost, level=level, view="context"
+        )
+
     if tokens > settings.max_tool_share * window.size:
-        message = (
-            f"The tool definitions take {tokens / window.size:.0%} of the "
-            f"{'assumed ' * window.assumed}window, and the limit is {settings.max_tool_share:.0%}."
-        )
-        level: Level = "note" if window.assumed else "error"
-        yield Finding(
-            Rule.TOOLS_TOO_LARGE,
-            (subject.index,),
-            message,
-            fix,
-            "tools",
-            None,
-            tokens,
-            cost,
-            level=level,
-            view="context",
-        )
-    if count > (_MANY_TOOLS if settings.max_tools is None else settings.max_tools):
-        is_sure = settings.max_tools is not None or count > _TOO_MANY_TOOLS
-        limit = f"{_MANY_TOOLS} to {_TOO_MANY_TOOLS}" if settings.max_tools is None else settings.max_tools
+        share = f"{tokens / window.size:.0%} of the {'assumed ' * window.assumed}window"
+        message = f"The tool definitions take {share}, and the limit is {settings.max_tool_share:.0%}."
+        yield finding(Rule.TOOLS_TOO_LARGE, message, not window.assumed)
+    most = settings.max_tools
+    if count > (_MANY_TOOLS if most is None else most):
+        limit = f"{_MANY_TOOLS} to {_TOO_MANY_TOOLS}" if most is None else most
         message = f"{count:,} tools are loaded, and the limit is {limit}."
-        level = "error" if is_sure else "note"
-        yield Finding(
-            Rule.TOO_MANY_TOOLS,
-            (subject.index,),
-            message,
-            fix,
-            "tools",
-            None,
-            tokens,
-            cost,
-            level=level,
-            view="context",
-        )
+        yield finding(Rule.TOO_MANY_TOOLS, message, most is not None or count > _TOO_MANY_TOOLS)
 
 
 def thin_deferred_tools(subject: Subject) -> Iterator[Finding]:

@@ -9,15 +9,15 @@ from ctxview.model.values import Json
 
 
 class Fix(Enum):
-    MOVE_VOLATILE = "Move what changes behind the last breakpoint"
-    RESEND_UNCHANGED = "Resend the same text in the same spelling"
+    MOVE_VOLATILE = "Move what changes behind the breakpoint"
+    RESEND_UNCHANGED = "Resend text exactly as it was"
     SORT_TOOLS = "Send the tools in a fixed order"
     KEEP_TOOLS = "Send every tool in every request"
     DEFER_TOOLS = "Defer the tools that are never called"
     PLACE_BREAKPOINTS = "Put the breakpoints in the best places"
     TTL_5M = "Use the 5-minute TTL"
     TTL_1H = "Use the 1-hour TTL"
-    TTL_MIXED = "Use 1 hour for the setup, 5 minutes for the rest"
+    TTL_MIXED = "Use 1 hour for tools and system only"
     KEEP_ALIVE = "Keep the cache warm through pauses"
     ALL = "All that help, together"
 
