@@ -329,3 +329,4 @@ def test_a_deploy_with_the_same_prefixes_is_warm():
     old, new = ([request(*talk(1, opening=said), **agent) for agent in agents] for said in ("Go", "Begin"))
     assert against(old, new[::-1]) == []
     assert against([asking(text("Old." + LONG))], [asking(*RULES)]) == []  # It had cached nothing.
+    assert against([asking(*RULES, mark("Old."))], [asking(*RULES, text("New."))]) == []

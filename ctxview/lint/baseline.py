@@ -60,7 +60,9 @@ class Baseline:
         if in_messages and shared >= min(_marked_for_reuse(before), _marked_for_reuse(prompt)):
             return
         kept = max((mark.covers for mark in before.breakpoints if mark.covers <= shared), default=0)
-        tokens = max(subject.ruler.prefix(prompt.breakpoints[-1].covers) - subject.ruler.prefix(kept), 0)
+        tokens = subject.ruler.prefix(prompt.breakpoints[-1].covers) - subject.ruler.prefix(kept)
+        if tokens <= 0:
+            return
         named = name_change(Case(before, prompt, comparison, Tie.CHOSEN), divergence)
         calls = [replace(call, time=None, usage=None) for call in (old, subject.call)]
         yield Finding(
