@@ -126,6 +126,11 @@ class Analysis:
         self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
         self._side = lru_cache(maxsize=4)(self._measure)
 
+    def whole(self) -> Analysis:
+        """For an answer about every request: with `--tokenizer api`, each is counted by the API."""
+        self.ask_api_for = range(len(self.calls))
+        return self
+
     def index_of(self, number: int | None) -> int:
         """The default is the later of two dumps, or else the last of the main thread."""
         if number is None:

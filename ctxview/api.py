@@ -25,12 +25,12 @@ from ctxview.render.pages import side_by_side
 from ctxview.render.plan_document import plan_document
 from ctxview.render.report_document import report_document
 from ctxview.render.rows import rows_of
+from ctxview.rulebook import FailOn
 from ctxview.settings import load_settings
 
 File = str | os.PathLike[str]
 Source = File | Mapping[str, Any] | Sequence[File] | Sequence[Mapping[str, Any]]
 Tokenizer = Literal["auto", "estimate", "tiktoken", "ctok", "api"]
-FailOn = Literal["note", "warning", "error", "never"]
 _DIFF_WIDTH = 100
 _MOST_DIFFS = 3
 
@@ -57,11 +57,11 @@ class Session:
         return msgspec.convert(diff_document(analysis, diff), shapes.Diff)
 
     def report(self) -> shapes.Report:
-        return msgspec.convert(report_document(self._whole()), shapes.Report)
+        return msgspec.convert(report_document(self._analysis.whole()), shapes.Report)
 
     def rows(self) -> list[shapes.Row]:
         """A row for each call, with no prompt text, as in `report --format`."""
-        return list(rows_of(self._whole()))
+        return list(rows_of(self._analysis.whole()))
 
     def check(
         self,
@@ -74,18 +74,14 @@ class Session:
 
     def plan(self, *, emit: File | None = None) -> shapes.Plan:
         """`emit` is a new file for the recording with the best fixes applied."""
-        plan = plan_for(self._whole())
+        plan = plan_for(self._analysis.whole())
         if emit is not None:
             Copy(plan.rewritten).save(Path(emit))
         return msgspec.convert(plan_document(plan), shapes.Plan)
 
-    def _whole(self) -> Analysis:
-        self._analysis.ask_api_for = range(len(self))
-        return self._analysis
-
     def _check(self, baseline: Source | None, min_hit_rate: float | None, fail_on: FailOn | None) -> Check:
         old = None if baseline is None else _recording([baseline])
-        return check(self._whole(), old, min_hit_rate=min_hit_rate, fail_on=fail_on)
+        return check(self._analysis.whole(), old, min_hit_rate=min_hit_rate, fail_on=fail_on)
 
 
 def load(*sources: Source, config: File | None = None, tokenizer: Tokenizer = "auto") -> Session:

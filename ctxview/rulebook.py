@@ -12,6 +12,7 @@ import msgspec
 from ctxview.model.errors import CtxviewError
 
 Level = Literal["note", "warning", "error"]
+FailOn = Literal["note", "warning", "error", "never"]
 LEVELS: tuple[Level, ...] = ("note", "warning", "error")
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
@@ -80,7 +81,7 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    fail_on: Literal["note", "warning", "error", "never"] = "error"
+    fail_on: FailOn = "error"
     min_hit_rate: Share | None = None
     max_tools: Count | None = None
     max_tool_share: Share = 0.1

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 from rich.console import Console
@@ -47,13 +46,6 @@ def analyse(
 ) -> Analysis:
     files, settings = paths_of(paths, samples), settings_from(config)
     return Analysis(load(files), settings, tokenizer, window, buffer)
-
-
-def analyse_whole(**options: Any) -> Analysis:
-    """For a command that is about every request."""
-    analysis = analyse(**options)
-    analysis.ask_api_for = range(len(analysis.calls))
-    return analysis
 
 
 def warn_of(skipped: Sequence[Skipped]) -> None:
@@ -110,7 +102,7 @@ def print_diff(
 
 
 def print_report(analysis: Analysis, as_json: bool, everything: bool = False) -> None:
-    analysis.ask_api_for = range(len(analysis.calls))
+    analysis = analysis.whole()
     if as_json:
         click.echo(json.dumps(report_document(analysis), indent=2))
     else:

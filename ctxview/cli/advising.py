@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ctxview import __version__
-from ctxview.cli.actions import analyse_whole, warn_of
+from ctxview.cli.actions import analyse, warn_of
 from ctxview.cli.telling import print_lines, say
 from ctxview.copying import Copy
 from ctxview.formats.load import load
@@ -27,7 +27,7 @@ def print_check(
     form: str, baseline: tuple[str, ...], min_hit_rate: float | None, fail_on: str | None, **options: Any
 ) -> bool:
     """Whether it passed."""
-    analysis = analyse_whole(**options)
+    analysis = analyse(**options).whole()
     old = load([Path(each) for each in baseline]) if baseline else None
     result = check(analysis, old, min_hit_rate=min_hit_rate, fail_on=fail_on)
     if form == "text":
@@ -44,7 +44,7 @@ def print_check(
 def print_plan(as_json: bool, emit: str | None, **options: Any) -> None:
     if emit == "-":
         raise CtxviewError("--emit needs a file, as the plan itself goes to standard output")
-    plan = plan_for(analyse_whole(**options))
+    plan = plan_for(analyse(**options).whole())
     if emit is not None:
         Copy(plan.rewritten).save(Path(emit))
     if as_json:

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ctxview.cli.actions import analyse_whole, warn_of
+from ctxview.cli.actions import analyse, warn_of
 from ctxview.model.errors import CtxviewError, creating
 from ctxview.render.metrics import as_prometheus
 from ctxview.render.rows import as_csv, as_jsonl, as_parquet
@@ -17,7 +17,7 @@ _WRITERS = {"csv": as_csv, "jsonl": as_jsonl, "parquet": as_parquet, "prometheus
 def export(form: str, output: str | None, **options: Any) -> None:
     if form == "parquet" and output is None and sys.stdout.isatty():
         raise CtxviewError("Parquet is not text: name a file with -o")
-    analysis = analyse_whole(**options)
+    analysis = analyse(**options).whole()
     written = _WRITERS[form](analysis)
     if output in (None, "-"):
         sys.stdout.buffer.write(written)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 Scope = Literal["all_sessions", "project", "session", "request"]
@@ -52,3 +52,8 @@ def excerpt(text: str, length: int = 60) -> str:
     """The opening words, as a name for something that has none."""
     words = " ".join(text[: 20 * length].split())
     return words if len(words) <= length else words[: length - 1] + "…"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if names[most:] else ""
+    return ", ".join(excerpt(name, 40) for name in names[:most]) + more

@@ -84,7 +84,7 @@ def _of_new_question(case: Case, divergence: Divergence, named: Named) -> Diagno
     )
     stranded = behind + (edit.index + ending if is_new else len(edit.after))
     shared = case.comparison.shared_slots
-    marked = max((mark.covers for mark in case.before.breakpoints if mark.covers <= shared), default=0)
+    marked = case.before.marked_within(shared)
     sizes = [len(slot.block.json) for slot in slots[:position]]
     if stranded < LONG_TEXT and sum(sizes[marked:]) + stranded < max(sum(sizes[:marked]), LONG_TEXT):
         question = Named(Kind.NEW_QUESTION, "A new question follows the shared prefix")

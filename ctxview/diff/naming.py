@@ -9,7 +9,7 @@ from typing import Any
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.forks import is_summary
 from ctxview.cache.parameters import SWITCHES, switched_on_by
-from ctxview.context.regions import excerpt
+from ctxview.context.regions import excerpt, first_few
 from ctxview.diff.case import Case
 from ctxview.diff.kinds import Kind, Named
 from ctxview.diff.text_kinds import kind_of_edit
@@ -102,9 +102,7 @@ def _in_text(divergence: Divergence) -> Named | None:
 
 
 def _listed(slots: Iterable[Slot]) -> str:
-    names = [excerpt(slot.block.name or "unnamed", 40) for slot in slots]
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+    return first_few([slot.block.name or "unnamed" for slot in slots], _MOST_NAMES)
 
 
 def _in_tools(case: Case, divergence: Divergence, slot: Slot) -> Named:

@@ -14,7 +14,7 @@ from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Shared
 from ctxview.model.calls import Call, Planned
 from ctxview.model.errors import Malformed
-from ctxview.model.request import Dialect, Gap, Group, Place, Request, messages_of
+from ctxview.model.request import Dialect, Gap, Group, Place, Request, groups_of
 from ctxview.model.values import parse
 
 REDACTED, REWRITTEN = "redacted", "rewritten"  # The key that holds the extras.
@@ -70,7 +70,7 @@ class CopyReader(NativeReader):
 
     def _whole(self, request: Request, extras: Extras) -> Request:
         base = self._requests.get(extras.base)
-        groups = [request.tools, request.system, *messages_of(request.history)]
+        groups = groups_of(request)
         if extras.base is not None and base is None:
             raise Malformed(f"it goes on from request {extras.base}, which is missing")
         if len(groups) != len(extras.parts):

@@ -59,7 +59,7 @@ class Baseline:
             return
         if in_messages and shared >= min(_marked_for_reuse(before), _marked_for_reuse(prompt)):
             return
-        kept = max((mark.covers for mark in before.breakpoints if mark.covers <= shared), default=0)
+        kept = before.marked_within(shared)
         tokens = subject.ruler.prefix(prompt.breakpoints[-1].covers) - subject.ruler.prefix(kept)
         if tokens <= 0:
             return
@@ -84,7 +84,7 @@ def _marked_for_reuse(prompt: Prompt) -> int:
     slots = prompt.slots
     if any(slot.block.call_id for slot in slots):
         return 0
-    has_reply = any(slot.role == "assistant" for slot in slots[:-1])
+    has_reply = prompt.has_reply
     inner = (mark.covers for mark in prompt.breakpoints if mark.covers < len(slots))
     return max(
         (covers for covers in inner if not has_reply or slots[covers - 1].role == "assistant"), default=0

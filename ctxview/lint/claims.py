@@ -6,17 +6,17 @@ import re
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ctxview.cache.volatile import DATE, NOW, TIME, TODAY, UUID, Kind
+from ctxview.cache.volatile import LABELLED, TIME, UUID, Kind
 
 _NOW_KEY = r"""(?i:\bcurrent_?(?:date_?)?time(?:stamp)?\b|["'<]now["'>]|["'<]timestamp["'>])"""
 _OWNER = r"(?i:\b(?:request|trace|session|conversation|user))"
 _PATTERNS: tuple[tuple[Kind, str], ...] = (
-    ("timestamp", rf"(?:{NOW}|{TODAY})[^\n]{{0,40}}?({TIME})"),
+    ("timestamp", LABELLED["timestamp"].pattern),
     ("timestamp", rf"{_NOW_KEY}\W{{0,8}}({TIME})"),
     ("timestamp", rf"\A\W{{0,2}}(?=\d{{4}}-)({TIME})"),
     ("id", rf"{_OWNER}[ _-]?(?i:id)\W{{1,4}}((?=[\w-]*\d)[\w-]{{4,}})"),
     ("id", rf"{_OWNER}\W{{1,4}}({UUID})"),
-    ("date", rf"{TODAY}[^\n\d]{{0,24}}?({DATE})"),
+    ("date", LABELLED["date"].pattern),
 )
 _CLAIMS = [(kind, re.compile(pattern, re.MULTILINE)) for kind, pattern in _PATTERNS]
 _ALSO_IN_DOCUMENTS = re.compile(r"(?i)\W*(?:\d|(?:time|timestamp|date)\W)|generated at|local time(?!:| is)")

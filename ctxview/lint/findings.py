@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ctxview.analysis import Analysis
-from ctxview.cache.cost import Split, priced_model, rates_for
+from ctxview.cache.cost import Rates, Split, priced_model, rates_for
 from ctxview.rulebook import Level, Rule
 
 View = Literal["context", "breakpoints", "diff", "timeline"]
@@ -34,10 +34,14 @@ class Finding:
         return self.calls[0]
 
 
+def rates_of(analysis: Analysis, index: int) -> Rates | None:
+    call, size = analysis.calls[index], analysis.replay.turn(index).tokens or 0
+    return rates_for(call, priced_model(call, analysis.models), size)
+
+
 def over_a_hit(analysis: Analysis, index: int, paid: Split) -> float | None:
     """What so many of a call's tokens cost beyond reading them."""
-    call, size = analysis.calls[index], analysis.replay.turn(index).tokens or 0
-    rates = rates_for(call, priced_model(call, analysis.models), size)
+    rates = rates_of(analysis, index)
     return rates and rates.over_a_hit(paid, paid.total)
 
 

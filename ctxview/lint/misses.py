@@ -167,7 +167,8 @@ def _history_unmarked(analysis: Analysis, index: int, turn: Turn) -> Iterator[Fi
 def _in_wait(analysis: Analysis, index: int, turn: Turn) -> Iterator[Finding]:
     """With no breakpoint a broken prefix loses nothing. It will, once there is one."""
     before = analysis.replay.turn(turn.origin.earlier).tokens if turn.origin else None
-    is_long = min(before or 0, turn.tokens or 0) >= analysis.prompt(index).model.shortest_cached
+    model = analysis.models[analysis.calls[index].request.model]
+    is_long = min(before or 0, turn.tokens or 0) >= model.shortest_cached
     link, diagnosis = (analysis.link(index), analysis.diagnosis(index)) if is_long else (None, None)
     if link and link.comparison.divergence and diagnosis and not diagnosis.expected:
         loss = at_divergence(link.comparison.divergence, diagnosis, 0)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ctxview.cache.cost import Split, priced_model, rates_for
-from ctxview.context.regions import excerpt
+from ctxview.cache.cost import Split
+from ctxview.context.regions import first_few
 from ctxview.context.window import Window, window_for
-from ctxview.lint.findings import Finding
+from ctxview.lint.findings import Finding, rates_of
 from ctxview.lint.subject import Subject
 from ctxview.model.content import Field
 from ctxview.model.prompt import Slot
@@ -27,7 +27,7 @@ def loaded_tools(subject: Subject) -> Iterator[Finding]:
     if not count or not subject.is_last:
         return
     tokens, window = subject.ruler.prefix(count), _window(subject)
-    rates = rates_for(call, priced_model(call, subject.analysis.models), subject.turn.tokens or 0)
+    rates = rates_of(subject.analysis, subject.index)
     cost = rates and rates.cost(Split(read=tokens) if prompt.breakpoints else Split(uncached=tokens))
     fix = 'Set "defer_loading": true on all but the few that are used most, and add a tool search tool.'
     if call.claude_code:
@@ -62,17 +62,16 @@ def thin_deferred_tools(subject: Subject) -> Iterator[Finding]:
 
     thin = [slot for slot in subject.prompt.deferred if subject.is_last and is_thin(slot)]
     if thin:
-        names = ", ".join(excerpt(slot.block.name, 40) for slot in thin[:_MOST_NAMES])
-        more = f" and {len(thin) - _MOST_NAMES} more" if thin[_MOST_NAMES:] else ""
+        names = first_few([slot.block.name for slot in thin], _MOST_NAMES)
         yield Finding(
             Rule.THIN_DEFERRED_TOOL,
             (subject.index,),
-            f"A search has too few words to find {names}{more} by.",
+            f"A search has too few words to find {names} by.",
             "Say in each description what the tool does and when to use it, in the words of a task.",
             thin[0].path(("description",)),
             tokens=round(sum(counter.block(slot.block, generation).tokens for slot in thin)),
             view="context",
-            likeness=names,
+            likeness=tuple(slot.block.name for slot in thin[:_MOST_NAMES]),
         )
 
 
@@ -83,7 +82,7 @@ def compaction_buffer(subject: Subject) -> Iterator[Finding]:
     if subject.call.request.context_edit("compact_"):
         left, path = window.buffer, "context_management"
         message, fix = "The trigger leaves", "Lower the trigger."
-    elif subject.has_reply:
+    elif subject.prompt.has_reply:
         left, path = max(window.size - used, 0), "messages"
         message, fix = (
             "The conversation leaves",

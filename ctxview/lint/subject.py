@@ -25,15 +25,10 @@ class Subject:
         first = self.call.usage and self.call.usage.first_pass
         return Ruler(Chain(self.prompt), self.analysis.counter, first.prompt_tokens if first else None, {})
 
-    @cached_property
-    def has_reply(self) -> bool:
-        """Other than a prefill."""
-        return any(slot.role == "assistant" for slot in self.prompt.slots[:-1])
-
     def at_risk(self, position: int) -> tuple[int, float | None]:
         """What a change of one slot would have written again, and its price."""
         marks = self.prompt.breakpoints
-        kept = self.ruler.prefix(max((mark.covers for mark in marks if mark.covers <= position), default=0))
+        kept = self.ruler.prefix(self.prompt.marked_within(position))
         kept = kept if kept >= self.prompt.model.shortest_cached else 0
         tokens = self.ruler.prefix(marks[-1].covers) - kept
         return tokens, over_a_hit(self.analysis, self.index, written(tokens, marks[-1].ttl))

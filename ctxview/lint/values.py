@@ -72,7 +72,7 @@ def _is_template(subject: Subject, seen: _Seen, values: list[_Seen]) -> bool:
     """Among the messages: it stands in a prefix that is built for reuse, and not in a conversation."""
     slots, marks = subject.prompt.slots, subject.prompt.breakpoints
     marked = [slots[mark.covers - 1] for mark in marks if mark.covers > seen.position]
-    if not subject.has_reply:
+    if not subject.prompt.has_reply:
         return (
             sum(len(slot.block.json) for slot in slots[seen.position : marks[-1].covers])
             > seen.claim.start + LONG_TEXT
@@ -155,7 +155,7 @@ def _stranding(subject: Subject, seen: _Seen, what: str, place: tuple[str, int])
 
 def question_first(subject: Subject) -> Iterator[Finding]:
     marks, start = subject.prompt.breakpoints, subject.prompt.start_of("messages")
-    if subject.has_reply or not marks or marks[-1].covers <= start or subject.call.claude_code:
+    if subject.prompt.has_reply or not marks or marks[-1].covers <= start or subject.call.claude_code:
         return
     first, *rest = subject.prompt.slots[start : marks[-1].covers]
     size = sum(len(slot.block.json) for slot in (first, *rest) if not slot.block.has_image)

@@ -71,6 +71,15 @@ class Prompt:
     def start_of(self, tier: Tier) -> int:
         return bisect_left(self.slots, TIERS.index(tier), key=lambda slot: TIERS.index(slot.tier))
 
+    def marked_within(self, slots: int) -> int:
+        """How many of the first slots a breakpoint among them covers."""
+        return max((mark.covers for mark in self.breakpoints if mark.covers <= slots), default=0)
+
+    @property
+    def has_reply(self) -> bool:
+        """Other than a prefill."""
+        return any(slot.role == "assistant" for slot in self.slots[:-1])
+
     def tier(self, tier: Tier) -> list[Slot]:
         end = None if tier == TIERS[-1] else self.start_of(TIERS[TIERS.index(tier) + 1])
         return self.slots[self.start_of(tier) : end]

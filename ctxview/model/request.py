@@ -122,3 +122,8 @@ class Request:
         if is_converse or "anthropic." in self.model or "bedrock" in self.model + version:
             return "bedrock"
         return "vertex" if "@" in self.model or "vertex" in self.model + version else "anthropic"
+
+
+def groups_of(request: Request) -> list[Group]:
+    """The tools, the system prompt, and each message."""
+    return [request.tools, request.system, *messages_of(request.history)]

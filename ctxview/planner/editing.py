@@ -10,15 +10,19 @@ from functools import reduce
 from ctxview.model.blocks import Block
 from ctxview.model.interning import Interner, marker_for
 from ctxview.model.prompt import Slot
-from ctxview.model.request import Group, History, Request, messages_of
+from ctxview.model.request import Group, History, Markers, Request, groups_of
 from ctxview.model.values import Steps
 
 AUTOMATIC = "cache_control"
 
 
-def groups_of(request: Request) -> list[Group]:
-    """The tools, the system prompt, and each message."""
-    return [request.tools, request.system, *messages_of(request.history)]
+def moved_markers(markers: Markers, carriers: Mapping[int, int]) -> Markers:
+    """Each goes to the last carrier up to its own block. `carriers` maps old indexes to new."""
+    moved: dict[int, str] = {}
+    for at, ttl in markers:
+        if earlier := [new for old, new in carriers.items() if old <= at]:
+            moved.setdefault(max(earlier), ttl)
+    return tuple(moved.items())
 
 
 def _address(steps: Steps) -> tuple[int, int]:
@@ -45,8 +49,7 @@ class Editor:
         if swaps.keys().isdisjoint(group.blocks):
             return group
         kept = [(n, new) for n, block in enumerate(group.blocks) if (new := swaps.get(block, block))]
-        moved = {sum(n <= at for n, _ in kept) - 1: ttl for at, ttl in reversed(group.markers)}
-        markers = tuple(sorted((at, ttl) for at, ttl in moved.items() if at >= 0))
+        markers = moved_markers(group.markers, {old: new for new, (old, _) in enumerate(kept)})
         places = [group.places[n] for n, _ in kept if group.places]
         return self.interner.edited(group, (block for _, block in kept), markers, places)
 

@@ -129,12 +129,12 @@ class _Trials:
     def _time(self, before: Outcome) -> dict[Fix, Outcome]:
         traffic = self._traffic
         if before not in self._timed:
-            timed, known = dict[Fix, Outcome](), [before]
+            timed, known = dict[Fix, Outcome](), [_requests(before.draft)]
             for fix in TTLS:
                 draft = retime(traffic, before.draft, fix)
-                is_new = all(_requests(draft) != _requests(each.draft) for each in known)
-                timed[fix] = traffic.replay(draft) if is_new else before
-                known.append(timed[fix])
+                requests = _requests(draft)
+                timed[fix] = before if requests in known else traffic.replay(draft)
+                known.append(requests)
             pinged = [traffic.replay(draft) for draft in keep_alive(traffic, before.draft)]
             self._timed[before] = timed | {Fix.KEEP_ALIVE: traffic.cheapest(*pinged or [before])}
         return self._timed[before]

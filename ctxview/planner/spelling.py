@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ctxview.model.blocks import Block
+from ctxview.model.request import groups_of
 from ctxview.planner.drift import drifts_in
-from ctxview.planner.editing import groups_of
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.traffic import Draft, Outcome, Traffic
 

@@ -6,12 +6,12 @@ from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import cache, partial
 
-from ctxview.context.regions import excerpt
+from ctxview.context.regions import first_few
 from ctxview.diff.kinds import Kind
 from ctxview.model.blocks import TOOL, Block
 from ctxview.model.calls import Call
 from ctxview.model.request import Group, History, Request
-from ctxview.planner.editing import Editor
+from ctxview.planner.editing import Editor, moved_markers
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.traffic import Draft, Outcome, Traffic
 
@@ -108,10 +108,8 @@ def defer_tools(traffic: Traffic, before: Outcome) -> Draft | None:
 
 
 def _deferral(index: int, names: list[str]) -> Change:
-    listed = ", ".join(excerpt(name, 40) for name in names[:_MOST_NAMES])
-    more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
     words = (
-        f'Set "defer_loading": true on what this recording never calls ({listed}{more}). '
+        f'Set "defer_loading": true on what this recording never calls ({first_few(names, _MOST_NAMES)}). '
         "The model then has to search for them, with this tool:"
     )
     return Change(Fix.DEFER_TOOLS, index, "tools", words, _SEARCH_TOOL)
@@ -147,9 +145,5 @@ def _deferring(editor: Editor, tools: Group, idle: Container[str]) -> Group:
         return tools
     search = [] if any(_is_search(tool) for tool in tools.blocks) else [make(_SEARCH_TOOL)]
     blocks = [*search, *blocks]
-    loaded = [n for n, tool in enumerate(blocks) if not tool.deferred]
-    markers = {  # A deferred tool cannot carry one.
-        max((n for n in loaded if n <= at + len(search)), default=-1): ttl
-        for at, ttl in reversed(tools.markers)
-    }
-    return editor.interner.edited(tools, blocks, tuple(sorted(m for m in markers.items() if m[0] >= 0)), ())
+    loaded = {n - len(search): n for n, tool in enumerate(blocks) if not tool.deferred}
+    return editor.interner.edited(tools, blocks, moved_markers(tools.markers, loaded), ())

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ctxview.context.regions import excerpt
 from ctxview.model.blocks import TOOL, Block, text_block
-from ctxview.model.request import Group, Request
+from ctxview.model.request import Group, Request, groups_of
 from ctxview.planner.drift import Drift, drifts_in
-from ctxview.planner.editing import Editor, groups_of
+from ctxview.planner.editing import Editor
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.parting import Parted, part
 from ctxview.planner.traffic import Draft, Outcome, Traffic
