@@ -9,6 +9,7 @@ from builders import SAMPLES, analyse_files
 
 from ctxview.tui.advice_tab import AdviceTab
 from ctxview.tui.app import CtxviewApp
+from ctxview.tui.inspector import Inspector
 
 
 def synchronous(test):
@@ -22,14 +23,14 @@ def synchronous(test):
 def opened(analysis="coding-agent", size=(80, 24)):
     if isinstance(analysis, str):
         analysis = analyse_files(next(SAMPLES.glob(f"{analysis}*")))
-    return CtxviewApp(analysis).run_test(size=size, notifications=True)
+    return CtxviewApp(lambda: Inspector(analysis)).run_test(size=size, notifications=True)
 
 
 async def screen(pilot, *keys):
     """The screen's text after the keys, a line for each row."""
     for key in (*keys, None):
         await pilot.pause()
-        while pilot.app.workers or any(tab.is_working for tab in pilot.app.query(AdviceTab)):
+        while pilot.app.workers or any(tab.is_working for tab in pilot.app.screen.query(AdviceTab)):
             await pilot.pause(0.01)
         await pilot.pause()
         if key:

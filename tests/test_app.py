@@ -7,6 +7,7 @@ from textual.widgets import TabPane
 
 from ctxview.model.errors import CtxviewError
 from ctxview.tui.app import CtxviewApp
+from ctxview.tui.inspector import Inspector
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
@@ -170,7 +171,7 @@ async def test_help_lists_the_keys_and_what_was_skipped():
 async def test_a_tiny_terminal_still_shows_each_tab():
     async with opened(size=(20, 8)) as pilot:
         assert [bool(await screen(pilot, key)) for key in "1234n"] == [True] * 5
-        assert pilot.app.index == 5
+        assert pilot.app.screen.index == 5
 
 
 @synchronous
@@ -180,7 +181,7 @@ async def test_a_failure_while_counting_ends_the_app_with_its_message(monkeypatc
 
     analysis = analyse(request())
     monkeypatch.setattr(analysis, "inspect", refuse)
-    app = CtxviewApp(analysis)
+    app = CtxviewApp(lambda: Inspector(analysis))
     await app.run_async(headless=True)
     assert str(app.failure) == "count_tokens failed"
 

@@ -28,7 +28,8 @@ from test_transcripts import OPENING, PARALLEL_READS, asks, new_transcript, says
 from ctxview.analysis import Analysis
 from ctxview.formats.native import NativeReader
 from ctxview.render.report_document import report_document
-from ctxview.tui.following_app import FollowingApp
+from ctxview.tui.app import CtxviewApp
+from ctxview.tui.following import Following
 from ctxview.watch import Watch
 
 LIVE = Path("live.jsonl")
@@ -204,7 +205,7 @@ def test_a_missing_file_is_not_waited_for(run):
 def following(*rows):
     write(*rows, name=LIVE)
     watch = watching()
-    return FollowingApp(watch, watch.look()).run_test(size=(100, 30), notifications=True)
+    return CtxviewApp(lambda: Following(watch, watch.look())).run_test(size=(100, 30), notifications=True)
 
 
 async def shown(pilot, words):

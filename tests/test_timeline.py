@@ -80,7 +80,7 @@ async def test_the_app_can_be_used_while_the_replay_runs(monkeypatch):
     async with opened(analysis) as pilot:
         await pilot.press("4", "{")
         await pilot.pause(0.3)
-        assert pilot.app.index == 0 and "Replaying" in pilot.app.export_screenshot()
+        assert pilot.app.screen.index == 0 and "Replaying" in pilot.app.export_screenshot()
         may_go_on.set()
         assert "Hit rate" in await screen(pilot)
 

@@ -60,12 +60,11 @@ def open_app(
 
 def _run(watch: Watch | None, analysis: Analysis, index: int | None) -> None:
     from ctxview.tui.app import CtxviewApp
-    from ctxview.tui.following_app import FollowingApp
+    from ctxview.tui.following import Following
+    from ctxview.tui.inspector import Inspector
 
-    app = FollowingApp(watch, analysis, index) if watch else CtxviewApp(analysis, index)
-    app.run()
-    if app.failure:
-        raise app.failure
+    first = partial(Following, watch) if watch else Inspector
+    CtxviewApp(partial(first, analysis, index)).run_or_raise()
 
 
 def _first_call(watch: Watch) -> Analysis:

@@ -1,205 +1,40 @@
-"""The app: tabs over one selected request."""
+"""The app: what all screens have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import ClassVar, TypeVar
+from collections.abc import Callable
+from typing import ClassVar
 
-from textual import work
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.widgets import Footer, Input, Static, TabbedContent
+from textual.screen import Screen
 
-from ctxview.analysis import Analysis, Inspection
-from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
-from ctxview.render.pages import title
-from ctxview.render.text import ToWidth, counted
-from ctxview.replay.summary import Summary
-from ctxview.tui.advice_tab import AdviceList, AdviceTab
-from ctxview.tui.breakpoints_tab import BreakpointsTab
-from ctxview.tui.context_tab import ContextTab
-from ctxview.tui.diff_panes import DiffPanes
-from ctxview.tui.diff_tab import DiffTab
-from ctxview.tui.help_screen import HelpScreen
-from ctxview.tui.request_list import RequestRows
 from ctxview.tui.request_tab import RequestTab
-from ctxview.tui.timeline_tab import TimelineTab
-
-T = TypeVar("T")
-_PROGRESS_SECONDS = 0.25
-_STEP = Binding.Group("request", compact=True)
 
 
 class CtxviewApp(App[None]):
     TITLE = "ctxview"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = None
-    FOLLOWS: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left_square_bracket", "step(-1)", "prev", tooltip="Previous request", group=_STEP),
-        Binding("right_square_bracket", "step(1)", "next", tooltip="Next request", group=_STEP),
-        Binding("left_curly_bracket", "jump(0)", show=False, tooltip="First request"),
-        Binding("right_curly_bracket", "jump(-1)", show=False, tooltip="Last request"),
-        Binding("n", "next_miss", "miss", tooltip="Next miss"),
-        Binding("1", "tab('context')", show=False, tooltip="Context"),
-        Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
-        Binding("3", "tab('diff')", show=False, tooltip="Diff"),
-        Binding("4", "tab('timeline')", show=False, tooltip="Timeline"),
-        Binding("5", "tab('advice')", show=False, tooltip="Advice"),
-        # With priority it is handled before the next key, so quick typing lands in the search box.
-        Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
         Binding("t", "toggle_dark", show=False, tooltip="Dark or light"),
-        Binding("question_mark", "help", "keys", tooltip="This list"),
         Binding("q", "quit", "quit", tooltip="Quit"),
     ]
 
-    def __init__(self, analysis: Analysis, index: int | None = None) -> None:
+    def __init__(self, first: Callable[[], Screen[None]]) -> None:
         super().__init__()
-        self.analysis = analysis
-        self.index = analysis.index_of(None) if index is None else index
-        self.view: Inspection | None = None
+        self._first = first
         self.failure: CtxviewError | None = None
-        self._inspecting = False
-        self._summary: Summary | None = None
 
-    def compose(self) -> ComposeResult:
-        first = "timeline" if self.FOLLOWS else "diff" if self.analysis.recording.sides else "context"
-        self._title = Static(id="title")
-        self._tabs = TabbedContent(initial=first)
-        self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
-        yield self._title
-        with self._tabs:
-            yield ContextTab("1 Context", id="context")
-            yield BreakpointsTab("2 Breakpoints", self.analysis.replay, id="breakpoints")
-            yield DiffTab("3 Diff", self.analysis, id="diff")
-            yield self._timeline
-            yield AdviceTab("5 Advice", self.analysis, id="advice")
-        yield Footer(show_command_palette=False)
+    def get_default_screen(self) -> Screen[None]:
+        return self._first()
 
-    def on_mount(self) -> None:
-        self.select(self.index)
-        self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self._replayed(self.analysis, None))
-        self._replay()
-        self._warn_of(self.analysis.recording.skipped)
-
-    def _warn_of(self, skipped: Sequence[Skipped]) -> None:
-        if skipped:
-            self.notify(f"Skipped {counted(len(skipped), 'part')}. Press ? to see why.", severity="warning")
-
-    def on_unmount(self) -> None:
-        self.analysis.replay.abandon()
-
-    @work(thread=True)
-    def _replay(self) -> None:
-        self._hand_over(lambda analysis: analysis.summary, self._replayed)
-
-    def _hand_over(self, job: Callable[[Analysis], T], take: Callable[[Analysis, T], None]) -> None:
-        """From a worker's thread to the app's, where a recording that is followed may have grown since."""
-        analysis = self.analysis
-        try:
-            answer = job(analysis)
-        except CtxviewError as error:
-            self.post_message(RequestTab.Failed(error))
-        else:
-            self.call_from_thread(take, analysis, answer)
-
-    def _replayed(self, analysis: Analysis, summary: Summary | None) -> None:
-        if summary and analysis is self.analysis:
-            self._summary = summary
-            self._progress.stop()
-            self.select(self.index)
-        for tab in self._tabs.query(RequestTab):
-            tab.replayed(self._summary)
-
-    def select(self, index: int) -> None:
-        self.index = index
-        totals = self._summary.totals if self._summary else None
-        line = partial(title, self.analysis, index, totals, follows=self.FOLLOWS)
-        self._title.update(ToWidth(line), layout=False)
-        if self._tabs.active_pane is self._timeline:
-            self._timeline.point_at(index)
-        # One at a time: a held key then skips requests instead of queueing them.
-        elif not self._inspecting and (self.view is None or self.view.index != index):
-            self._inspecting = True
-            self._inspect(index)
-
-    @work(thread=True)
-    def _inspect(self, index: int) -> None:
-        self._hand_over(
-            lambda analysis: analysis.inspect(min(index, len(analysis.calls) - 1)), self._inspected
-        )
-
-    def _inspected(self, analysis: Analysis, view: Inspection) -> None:
-        self.view, self._inspecting = view if analysis is self.analysis else None, False
-        self._fill_active_tab()
-        if self.view is None or view.index != self.index:
-            self.select(self.index)
-
-    def _fill_active_tab(self) -> None:
-        tab = self._tabs.active_pane
-        if self.view and isinstance(tab, RequestTab):
-            tab.present(self.view)
-
-    def on_tabbed_content_tab_activated(self, event: TabbedContent.TabActivated) -> None:
-        self.select(self.index)
-        if not self._inspecting:
-            self._fill_active_tab()
-        if isinstance(event.pane, RequestTab) and event.pane is self._tabs.active_pane:
-            event.pane.take_focus()
+    def run_or_raise(self) -> None:
+        self.run()
+        if self.failure:
+            raise self.failure
 
     def on_request_tab_failed(self, event: RequestTab.Failed) -> None:
         self.failure = event.error
         self.exit()
-
-    def on_request_rows_chosen(self, event: RequestRows.Chosen) -> None:
-        self.select(event.index)
-
-    def on_advice_tab_chosen(self, event: AdviceTab.Chosen) -> None:
-        tab = self._tabs.query_one(f"#{event.spot.view}", RequestTab)
-        tab.aim = event.spot
-        self.action_tab(event.spot.view)
-        self.select(event.spot.call)
-
-    def action_step(self, by: int) -> None:
-        self.select(min(max(self.index + by, 0), len(self.analysis.calls) - 1))
-
-    def action_jump(self, index: int) -> None:
-        self.select(index % len(self.analysis.calls))
-
-    @work(thread=True)
-    def action_next_miss(self) -> None:
-        self._hand_over(lambda analysis: analysis.next_miss(self.index), self._show_miss)
-
-    def _show_miss(self, analysis: Analysis, index: int | None) -> None:
-        if index is None:
-            self.notify("No request misses the cache.")
-            return
-        self.select(min(index, len(self.analysis.calls) - 1))
-        if self._tabs.active_pane is not self._timeline:
-            self.action_tab("diff")
-
-    def action_tab(self, name: str) -> None:
-        self._tabs.active = name
-        self._tabs.query_one(f"#{name}", RequestTab).take_focus()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "search" or not (isinstance(self.focused, Input) or self.screen.is_modal)
-
-    def action_search(self) -> None:
-        self._tabs.query_one(ContextTab).start_search()
-        self.action_tab("context")
-
-    def action_help(self) -> None:
-        bindings = Binding.make_bindings(
-            [
-                *self.BINDINGS,
-                *DiffTab.BINDINGS,
-                *DiffPanes.BINDINGS,
-                *TimelineTab.BINDINGS,
-                *AdviceList.BINDINGS,
-            ]
-        )
-        keys = [(self.get_key_display(key), key.tooltip) for key in bindings]
-        self.push_screen(HelpScreen(keys, self.analysis.recording.skipped))

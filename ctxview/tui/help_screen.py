@@ -17,24 +17,27 @@ from ctxview.render.palette import WARN
 from ctxview.render.text import visible
 
 _MOST_SKIPPED = 200
-_WIDGET_KEYS = (
-    ("↑ ↓", "Move in a list, or scroll"),
-    ("← →", "Close or open a branch"),
-    ("tab", "Next pane, to scroll it"),
-)
 
 
 class HelpScreen(ModalScreen[None]):
     AUTO_FOCUS = "VerticalScroll"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "close")]
 
-    def __init__(self, keys: Sequence[tuple[str, str]], skipped: Sequence[Skipped]) -> None:
+    def __init__(
+        self,
+        bindings: Sequence[BindingType],
+        more: Sequence[tuple[str, str]],
+        skipped: Sequence[Skipped] = (),
+    ) -> None:
+        """`more` has the keys that no binding describes, each with what it does."""
         super().__init__()
+        described = (each for each in (*bindings, *self.app.BINDINGS) if isinstance(each, Binding))
+        keys = [(self.app.get_key_display(each), each.tooltip) for each in described if each.tooltip]
         self._lines = []
         if skipped:
             problems = (Text(visible(str(problem)), WARN) for problem in skipped[:_MOST_SKIPPED])
             self._lines = [Text("Skipped", "bold"), *problems, Text()]
-        self._lines += [Text.assemble((f"{key:>4}  ", "bold"), does) for key, does in (*keys, *_WIDGET_KEYS)]
+        self._lines += [Text.assemble((f"{key:>4}  ", "bold"), does) for key, does in (*keys, *more)]
         self._lines.append(Text("\n~ marks a count that is not exact, + one that hides more."))
 
     def compose(self) -> ComposeResult:

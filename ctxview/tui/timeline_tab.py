@@ -85,7 +85,7 @@ class TimelineRows(RequestRows):
 
 class TimelineTab(RequestTab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "app.tab('diff')", "diff", tooltip="Timeline: open this request's diff"),
+        Binding("enter", "screen.tab('diff')", "diff", tooltip="Timeline: open this request's diff"),
     ]
 
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:

@@ -1,4 +1,4 @@
-"""The app on a recording that is still growing."""
+"""The main screen on a recording that is still growing."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ctxview.analysis import Analysis
 from ctxview.model.errors import CtxviewError
 from ctxview.render import verdict
 from ctxview.render.news import alarm
-from ctxview.tui.app import CtxviewApp
+from ctxview.tui.inspector import Inspector
 from ctxview.tui.request_tab import RequestTab
 from ctxview.watch import News, Watch
 
@@ -19,7 +19,7 @@ _MOST_ALARMS = 3
 _ALARM_SECONDS = 12
 
 
-class FollowingApp(CtxviewApp):
+class Following(Inspector):
     FOLLOWS = True
 
     @dataclass
@@ -44,7 +44,7 @@ class FollowingApp(CtxviewApp):
         except CtxviewError as error:
             self.post_message(RequestTab.Failed(error))
 
-    def on_following_app_grown(self, event: Grown) -> None:
+    def on_following_grown(self, event: Grown) -> None:
         """On the last request the cursor moves on with the recording. Elsewhere it stays where it is."""
         news, last = event.news, len(event.news.analysis.calls) - 1
         was_last = self.index == len(self.analysis.calls) - 1
