@@ -114,6 +114,7 @@ class Diff(Document, Spot):
     lost_tokens: int | None
     cost_usd: float | None
     fix: str | None
+    lesson: str | None
     notes: list[Note]
     differences: list[Difference]
     more_differences: bool
@@ -177,6 +178,7 @@ class Miss(Place):
     lost_tokens: int
     cost_usd: float | None
     fix: str
+    lesson: str
     kind: str
     summary: str
     against: int | None
@@ -222,6 +224,7 @@ class Finding(Place):
     request: int
     message: str
     fix: str
+    lesson: str
     tokens: int | None
     cost_usd: float | None
     measured: bool

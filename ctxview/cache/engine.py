@@ -52,8 +52,11 @@ class Entry:
         """Without times, no time passes."""
         return 0.0 if now is None or self.used is None else now - self.used
 
+    def left(self, now: float | None) -> float:
+        return LIFETIMES.get(self.ttl, LIFETIMES["5m"]) - self.idle(now)
+
     def is_alive(self, now: float | None) -> bool:
-        return self.absent is None and self.idle(now) <= LIFETIMES.get(self.ttl, LIFETIMES["5m"])
+        return self.absent is None and self.left(now) >= 0
 
 
 class Mark(NamedTuple):
@@ -63,6 +66,7 @@ class Mark(NamedTuple):
     key: int
     stored: bool
     written: int  # Tokens, since the breakpoint before it or the entry that was read.
+    tokens: int  # Of its whole prefix.
 
 
 class Place(NamedTuple):
@@ -141,6 +145,10 @@ class Cache:
         expected, actual = _place(prompt, lookup.slots), _place(prompt, read) if is_exact else None
         return Served(predicted, expected, actual, writer, marks, _up_to_1h(prompt, ruler)), lookup
 
+    def alive_at(self, now: float) -> dict[int, float]:
+        """The seconds that each entry has left, by its key."""
+        return {key: entry.left(now) for key, entry in self._entries.items() if entry.is_alive(now)}
+
     def add_server_entries(self, writer: int, call: Call, chain: Chain, start: int) -> None:
         """While it runs tools of its own for a request with a marker, the server caches their results."""
         for slots, slot in enumerate(chain.prompt.slots[start:], start + 1):
@@ -189,7 +197,7 @@ class Cache:
             is_written = stored and mark.covers > read_slots
             written = max((end if is_last else min(tokens, end)) - reached, 0) if is_written else 0
             reached += written
-            marks.append(Mark(mark, key, entry.absent is None, written))
+            marks.append(Mark(mark, key, entry.absent is None, written, tokens))
         return marks
 
 

@@ -39,9 +39,14 @@ class _OpensByDefault(click.Group):
         return super().parse_args(ctx, args if is_command else ["open", *args])
 
 
+_config_option = click.option(
+    "--config", metavar="FILE", help="Settings to use instead of the nearest ctxview.yaml."
+)
+
+
 def _recording_options(command: Command) -> Command:
     for option in (
-        click.option("--config", metavar="FILE", help="Settings to use instead of the nearest ctxview.yaml."),
+        _config_option,
         click.option(
             "--tokenizer",
             type=click.Choice(["auto", "estimate", "tiktoken", "ctok", "api"]),
@@ -97,6 +102,7 @@ def cli() -> None:
       ctxview a.json b.json           find the first byte where two requests differ
       ctxview check requests/         stop a cache break in a pipeline
       ctxview plan session.jsonl      see what each fix would save
+      ctxview learn                   learn how the cache works, by breaking it
 
     PATH is a file, a folder, or - for standard input.
     """
@@ -246,6 +252,25 @@ def redact(output: str | None, **options: Any) -> None:
     from ctxview.cli import redacting
 
     redacting.redact(output, **options)
+
+
+@cli.command()
+@_config_option
+@click.argument("names", metavar="[LESSON | sandbox | FILE...]", nargs=-1)
+def learn(names: tuple[str, ...], config: str | None) -> None:
+    """Learn the prefix model by breaking it: twelve short lessons, and a sandbox.
+
+    \b
+      ctxview learn              the course, from where you left it
+      ctxview learn 4            one lesson, by its number or its name
+      ctxview learn sandbox      free play
+      ctxview learn ours.yaml    your team's own lesson
+
+    In a pipe it checks any lesson files, and lists the lessons.
+    """
+    from ctxview.cli import learning
+
+    learning.learn(names, config)
 
 
 def main(args: list[str] | None = None) -> int:

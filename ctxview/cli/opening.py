@@ -43,6 +43,11 @@ def open_app(
 
         if (choice := Picker(Catalog()).run()) is None:
             return
+        if choice.path is None:
+            from ctxview.cli.learning import learn
+
+            learn((), config)
+            return
         files, follow = [choice.path], follow or choice.follow
     else:
         _print_catalog()
@@ -64,7 +69,7 @@ def _run(watch: Watch | None, analysis: Analysis, index: int | None) -> None:
     from ctxview.tui.inspector import Inspector
 
     first = partial(Following, watch) if watch else Inspector
-    CtxviewApp(partial(first, analysis, index)).run_or_raise()
+    CtxviewApp(partial(first, analysis, index), analysis.settings).run_or_raise()
 
 
 def _first_call(watch: Watch) -> Analysis:

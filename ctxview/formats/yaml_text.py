@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ import yaml
 from ctxview.model.errors import Malformed
 from ctxview.model.limits import MOST_DEPTH, check_expansion, too_deep
 from ctxview.model.models import YamlLoader
+from ctxview.model.values import Steps
 
 BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 _NODE = 4  # What an empty value takes in JSON, with its separator.
@@ -52,6 +53,46 @@ def yaml_as_json(content: bytes) -> bytes:
 def yaml_documents(content: bytes) -> list[bytes]:
     with _checked(content):
         return [_as_json(tree) for tree in yaml.load_all(content, _Loader) if tree is not None]
+
+
+def yaml_with_lines(content: bytes, typed: Container[str]) -> tuple[Any, dict[Steps, int]]:
+    """For a file that people write, with the line of each value.
+
+    Scalars stay text, so `No` and `1:30` are what they look like, but under the keys in `typed`.
+    """
+    lines: dict[Steps, int] = {(): 1}
+
+    def plain(node: yaml.Node, steps: Steps) -> Any:
+        if steps and steps[-1] in typed:
+            return json.loads(_as_json(loader.construct_document(node)))
+        if isinstance(node, yaml.SequenceNode):
+            lines.update({(*steps, n): item.start_mark.line + 1 for n, item in enumerate(node.value)})
+            return [plain(item, (*steps, n)) for n, item in enumerate(node.value)]
+        if not isinstance(node, yaml.MappingNode):
+            return node.value
+        if node not in merged:
+            _check_keys(node)
+            loader.flatten_mapping(node)
+            merged.add(node)
+        lines.update({(*steps, key.value): key.start_mark.line + 1 for key, _ in node.value})
+        return {key.value: plain(value, (*steps, key.value)) for key, value in node.value}
+
+    with _checked(content):
+        loader, merged = _Loader(content), set[yaml.Node]()
+        root = loader.get_single_node()
+        return root and plain(root, ()), lines
+
+
+def _check_keys(node: yaml.MappingNode) -> None:
+    seen = set()
+    for key, _ in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise yaml.MarkedYAMLError(
+                None, None, "text that starts with { or [ needs quotes", key.start_mark
+            )
+        if key.value in seen:
+            raise yaml.MarkedYAMLError(None, None, f"{key.value} is given twice", key.start_mark)
+        seen.add(key.value)
 
 
 def _as_json(tree: object) -> bytes:

@@ -108,6 +108,11 @@ class ModelTable:
         self._overrides = {table_id(name): fields for name, fields in (overrides or {}).items()}
         self._models: dict[str, Model] = {}
 
+    def priced(self) -> list[str]:
+        """The ids that have a price, as the API spells them."""
+        own = (name for name, fields in self._overrides.items() if "prices" in fields)
+        return [f"claude-{name}" for name in dict.fromkeys([*_table()["prices"], *own])]
+
     def __getitem__(self, spelling: str) -> Model:
         name = table_id(spelling)
         if name not in self._models:

@@ -25,9 +25,9 @@ from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.lifetimes import retime, timed_programs
 from ctxview.planner.traffic import Draft, Traffic, true_size
 
-_EVERY = {"5m": 240, "1h": 3300}  # Seconds.
+PING_EVERY = {"5m": 240, "1h": 3300}  # Seconds.
 _RETIMING = {"5m": Fix.TTL_5M, "1h": Fix.TTL_1H}
-_MOST_PINGS = 60  # In one pause. By then they cost more than a write, at any model's prices.
+MOST_PINGS = 60  # In one pause. By then they cost more than a write, at any model's prices.
 _WRITE_IN_READS = 11.5  # Only to choose the limit. What it costs is left to the replay.
 _PLACEHOLDER = "."
 _SAME = "<as in the last request, markers included>"
@@ -38,7 +38,7 @@ Pause = tuple[int, float]  # The call that it follows, and its seconds.
 
 def keep_alive(traffic: Traffic, before: Draft) -> Iterator[Draft]:
     """With either TTL, and for each conversation or only for the tools and system prompt."""
-    for ttl, is_whole in product(_EVERY, (True, False)):
+    for ttl, is_whole in product(PING_EVERY, (True, False)):
         programs, schedules = [], []
         for program in timed_programs(traffic):
             pauses = list(_pauses(traffic, before, program, is_whole))
@@ -48,9 +48,9 @@ def keep_alive(traffic: Traffic, before: Draft) -> Iterator[Draft]:
         calls, changes, _ = retime(traffic, before, _RETIMING[ttl], programs)
         pings: list[tuple[int, Call]] = []
         for pauses, limit in schedules:
-            if own := list(_pings(traffic, calls, pauses, _EVERY[ttl], limit, is_whole)):
+            if own := list(_pings(traffic, calls, pauses, PING_EVERY[ttl], limit, is_whole)):
                 changes += (
-                    _change(calls[own[0][0]].request, *own[0], _EVERY[ttl], limit, is_whole, len(own)),
+                    _change(calls[own[0][0]].request, *own[0], PING_EVERY[ttl], limit, is_whole, len(own)),
                 )
                 pings += own
         if pings:
@@ -73,7 +73,7 @@ def _sent(pause: float, every: int, limit: int) -> int:
 
 def _limit(traffic: Traffic, pauses: list[Pause], ttl: str) -> int:
     """How many pings to send before giving up. 0 if they would bridge no pause."""
-    every, life = _EVERY[ttl], LIFETIMES[ttl]
+    every, life = PING_EVERY[ttl], LIFETIMES[ttl]
     long = [(traffic.recorded.replay.turn(n).tokens or 0, pause) for n, pause in pauses if pause > every]
     needed = {math.ceil((pause - life) / every) for _, pause in long if life < pause < math.inf}
 
@@ -83,7 +83,7 @@ def _limit(traffic: Traffic, pauses: list[Pause], ttl: str) -> int:
             for tokens, pause in long
         )
 
-    return max(sorted(limit for limit in needed if limit <= _MOST_PINGS), key=gain, default=0)
+    return max(sorted(limit for limit in needed if limit <= MOST_PINGS), key=gain, default=0)
 
 
 def _pings(

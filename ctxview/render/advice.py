@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from ctxview.learn.syllabus import LESSON_FOR_RULE
 from ctxview.lint.check import Check
 from ctxview.lint.findings import Finding, View
 from ctxview.planner.fixes import Fix
 from ctxview.planner.plan import Option, Plan
-from ctxview.render import findings
+from ctxview.render import findings, links
 from ctxview.render import plan as plans
 from ctxview.render.palette import FAINT, GOOD
 from ctxview.render.text import dollars, visible
@@ -38,6 +39,7 @@ class Entry(NamedTuple):
     detail: list[Text]
     spot: Spot
     rank: tuple[float, ...]
+    lesson: str | None = None
 
 
 def _row(usd: float | None, label: tuple[str, str], words: str, aside: str) -> Text:
@@ -49,10 +51,14 @@ def _row(usd: float | None, label: tuple[str, str], words: str, aside: str) -> T
 def _of_finding(finding: Finding) -> Entry:
     label, tokens = (finding.level, findings.LEVEL_STYLES[finding.level]), finding.tokens or 0
     row = _row(finding.cost_usd, label, finding.message.removesuffix("."), f"request {finding.call + 1}")
-    detail = [Text(f"In {findings.whereabouts(finding)}", FAINT), *findings.body(finding)]
+    lesson = LESSON_FOR_RULE[finding.rule]
+    detail = [
+        Text(f"In {findings.whereabouts(finding)}", FAINT),
+        *links.with_link(findings.body(finding), lesson),
+    ]
     spot = Spot(finding.view, finding.call, finding.path, finding.offset)
     rank = finding.cost_usd or 0, 0, LEVELS.index(finding.level), tokens
-    return Entry(finding.rule.id, row, detail, spot, rank)
+    return Entry(finding.rule.id, row, detail, spot, rank, lesson)
 
 
 def _of_option(plan: Plan, option: Option) -> Entry:

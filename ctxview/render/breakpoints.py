@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,10 +12,21 @@ from rich.text import Text
 from ctxview.analysis import Inspection
 from ctxview.cache.sharing import Narrowing, Share
 from ctxview.context.items import Item
-from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Region, Scope
+from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Scope
 from ctxview.model.request import Gap
 from ctxview.render.context import item_amount, share_out
-from ctxview.render.palette import BAD, FAINT, GOOD, SCOPE_COLOURS, SCOPE_NAMES, WARN, WRITTEN, look, titled
+from ctxview.render.palette import (
+    BAD,
+    FAINT,
+    GOOD,
+    SCOPE_COLOURS,
+    SCOPE_NAMES,
+    WARN,
+    WRITTEN,
+    Look,
+    look,
+    titled,
+)
 from ctxview.render.text import amount, cell, place, visible
 from ctxview.replay.uses import Use
 
@@ -38,28 +49,34 @@ _FATES: dict[str | None, tuple[str, str, str]] = {
 class _Run(NamedTuple):
     stretch: int  # How many breakpoints come before it.
     tier: str
-    region: Region
+    look: Look
 
 
 def number(index: int) -> str:
     return f"[{index + 1}]"
 
 
-def _runs(view: Inspection) -> list[tuple[_Run, int]]:
+def _runs(view: Inspection, paint: Callable[[Item], Look]) -> list[tuple[_Run, int]]:
     ends = [share.breakpoint.covers for share in view.shares]
 
     def run_of(item: Item) -> _Run:
         region = item.label.region
         unplaced = {UNRECORDED: "unrecorded", SYSTEM_TOOLS: "tools", SYSTEM_PROMPT: "system"}
         tier = item.slot.tier if item.slot else unplaced.get(region, "messages")
-        return _Run(bisect_right(ends, item.position), tier, region)
+        return _Run(bisect_right(ends, item.position), tier, paint(item))
 
     return [(run, sum(item.tokens for item in items)) for run, items in groupby(view.breakdown.items, run_of)]
 
 
-def bar(view: Inspection, selected: int | None, width: int) -> Text:
+def by_region(item: Item) -> Look:
+    return look(item.label.region)
+
+
+def bar(
+    view: Inspection, selected: int | None, width: int, paint: Callable[[Item], Look] = by_region
+) -> Text:
     """The tiers' names over the bar. What the selected breakpoint does not cover is left unlit."""
-    runs = _runs(view)
+    runs = _runs(view, paint)
     widths = share_out(
         max(width - sum(map(len, map(number, range(len(view.shares))))), 1), [tokens for _, tokens in runs]
     )
@@ -72,7 +89,7 @@ def bar(view: Inspection, selected: int | None, width: int) -> Text:
         marks = run.stretch
         if cells:
             tier_starts.setdefault(run.tier, len(drawn))
-        glyph, colour = look(run.region)
+        glyph, colour = run.look
         lit = selected is None or run.stretch <= selected
         drawn.append((glyph if lit else "░") * cells, colour if lit else FAINT)
     tiers = Text(style=FAINT)
@@ -82,7 +99,7 @@ def bar(view: Inspection, selected: int | None, width: int) -> Text:
     return Text("\n").join([cell(tiers, width), drawn])
 
 
-def _reach(share: Share) -> Text:
+def reach(share: Share) -> Text:
     if share.cacheable is False:
         return Text("probably too short" if share.near_minimum else "too short to cache", BAD)
     return Text(
@@ -117,7 +134,7 @@ def summary(view: Inspection, uses: Sequence[Use], index: int) -> Text:
         (f"{number(index)} ", "bold"),
         cell(mark.path, max(len(other.breakpoint.path) for other in view.shares)),
         f"  {visible(mark.ttl)} {amount(share.tokens):>7}  ",
-        cell(_reach(share), max(_reach(other).cell_len for other in view.shares)),
+        cell(reach(share), max(reach(other).cell_len for other in view.shares)),
         Text("  ") + _uses(uses[index]) if uses else "",
         ("  automatic", FAINT) if mark.automatic else "",
         (f"  {share.sessions} of {view.sessions} sessions", FAINT) if share.sessions else "",

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
 
+from ctxview.learn.syllabus import LESSON_FOR_RULE
 from ctxview.lint.check import Check
 from ctxview.lint.findings import Finding
 from ctxview.model.calls import Where
@@ -30,6 +31,7 @@ def _finding(check: Check, finding: Finding) -> Json:
         "offset": finding.offset,
         "message": finding.message,
         "fix": finding.fix,
+        "lesson": LESSON_FOR_RULE[finding.rule],
         "tokens": finding.tokens,
         "cost_usd": rounded(finding.cost_usd),
         "measured": finding.is_measured,

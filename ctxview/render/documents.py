@@ -12,6 +12,7 @@ from ctxview.cache.sharing import Share
 from ctxview.context.items import Item
 from ctxview.diff.changes import Edited, outline
 from ctxview.diff.explanation import Diff
+from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.values import Json
 from ctxview.replay.uses import Use, uses_of
 
@@ -125,6 +126,7 @@ def diff_document(analysis: Analysis, diff: Diff) -> Json:
         "lost_tokens": diff.lost,
         "cost_usd": rounded(diff.cost_usd),
         "fix": diff.fix,
+        "lesson": lesson_for_diff(diff),
         "notes": [note._asdict() for note in diff.notes],
         "differences": differences[:_MOST_DIFFERENCES],
         "more_differences": len(differences) > _MOST_DIFFERENCES,

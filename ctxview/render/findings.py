@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from ctxview.learn.syllabus import LESSON_FOR_RULE
 from ctxview.lint.check import Check
 from ctxview.lint.findings import Finding
+from ctxview.render import links
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN
 from ctxview.render.text import amount, counted, dollars, place, visible
 from ctxview.rulebook import LEVELS, Level, Rule
@@ -64,7 +66,7 @@ def finding_lines(check: Check, finding: Finding) -> Iterator[Text]:
         f": {whereabouts(finding)}",
         (f"  {visible(file)}{f':{line}' if line else ''}", FAINT),
     )
-    yield from (Text("  ") + each for each in body(finding))
+    yield from (Text("  ") + each for each in (*body(finding), *links.command(LESSON_FOR_RULE[finding.rule])))
 
 
 def tally(check: Check) -> Text:

@@ -12,8 +12,9 @@ from rich.text import Text
 from ctxview.analysis import Analysis, Inspection
 from ctxview.cache.threads import MAIN
 from ctxview.diff.explanation import Diff
+from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.models import table_id
-from ctxview.render import breakpoints, context, diff_rows, diff_sections, money, verdict
+from ctxview.render import breakpoints, context, diff_rows, diff_sections, links, money, verdict
 from ctxview.render.palette import BAD, FAINT, GOOD
 from ctxview.render.text import cell, place, short_model, visible
 from ctxview.replay.totals import Totals
@@ -63,6 +64,7 @@ def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
     yield from verdict.answer(diff)
     yield from verdict.bar(diff, width)
     yield from verdict.notes(diff.notes)
+    yield from links.command(lesson_for_diff(diff))
     yield from side_by_side(diff, width, colour)
     if diff.harmless:
         yield Text("\nDifferences that do no harm", "bold")

@@ -13,6 +13,7 @@ GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
 WRITTEN = "#3f8ae0"
 MARK = f"bold underline #ffffff on {BAD}"
 GONE, COME = f"bold {BAD}", f"bold {GOOD}"  # Text that only the left side has, and only the right.
+KEY = f"bold {WRITTEN}"  # One to press.
 MATCH = f"bold reverse {WARN}"
 
 

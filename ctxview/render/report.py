@@ -9,9 +9,10 @@ from rich.text import Text
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
 from ctxview.diff.notes import on_loss
+from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Call
 from ctxview.model.models import table_id
-from ctxview.render import money, verdict
+from ctxview.render import links, money, verdict
 from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
 from ctxview.render.tables import Cell, table
@@ -86,7 +87,7 @@ def _misses(analysis: Analysis, names: Names, most: int | None) -> Iterator[Text
         if others:
             cost = money.usd(Sum.of(other.cost_usd for _, other in others))
             lines.append(Text(f"And {len(others):,} more like it: {cost}.", FAINT))
-        yield from (Text("  ") + line for line in lines)
+        yield from (Text("  ") + line for line in (*lines, *links.command(LESSON_FOR_KIND.get(miss.kind))))
     if alike:
         yield Text("`ctxview diff -r N` on the same input shows request N beside the one before it.", FAINT)
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
+from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.models import table_date
 from ctxview.model.usage import USAGE_FIELDS
 from ctxview.model.values import Json
@@ -43,6 +44,7 @@ def _miss(miss: Loss, against: int | None) -> Json:
         "lost_tokens": miss.tokens,
         "cost_usd": rounded(miss.cost_usd),
         "fix": miss.fix,
+        "lesson": LESSON_FOR_KIND[miss.kind],
         "kind": miss.kind.id,
         "summary": miss.summary,
         "against": against,

@@ -11,9 +11,10 @@ from ctxview.analysis import Analysis
 from ctxview.cache.cost import Split
 from ctxview.cache.engine import LIFETIMES, falls_short
 from ctxview.diff.notes import on_loss
+from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.models import table_id
 from ctxview.model.values import duration
-from ctxview.render import money, verdict
+from ctxview.render import links, money, verdict
 from ctxview.render.context import share_out
 from ctxview.render.lanes import Lanes
 from ctxview.render.names import Names
@@ -109,7 +110,8 @@ class Rows:
             legend.pop()
         return self._line(titles | {"bar": Text(" ").join(legend)})
 
-    def row(self, index: int) -> Text:
+    def row(self, index: int, note: str = "", names_miss: bool = True) -> Text:
+        """The note stands where no miss is named."""
         analysis = self._analysis
         call, turn = analysis.calls[index], analysis.replay.peek(index)
         cells = {
@@ -127,7 +129,7 @@ class Rows:
                 else self._bar(turn),
                 "tokens": Text(amount(turn.tokens, exact=bool(call.reported_tokens)) if turn.tokens else ""),
                 "cost": Text(money.usd(turn.bill.cost).replace("under ", "<") if turn.bill else ""),
-                "miss": _miss(turn),
+                "miss": (_miss(turn) if names_miss else None) or Text(note, FAINT),
             }
         return self._line(cells)
 
@@ -199,7 +201,8 @@ def detail(analysis: Analysis, index: int, summary: Summary | None) -> Iterator[
             yield Text("It is a side call, sent so by design, and is not counted as a miss.", FAINT)
         else:
             price = [verdict.price(turn.loss)] if turn.loss.tokens else []
-            yield Text(" ").join([*price, Text(turn.loss.fix)])
+            fix = Text(" ").join([*price, Text(turn.loss.fix)])
+            yield from links.with_link([fix], LESSON_FOR_KIND.get(turn.loss.kind))
             yield from verdict.notes(on_loss(turn.loss))
         if turn.unshared:
             yield Text("It starts a thread, so this is not counted as a miss.", FAINT)

@@ -68,6 +68,10 @@ class Replay:
                     self._turns.append(self._play(self.done))
         return self._turns[index]
 
+    def alive_at(self, now: float) -> dict[int, float]:
+        """The entries that the turns played so far have left."""
+        return self._cache.alive_at(now)
+
     def abandon(self) -> None:
         """Lets go of every thread that waits for a turn."""
         self._abandoned = True

@@ -115,6 +115,7 @@ class AdviceTab(RequestTab):
     def on_option_list_option_highlighted(self) -> None:
         if self._list.highlighted is not None:
             entry = self._entries[self._list.highlighted]
+            self.lesson = entry.lesson
             self._show(entry.name, entry.detail)
 
     def _show(self, title: str, lines: list[Text]) -> None:

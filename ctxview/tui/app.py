@@ -1,4 +1,4 @@
-"""The app: what all screens have in common."""
+"""The app: what all screens have in common, and the ways between them."""
 
 from __future__ import annotations
 
@@ -9,8 +9,15 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from ctxview.learn.progress import Progress
+from ctxview.learn.sandbox import Sandbox
 from ctxview.model.errors import CtxviewError
+from ctxview.settings import Settings
+from ctxview.tui.going import ToInspector, ToLessons, ToSandbox
+from ctxview.tui.inspector import Excursion
+from ctxview.tui.lesson_screen import LessonScreen
 from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.sandbox_screen import SandboxScreen
 
 
 class CtxviewApp(App[None]):
@@ -22,9 +29,9 @@ class CtxviewApp(App[None]):
         Binding("q", "quit", "quit", tooltip="Quit"),
     ]
 
-    def __init__(self, first: Callable[[], Screen[None]]) -> None:
+    def __init__(self, first: Callable[[], Screen[None]], settings: Settings | None = None) -> None:
         super().__init__()
-        self._first = first
+        self._first, self._settings = first, settings
         self.failure: CtxviewError | None = None
 
     def get_default_screen(self) -> Screen[None]:
@@ -38,3 +45,20 @@ class CtxviewApp(App[None]):
     def on_request_tab_failed(self, event: RequestTab.Failed) -> None:
         self.failure = event.error
         self.exit()
+
+    def on_to_inspector(self, event: ToInspector) -> None:
+        self.push_screen(Excursion(event.analysis, event.index, event.tab))
+
+    def on_to_lessons(self, event: ToLessons) -> None:
+        self.push_screen(LessonScreen(event.lessons, Progress()))
+
+    def on_to_sandbox(self, event: ToSandbox) -> None:
+        if event.request is None:
+            self.push_screen(SandboxScreen(Sandbox.new(self._settings)))
+            return
+        analysis, index = event.request
+        self.push_screen(
+            SandboxScreen(Sandbox.on(analysis, index), f"request {index + 1} of {analysis.recording.name}")
+        )
+        if gap := analysis.calls[index].request.gap:
+            self.notify(f"{gap.value} The sandbox has only what is recorded.", severity="warning")

@@ -15,8 +15,9 @@ from textual.worker import get_current_worker
 
 from ctxview.analysis import Analysis, Inspection
 from ctxview.diff.explanation import Diff
+from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.errors import CtxviewError
-from ctxview.render import diff_rows, diff_sections, verdict
+from ctxview.render import diff_rows, diff_sections, links, verdict
 from ctxview.render.palette import FAINT
 from ctxview.render.passages import Section
 from ctxview.render.text import ToWidth, place, visible
@@ -32,7 +33,7 @@ _SCROLLBAR = 1  # Columns that the panes give up, which the rows above and below
 
 class DiffTab(RequestTab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("d", "difference(1)", "difference", tooltip="Diff: next difference"),
+        Binding("d", "difference(1)", "change", tooltip="Diff: next difference"),
         Binding("D", "difference(-1)", show=False, tooltip="Diff: previous difference"),
         Binding("p", "pin", "pin", tooltip="Diff: pin this request as the left side, or unpin"),
         Binding("escape", "fold", show=False, tooltip="Diff: fold everything again"),
@@ -80,6 +81,7 @@ class DiffTab(RequestTab):
 
     def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
         self._names.display = bool(sections)
+        self.lesson = lesson = lesson_for_diff(diff) if diff else None
         if diff is None:
             self._verdict.update(Text(_PINNED if is_pinned_one else _FIRST, "bold"))
             self._panes.show([])
@@ -87,7 +89,9 @@ class DiffTab(RequestTab):
         self._verdict.update(
             ToWidth(
                 lambda width: Group(
-                    *verdict.answer(diff), *verdict.bar(diff, width), *verdict.notes(diff.notes)
+                    *links.with_link(verdict.answer(diff), lesson),
+                    *verdict.bar(diff, width),
+                    *verdict.notes(diff.notes),
                 )
             )
         )

@@ -14,6 +14,8 @@ from textual.widgets import Footer, Input, Static, TabbedContent
 from textual.worker import get_current_worker
 
 from ctxview.analysis import Analysis, Inspection
+from ctxview.learn.reading import built_in
+from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
 from ctxview.render.pages import title
@@ -22,8 +24,10 @@ from ctxview.replay.summary import Summary
 from ctxview.tui.advice_tab import AdviceList, AdviceTab
 from ctxview.tui.breakpoints_tab import BreakpointsTab
 from ctxview.tui.context_tab import ContextTab
+from ctxview.tui.course import LearnTab
 from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.diff_tab import DiffTab
+from ctxview.tui.going import ToLessons, ToSandbox
 from ctxview.tui.help_screen import HelpScreen
 from ctxview.tui.request_list import RequestRows
 from ctxview.tui.request_tab import RequestTab
@@ -52,23 +56,28 @@ class Inspector(Screen[None]):
         Binding("3", "tab('diff')", show=False, tooltip="Diff"),
         Binding("4", "tab('timeline')", show=False, tooltip="Timeline"),
         Binding("5", "tab('advice')", show=False, tooltip="Advice"),
+        Binding("6", "tab('learn')", show=False, tooltip="Learn"),
+        Binding("l", "learn", show=False, tooltip="Open the lesson for this miss or finding"),
+        Binding("e", "sandbox", "edit", tooltip="Open this request in the sandbox"),
         # With priority it is handled before the next key, so quick typing lands in the search box.
         Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
         Binding("question_mark", "help", "keys", tooltip="This list"),
     ]
 
-    def __init__(self, analysis: Analysis, index: int | None = None) -> None:
+    def __init__(self, analysis: Analysis, index: int | None = None, tab: str = "") -> None:
         super().__init__()
         self.analysis = analysis
         self.index = analysis.index_of(None) if index is None else index
+        self._first = tab or (
+            "timeline" if self.FOLLOWS else "diff" if analysis.recording.sides else "context"
+        )
         self.view: Inspection | None = None
         self._inspecting = False
         self._summary: Summary | None = None
 
     def compose(self) -> ComposeResult:
-        first = "timeline" if self.FOLLOWS else "diff" if self.analysis.recording.sides else "context"
         self._title = Static(id="title")
-        self._tabs = TabbedContent(initial=first)
+        self._tabs = TabbedContent(initial=self._first)
         self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
         yield self._title
         with self._tabs:
@@ -77,6 +86,7 @@ class Inspector(Screen[None]):
             yield DiffTab("3 Diff", self.analysis, id="diff")
             yield self._timeline
             yield AdviceTab("5 Advice", self.analysis, id="advice")
+            yield LearnTab("6 Learn", id="learn")
         yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
@@ -189,7 +199,37 @@ class Inspector(Screen[None]):
         self._tabs.query_one(ContextTab).start_search()
         self.action_tab("context")
 
+    def action_learn(self, lesson: str = "") -> None:
+        tab, turn = self._tabs.active_pane, self.analysis.replay.peek(self.index)
+        of_miss = LESSON_FOR_KIND.get(turn.loss.kind) if turn and turn.loss else None
+        if chosen := lesson or (tab.lesson if isinstance(tab, RequestTab) else None) or of_miss:
+            self.post_message(ToLessons([built_in(chosen)]))
+        else:
+            self.action_tab("learn")
+
+    def action_sandbox(self) -> None:
+        self.post_message(ToSandbox((self.analysis, self.index)))
+
+    def on_screen_resume(self) -> None:
+        if isinstance(tab := self._tabs.active_pane, LearnTab):
+            tab.take_focus()
+
     def action_help(self) -> None:
         owners = (Inspector, DiffTab, DiffPanes, TimelineTab, AdviceList)
         bindings = [binding for owner in owners for binding in owner.BINDINGS]
         self.app.push_screen(HelpScreen(bindings, _WIDGET_KEYS, self.analysis.recording.skipped))
+
+
+class Excursion(Inspector):
+    """The same tabs over the requests of a lesson or the sandbox."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "back", priority=True, key_display="Esc"),
+        Binding("e", "sandbox", show=False),
+    ]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("search", "back") or not isinstance(self.focused, Input)
+
+    def action_back(self) -> None:
+        self.dismiss()

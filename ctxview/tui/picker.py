@@ -21,7 +21,7 @@ _MARGINS = 4  # The padding on both sides, the scrollbar, and a gap before it.
 
 
 class Choice(NamedTuple):
-    path: Path
+    path: Path | None  # None for the course.
     follow: bool
 
 
@@ -35,6 +35,7 @@ class Picker(App[Choice]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "follow", "follow"),
         Binding("s", "samples", "samples"),
+        Binding("l", "learn", "learn"),
         Binding("t", "toggle_dark", show=False),
         Binding("q,escape", "quit", "quit"),
     ]
@@ -95,6 +96,9 @@ class Picker(App[Choice]):
     def action_follow(self) -> None:
         if (index := self._list.highlighted) is not None and (path := self._rows[index].path):
             self.exit(Choice(path, follow=True))
+
+    def action_learn(self) -> None:
+        self.exit(Choice(None, follow=False))
 
     def action_samples(self) -> None:
         self._list.scroll_end(animate=False, immediate=True)

@@ -21,6 +21,7 @@ class RequestTab(TabPane):
 
     view: Inspection | None = None
     aim: Spot | None = None  # To be shown as soon as its request is.
+    lesson: str | None = None  # For what it shows, where that may be other than the request's miss.
 
     def present(self, view: Inspection) -> None:
         if view is not self.view:

@@ -1,0 +1,27 @@
+"""Asks the app for another screen. The screens lead to each other, and this way none imports the next."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from ctxview.analysis import Analysis
+from ctxview.learn.lessons import Lesson
+
+
+@dataclass
+class ToInspector(Message):
+    analysis: Analysis
+    index: int
+    tab: str
+
+
+@dataclass
+class ToLessons(Message):
+    lessons: list[Lesson]  # The first is opened, and each leads on to the next.
+
+
+@dataclass
+class ToSandbox(Message):
+    request: tuple[Analysis, int] | None = None  # To play with, instead of a made-up one.
