@@ -23,7 +23,7 @@ from ctxview.model.prompt import Tier
 from ctxview.replay.totals import Totals, add_up
 from ctxview.replay.turns import Turn
 
-Unit = Literal["tokens", "exact", "usd", "share", "times", "word", "text"]
+Unit = Literal["tokens", "exact", "usd", "share", "ratio", "word", "text"]
 IN_TEXT = re.compile(r"(?<!\{)\{([a-z][\w@ /-]*)\}(?!\})")
 _TERM = re.compile(r"(\w+)(?:@(last|[1-9][0-9]{0,5})(-(?:[1-9][0-9]{0,5})?)?)?")
 _CONDITION = re.compile(r"(.+?)\s*(<=|>=|!=|<|>|=|\bhas\b|\blacks\b)\s*(.+)", re.DOTALL)
@@ -135,8 +135,7 @@ def figure(written: str, outcome: Outcome, start: Outcome) -> Value:
         return first
     if isinstance(first.amount, str) or isinstance(others[0].amount, str):
         raise CtxviewError(f"{written}: only numbers can be divided")
-    ratio = _ratio(first.amount, others[0].amount)
-    return Value(ratio, "times" if ratio and ratio >= 1.5 else "share")
+    return Value(_ratio(first.amount, others[0].amount), "ratio")
 
 
 def _term(written: str, outcome: Outcome, start: Outcome) -> Value:

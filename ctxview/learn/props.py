@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from ctxview.learn.draft import Part, Piece
+from ctxview.learn.texts import text_in
 from ctxview.model.blocks import text_block
 from ctxview.model.prompt import Tier
 from ctxview.model.values import Json
@@ -14,6 +15,7 @@ from ctxview.tokens.tokenizers import choose_tokenizer
 
 _KINDS = ("tool", "system", "user", "assistant", "history")
 _FILLER = "{{filler}}"  # Where the padding goes, if not at the end.
+_FILLING = "(The rest of {} goes on like this, as filler.)"
 MOST_TOKENS = 1_000_000
 
 
@@ -76,11 +78,17 @@ class Prop(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def _padded(text: str, name: str, tokens: float) -> str:
     count = choose_tokenizer("estimate", 0).tokens_in
-    line = f"(The rest of {name} goes on like this, as filler.)"
+    line = _FILLING.format(name)
     lines = round((tokens - count(text, "v1")) / count(line + "\n", "v1"))
     if _FILLER in text:
         return text.replace(_FILLER, "\n".join([line] * lines), 1)
     return "\n".join([text] * bool(text) + [line] * lines) or line
+
+
+def opening_of(piece: Piece) -> str:
+    """Its text, as far as any filler."""
+    text, found, _ = text_in(piece).partition("\n" + _FILLING.partition("{}")[0])
+    return text + " …" * bool(found)
 
 
 # What the sandbox can add, by the words in its menu.

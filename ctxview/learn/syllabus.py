@@ -25,7 +25,8 @@ _RULES = {
 COURSE = tuple(_RULES)
 LESSON_FOR_RULE = {rule: lesson for lesson, rules in _RULES.items() for rule in rules}
 LESSON_FOR_KIND = {kind: LESSON_FOR_RULE[rule] for kind, rule in RULE_FOR.items()} | {
-    Kind.COMPACTION: "compaction"
+    Kind.COMPACTION: "compaction",
+    Kind.COUNTER: "messages",  # More often an edit than a counter.
 }
 
 

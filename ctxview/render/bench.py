@@ -9,7 +9,7 @@ from rich.text import Text
 from ctxview.context.regions import excerpt
 from ctxview.learn.draft import Draft, Piece
 from ctxview.learn.outcome import Fate, Held, Outcome
-from ctxview.learn.texts import text_in
+from ctxview.learn.props import opening_of
 from ctxview.model.models import table_id
 from ctxview.model.values import duration
 from ctxview.render import breakpoints, money, timeline, verdict
@@ -65,12 +65,12 @@ class BlockRows:
         room = width - _ROLE - self._name_width - _TOKENS - _FATE - _MARK - 3
         differs = Text("✗ differs ", f"bold {BAD}") if fate and fate.differs and self._shows_cause else Text()
         line = Text.assemble(
-            cell(roles.pop() if len(roles) == 1 else "history", _ROLE + 1, FAINT),
+            cell(roles.pop() if len(roles) == 1 else "turns", _ROLE + 1, FAINT),
             cell(_name(piece), self._name_width, "strike" if piece.left_out else "bold" if is_own else FAINT),
             f"{amount(fate.tokens) if fate and fate.billings else '':>{_TOKENS}} ",
             cell(self._billing(piece, fate), _FATE),
             cell(self._mark(piece, fate), _MARK + 1),
-            cell(differs + Text(visible(excerpt(text_in(piece), max(room, 1))), FAINT), room),
+            cell(Text.assemble(differs, (visible(excerpt(opening_of(piece), max(room, 1))), FAINT)), room),
         )
         if piece.left_out:
             line.stylize(FAINT)
@@ -78,7 +78,7 @@ class BlockRows:
 
     @property
     def _shows_cause(self) -> bool:
-        return self._is_labelled and self._turn.miss is not None
+        return self._is_labelled and self._turn.waste is not None and self._turn.waste.at_divergence
 
     def _billing(self, piece: Piece, fate: Fate | None) -> Text:
         if fate is None or not fate.billings:
@@ -137,9 +137,9 @@ def result(outcome: Outcome, index: int, is_labelled: bool) -> Text:
     return line + Text(f"  Too short to cache: {' '.join(short)}" if short else "", WARN)
 
 
-def cache_lines(held: list[Held], width: int, height: int) -> Iterator[Text]:
+def cache_lines(held: list[Held], is_now: bool, width: int, height: int) -> Iterator[Text]:
     """As many entries as fit, and a count of the rest."""
-    label = Text("Cache ", "bold")
+    label = Text.assemble(("Cache now " if is_now else "Cache before ", "bold"))
     if not held:
         yield label + Text("empty", FAINT)
         return
@@ -152,7 +152,7 @@ def cache_lines(held: list[Held], width: int, height: int) -> Iterator[Text]:
                 break
             lines.append(Text(" " * len(label)) + words)
         else:
-            lines[-1] += (Text(" │ ", FAINT) if shown else Text()) + words
+            lines[-1] += Text.assemble((" │ " if shown else "", FAINT), words)
     yield from (cell(line, width) for line in lines)
 
 

@@ -34,8 +34,8 @@ def shown(value: Value) -> str:
         return dollars(number)
     if unit == "share":
         return f"{whole_percent(number)}%"
-    if unit == "times":
-        return f"{number:.1f}×"
+    if unit == "ratio":
+        return f"{number:.0%}" if number < 1.5 else f"{number:.1f}×"
     return amount(round(number), exact=not number) if unit == "tokens" else f"{round(number):,}"
 
 

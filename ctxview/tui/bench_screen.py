@@ -65,7 +65,7 @@ def actions_of(bindings: list[BindingType]) -> set[str]:
 
 
 class BenchScreen(Screen[None]):
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (140, "wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "short"), (36, "tall")]  # noqa: RUF012
     table: Table
     bench: BenchView
     watched = 0

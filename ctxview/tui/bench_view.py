@@ -13,15 +13,18 @@ from textual.events import Click
 from textual.message import Message
 from textual.widgets import Static
 
-from ctxview.learn.draft import Draft
+from ctxview.learn.draft import Draft, Piece
 from ctxview.learn.outcome import Outcome
+from ctxview.learn.texts import text_in
 from ctxview.render import bench, timeline
 from ctxview.render.lanes import Lanes
-from ctxview.render.text import ToWidth
+from ctxview.render.text import ToWidth, visible
 from ctxview.tui.cursor_rows import CursorRows
+from ctxview.tui.text_view import TextView
 from ctxview.tui.typing_box import TypingBox
 
 _ROWS_FOR_EACH_OF_CACHE = 15
+_MOST_SHOWN = 10_000  # Characters.
 
 
 class Sight(NamedTuple):
@@ -38,18 +41,26 @@ class Blocks(CursorRows):
     class Opened(Message):
         pass
 
+    @dataclass
+    class Moved(Message):
+        piece: Piece
+
     def show(self, sight: Sight) -> None:
         self._rows = bench.BlockRows(
             sight.draft, sight.outcome, sight.watched, sight.is_told, sight.is_labelled
         )
-        self._editable = len(sight.draft.pieces)
+        self._pieces = sight.draft.pieces
         self.hold(len(self._rows))
         self.choose(self.cursor)
 
     def choose(self, index: int) -> None:
-        self.point_at(min(index, self._editable - 1))
-        if index >= self._editable:
+        self.point_at(min(index, len(self._pieces) - 1))
+        if index >= len(self._pieces):
             self.scroll_end(animate=False, immediate=True)
+
+    def point_at(self, index: int) -> None:
+        super().point_at(index)
+        self.post_message(self.Moved(self._pieces[index]))
 
     def row(self, index: int, width: int) -> Text:
         return self._rows.row(index, width)
@@ -87,7 +98,9 @@ class BenchView(Container):
         self._bar, self._result = Static(id="prefix"), Static(id="result")
         self._cache, self.blocks, self._requests = Static(id="cache"), Blocks(), Requests()
         self.typing = TypingBox(compact=True, highlight_cursor_line=False)
-        self._request = Vertical(self._bar, self.blocks, self.typing, self._result, id="request")
+        self._text = TextView()
+        self._text.can_focus = False
+        self._request = Vertical(self._bar, self.blocks, self._result, self._text, self.typing, id="request")
         self._traffic = Vertical(self._requests, self._cache, id="traffic")
         yield from (self._request, self._traffic)
 
@@ -102,7 +115,12 @@ class BenchView(Container):
         self._traffic.border_title = bench.totals(outcome, sent)
         self._requests.show(sight)
         held = outcome.held(index)
-        self._cache.update(ToWidth(lambda width: Group(*bench.cache_lines(held, width, self._cache_rows()))))
+        self._cache.update(
+            ToWidth(lambda width: Group(*bench.cache_lines(held, index >= sent, width, self._cache_rows())))
+        )
+
+    def on_blocks_moved(self, event: Blocks.Moved) -> None:
+        self._text.show(Text(visible(event.piece.name)), text_in(event.piece)[:_MOST_SHOWN])
 
     def _cache_rows(self) -> int:
         return max(self.screen.size.height // _ROWS_FOR_EACH_OF_CACHE, 1)

@@ -83,7 +83,7 @@ class LessonScreen(BenchScreen):
         if ask and phase == "ask":
             self._question.update(self._words(ask.question))
             self._answers.set_options([Text(f" {visible(choice)}") for choice in ask.choices])
-            self._answers.highlighted = 0
+            self._answers.highlighted = None  # So that one Enter too many gives no answer.
         (self._answers if phase == "ask" else self.bench.blocks).focus()
         self._title.update(render.heading(self.lesson, self.number))
         self._page.scroll_home(animate=False)
@@ -95,6 +95,7 @@ class LessonScreen(BenchScreen):
         self._is_met = self.phase == "goal" and self.table.is_met
         self._story.update(Group(*self._lines()))
         outcome, is_asking = self.table.outcome, self.phase == "ask"
+        self._watched_own = sum(not each.is_ping for each in outcome.sent[: self.watched])
         heading = f"Request {self.watched + 1} of {len(outcome.sent)}"
         is_told = not is_asking or self.round.unlabelled
         return Sight(
@@ -103,10 +104,8 @@ class LessonScreen(BenchScreen):
 
     def changed(self) -> None:
         """Keep-alives come and go between the requests, and the same one stays watched."""
-        sent = self.table.outcome.sent
-        own = [index for index, each in enumerate(sent) if not each.is_ping]
-        if self.watched not in own:
-            self.watched = next((index for index in own if index > self.watched), own[-1])
+        own = [index for index, each in enumerate(self.table.outcome.sent) if not each.is_ping]
+        self.watched = own[min(self._watched_own, len(own) - 1)]
         self.redraw()
         if self._is_met:
             self._note_progress()

@@ -10,7 +10,13 @@ rounds:
       - {user: handbook, text: The staff handbook., tokens: 30000}
       - {user: examples, text: Three questions that were answered well., tokens: 2500, mark: 5m}
     values:
-      question: ["How many days off do I get?", "Who approves travel?", "May I work from abroad?"]
+      question:
+        - How many days off do I get?
+        - Who approves travel?
+        - May I work from abroad?
+        - When is pay day?
+        - Can I bring my dog?
+        - Who pays for my laptop?
     after: [send, send, send, send, send, send]
     say: >-
       Each request asks a new question about the same handbook, with the same few-shot examples.
