@@ -110,7 +110,7 @@ class BenchScreen(Screen[None]):
                 "This block has no text." if writing is None else "This text is too long to edit here."
             )
             return
-        self._writing, self._untyped = writing, self.table.scene
+        self._typed_into, self._writing, self._untyped = self._at, writing, self.table.scene
         self.add_class("typing")
         self.bench.typing.open(self._piece.name, writing.text)
 
@@ -119,7 +119,7 @@ class BenchScreen(Screen[None]):
 
     def on_typing_box_typed(self, event: TypingBox.Typed) -> None:
         writing = self._writing._replace(text=event.text)
-        self._edit(edits.write, self._at, writing, amends=self.table.scene is not self._untyped)
+        self._edit(edits.write, self._typed_into, writing, amends=self.table.scene is not self._untyped)
 
     def on_typing_box_finished(self) -> None:
         if self.has_class("typing"):
