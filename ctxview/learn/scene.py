@@ -82,9 +82,12 @@ class Scene:
         return scene
 
     def turn(self, tokens: int = _TURN_TOKENS) -> Scene:
-        """Claude's reply and a new message join the history. A breakpoint on the last block moves along."""
+        """Claude's reply and a new message join the history. A breakpoint at its end moves along."""
         draft, repeated = self._with_history_as_sent()
         last = draft.index_of(draft.in_use[-1].name)
+        if not draft.pieces[last].ttl:  # The end may also be just before the blocks that change.
+            steady = [piece for piece in self.draft.in_use if piece not in repeated]
+            last = draft.index_of(steady[-1].name) if steady and steady[-1].tier == "messages" else last
         added = (
             Prop(assistant="reply", text="Here is my answer.", tokens=tokens),
             Prop(user="message", text="Thanks. What comes next?"),
