@@ -83,6 +83,7 @@ class BenchScreen(Screen[None]):
             change()
         except CtxviewError as error:
             words = visible(str(error))
+            self.app.clear_notifications()
             self.notify(f"{words[:1].upper()}{words[1:]}.", severity="warning", timeout=3, markup=False)
         self.changed()
 
@@ -188,21 +189,21 @@ class BenchScreen(Screen[None]):
 
     def action_menu(self) -> None:
         active = (each.binding for each in self.active_bindings.values() if each.node is self)
-        keys = {
-            f"{self.app.get_key_display(each):>5}  {each.tooltip}": each.key
+        actions = {
+            f"{self.app.get_key_display(each):>5}  {each.tooltip}": each.action
             for each in active
             if each.tooltip and each.action != "menu"
         }
-        self.ask(Menu("Do", list(keys)), lambda choice: self.app.simulate_key(keys[choice]))
+        self.ask(Menu("Do", list(actions)), lambda choice: self.call_later(self.run_action, actions[choice]))
 
     def ask(self, dialog: Screen[str], take: Callable[[str], None]) -> None:
         self.app.push_screen(dialog, lambda answer: take(answer) if answer else None)
 
-    def on_click(self, event: Click) -> None:
-        """Wherever a key is named, a click presses it."""
-        keys = {self.app.get_key_display(each.binding): key for key, each in self.active_bindings.items()}
+    async def on_click(self, event: Click) -> None:
+        """Wherever a key is named, a click does what it does."""
+        keys = {self.app.get_key_display(each.binding): each for each in self.active_bindings.values()}
         if key := keys.get(event.style.meta.get("key", "")):
-            self.app.simulate_key(key)
+            await self.app.run_action(key.binding.action, key.node)
 
     def action_undo(self) -> None:
         self.attempt(self.table.undo)

@@ -29,8 +29,12 @@ class _Dialog(ModalScreen[str]):
         yield self._box
 
     def on_click(self, event: Click) -> None:
-        if event.widget is self:
-            self.dismiss()
+        if event.screen_offset not in self._box.region:
+            self.answer(None)
+
+    def answer(self, answer: str | None) -> None:
+        if self.is_active:  # A second, quick answer would close the screen underneath.
+            self.dismiss(answer)
 
 
 class Menu(_Dialog):
@@ -41,7 +45,7 @@ class Menu(_Dialog):
         self._choices = choices
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self._choices[event.option_index])
+        self.answer(self._choices[event.option_index])
 
 
 class Line(_Dialog):
@@ -49,4 +53,4 @@ class Line(_Dialog):
         super().__init__(title, Input(suggestion))
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value)
+        self.answer(event.value)
