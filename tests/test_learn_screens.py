@@ -175,8 +175,16 @@ async def test_typing_keeps_what_it_cannot_show_and_the_result_is_saved():
         assert "[b]one[/b]␛[2J␍!" in shown
         assert "Saved" in await screen(pilot, "enter", "S", "enter")
         assert "never overwritten" in await screen(pilot, "S", "enter")
+        assert "directory" in await screen(pilot, "S", *"~nobody-here/x", "enter")
     (block,) = json.loads(Path("request.json").read_text())["messages"][0]["content"]
     assert block["text"] == recorded.replace("\r", "\r!")
+
+
+@synchronous
+async def test_a_request_without_recorded_text_stays_out_of_the_sandbox():
+    async with opened(analyse({"model": "claude-sonnet-4-6", "messages": []})) as pilot:
+        await pilot.press("e")
+        assert ["none of this request" in each.message for each in pilot.app._notifications] == [True]
 
 
 @synchronous

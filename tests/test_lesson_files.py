@@ -159,7 +159,7 @@ def test_two_windows_lose_nothing_of_each_others():
 @pytest.mark.parametrize(
     "content", [b"", b'{"version": 1, "rou', b'{"version": 2, "rounds_done": {}}', b"\xff"]
 )
-def test_progress_that_cannot_be_read_is_left_alone(content):
+def test_progress_that_cannot_be_read_is_left_alone(content, run):
     path = Progress().path
     path.parent.mkdir(parents=True)
     path.write_bytes(content)
@@ -167,6 +167,7 @@ def test_progress_that_cannot_be_read_is_left_alone(content):
     with pytest.raises(CtxviewError, match="progress is not saved"):
         progress.note(built_in("order"), 1)
     assert "damaged" in progress.problem and progress.is_done(built_in("order"))
+    assert "damaged" in run("learn")[2]
     assert path.read_bytes() == content
 
 

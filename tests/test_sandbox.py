@@ -74,6 +74,7 @@ def test_a_clock_in_the_last_message_stays_in_the_history_as_it_was_sent():
     assert sandbox.outcome.analysis.summary.totals.misses == 0
     times = [m["content"][-1]["text"][-8:] for m in saved(sandbox)["messages"] if m["role"] == "user"]
     assert times == ["09:00:00", "09:00:10", "09:00:20", "09:00:30"]
+    assert sandbox.draft.pieces[-1].name == "question_4"
 
 
 def test_undo_takes_back_edits_sends_and_time():

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ctxview.cli.actions import settings_from
-from ctxview.cli.telling import print_lines
+from ctxview.cli.telling import print_lines, say
 from ctxview.learn.draft import unknown
 from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress
@@ -31,6 +31,8 @@ def learn(names: tuple[str, ...], config: str | None) -> None:
         _run(own, next(iter(chosen), None), settings_from(config))
     else:
         progress = Progress()
+        if progress.problem:
+            say(progress.problem)
         rows = [course_row(lesson, progress) for lesson in (*own, *map(built_in, COURSE))]
         for row in rows:
             row.rstrip()

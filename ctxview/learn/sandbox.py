@@ -17,7 +17,7 @@ from ctxview.learn.outcome import Bench, Outcome
 from ctxview.learn.props import Prop
 from ctxview.learn.scene import Scene
 from ctxview.learn.table import Table
-from ctxview.model.errors import creating
+from ctxview.model.errors import CtxviewError, creating
 from ctxview.recorder.lines import without_keys
 from ctxview.settings import Settings
 
@@ -47,6 +47,8 @@ class Sandbox(Table):
         if analysis.recording.sides:
             earlier = 0 if index else None
         bench, scene = Bench(_NAME, analysis.settings, analysis.recording), Scene(Draft.of(call.request))
+        if not scene.draft.pieces:
+            raise CtxviewError("The recording holds none of this request's text.")
         bench.interner.adopt(call.request)
         if earlier is not None:
             before = analysis.calls[earlier]

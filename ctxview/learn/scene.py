@@ -95,7 +95,8 @@ class Scene:
         for prop in added:
             draft = edits.add(draft, edits.fresh(draft, prop))
         for piece in repeated:
-            draft = edits.add(draft, replace(piece, name=edits.unused_name(draft, piece.name), ttl=None))
+            name = edits.unused_name(draft, re.sub(r"_[0-9]+$", "", piece.name))
+            draft = edits.add(draft, replace(piece, name=name, ttl=None))
         if draft.pieces[last].ttl:
             draft = edits.move_mark(draft, last, len(draft.pieces) - 1)
         return self.holding(draft)

@@ -57,8 +57,11 @@ class CtxviewApp(App[None]):
             self.push_screen(SandboxScreen(Sandbox.new(self._settings)))
             return
         analysis, index = event.request
-        self.push_screen(
-            SandboxScreen(Sandbox.on(analysis, index), f"request {index + 1} of {analysis.recording.name}")
-        )
+        try:
+            sandbox = Sandbox.on(analysis, index)
+        except CtxviewError as error:
+            self.notify(str(error), severity="warning")
+            return
+        self.push_screen(SandboxScreen(sandbox, f"request {index + 1} of {analysis.recording.name}"))
         if gap := analysis.calls[index].request.gap:
             self.notify(f"{gap.value} The sandbox has only what is recorded.", severity="warning")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import ClassVar
 
@@ -77,7 +78,7 @@ class SandboxScreen(BenchScreen):
 
     def action_save(self) -> None:
         def save(name: str) -> None:
-            path = Path(name).expanduser()
+            path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises on an unknown user.
             self.table.save(path)
             self.notify(visible(f"Saved {path.absolute()}"), markup=False)
 
