@@ -196,8 +196,12 @@ class BenchScreen(Screen[None]):
         }
         self.ask(Menu("Do", list(actions)), lambda choice: self.call_later(self.run_action, actions[choice]))
 
-    def ask(self, dialog: Screen[str], take: Callable[[str], None]) -> None:
-        self.app.push_screen(dialog, lambda answer: take(answer) if answer else None)
+    def ask(self, dialog: Screen[str], take: Callable[[str], object]) -> None:
+        def answered(answer: str | None) -> None:
+            if answer:
+                take(answer)
+
+        self.app.push_screen(dialog, answered)
 
     async def on_click(self, event: Click) -> None:
         """Wherever a key is named, a click does what it does."""

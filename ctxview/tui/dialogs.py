@@ -29,7 +29,7 @@ class _Dialog(ModalScreen[str]):
         yield self._box
 
     def on_click(self, event: Click) -> None:
-        if event.screen_offset not in self._box.region:
+        if not self._box.region.contains(*event.screen_offset):
             self.answer(None)
 
     def answer(self, answer: str | None) -> None:
