@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import CtxviewError, unknown
 
 Level = Literal["note", "warning", "error"]
 FailOn = Literal["note", "warning", "error", "never"]
@@ -110,9 +110,6 @@ class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _check_name(name: str) -> None:
-    from difflib import get_close_matches
-
     names = [rule.id for rule in Rule]
     if name not in names:
-        hint = "".join(f"; did you mean {each}?" for each in get_close_matches(name, names, 1))
-        raise ValueError(f"there is no rule named {name}{hint}")
+        raise ValueError(unknown("rule", name, names))  # The kind of error that msgspec reports.

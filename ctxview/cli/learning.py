@@ -8,12 +8,11 @@ from pathlib import Path
 
 from ctxview.cli.actions import settings_from
 from ctxview.cli.telling import print_lines, say
-from ctxview.learn.draft import unknown
 from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress
 from ctxview.learn.reading import SANDBOX, built_in, read_lessons
 from ctxview.learn.syllabus import COURSE
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import CtxviewError, unknown
 from ctxview.render.lesson import course_row
 from ctxview.settings import Settings
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import unknown
 from ctxview.model.interning import marker_for, ttl_of
 from ctxview.model.prompt import Tier
 from ctxview.model.request import Group, Request, groups_of
@@ -132,11 +131,6 @@ class Draft:
             for index, run in enumerate(runs["messages"])
         ]
         return Body({**self.params, **setup, "messages": messages}, names)
-
-
-def unknown(noun: str, name: str, known: list[str]) -> CtxviewError:
-    hint = "".join(f"; did you mean {each}?" for each in get_close_matches(name, known, 1))
-    return CtxviewError(f"there is no {noun} named {name}{hint}")
 
 
 def _pieces_of(request: Request) -> Iterator[Piece]:

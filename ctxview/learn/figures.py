@@ -14,10 +14,9 @@ from ctxview.cache.cost import Split
 from ctxview.cache.lookback import LOOKBACK
 from ctxview.cache.refusals import MOST_BREAKPOINTS
 from ctxview.context.regions import FREE_SPACE, MCP_TOOLS, SYSTEM_TOOLS
-from ctxview.learn.draft import unknown
 from ctxview.learn.outcome import Outcome
 from ctxview.model.content import text_of
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import CtxviewError, unknown
 from ctxview.model.models import table_id
 from ctxview.model.prompt import Tier
 from ctxview.replay.totals import Totals, add_up

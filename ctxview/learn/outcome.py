@@ -30,7 +30,6 @@ class Held(NamedTuple):
 
     name: str  # Of the piece that it ends with.
     tokens: int
-    writer: int
     seconds_left: float
 
 
@@ -94,7 +93,7 @@ class Outcome:
         """What the cache holds as that request arrives, the newest first."""
         found = [(*self._ends[key], left) for key, left in self._found[index].items() if key in self._ends]
         return [
-            Held(self._name_at(writer, slots - 1), tokens, writer, left)
+            Held(self._name_at(writer, slots - 1), tokens, left)
             for writer, slots, tokens, left in sorted(found, reverse=True)
         ]
 

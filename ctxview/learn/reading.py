@@ -13,7 +13,6 @@ import msgspec
 
 from ctxview.formats.yaml_text import NotYaml, yaml_with_lines
 from ctxview.learn import edits
-from ctxview.learn.draft import unknown
 from ctxview.learn.figures import IN_TEXT, holds
 from ctxview.learn.lessons import Goal, Lesson, Round
 from ctxview.learn.outcome import Bench
@@ -22,7 +21,7 @@ from ctxview.learn.scene import BUILT_IN_VALUES, PLACEHOLDER, Scene
 from ctxview.learn.script import EDITS, take, words_of
 from ctxview.learn.syllabus import COURSE
 from ctxview.learn.texts import text_in
-from ctxview.model.errors import CtxviewError, reason_of
+from ctxview.model.errors import CtxviewError, reason_of, unknown
 from ctxview.model.models import ModelTable
 from ctxview.model.values import Steps
 

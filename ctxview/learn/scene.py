@@ -84,10 +84,9 @@ class Scene:
     def turn(self, tokens: int = _TURN_TOKENS) -> Scene:
         """Claude's reply and a new message join the history. A breakpoint at its end moves along."""
         draft, repeated = self._with_history_as_sent()
-        last = draft.index_of(draft.in_use[-1].name)
-        if not draft.pieces[last].ttl:  # The end may also be just before the blocks that change.
-            steady = [piece for piece in self.draft.in_use if piece not in repeated]
-            last = draft.index_of(steady[-1].name) if steady and steady[-1].tier == "messages" else last
+        steady = [piece for piece in self.draft.in_use if piece.tier == "messages" and piece not in repeated]
+        ends = (draft.in_use[-1], *steady[-1:])  # The very last block, and the last that does not change.
+        marked = next((piece for piece in ends if piece.ttl), None)
         added = (
             Prop(assistant="reply", text="Here is my answer.", tokens=tokens),
             Prop(user="message", text="Thanks. What comes next?"),
@@ -97,8 +96,8 @@ class Scene:
         for piece in repeated:
             name = edits.unused_name(draft, re.sub(r"_[0-9]+$", "", piece.name))
             draft = edits.add(draft, replace(piece, name=name, ttl=None))
-        if draft.pieces[last].ttl:
-            draft = edits.move_mark(draft, last, len(draft.pieces) - 1)
+        if marked:
+            draft = edits.move_mark(draft, draft.index_of(marked.name), len(draft.pieces) - 1)
         return self.holding(draft)
 
     def _with_history_as_sent(self) -> tuple[Draft, list[Piece]]:

@@ -10,11 +10,11 @@ from dataclasses import replace
 
 from ctxview.cache.engine import LIFETIMES
 from ctxview.learn import edits
-from ctxview.learn.draft import Draft, unknown
+from ctxview.learn.draft import Draft
 from ctxview.learn.props import MOST_TOKENS, Prop
 from ctxview.learn.scene import MOST_SENT, Scene
 from ctxview.learn.texts import writing_in
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import CtxviewError, unknown
 
 Step = str | Prop
 _SECONDS = {"s": 1, "m": 60, "h": 3600}

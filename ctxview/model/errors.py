@@ -13,6 +13,13 @@ class Malformed(CtxviewError):
     """A document is not what its format requires. The reader adds the file and the line."""
 
 
+def unknown(noun: str, name: str, known: list[str]) -> CtxviewError:
+    from difflib import get_close_matches
+
+    hint = "".join(f"; did you mean {each}?" for each in get_close_matches(name, known, 1))
+    return CtxviewError(f"there is no {noun} named {name}{hint}")
+
+
 def reason_of(error: OSError) -> str:
     return (error.strerror or str(error)).lower()
 

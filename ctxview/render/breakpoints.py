@@ -68,12 +68,12 @@ def _runs(view: Inspection, paint: Callable[[Item], Look]) -> list[tuple[_Run, i
     return [(run, sum(item.tokens for item in items)) for run, items in groupby(view.breakdown.items, run_of)]
 
 
-def by_region(item: Item) -> Look:
+def _by_region(item: Item) -> Look:
     return look(item.label.region)
 
 
 def bar(
-    view: Inspection, selected: int | None, width: int, paint: Callable[[Item], Look] = by_region
+    view: Inspection, selected: int | None, width: int, paint: Callable[[Item], Look] = _by_region
 ) -> Text:
     """The tiers' names over the bar. What the selected breakpoint does not cover is left unlit."""
     runs = _runs(view, paint)
@@ -99,7 +99,7 @@ def bar(
     return Text("\n").join([cell(tiers, width), drawn])
 
 
-def reach(share: Share) -> Text:
+def _reach(share: Share) -> Text:
     if share.cacheable is False:
         return Text("probably too short" if share.near_minimum else "too short to cache", BAD)
     return Text(
@@ -134,7 +134,7 @@ def summary(view: Inspection, uses: Sequence[Use], index: int) -> Text:
         (f"{number(index)} ", "bold"),
         cell(mark.path, max(len(other.breakpoint.path) for other in view.shares)),
         f"  {visible(mark.ttl)} {amount(share.tokens):>7}  ",
-        cell(reach(share), max(reach(other).cell_len for other in view.shares)),
+        cell(_reach(share), max(_reach(other).cell_len for other in view.shares)),
         Text("  ") + _uses(uses[index]) if uses else "",
         ("  automatic", FAINT) if mark.automatic else "",
         (f"  {share.sessions} of {view.sessions} sessions", FAINT) if share.sessions else "",

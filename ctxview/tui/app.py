@@ -9,15 +9,11 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from ctxview.learn.progress import Progress
-from ctxview.learn.sandbox import Sandbox
 from ctxview.model.errors import CtxviewError
 from ctxview.settings import Settings
 from ctxview.tui.going import ToInspector, ToLessons, ToSandbox
 from ctxview.tui.inspector import Excursion
-from ctxview.tui.lesson_screen import LessonScreen
 from ctxview.tui.request_tab import RequestTab
-from ctxview.tui.sandbox_screen import SandboxScreen
 
 
 class CtxviewApp(App[None]):
@@ -50,9 +46,16 @@ class CtxviewApp(App[None]):
         self.push_screen(Excursion(event.analysis, event.index, event.tab))
 
     def on_to_lessons(self, event: ToLessons) -> None:
+        # These and the sandbox are imported when they are opened, so the first paint does not wait for them.
+        from ctxview.learn.progress import Progress
+        from ctxview.tui.lesson_screen import LessonScreen
+
         self.push_screen(LessonScreen(event.lessons, Progress()))
 
     def on_to_sandbox(self, event: ToSandbox) -> None:
+        from ctxview.learn.sandbox import Sandbox
+        from ctxview.tui.sandbox_screen import SandboxScreen
+
         if event.request is None:
             self.push_screen(SandboxScreen(Sandbox.new(self._settings)))
             return
