@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice
+
+from msgspec.structs import replace
 
 from ctxview.cache.divergence import Comparison, compare
 from ctxview.cache.prefixes import Prefixes

@@ -123,7 +123,7 @@ def _recording(sources: Sequence[Source]) -> Recording:
         each for source in sources for each in (source if isinstance(source, list | tuple) else [source])
     ]
     if given and all(isinstance(each, str | os.PathLike) for each in given):
-        return files.load([Path(each) for each in given])
+        return files.load([Path(each) for each in given], skim=False)  # A session may outlive its files.
     if not given or not all(isinstance(each, Mapping) for each in given):
         raise CtxviewError("give one or more paths, or one or more requests as dicts")
     try:

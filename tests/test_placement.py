@@ -1,11 +1,11 @@
 """The search for breakpoints, against trying every placement through the whole replay."""
 
-from dataclasses import replace
 from itertools import combinations
 from random import Random
 
 import pytest
 from builders import LONG, analyse, assistant, at, request, text, user
+from msgspec.structs import replace
 
 from ctxview.planner import search
 from ctxview.planner.anchors import LAST, PREVIOUS, SETUP, Anchor, Lifetimes, marks_for

@@ -14,9 +14,10 @@ from typing import NamedTuple, TypeVar
 
 from ctxview.cache.forks import asks_for_summary, opens_with_summary
 from ctxview.cache.setups import landmarks_of, same_setup, setups_of, systems_alike
+from ctxview.model.blocks import Tag
 from ctxview.model.calls import Call
 from ctxview.model.content import text_of
-from ctxview.model.request import History, last_from
+from ctxview.model.request import History, last_from, up_to_last
 
 T = TypeVar("T")
 _ANYONE = None
@@ -49,24 +50,67 @@ class ParentFinder:
         self._openers: dict[Hashable, list[int]] = defaultdict(list)
         self._children: dict[int, list[int]] = defaultdict(list)
         self._latest: dict[Hashable, int] = {}
+        self._run: Hashable = None  # The sender and setup of the latest calls.
+        # Most endings are never looked up, so a call waits here, under a tag of its last turn.
+        self._by_turn: dict[Tag, list[int]] = defaultdict(list)
+        self._turn_of: dict[History | None, Tag] = {}
+        self._indexed: Counter[Tag] = Counter()
         for index, call in enumerate(calls):
             self._add(index, call)
 
     def _add(self, index: int, call: Call) -> None:
         # A file with one request is a dump, and no session of its own.
-        is_dump = self._calls_in[call.session] == 1 and not call.claude_code
-        sender = ("" if is_dump else call.session, call.agent)
-        parent = self._by_ending(call) or self._by_first_turn(call, sender) or self._by_setup(call, sender)
+        request = call.request
+        turn, replied = _last_turn(request.history)
+        run = (call.session, call.agent, call.claude_code, request.model, request.tools, request.system)
+        parent = self._plain_parent(call, replied) if replied and turn not in self._by_turn else None
+        if parent and run == self._run:
+            self.nearest.append(index - 1)
+        else:
+            if index:
+                self._note_setup(index - 1)
+            parent = parent or self._by_ending(call) or self._by_first_turn(call) or self._by_setup(call)
+            self.nearest.append(self._latest_like(call, _ANYONE))
+            self._run = run
         self.parents.append(parent)
-        self.nearest.append(self._latest_like(call, _ANYONE))
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
+        if replied is None and not has_reply(call):
+            _keep_latest(self._openers[self._sender(call), setups_of(call)[0]], index)
+        if turn:
+            self._turn_of[request.history] = turn
+        else:
+            turn = next((own for own, _ in _own_endings(request.history)), "")
+        self._by_turn[turn].append(index)
+
+    def _sender(self, call: Call) -> Hashable:
+        # A file with one request is a dump, and no session of its own.
+        is_dump = self._calls_in[call.session] == 1 and not call.claude_code
+        return "" if is_dump else call.session, call.agent
+
+    def _note_setup(self, index: int) -> None:
+        call = self._calls[index]
+        sender = self._sender(call)
         for likeness in (*setups_of(call), *landmarks_of(call)):
             self._latest[_ANYONE, likeness] = self._latest[sender, likeness] = index
-        if not has_reply(call):
-            _keep_latest(self._openers[sender, setups_of(call)[0]], index)
-        for place, ending in enumerate(_own_endings(call.request.history)):
-            _keep_latest(self._ended_at[call.agent, ending], (index, place == 0))
+
+    def _plain_parent(self, call: Call, replied: History) -> Parent | None:
+        """The usual case, told without any text: it adds a turn to the only call that ended as it did."""
+        before: History | None = replied
+        while before and before.role == "assistant":
+            before = before.earlier
+        ended = self._by_turn[self._turn_of[before]] if before in self._turn_of else ()
+        if len(ended) != 1 or self._calls[ended[0]].agent != call.agent:
+            return None
+        return Parent(ended[0], True)
+
+    def _index(self, turn: Tag) -> None:
+        waiting = self._by_turn.get(turn, [])
+        for index in waiting[self._indexed[turn] :]:
+            call = self._calls[index]
+            for place, (_, own) in enumerate(_own_endings(call.request.history)):
+                _keep_latest(self._ended_at[call.agent, own], (index, place == 0))
+        self._indexed[turn] = len(waiting)
 
     def _by_ending(self, call: Call) -> Parent | None:
         found = self._ended_within(call)
@@ -85,7 +129,8 @@ class ParentFinder:
 
     def _ended_within(self, call: Call) -> Iterator[tuple[int, int]]:
         """The calls whose endings it holds, last first, each with the number of replies since."""
-        for replies_since, ending in _endings(call.request.history) if has_reply(call) else ():
+        for replies_since, turn, ending in _endings(call.request.history) if has_reply(call) else ():
+            self._index(turn)
             ended: Sequence[tuple[int, bool]] = self._ended_at.get((call.agent, ending), ())
             if not replies_since:  # A retry or a fork, which holds all that the other did.
                 ended = [each for each in ended if each[1]]
@@ -102,13 +147,13 @@ class ParentFinder:
 
         return candidates[0][0] if len(candidates) == 1 else max(rank(*each) for each in candidates)[-1]
 
-    def _by_first_turn(self, call: Call, sender: Hashable) -> Parent | None:
+    def _by_first_turn(self, call: Call) -> Parent | None:
         """A first question may be sent wrapped in context, and kept plain in the history."""
         history = call.request.history
-        if history is None or not history.first.blocks or not has_reply(call):
+        if history is None or not has_reply(call) or not history.first.blocks:
             return None
         question = text_of(history.first.blocks[-1])
-        for index in reversed(self._openers.get((sender, setups_of(call)[0]), ())):
+        for index in reversed(self._openers.get((self._sender(call), setups_of(call)[0]), ())):
             opening = self._calls[index].request.history
             blocks = opening.first.blocks if opening and index not in self._children else ()
             if question and any(question in text_of(block) for block in blocks):
@@ -125,8 +170,8 @@ class ParentFinder:
                 return found
         return None
 
-    def _by_setup(self, call: Call, sender: Hashable) -> Parent | None:
-        if (found := self._latest_like(call, sender)) is None:
+    def _by_setup(self, call: Call) -> Parent | None:
+        if (found := self._latest_like(call, self._sender(call))) is None:
             return None
         request, other, forked = call.request, self._calls[found], self.parents[found]
         if call.after_compaction or opens_with_summary(request):
@@ -145,7 +190,7 @@ def _keep_latest(candidates: list[T], latest: T) -> None:
 
 
 def has_reply(call: Call) -> bool:
-    return last_from("assistant", call.request.history) is not None
+    return up_to_last("assistant", call.request.history) is not None
 
 
 def same_opening(one: Call, other: Call) -> bool:
@@ -153,29 +198,42 @@ def same_opening(one: Call, other: Call) -> bool:
     return bool(ours and theirs and ours.first.blocks == theirs.first.blocks)
 
 
-def _endings(history: History | None) -> Iterator[tuple[int, _Ending]]:
-    """Last first, each with the number of replies that follow it."""
+def _last_turn(history: History | None) -> tuple[Tag, History | None]:
+    """Its tag, and the history up to the reply before it. No tag if it has a prefill or an empty message."""
+    while history and history.role == "system":
+        history = history.earlier
+    if history is None or history.role != "user" or not history.tag:
+        return "", None
+    replied = history.earlier
+    while replied and replied.role != "assistant":
+        replied = replied.earlier
+    return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
+
+
+def _endings(history: History | None) -> Iterator[tuple[int, Tag, _Ending]]:
+    """Last first, each with the number of replies that follow it, and the tag of its turn."""
     replies, following = 0, ""
     while history:
-        message, history = history.last, history.earlier
-        replies += message.role == "assistant" and following != "assistant"
-        following = message.role
-        if message.role == "user":
+        node, history = history, history.earlier
+        replies += node.role == "assistant" and following != "assistant"
+        following = node.role
+        if node.role == "user":
             reply = last_from("assistant", history)
-            said = reply.blocks[-1].call_id or reply.blocks[-1].key if reply and reply.blocks else None
-            for block in reversed(message.blocks):
-                yield replies, _Ending(said, block.call_id or block.key)
-            if said:
-                yield replies, _Ending(said, None)
+            last = reply.blocks[-1] if reply and reply.blocks else None
+            said = last and (last.call_id or last.key)
+            for block in reversed(node.last.blocks):
+                yield replies, (last or block).tag, _Ending(said, block.call_id or block.key)
+            if last:
+                yield replies, last.tag, _Ending(said, None)
 
 
-def _own_endings(history: History | None) -> Iterator[_Ending]:
+def _own_endings(history: History | None) -> Iterator[tuple[Tag, _Ending]]:
     """All of the last turn, as a client may drop a closing reminder. A first turn opens with shared text."""
     last_turn = None
-    for replies, ending in _endings(history):
+    for replies, turn, ending in _endings(history):
         if last_turn not in (None, replies):
             return
         last_turn = replies
-        yield ending
+        yield turn, ending
         if ending.reply is None:
             return

@@ -10,6 +10,7 @@ from ctxview.cache.forks import replaces_setup
 from ctxview.cache.parents import Parent, ParentFinder, has_reply, same_opening
 from ctxview.cache.setups import same_setup
 from ctxview.model.calls import Call
+from ctxview.model.request import same_messages
 
 MAIN = "main"
 
@@ -71,6 +72,12 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
     lasts_until = list(range(len(calls)))
     for index in reversed(range(len(calls))):
         own = children.pop(index, [])
+        if parent := found[index]:
+            children.setdefault(parent.call, []).append((index, parent.by_ending))
+        if len(own) == 1 and own[0][1] and own[0][0] in continued:  # The usual case: the line just goes on.
+            lasts_until[index] = lasts_until[own[0][0]]
+            continued.add(index)
+            continue
         heirs = {
             child
             for child, by_ending in own
@@ -93,13 +100,11 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
             lasts_until[index] = lasts_until[heir]
         history = calls[index].request.history
         if any(
-            child in continued or calls[child].request.history is not history
+            child in continued or not same_messages(calls[child].request.history, history)
             for child, by_ending in own
             if by_ending or child == heir
         ):
             continued.add(index)
-        if parent := found[index]:
-            children.setdefault(parent.call, []).append((index, parent.by_ending))
     return parents, forks
 
 

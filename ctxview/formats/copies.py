@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.endpoints import Endpoint
@@ -62,7 +62,8 @@ class CopyReader(NativeReader):
     def call_in(self, document: Document) -> Call:
         fields = top_level(document.json)
         extras = parse(fields.get(key := _key_in(fields), b"null"), Extras, key)
-        exchange = replace(self.exchange_in(document), endpoint=Endpoint("messages"))
+        exchange = self.exchange_in(document)
+        exchange.endpoint = Endpoint("messages")
         call = exchange.call(self.shared.requests, self.source.here, extras.session)
         request = self._requests[extras.number] = self._whole(call.request, extras)
         call = replace(call, request=request, planned=extras.planned)

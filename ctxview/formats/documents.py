@@ -24,8 +24,10 @@ from ctxview.formats.yaml_text import NotYaml, yaml_documents
 from ctxview.model.calls import Skipped, Where
 from ctxview.model.errors import Malformed, reason_of
 from ctxview.model.limits import too_deep
+from ctxview.model.meter import Meter
 
 STDIN = Path("-")
+_BUFFER = 1 << 20  # Several long lines, so that few have to be pieced together.
 _WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
 _BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
@@ -46,6 +48,7 @@ class Source:
 
     path: Path
     skipped: list[Skipped] = field(default_factory=list)
+    meter: Meter = field(default_factory=Meter)
     _line: int | None = None
 
     @property
@@ -110,7 +113,8 @@ class Source:
     def open(self) -> AbstractContextManager[io.BufferedReader[Any]]:
         if self.path == STDIN:
             return nullcontext(cast("io.BufferedReader[Any]", sys.stdin.buffer))
-        return self.path.open("rb")
+        self.meter.file = file = io.BufferedReader(io.FileIO(self.path), _BUFFER)
+        return file
 
     def documents(self) -> Iterator[Document]:
         with self.open() as stored:

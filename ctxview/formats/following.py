@@ -7,12 +7,13 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
+
+from msgspec.structs import replace
 
 from ctxview.formats.claude_code.raw_bodies import RawBodies
 from ctxview.formats.documents import STDIN, Document

@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
+
+import msgspec
 
 from ctxview.formats.batches import BatchReader
 from ctxview.formats.bedrock_log import BedrockLogReader
 from ctxview.formats.cassettes import CassetteReader
+from ctxview.formats.claude_code.conversation import Outline
 from ctxview.formats.claude_code.reader import TranscriptReader
 from ctxview.formats.claude_code.stream_json import StreamJsonReader
 from ctxview.formats.claude_tap import TapReader
 from ctxview.formats.claude_trace import TraceReader
 from ctxview.formats.copies import CopyReader
-from ctxview.formats.documents import Document, Source
+from ctxview.formats.documents import STDIN, Document, Source
 from ctxview.formats.har import HarReader
-from ctxview.formats.json_text import items_of, top_level
+from ctxview.formats.json_text import Fields, items_of, top_level
 from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Reader, Shared
 from ctxview.formats.strangers import what_object_is
+from ctxview.formats.unpacking import lines_of
 from ctxview.model.calls import Call, Skipped
+from ctxview.model.errors import Malformed
 
 # A reader that would also take the files of another comes after it.
 READERS: tuple[type[Reader], ...] = (
     *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
     *(BatchReader, BedrockLogReader, NativeReader, StreamJsonReader),
 )
+_MOST_OPENING_ROWS, _LONGEST_OPENING = 100, 32_000_000
+
+
+def _reader_for(fields: Fields) -> type[Reader] | None:
+    return next((each for each in READERS if each.recognises(fields)), None)
 
 
 class Input(Protocol):
@@ -50,7 +63,7 @@ class Input(Protocol):
 
 class File:
     def __init__(self, path: Path, shared: Shared) -> None:
-        self.source, self.shared = Source(path), shared
+        self.source, self.shared = Source(path, meter=shared.meter), shared
         self.forget()
 
     def forget(self) -> None:
@@ -73,6 +86,36 @@ class File:
     def read(self) -> bool:
         self.take(self.source.documents())
         return True
+
+    def skim(self, outline: Outline | None = None) -> bool:
+        """Reads a transcript and leaves its text in the file, unless that is done. False for any other."""
+        if not (outline or self._is_plain_transcript()):
+            return False
+        self.reader = reader = TranscriptReader(self.source, self.shared)
+        reader.outline = outline
+        if outline is None:
+            with self.source.reading(), self.source.open() as stream:
+                self.take(reader.skim(lines_of(stream)))
+        return True
+
+    def outline(self) -> Outline | None:
+        """Of a transcript, if no row of it has to be read in full."""
+        reader = TranscriptReader(self.source, self.shared)
+        with suppress(OSError, Malformed):
+            if self._is_plain_transcript():
+                with self.source.open() as stream:
+                    return None if any(reader.skim(lines_of(stream))) else reader.conversation.outline()
+        return None
+
+    def _is_plain_transcript(self) -> bool:
+        """Not packed, piped or in another encoding, so a row can be found again by its offset."""
+        with suppress(OSError, ValueError, RecursionError):
+            if self.source.path != STDIN and self.source.path.is_file():
+                with self.source.path.open("rb") as stream:
+                    lines = iter(partial(stream.readline, _LONGEST_OPENING), b"")
+                    kinds = (_reader_for(msgspec.json.decode(line, type=Fields)) for line in lines)
+                    return next(filter(None, islice(kinds, _MOST_OPENING_ROWS)), None) is TranscriptReader
+        return False
 
     def take(self, documents: Iterable[Document]) -> None:
         with self.source.reading():
@@ -101,8 +144,7 @@ class File:
             self._recognise(document)
 
     def _recognise(self, document: Document) -> None:
-        fields = top_level(document.json)
-        kind = next((each for each in READERS if each.recognises(fields)), None)
+        kind = _reader_for(top_level(document.json))
         self._passed.append(document)
         if kind:
             self.reader = kind(self.source, self.shared)

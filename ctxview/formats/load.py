@@ -5,22 +5,27 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from ctxview.formats.batches import join_results
 from ctxview.formats.claude_code import raw_bodies
+from ctxview.formats.claude_code.conversation import Outline
 from ctxview.formats.documents import STDIN, Document
 from ctxview.formats.inputs import File, Input
 from ctxview.formats.merging import in_order, once_each
 from ctxview.formats.message_threads import with_threads_rebuilt
 from ctxview.formats.reader import Shared
+from ctxview.formats.workers import outlines_of
 from ctxview.model.calls import Call, Recording, Skipped
 from ctxview.model.errors import CtxviewError
 from ctxview.model.interning import Interner
+from ctxview.model.meter import Meter
 
 # In a folder; a named file may have any.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".gz")
+WORTH_SKIMMING = 4_000_000  # Bytes. Less is read whole, so that any damage in it is reported at once.
 
 
 class _Found(NamedTuple):
@@ -35,14 +40,20 @@ class _Found(NamedTuple):
 def load_apart(paths: Sequence[Path]) -> list[Recording]:
     """A recording for each path. They share their blocks, as the calls of one recording do."""
     interner = Interner()
-    loaded = {path: load([path], interner) for path in dict.fromkeys(paths)}
+    loaded = {path: load([path], interner=interner) for path in dict.fromkeys(paths)}
     return [loaded[path] for path in paths]
 
 
-def load(paths: Sequence[Path], interner: Interner | None = None) -> Recording:
+def load(
+    paths: Sequence[Path], meter: Meter | None = None, interner: Interner | None = None, skim: bool = True
+) -> Recording:
+    """With `skim`, large transcripts must stay where they are for as long as the recording is used."""
     loader = Loader(paths, interner or Interner())
-    for path in paths:
-        found = [loader.visit(*unit) for unit in units_of(path)]
+    loader.shared.meter = meter or Meter()
+    units = [list(units_of(path)) for path in paths]
+    loader.visit_all(dict(chain.from_iterable(units)), skim)
+    for path, own in zip(paths, units, strict=True):
+        found = [loader.visit(*unit) for unit in own]
         if not any(each.is_useful for each in found):  # A path that the user named must give something.
             problems = [] if is_folder(path) else found[0].skipped
             nothing = f"{path}: no request, session or transcript in this folder"
@@ -76,6 +87,13 @@ def is_folder(path: Path) -> bool:
     return path != STDIN and os.path.isdir(path)  # noqa: PTH112  (Path.is_dir raises on a name too long.)
 
 
+def _size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except (OSError, ValueError):  # Reading it will say why.
+        return 0
+
+
 def units_of(path: Path) -> Iterator[tuple[Path, bool]]:
     """What is read as one: a file or, with true, a folder of raw bodies."""
     if not is_folder(path):
@@ -107,18 +125,33 @@ class Loader:
         self.paths, self.shared = paths, Shared(interner)
         self._found: dict[Path, _Found] = {}
         self._names: dict[str, Path] = {}  # One file can be reached by several paths.
+        self._named, self._skims = set(paths), False
 
-    def visit(self, path: Path, is_raw_bodies: bool = False) -> _Found:
-        path = self.first_name(path)
+    def visit_all(self, units: dict[Path, bool], may_skim: bool) -> None:
+        meter, sizes = self.shared.meter, {path: _size_of(path) for path in units}
+        meter.total = sum(sizes.values())
+        self._skims = may_skim and meter.total >= WORTH_SKIMMING
+        # A named file is read here, as it leads to its companions. Those in a folder are all listed.
+        listed = {path: size for path, size in sizes.items() if self._skims and path not in self._named}
+        with outlines_of(listed) as outlines:
+            for path, is_raw_bodies in units.items():
+                self.visit(path, is_raw_bodies, next(outlines) if path in listed else None)
+                meter.file, meter.finished = None, meter.finished + sizes[path]
+
+    def visit(self, path: Path, is_raw_bodies: bool = False, outline: Outline | None = None) -> _Found:
+        is_named, path = path in self._named, self.first_name(path)
         if path not in self._found:
             opened = raw_bodies.RawBodies(path, self.shared) if is_raw_bodies else File(path, self.shared)
-            opened.read()
+            if not (self._skims and isinstance(opened, File) and opened.skim(outline)):
+                opened.read()
             self.keep(path, opened)
-            for companion in opened.companions():
+            for companion in opened.companions() if is_named else ():
                 self.visit(companion)
         return self._found[path]
 
     def first_name(self, path: Path) -> Path:
+        if path in self._found:
+            return path
         return self._names.setdefault(os.path.realpath(path), path)
 
     def keep(self, path: Path, opened: Input) -> None:
@@ -144,5 +177,17 @@ class Loader:
             name = " and ".join(sides) if len(paths) == 2 else name
         files = {call.session: str(path) for path, own in reversed(held.items()) for call in own}
         calls = with_threads_rebuilt(calls, shared.interner)
-        size, in_folder = shared.interner.distinct_bytes, any(map(is_folder, paths))
-        return Recording(name, calls, skipped, size, sides, files, in_folder, shared.counted)
+        size, in_folder = shared.interner.distinct_bytes + shared.bytes_in_files, any(map(is_folder, paths))
+        if self._skims:
+            shared.skipped += skipped
+            skipped = shared.skipped
+        return Recording(
+            name,
+            calls,
+            skipped,
+            size,
+            sides,
+            files,
+            in_folder,
+            shared.counted,
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ctxview.model.calls import Call
 from ctxview.model.interning import Interner
@@ -17,8 +17,9 @@ _FIXED_FOR_THE_THREAD = (
 def with_threads_rebuilt(calls: list[Call], interner: Interner) -> list[Call]:
     """A request whose parent or its response is not recorded stays incomplete, as do those after it."""
     waiting: dict[str, list[int]] = {}
+    in_thread = Gap.THREAD
     for index, call in enumerate(calls):
-        if call.request.gap is Gap.THREAD:
+        if call.request.gap is in_thread:
             previous = str(call.request.setting("thread").get("previous_message_id"))
             waiting.setdefault(previous, []).append(index)
     calls = list(calls)

@@ -10,8 +10,9 @@ from ctxview.formats.claude_code.rebuild import Rebuilder
 from ctxview.formats.dialects.requests import Requests
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.json_text import Fields
-from ctxview.model.calls import Call, Counted
+from ctxview.model.calls import Call, Counted, Skipped
 from ctxview.model.interning import Interner
+from ctxview.model.meter import Meter
 from ctxview.model.usage import Response
 
 
@@ -24,6 +25,9 @@ class Shared:
         self.rebuilder = Rebuilder(interner)
         self.batch_results: dict[str, dict[str, Response]] = {}  # By file, then by `custom_id`.
         self.counted = Counted()
+        self.meter = Meter()
+        self.bytes_in_files = 0  # Of text that was skimmed.
+        self.skipped: list[Skipped] = []  # Damage in that text joins these once it is met.
 
 
 class Reader:

@@ -1,7 +1,6 @@
 """Times as logs write them."""
 
 from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 
 _MILLISECONDS_FROM = 1e11  # As seconds this would be the year 5138.
 
@@ -9,7 +8,7 @@ _MILLISECONDS_FROM = 1e11  # As seconds this would be the year 5138.
 def parse_time(value: object) -> datetime | None:
     """ISO 8601 (UTC unless it says otherwise) or a Unix time. None for anything else."""
     try:
-        if isinstance(value, int | float):
+        if isinstance(value, (int, float)):
             return datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
         moment = datetime.fromisoformat(str(value))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -18,6 +17,8 @@ def parse_time(value: object) -> datetime | None:
 
 
 def parse_http_date(value: object) -> datetime | None:
+    from email.utils import parsedate_to_datetime
+
     try:
         return parse_time(parsedate_to_datetime(str(value)).isoformat())
     except (ValueError, OverflowError):

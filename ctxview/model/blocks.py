@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import msgspec
@@ -20,6 +21,9 @@ VERBATIM = frozenset({"input", "input_schema", "input_examples"})
 _BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
 _WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
+_TAGGED = 200  # Characters at the end of a text.
+# Cheap to take: blocks with the same id or key have the same tag, and few others do.
+Tag = str | int
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,20 +40,23 @@ class Block:
     web_tool: bool = False
     has_image: bool = False
     cites: bool = False  # It turns citations on.
+    tag: Tag = ""
 
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
+        call_id = str(data.get("tool_use_id") or data.get("id") or "")
         return cls(
             kind,
             json,
             name=str(data.get("name") or data.get("mcp_server_name") or ""),
-            call_id=str(data.get("tool_use_id") or data.get("id") or ""),
+            call_id=call_id,
             deferred=kind == TOOL and _is_deferred(data),
             loads=tuple(_references(data)) if b'"tool_reference"' in json and kind != "tool_removal" else (),
             empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
             has_image=b'"image"' in json and any(part.get("type") == "image" for part in _parts(data)),
             cites=kind != TOOL and b'"citations"' in json and any(map(_cites, _parts(data))),
+            tag=call_id or text_tag(kind, data.get("text")),
         )
 
     @property
@@ -66,7 +73,12 @@ class Block:
     @cached_property
     def key(self) -> bytes:
         """Equal for blocks that the cache cannot tell apart."""
-        return hashlib.sha256(msgspec.json.encode(canonical(self.data))).digest()
+        return sha256(msgspec.json.encode(canonical(self.data))).digest()
+
+
+def text_tag(kind: str, text: object) -> Tag:
+    """For a block with no id."""
+    return zlib.crc32(text[-_TAGGED:].encode(), len(text)) + 1 if isinstance(text, str) else kind
 
 
 def text_block(text: str) -> Json:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, NamedTuple
 
@@ -40,8 +40,7 @@ class Planned(msgspec.Struct, frozen=True, omit_defaults=True):
     warm: tuple[Literal["tools", "system", "messages"], Annotated[int, msgspec.Meta(gt=0)]] | None = None
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True, eq=False):
     request: Request
     session: str  # The client's session id, or else the file.
     time: datetime | None = None
@@ -96,16 +95,14 @@ class Skipped:
         return f"{self.file}: line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
 
 
-@dataclass
-class Counted:
+class Counted(msgspec.Struct):
     """The sizes that blocks had when they were copied. Filler cannot show them, and a plan rests on them."""
 
     tokenizer: str = ""
-    blocks: dict[tuple[Block, str], tuple[float, bool]] = field(default_factory=dict)  # By generation.
+    blocks: dict[tuple[Block, str], tuple[float, bool]] = {}  # By generation.
 
 
-@dataclass(frozen=True)
-class Recording:
+class Recording(msgspec.Struct, frozen=True):
     """The calls of one or more files, in the order they were sent."""
 
     name: str
@@ -113,9 +110,9 @@ class Recording:
     skipped: list[Skipped]
     distinct_bytes: int
     sides: tuple[str, str] | None = None  # Of two files with a request each, opened to be compared.
-    files: dict[str, str] = field(default_factory=dict)  # The first file of each session.
+    files: dict[str, str] = {}  # The first file of each session.
     is_folder: bool = False
-    counted: Counted = field(default_factory=Counted)
+    counted: Counted = msgspec.field(default_factory=Counted)
 
     def index_of(self, number: int) -> int:
         """Requests are numbered from 1."""

@@ -7,11 +7,11 @@ their raw bytes, and only those never seen before are parsed.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from ctxview.model.blocks import OPTIONS, TOOL, Block, content_blocks
 from ctxview.model.errors import Malformed
@@ -118,8 +118,7 @@ class Interner:
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
-            first, length = (history.first, history.length + 1) if history else (message, 1)
-            node = self._histories[history, message] = History(history, message, first, length)
+            node = self._histories[history, message] = History(history, message)
         return node
 
     def _group(self, *fields: Any, places: tuple[Place, ...] = ()) -> Group:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
-from ctxview.model.blocks import Block
+from msgspec import Struct
+
+from ctxview.model.blocks import Block, Tag
 from ctxview.model.values import Json, Steps
 
 Platform = Literal["anthropic", "bedrock", "vertex"]
@@ -33,8 +34,7 @@ class Dialect(NamedTuple):
     paths: dict[str, str]  # Of the parameters that it names otherwise.
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Group:
+class Group(Struct, frozen=True, eq=False):
     """The tool list, the system prompt or one message. Interned, like its blocks."""
 
     role: str
@@ -46,14 +46,27 @@ class Group:
     places: tuple[Place, ...] = ()  # One for each block, if it was translated.
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class History:
-    """A list of messages as a node in a trie, so a history that is resent costs no memory."""
+    """A list of messages as a node in a trie, so a history that is resent costs no memory.
 
-    earlier: History | None
-    last: Group
-    first: Group
-    length: int
+    `first` and `last` may have to be read from the file. The other fields never do.
+    """
+
+    __slots__ = ("earlier", "first", "last", "length", "role", "tag")
+
+    def __init__(self, earlier: History | None, last: Group) -> None:
+        self.earlier, self.last, self.role = earlier, last, last.role
+        self.first: Group = earlier.first if earlier else last
+        self.length: int = earlier.length + 1 if earlier else 1
+        self.tag: Tag = last.blocks[-1].tag if last.blocks else ""  # Of the last block.
+
+
+def same_messages(one: History | None, other: History | None) -> bool:
+    while one is not other:
+        if one is None or other is None or one.length != other.length or one.last is not other.last:
+            return False
+        one, other = one.earlier, other.earlier
+    return True
 
 
 def messages_of(history: History | None) -> list[Group]:
@@ -64,10 +77,15 @@ def messages_of(history: History | None) -> list[Group]:
     return messages[::-1]
 
 
-def last_from(role: str, history: History | None) -> Group | None:
-    while history and history.last.role != role:
+def up_to_last(role: str, history: History | None) -> History | None:
+    while history and history.role != role:
         history = history.earlier
-    return history.last if history else None
+    return history
+
+
+def last_from(role: str, history: History | None) -> Group | None:
+    found = up_to_last(role, history)
+    return found.last if found else None
 
 
 class Gap(Enum):
@@ -78,8 +96,7 @@ class Gap(Enum):
     THREAD = "This request is incomplete: it continues a message thread whose earlier calls are not recorded."
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Request:
+class Request(Struct, frozen=True, eq=False):
     model: str
     params: Json  # Every top-level field but these.
     tools: Group

@@ -13,8 +13,11 @@ NO_RESPONSE = "no_response"  # The failure of a call to which nothing came back.
 
 
 def count_in(counts: object, name: str) -> int:
+    count = counts.get(name) if isinstance(counts, dict) else None
+    if not count:
+        return 0
     try:
-        return max(msgspec.convert(counts.get(name), int, strict=False), 0) if isinstance(counts, dict) else 0
+        return max(msgspec.convert(count, int, strict=False), 0)
     except msgspec.ValidationError:
         return 0
 
@@ -33,15 +36,15 @@ class Pass(msgspec.Struct):
 
     @property
     def uncached(self) -> int:
-        return max(self.input_tokens or 0, 0)
+        return count if (count := self.input_tokens) and count > 0 else 0
 
     @property
     def written(self) -> int:
-        return max(self.cache_creation_input_tokens or 0, 0)
+        return count if (count := self.cache_creation_input_tokens) and count > 0 else 0
 
     @property
     def read(self) -> int:
-        return max(self.cache_read_input_tokens or 0, 0)
+        return count if (count := self.cache_read_input_tokens) and count > 0 else 0
 
     @property
     def prompt_tokens(self) -> int:
@@ -60,7 +63,12 @@ class Pass(msgspec.Struct):
         return self.cache_creation_input_tokens is not None or self.cache_read_input_tokens is not None
 
     def counts(self) -> dict[str, int]:
-        return {name: getattr(self, name) or 0 for name in USAGE_FIELDS}
+        return {
+            "input_tokens": self.input_tokens or 0,
+            "cache_creation_input_tokens": self.cache_creation_input_tokens or 0,
+            "cache_read_input_tokens": self.cache_read_input_tokens or 0,
+            "output_tokens": self.output_tokens or 0,
+        }
 
 
 class Usage(Pass):
@@ -76,30 +84,32 @@ class Usage(Pass):
     @property
     def context_tokens(self) -> int:
         """How full the window was."""
-        return (self._passes("message") or [self])[-1].prompt_tokens
+        return ((self.iterations and self._passes("message")) or (self,))[-1].prompt_tokens
 
     @property
     def exceeds_request(self) -> bool:
         """The server ran tools of its own, so the figures cover text that the request does not hold."""
-        return len(self._passes("message")) > 1 or any((self.server_tool_use or {}).values())
+        if self.server_tool_use and any(self.server_tool_use.values()):
+            return True
+        return bool(self.iterations) and len(self._passes("message")) > 1
 
     @property
     def first_pass(self) -> Pass | None:
         """The figures for the request as it was sent, where they can be told apart."""
-        if passes := self._passes("message", "compaction"):
+        if self.iterations and (passes := self._passes("message", "compaction")):
             return passes[0]
         return None if self.exceeds_request or not self.prompt_tokens else self
 
     @property
     def compaction(self) -> Pass | None:
-        return next(iter(self._passes("compaction")), None)
+        return next(iter(self._passes("compaction")), None) if self.iterations else None
 
     @property
     def billed_passes(self) -> list[Pass]:
         """A log may keep only some of the iterations, but the top-level figures always stand."""
-        if self._passes("message", "fallback_message"):
-            return self.iterations or []
-        return [*(self.iterations or ()), self]
+        if not self.iterations:
+            return [self]
+        return self.iterations if self._passes("message", "fallback_message") else [*self.iterations, self]
 
     @property
     def web_searches(self) -> int:

@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise, product
+
+from msgspec.structs import replace
 
 from ctxview.cache.engine import LIFETIMES
 from ctxview.cache.refusals import clashes_with_no_output

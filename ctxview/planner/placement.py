@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ctxview.model.interning import marker_for
 from ctxview.model.prompt import Prompt

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
-from dataclasses import replace
 from functools import cache, partial
+
+from msgspec.structs import replace
 
 from ctxview.context.regions import first_few
 from ctxview.diff.kinds import Kind

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from ctxview.analysis import Analysis
 from ctxview.cache.cost import Rates, Split, bill_for
@@ -149,7 +149,7 @@ def true_size(call: Call) -> int | None:
 def _grown(call: Call, by: float) -> Call:
     assert call.planned and call.planned.tokens
     tokens = max(round(call.planned.tokens + by), 1)
-    return replace(call, planned=msgspec.structs.replace(call.planned, tokens=tokens))
+    return replace(call, planned=replace(call.planned, tokens=tokens))
 
 
 def _at_usual_ratios(call: Call, split: Split | None) -> float:

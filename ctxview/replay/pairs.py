@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ctxview.cache.engine import Place
 from ctxview.cache.lookback import LOOKBACK

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from threading import Lock
+
+from msgspec.structs import replace
 
 from ctxview.cache.cost import Bill, Split, bill_for, priced_model, rates_for
 from ctxview.cache.engine import Cache, Served

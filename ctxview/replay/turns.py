@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ctxview.cache.cost import Bill, Split
 from ctxview.cache.engine import Served
@@ -38,8 +39,7 @@ class Origin(NamedTuple):
         return cls(earlier, tie, continues, threads.names[index] != MAIN)
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Turn(Struct, frozen=True):
     origin: Origin | None
     tokens: int | None  # How full the window was. None where that would take a count of a partial request.
     served: Served | None  # None for a request that is refused, or not recorded in full.

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import hashlib
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import platformdirs
+from msgspec.structs import replace
 
 from ctxview.model.errors import CtxviewError
 from ctxview.model.prompt import Prompt

@@ -16,6 +16,10 @@ _LISTINGS = {
 }
 
 
+def attached_role(row: Row) -> str:
+    return "system" if row.rendered_role == "system" else "user"
+
+
 def attached_texts(row: Row) -> list[str]:
     if row.rendered:
         return [part["content"] for part in row.rendered if isinstance(part.get("content"), str)]

@@ -1,48 +1,61 @@
-"""The conversation in a transcript: its replies, and the messages that led to each."""
+"""The conversation in a transcript: its replies, and the messages that led to each.
+
+It holds no text, only a number for each row's, so it is quick to make and to pass between processes.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ctxview.formats.claude_code.attachments import attached_texts
+from msgspec import Struct
+
+from ctxview.formats.claude_code.attachments import attached_role, attached_texts
 from ctxview.formats.claude_code.rows import Message, Row
-from ctxview.model.blocks import text_block
-from ctxview.model.interning import Interner
-from ctxview.model.request import Group, History
+from ctxview.model.blocks import Tag, text_tag
 from ctxview.model.usage import NO_RESPONSE, Usage
-from ctxview.model.values import parse
+
+NO_MESSAGE = -1
 
 
-@dataclass(eq=False, slots=True)
-class Reply:
-    """One API call's answer. It is spread over a row for each block, and so are its tool results."""
+class Said(Struct, array_like=True, gc=False):
+    """One message."""
+
+    role: str
+    texts: list[int]
+    tag: Tag  # Of its last block.
+    is_joined: bool = False  # It is spread over rows, as a reply and its tool results are.
+    earlier: int = NO_MESSAGE  # In an outline's messages.
+
+
+class Reply(Struct, array_like=True, gc=False):
+    """One API call's answer."""
 
     id: str
     model: str
     agent: str
-    parent: str | None
-    timestamp: str | None
     request_ref: str | None
-    after_compaction: bool
+    after_compaction: bool = False
+    failure: str = ""
     usage: Usage | None = None
     applied_edits: tuple[str, ...] = ()
     miss_reason: str = ""
-    failure: str = ""
-    said: list[Group] = field(default_factory=list)
-    results: list[Group] = field(default_factory=list)
+    sent_at: str | None = None
+    history: int = NO_MESSAGE  # The last of its request, in an outline's messages.
 
 
-class _Node(NamedTuple):
+class Outline(Struct, array_like=True):
+    session: str | None
+    messages: list[Said]  # Each after the one that it follows.
+    replies: list[Reply]
+    bytes_in_file: int  # Of the rows whose text was left there.
+
+
+class _Node(Struct, gc=False):
     parent: str | None
     timestamp: str | None
-    adds: Group | Reply | None
-
-
-def agent_of(row: Row) -> str:
-    return row.agent_id or ("sidechain" if row.is_sidechain else "")
+    said: Said | None = None
+    # Those of a reply's first row bring in all of it, as results of parallel calls lie on side branches.
+    results: Said | None = None
 
 
 def _failure(error: object) -> str:
@@ -53,102 +66,109 @@ def _failure(error: object) -> str:
     return f"http_{status}" if isinstance(status, int) else NO_RESPONSE
 
 
+def _tag_of(message: Message) -> Tag:
+    content = message.content
+    if isinstance(content, str):
+        return text_tag("text", content)
+    if not content:
+        return ""
+    last = content[-1]
+    return str(last.tool_use_id or last.id or "") or text_tag(last.type, last.text)
+
+
 class Conversation:
-    def __init__(self, interner: Interner) -> None:
+    def __init__(self) -> None:
+        self.session: str | None = None
+        self.bytes_in_file = 0
         self.replies: dict[str, Reply] = {}  # Failed attempts too, which have no id and no model.
-        self._interner = interner
+        self.user_runs: list[list[int]] = [[]]  # The texts of the user rows between two replies.
         self._nodes: dict[str | None, _Node] = {}
-        self._callers: dict[str, Reply] = {}
-        self._user_runs: list[list[Group]] = [[]]
-        self._histories: dict[str | None, History | None] = {}
+        self._first_rows: dict[str, _Node] = {}  # Of the replies.
+        self._callers: dict[str, _Node] = {}
         self._just_compacted: set[str] = set()  # By agent.
 
-    def add(self, row: Row) -> None:
-        if not row.uuid or row.uuid in self._nodes:
+    def add(self, row: Row, text: int = 0) -> None:
+        self.session = row.session_id or self.session
+        uuid = row.uuid
+        if not uuid or uuid in self._nodes:
             return
-        # Linked first, so that a damaged row does not cut off the history before it.
-        self._histories.clear()  # In a file that is followed, a reply in them may have grown.
-        self._nodes[row.uuid] = node = _Node(row.parent_uuid, row.timestamp, None)
-        if row.type == "assistant":
-            self._nodes[row.uuid] = node._replace(adds=self._add_reply(row))
-        elif row.type == "user":
-            self._nodes[row.uuid] = node._replace(adds=self._add_user(row))
+        self._nodes[uuid] = node = _Node(row.parent_uuid, row.timestamp)
+        if row.type == "assistant" and row.message:
+            self._add_reply(row, row.message, node, text)
+        elif row.type == "user" and row.message:
+            self._add_user(row.message, node, text)
         elif row.subtype == "compact_boundary":
-            self._just_compacted.add(agent_of(row))
+            self._just_compacted.add(row.agent)
         elif row.subtype == "api_error":
-            asked = agent_of(row), row.parent_uuid, row.timestamp, row.request_ref
-            self.replies[row.uuid] = Reply("", "", *asked, False, failure=_failure(row.error))
-        elif row.type == "attachment" and (texts := attached_texts(row)):
-            role = "system" if row.rendered_role == "system" else "user"
-            attached = self._interner.group(role, [text_block(text) for text in texts], "attachment")
-            self._nodes[row.uuid] = node._replace(adds=attached)
+            self.replies[uuid] = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
+            self._first_rows[uuid] = node
+        elif row.type == "attachment" and (attached := attached_texts(row)):
+            node.said = Said(attached_role(row), [text], text_tag("text", attached[-1]))
 
-    def sent_at(self, reply: Reply) -> str | None:
-        """A reply is stamped when it ends; the request left when the row before it was written."""
-        before = self._nodes.get(reply.parent)
-        return before.timestamp if before and before.timestamp else reply.timestamp
-
-    def history_before(self, reply: Reply) -> History | None:
-        """Follows the parent links, so a branch left behind by a rewind stays out."""
-        uuid, pending = reply.parent, {}
-        while uuid in self._nodes and uuid not in self._histories and uuid not in pending:
-            pending[uuid] = self._nodes[uuid]
-            uuid = self._nodes[uuid].parent
-        history = self._histories.get(uuid)
-        for uuid, node in reversed(pending.items()):
-            for message in self._messages(node.adds):
-                history = self._interner.extend(history, message)
-            self._histories[uuid] = history
-        return history
-
-    def possible_messages(self) -> Iterator[Group]:
-        """Every message that the client may have made of these rows."""
-        for reply in self.replies.values():
-            yield from self._messages(reply)
-        for run in self._user_runs:
-            yield from run
-            if len(run) > 1:
-                yield self._interner.joined("user", run)
-
-    def _messages(self, adds: Group | Reply | None) -> Iterator[Group]:
-        if isinstance(adds, Group):
-            yield adds
-        elif adds:
-            yield self._interner.joined("assistant", adds.said)
-            if adds.results:
-                yield self._interner.joined("user", adds.results)
-
-    def _add_reply(self, row: Row) -> Reply | None:
-        """The first row of a reply brings in all of it: results of parallel calls lie on side branches."""
-        message = parse(row.message, Message, "message")
+    def _add_reply(self, row: Row, message: Message, node: _Node, text: int) -> None:
         if message.model == "<synthetic>":
-            return None
-        said = self._interner.group("assistant", message.content, "message.content")
+            return
         name = message.id or str(row.uuid)
-        is_first = name not in self.replies
-        if is_first:
-            agent = agent_of(row)
-            compacted = agent in self._just_compacted
-            self._just_compacted.discard(agent)
-            self.replies[name] = Reply(
-                name, message.model, agent, row.parent_uuid, row.timestamp, row.request_ref, compacted
-            )
-            self._user_runs.append([])
-        reply = self.replies[name]
+        reply = self.replies.get(name)
+        if reply is None:
+            agent = row.agent
+            reply = self.replies[name] = Reply(name, message.model, agent, row.request_ref)
+            if agent in self._just_compacted:
+                self._just_compacted.remove(agent)
+                reply.after_compaction = True
+            node.said = Said("assistant", [text], _tag_of(message), True)
+            self._first_rows[name] = node
+            self.user_runs.append([])
+        elif said := (node := self._first_rows[name]).said:
+            said.texts.append(text)
+            said.tag = _tag_of(message) or said.tag
         reply.usage = message.usage or reply.usage
-        reply.applied_edits = message.applied_edits or reply.applied_edits
-        reply.miss_reason = message.miss_reason or reply.miss_reason
-        reply.said.append(said)
-        self._callers.update((block.call_id, reply) for block in said.blocks if block.call_id)
-        return reply if is_first else None
+        if message.context_management or message.diagnostics:
+            reply.applied_edits = message.applied_edits or reply.applied_edits
+            reply.miss_reason = message.miss_reason or reply.miss_reason
+        for part in () if isinstance(message.content, str) else message.content:
+            if call_id := part.tool_use_id or part.id:
+                self._callers[str(call_id)] = node
 
-    def _add_user(self, row: Row) -> Group | None:
-        group = self._interner.group(
-            "user", parse(row.message, Message, "message").content, "message.content"
-        )
-        self._user_runs[-1].append(group)
-        caller = self._callers.pop(group.blocks[0].call_id, None) if group.blocks else None
+    def _add_user(self, message: Message, node: _Node, text: int) -> None:
+        self.user_runs[-1].append(text)
+        content, caller = message.content, None
+        if content and not isinstance(content, str):
+            caller = self._callers.pop(str(content[0].tool_use_id or content[0].id or ""), None)
         if caller is None:
-            return group
-        caller.results.append(group)
-        return None
+            node.said = Said("user", [text], _tag_of(message))
+        elif caller.results is None:
+            caller.results = Said("user", [text], _tag_of(message), True)
+        else:
+            caller.results.texts.append(text)
+            caller.results.tag = _tag_of(message)
+
+    def replied(self) -> list[Said]:
+        """Every reply and its results, on any branch."""
+        return [said for node in self._first_rows.values() for said in (node.said, node.results) if said]
+
+    def outline(self) -> Outline:
+        """Follows the parent links, so a branch left behind by a rewind stays out."""
+        nodes, messages = self._nodes, list[Said]()
+        reached: dict[str | None, int] = {}
+        for name, reply in self.replies.items():
+            first = self._first_rows[name]
+            # A reply is stamped when it ends; the request left when the row before it was written.
+            node = nodes.get(first.parent)
+            reply.sent_at = (node and node.timestamp) or first.timestamp
+            uuid, pending = first.parent, {}
+            while node and uuid not in reached and uuid not in pending:
+                pending[uuid] = node
+                uuid = node.parent
+                node = nodes.get(uuid)
+            last = reached.get(uuid, NO_MESSAGE)
+            for uuid, node in reversed(pending.items()):
+                if said := node.said:
+                    said.earlier, last = last, len(messages)
+                    messages.append(said)
+                    if said := node.results:
+                        said.earlier, last = last, last + 1
+                        messages.append(said)
+                reached[uuid] = last
+            reply.history = last
+        return Outline(self.session, messages, list(self.replies.values()), self.bytes_in_file)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxview.formats.claude_code.conversation import Conversation, Reply, agent_of
-from ctxview.formats.claude_code.rows import Row
+from ctxview.formats.claude_code.conversation import Conversation, Outline, Reply, Said
+from ctxview.formats.claude_code.rows import SENT, SPEAKING, Row, SentRow
+from ctxview.formats.claude_code.texts import Texts
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.exchange import betas_in
 from ctxview.formats.json_text import Fields
@@ -18,25 +20,28 @@ from ctxview.formats.reader import Reader, Shared
 from ctxview.formats.times import parse_time
 from ctxview.model.calls import Call, Where
 from ctxview.model.errors import Malformed
-from ctxview.model.request import Gap, Request
-from ctxview.model.values import parse
+from ctxview.model.request import Gap, Group, Request
+from ctxview.model.values import Json, parse
 
-_READ_TYPES = ("user", "assistant", "attachment", "api-request", "api-request-shape", "api-request-blob")
+_ROW = msgspec.json.Decoder(Row, strict=False)
+_NO_PARAMETERS: Json = {}
 
 
 class _Link(msgspec.Struct, rename="camel"):
     type: str = ""
     uuid: str | None = None
     parent_uuid: str | None = None
+    timestamp: Any = None
 
 
 class TranscriptReader(Reader):
     def __init__(self, source: Source, shared: Shared) -> None:
         super().__init__(source, shared)
-        self.conversation = Conversation(shared.interner)
-        self.session = source.name
-        self._sent: dict[str | None, Row] = {}
+        self.conversation = Conversation()
+        self.texts = Texts(source.path, shared.interner, shared.skipped)
+        self._sent: dict[str | None, tuple[SentRow, str]] = {}  # Each with its agent.
         self._latest_sent: dict[str, str] = {}  # By agent.
+        self.outline: Outline | None = None  # Set if another process has skimmed the file.
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -48,67 +53,110 @@ class TranscriptReader(Reader):
         if not (self.conversation.replies or self._sent) or path.name.startswith("agent-"):
             return
         yield from sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
+        session = (self.conversation.session or self.source.name).encode(errors="replace")
         for beside in sorted(path.parent.glob("agent-*.jsonl")):
             with suppress(OSError), beside.open("rb") as file:
-                if self.session.encode(errors="replace") in file.readline():
+                if session in file.readline():
                     yield beside
 
     def take(self, document: Document) -> None:
-        self.add(_parse_row(document))
-
-    def add(self, row: Row) -> None:
-        self.session = row.session_id or self.session
+        try:
+            row = parse(document.json, Row)
+            text = self.texts.keep(row.type, document.json) if row.type in SPEAKING else 0
+        except Malformed:
+            row, text = self._bare_link(document), 0
         if row.subtype == "api_error":
-            row.request_ref = self._latest_sent.pop(agent_of(row), None)
-        self.conversation.add(row)
-        self.shared.rebuilder.add(row)
-        if row.type == "api-request":
-            self._sent[row.id], self._latest_sent[agent_of(row)] = row, row.id
+            row.request_ref = self._latest_sent.pop(row.agent, None)
+        self.conversation.add(row, text)
+        if row.type in SENT:
+            sent = parse(document.json, SentRow)
+            self.shared.rebuilder.add(sent)
+            if row.type == "api-request":
+                self._sent[sent.id], self._latest_sent[row.agent] = (sent, row.agent), sent.id
+
+    def _bare_link(self, document: Document) -> Row:
+        """Rows of other types may use the same field names for other things. Only their links matter."""
+        link = parse(document.json, _Link)
+        time = link.timestamp if isinstance(link.timestamp, str) else None
+        row = Row(link.parent_uuid, type=link.type, uuid=link.uuid, timestamp=time)
+        if link.type in SPEAKING:
+            self.conversation.add(row)  # So that a damaged row does not cut off the history before it.
+            self.texts.keep(link.type, document.json)  # This names the damage best.
+            parse(document.json, Row)
+        return row
+
+    def skim(self, lines: Iterable[bytes]) -> Iterator[Document]:
+        """Takes a file's rows but leaves their text there. Gives back those that have to be read in full."""
+        conversation, decode, offset = self.conversation, _ROW.decode, 0
+        for number, line in enumerate(lines, 1):
+            try:
+                row = decode(line)
+                speaks = row.type in SPEAKING
+                is_plain = row.message or row.type == "attachment" if speaks else row.type not in SENT
+            except (ValueError, RecursionError):
+                is_plain = False
+            if is_plain and not self._sent:  # A request that is recorded whole needs the text.
+                conversation.add(row, offset)
+                conversation.bytes_in_file += speaks and len(line)
+            elif not line.isspace():
+                yield Document(number, line)
+            offset += len(line)
 
     def calls(self) -> list[Call]:
-        conversation, sent = self.conversation, dict(self._sent)
+        outline = self.outline or self.conversation.outline()
+        sent, rebuilder = dict(self._sent), self.shared.rebuilder
+        self.shared.bytes_in_files += outline.bytes_in_file
         if sent:
-            self.shared.rebuilder.learn(conversation.possible_messages())
-        replies = list(conversation.replies.values())
-        models = {reply.agent: reply.model for reply in replies if not reply.failure}
-        for reply in reversed(replies):  # A failed attempt takes the model of its retry.
-            if reply.failure:
-                reply.model = models.get(reply.agent, "")
-            models[reply.agent] = reply.model
-        answered = [self._call(sent.pop(reply.request_ref, None), reply) for reply in replies]
-        return answered + [self._call(row, None) for row in sent.values()]
+            rebuilder.learn(self._possible_messages())
+        _give_failures_a_model(outline.replies)
+        session, where = outline.session or self.source.name, Where(self.source.name)
+        tools, system = map(self.shared.interner.setup, ("tools", "system"))
+        histories, gap, calls = self.texts.histories(outline), Gap.SETUP, []
 
-    def _call(self, row: Row | None, reply: Reply | None) -> Call:
-        if row:
-            request, time, agent = self.shared.rebuilder.request(row), row.timestamp, agent_of(row)
-        else:
-            assert reply
-            setup, history = self.shared.interner.setup, self.conversation.history_before(reply)
-            request = Request(reply.model, {}, setup("tools"), setup("system"), history, Gap.SETUP)
-            time, agent = self.conversation.sent_at(reply), reply.agent
-        betas = betas_in(row.params) if row else ""
-        sent, where = parse_time(time), Where(self.source.name)
-        call = Call(request, self.session, sent, agent=agent, betas=betas, claude_code=True, where=where)
-        if reply is None:
-            return replace(call, reply_id=row.id if row else "", pending=True)
-        return replace(
-            call,
-            usage=reply.usage,
-            reply_id=reply.id,
-            served_by=reply.model,
-            after_compaction=reply.after_compaction,
-            applied_edits=reply.applied_edits,
-            miss_reason=reply.miss_reason,
-            failure=reply.failure,
-        )
+        def as_sent(row: SentRow, agent: str) -> Call:
+            request, time, betas = rebuilder.request(row), parse_time(row.timestamp), betas_in(row.params)
+            return Call(request, session, time, agent=agent, betas=betas, claude_code=True, where=where)
+
+        for reply in outline.replies:
+            request = Request(reply.model, _NO_PARAMETERS, tools, system, histories[reply.history], gap)
+            call = Call(
+                request,
+                session,
+                parse_time(reply.sent_at),
+                reply.usage,
+                reply.id,
+                reply.agent,
+                claude_code=True,
+                served_by=reply.model,
+                after_compaction=reply.after_compaction,
+                applied_edits=reply.applied_edits,
+                miss_reason=reply.miss_reason,
+                failure=reply.failure,
+                where=where,
+            )
+            if reply.request_ref in sent:
+                whole = as_sent(*sent.pop(reply.request_ref))
+                call = replace(
+                    call, request=whole.request, time=whole.time, agent=whole.agent, betas=whole.betas
+                )
+            calls.append(call)
+        return calls + [
+            replace(as_sent(row, agent), reply_id=row.id, pending=True) for row, agent in sent.values()
+        ]
+
+    def _possible_messages(self) -> Iterator[Group]:
+        """Every message that the client may have made of these rows."""
+        yield from map(self.texts.message, self.conversation.replied())
+        for run in self.conversation.user_runs:
+            yield from (self.texts.message(Said("user", [text], "")) for text in run)
+            if len(run) > 1:
+                yield self.texts.message(Said("user", run, "", is_joined=True))
 
 
-def _parse_row(document: Document) -> Row:
-    try:
-        return parse(document.json, Row)
-    except Malformed:
-        # Rows of other types may use the same field names for other things. Only their links matter.
-        link = parse(document.json, _Link)
-        if link.type in _READ_TYPES:
-            raise
-        return Row(uuid=link.uuid, parent_uuid=link.parent_uuid)
+def _give_failures_a_model(replies: list[Reply]) -> None:
+    """A failed attempt takes that of its retry."""
+    models = {reply.agent: reply.model for reply in replies if not reply.failure}
+    for reply in reversed(replies):
+        if reply.failure:
+            reply.model = models.get(reply.agent, "")
+        models[reply.agent] = reply.model

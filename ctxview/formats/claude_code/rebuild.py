@@ -12,7 +12,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from ctxview.formats.claude_code.rows import Row
+from ctxview.formats.claude_code.rows import SentRow
 from ctxview.model.interning import Interner, ttl_of
 from ctxview.model.limits import check_depth
 from ctxview.model.request import Gap, Group, Request
@@ -25,12 +25,12 @@ class Rebuilder:
         self._interner = interner
         self._shapes: dict[str, tuple[Group, Group]] = {}
         self._messages: dict[str, Group] = {}
-        self._rows: dict[str | None, Row] = {}
+        self._rows: dict[str | None, SentRow] = {}
         self._hashes: dict[str | None, list[str]] = {}
         self._learned: set[Group] = set()
         self._whole: dict[str, Request] = {}  # A followed transcript asks for them again at each new row.
 
-    def add(self, row: Row) -> None:
+    def add(self, row: SentRow) -> None:
         if row.type == "api-request-shape" and row.shape:
             setup = self._interner.setup
             self._shapes[row.shape_hash] = setup("tools", row.shape.tools), setup("system", row.shape.system)
@@ -51,13 +51,13 @@ class Rebuilder:
                 spelled = msgspec.json.encode({"role": message.role, "content": content}, order="sorted")
                 self._messages.setdefault(hashlib.sha256(spelled).hexdigest(), message)
 
-    def request(self, row: Row) -> Request:
+    def request(self, row: SentRow) -> Request:
         request = self._whole.get(row.id) or self._rebuilt(row)
         if row.id and request.gap is None:
             self._whole[row.id] = request
         return request
 
-    def _rebuilt(self, row: Row) -> Request:
+    def _rebuilt(self, row: SentRow) -> Request:
         markers: dict[object, list[tuple[int, str]]] = defaultdict(list)
         for marker in row.cache_control:
             match marker.path, ttl_of(marker.value):
@@ -82,7 +82,7 @@ class Rebuilder:
         model = str(row.params.get("model", ""))
         return Request(model, params, marked(tools, "tools"), marked(system, "system"), history, gap)
 
-    def _message_hashes(self, row: Row) -> list[str]:
+    def _message_hashes(self, row: SentRow) -> list[str]:
         """An unknown message is an empty name. Rows are not in order, so a base may not be resolved yet."""
         pending = {row.id: row}
         while row.base in self._rows and row.base not in self._hashes and row.base not in pending:

@@ -6,18 +6,17 @@ from collections import Counter
 from typing import Any
 
 import msgspec
-from msgspec import Raw
 
 from ctxview.formats.claude_code.conversation import Reply
 from ctxview.formats.claude_code.reader import TranscriptReader
-from ctxview.formats.claude_code.rows import Row
+from ctxview.formats.claude_code.rows import Message, Row
 from ctxview.formats.documents import Document, Source
 from ctxview.formats.json_text import Fields
 from ctxview.formats.reader import Shared
 from ctxview.model.usage import Usage, count_in
 from ctxview.model.values import parse
 
-_UNRECORDED_PROMPT = Raw(b'{"content": [{"type": "text", "text": ""}]}')
+_UNRECORDED_PROMPT = b'{"message": {"content": [{"type": "text", "text": ""}]}}'
 
 
 class _Line(msgspec.Struct):
@@ -27,10 +26,13 @@ class _Line(msgspec.Struct):
     parent_tool_use_id: str | None = None
     timestamp: str | None = None
     written_at: str | None = None
-    message: Raw = Raw(b"null")
     event: Any = None
     usage: Usage | None = None
     error_status: Any = None
+
+
+class _Said(msgspec.Struct):
+    message: Message
 
 
 class StreamJsonReader(TranscriptReader):
@@ -50,12 +52,14 @@ class StreamJsonReader(TranscriptReader):
         line = parse(document.json, _Line)
         match line.type, line.subtype, line.event:
             case "assistant" | "user", _, _:
-                self._link(line, Row(line.type, message=line.message))
+                self._say(line, line.type, document.json)
             case "system", "compact_boundary", _:
                 self._last_row.pop(line.parent_tool_use_id, None)
-                self._link(line, Row(line.type, line.subtype))
+                self._link(line, Row(type=line.type, subtype=line.subtype))
             case "system", "api_retry", _:
-                self._link(line, Row(line.type, "api_error", error={"status": line.error_status}))
+                self._link(
+                    line, Row(type=line.type, subtype="api_error", error={"status": line.error_status})
+                )
             case "stream_event", _, {"type": "message_delta", "usage": final}:
                 agent = line.parent_tool_use_id or ""
                 own = (each for each in reversed(self.conversation.replies.values()) if each.agent == agent)
@@ -64,10 +68,14 @@ class StreamJsonReader(TranscriptReader):
             case "result", _, _:
                 self._settle(line.usage)
 
-    def _link(self, line: _Line, row: Row) -> None:
+    def _say(self, line: _Line, role: str, json: bytes) -> None:
+        text = self.texts.keep(role, json)
+        self._link(line, Row(type=role, message=parse(json, _Said).message), text)
+
+    def _link(self, line: _Line, row: Row, text: int = 0) -> None:
         agent = line.parent_tool_use_id
         if agent not in self._last_row and row.type != "user" and row.subtype != "compact_boundary":
-            self._link(line, Row("user", message=_UNRECORDED_PROMPT))
+            self._say(line, "user", _UNRECORDED_PROMPT)
         self._rows += 1
         row.uuid, row.parent_uuid = f"{self.source.name}:{self._rows}", self._last_row.get(agent)
         row.session_id, row.agent_id, row.timestamp = (
@@ -76,7 +84,7 @@ class StreamJsonReader(TranscriptReader):
             line.timestamp or line.written_at,
         )
         self._last_row[agent] = row.uuid
-        self.add(row)
+        self.conversation.add(row, text)
 
     def _settle(self, total: Usage | None) -> None:
         """A row has the output so far. What the result's sum has beyond those goes to the last call."""

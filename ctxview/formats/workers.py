@@ -1,0 +1,53 @@
+"""Skims the transcripts of a large folder on every core."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from itertools import repeat
+from pathlib import Path
+
+import msgspec
+
+from ctxview.formats.claude_code.conversation import Outline
+from ctxview.formats.inputs import File
+from ctxview.formats.reader import Shared
+from ctxview.model.interning import Interner
+
+WORTH_WORKERS = 64_000_000  # Bytes. Less is read in the time that they take to start.
+_FILES_A_TASK = 16
+
+
+@contextmanager
+def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
+    """In order. None stands for a file that is left to this process."""
+    paths = list(sizes)
+    cores = min(os.cpu_count() or 1, len(paths))
+    if cores < 2 or sum(sizes.values()) - max(sizes.values()) < WORTH_WORKERS:
+        yield repeat(None, len(paths))
+        return
+    import multiprocessing
+
+    # Forking is not safe beside the app's threads, and its stand-in for stderr cannot be handed on.
+    with redirect_stderr(sys.__stderr__):
+        pool = multiprocessing.get_context("spawn").Pool(cores, _start)
+    with pool:
+        packed = pool.imap(_packed_outline, paths, min(len(paths) // cores, _FILES_A_TASK))
+        yield map(msgspec.msgpack.Decoder(Outline | None).decode, packed)
+
+
+def _start() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the first process's to answer.
+    gc.freeze()
+
+
+def _packed_outline(path: Path) -> bytes:
+    outline = File(path, Shared(Interner())).outline()
+    try:
+        return msgspec.msgpack.encode(outline)
+    except OverflowError:  # A count that no API gave.
+        return msgspec.msgpack.encode(None)
