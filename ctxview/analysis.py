@@ -2,70 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from copy import copy
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from ctxview.cache.divergence import Comparison, compare
-from ctxview.cache.prefixes import Prefixes
-from ctxview.cache.sharing import Narrowing, Share, find_narrowings, shares_of
 from ctxview.cache.threads import find_threads
-from ctxview.context.breakdown import Breakdown, Row, rows_of
-from ctxview.context.items import deferred_items, itemise
-from ctxview.context.pieces import Cutter
-from ctxview.context.regions import Region, Scope, narrowest
-from ctxview.context.window import window_for
 from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis, diagnose
-from ctxview.diff.explanation import Diff, explain
-from ctxview.diff.sides import Side
 from ctxview.model.blocks import Block
 from ctxview.model.calls import Call, Recording
 from ctxview.model.errors import CtxviewError
 from ctxview.model.models import ModelTable
-from ctxview.replay.pairs import kept_between, replay_pair
 from ctxview.replay.session import Replay
 from ctxview.replay.summary import Summary
 from ctxview.replay.turns import Origin
 from ctxview.settings import Settings
-from ctxview.tokens.api import ApiCounter
 from ctxview.tokens.counter import Count, TokenCounter
-from ctxview.tokens.sizes import Anchor, Sizes, fit_sizes
 from ctxview.tokens.tokenizers import choose_tokenizer
 
-_MOST_ANCHORS = 100  # Each costs a comparison of two requests. Older blocks are scaled together.
+if TYPE_CHECKING:
+    from ctxview.diff.explanation import Diff
+    from ctxview.inspection import Inspection, Lens
+    from ctxview.tokens.api import ApiCounter
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """A request against the one that it continues or, if there is none, the nearest."""
 
     earlier: int
     tie: Tie
     comparison: Comparison
-
-
-@dataclass(frozen=True)
-class Inspection(Side):
-    """Everything shown about one request."""
-
-    narrowings: list[Narrowing]
-    shares: list[Share]
-    sessions: int
-
-    @property
-    def uncached(self) -> list[Row]:
-        """What lies after the last breakpoint."""
-        covered = self.shares[-1].breakpoint.covers if self.shares else -1
-        return rows_of(item for item in self.breakdown.items if item.position >= covered)
-
-    def scope_of(self, region: Region) -> Scope | None:
-        inside = (narrowing.scope for narrowing in self.narrowings if narrowing.region.id == region.id)
-        return narrowest([region.scope, *inside]) if region.scope else None
 
 
 def pair_of(
@@ -99,17 +70,20 @@ class Analysis:
         self.settings = settings = settings or Settings()
         self.models = ModelTable(settings.models)
         self.counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
-        self._api = ApiCounter() if tokenizer == "api" else None
-        self._cutter = Cutter(settings.regions or (), self.counter)
+        self.api: ApiCounter | None = None
+        if tokenizer == "api":
+            from ctxview.tokens import api
+
+            self.api = api.ApiCounter()
         self._window, self._buffer = window, buffer
         self._take(recording)
 
     def grown(self, recording: Recording) -> Analysis:
         """Of the same files, read further. No block is counted again."""
         later = copy(self)
-        for answer in ("summary", "_prefixes"):
-            vars(later).pop(answer, None)
+        vars(later).pop("summary", None)
         later._take(recording)
+        later._lens = self._lens.on(later)
         return later
 
     def over(self, calls: list[Call], sides: tuple[str, str] | None = None) -> Analysis:
@@ -126,7 +100,6 @@ class Analysis:
         # With `--tokenizer api`, those that the replay has counted by the API. Each costs a call.
         self.ask_api_for: Container[int | None] = ()
         self.prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
-        self._side = lru_cache(maxsize=4)(self._measure)
 
     def whole(self) -> Analysis:
         """For an answer about every request: with `--tokenizer api`, each is counted by the API."""
@@ -146,7 +119,7 @@ class Analysis:
 
     def size(self, index: int) -> tuple[int, str]:
         """A request's tokens, and where the figure is from. With usage recorded, nothing is counted."""
-        if known := self._exact_size(index):
+        if known := self.exact_size(index):
             return known
         if (turn := self.replay.peek(index)) and turn.tokens and not self.calls[index].usage:
             return turn.tokens, self.counter.name
@@ -190,24 +163,12 @@ class Analysis:
         breaks = (index for index in order if self.is_break(index) and not self.replay.turn(index).loss)
         return next(chain(misses, breaks), None)
 
+    def inspect(self, index: int) -> Inspection:
+        return self._lens.inspect(index)
+
     def diff(self, index: int, earlier: int | None = None) -> Diff | None:
         """Against `earlier`, or else the request that the replay judged it against. The first has none."""
-        if earlier is None and self.recording.sides:
-            earlier = 1 - index
-        is_own = earlier is None or (earlier == self.threads.parents[index] and not self.recording.sides)
-        origin = self.replay.turn(index).origin if is_own else None
-        if origin and earlier in (None, origin.earlier):
-            earlier, tie = origin.earlier, origin.tie
-            before, turn = self.replay.turn(earlier), self.replay.turn(index)
-        elif earlier is None:
-            return None
-        else:
-            tie, (before, turn) = Tie.CHOSEN, replay_pair(self.replay, self.threads, earlier, index)
-        left, right = self._side(earlier), self._side(index)
-        case = Case(left.prompt, right.prompt, compare(left.prompt, right.prompt), tie)
-        follows = not tie.starts_thread and (is_own or self.threads.parents[index] == earlier)
-        kept = kept_between(before, turn, case, right.call.cache_report if follows else None)
-        return explain(case, left, right, kept, turn.loss)
+        return self._lens.diff(index, earlier)
 
     def complete_diff(self, index: int, earlier: int | None = None) -> Diff:
         """For a command, which must give an answer or fail."""
@@ -221,67 +182,26 @@ class Analysis:
             raise CtxviewError(f"{name}: {diff.notes[-1].text}")
         return diff
 
-    def inspect(self, index: int) -> Inspection:
-        side = self._side(index)
-        prompt, breakdown = side.prompt, side.breakdown
-        narrowings = find_narrowings(prompt, breakdown, self._neighbours(index))
-        prefixes = None if prompt.request.gap or not prompt.breakpoints else self._prefixes
-        shares = list(shares_of(prompt, breakdown, narrowings, prefixes))
-        sessions = prefixes.sessions if prefixes else 1
-        return Inspection(**vars(side), narrowings=narrowings, shares=shares, sessions=sessions)
-
-    def _measure(self, index: int) -> Side:
-        call, prompt, sizes = self.calls[index], self.prompt(index), self._sizes(index)
-        items = list(itemise(prompt, sizes, self._cutter))
-        deferred = list(deferred_items(prompt, self._cutter, self.counter))
-        window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
-        name = self.recording.sides[index] if self.recording.sides else f"request {index + 1}"
-        return Side(index, name, call, prompt, sizes, Breakdown(items, deferred, window))
-
     def _origin(self, index: int) -> Origin | None:
         return Origin.of(self.threads, index, self.calls[index])
 
     def asked(self, index: int) -> int | None:
         """A request's size by the API, if it is one of `ask_api_for`."""
         call = self.calls[index]
-        return self._api.total(call.request, call.betas) if self._api and index in self.ask_api_for else None
+        return self.api.total(call.request, call.betas) if self.api and index in self.ask_api_for else None
 
     @cached_property
-    def _prefixes(self) -> Prefixes | None:
-        if len({call.session for call in self.calls if call.request.gap is None}) < 2:
-            return None
-        return Prefixes((call.session, self.prompt(index)) for index, call in enumerate(self.calls))
+    def _lens(self) -> Lens:
+        from ctxview.inspection import Lens  # A report has no use for it.
 
-    def _neighbours(self, index: int) -> list[Comparison]:
-        """Two steps of the thread that touch this request, or come as near as they can."""
-        parent, child = self.threads.parents[index], self.threads.first_child(index)
-        grandchild = None if child is None else self.threads.first_child(child)
-        links = (self.link(step) for step in (index, child, parent, grandchild) if step is not None)
-        return [link.comparison for link in links if link and not link.tie.starts_thread][:2]
+        return Lens(self, self._window, self._buffer)
 
-    def _exact_size(self, index: int) -> tuple[int, str] | None:
+    def exact_size(self, index: int) -> tuple[int, str] | None:
         call = self.calls[index]
-        if call.reported_tokens:
-            return call.reported_tokens, "reported"
+        if reported := call.reported_tokens:
+            return reported, "reported"
         if call.planned and call.planned.tokens:
             return call.planned.tokens, "planned"
-        if self._api and call.request.gap is None:
-            return self._api.total(call.request, call.betas), "api"
+        if self.api and call.request.gap is None:
+            return self.api.total(call.request, call.betas), "api"
         return None
-
-    def _sizes(self, index: int) -> Sizes:
-        call, prompt = self.calls[index], self.prompt(index)
-        total, counted_by = self._exact_size(index) or (None, self.counter.name)
-        complete = call.request.gap is None and not (call.usage and call.usage.exceeds_request)
-        anchors = list(islice(self._earlier_sizes(index), _MOST_ANCHORS)) if total and complete else []
-        if self._api and complete:
-            anchors += self._api.tier_ends(prompt, call.betas)
-        return fit_sizes(self.counter.prompt(prompt), self.counter.name, total, counted_by, anchors, complete)
-
-    def _earlier_sizes(self, index: int) -> Iterator[Anchor]:
-        """The reported sizes of the requests that this one extends."""
-        while (link := self.link(index)) and link.comparison.relation in ("extends", "identical"):
-            index = link.earlier
-            earlier = self.calls[index]
-            if earlier.usage and earlier.reported_tokens and not earlier.usage.exceeds_request:
-                yield Anchor(link.comparison.shared_slots, earlier.reported_tokens)

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
+from ctxview.diff.kinds import Kind
 from ctxview.model.errors import CtxviewError, unknown
 
 Level = Literal["note", "warning", "error"]
@@ -55,6 +56,43 @@ class Rule(Enum):
     @property
     def id(self) -> str:
         return self.name.lower().replace("_", "-")
+
+
+_KINDS = {
+    Rule.VOLATILE_VALUE: (Kind.TIMESTAMP, Kind.DATE, Kind.ID, Kind.COUNTER, Kind.BILLING_BLOCK),
+    Rule.BREAKPOINT_ON_CHANGING_BLOCK: (Kind.UNMARKED_PREFIX, Kind.SENT_ONCE),
+    Rule.NO_BREAKPOINT: (Kind.NO_BREAKPOINT,),
+    Rule.BELOW_MINIMUM: (Kind.BELOW_MINIMUM,),
+    Rule.INVALID_REQUEST: (Kind.INVALID_REQUEST,),
+    Rule.LOOKBACK_GAP: (Kind.LOOKBACK_EXCEEDED,),
+    Rule.TOOL_ORDER: (Kind.TOOL_ORDER,),
+    Rule.TOOLS_CHANGED: (
+        Kind.TOOL_ADDED,
+        Kind.TOOL_REMOVED,
+        Kind.TOOLS_SWAPPED,
+        Kind.TOOL_EDITED,
+        Kind.WEB_TOOL,
+    ),
+    Rule.SYSTEM_EDITED: (Kind.SYSTEM_EDITED,),
+    Rule.MODEL_SWITCHED: (Kind.MODEL,),
+    Rule.PARAMETER_TOGGLED: (
+        *(Kind.SPEED, Kind.CITATIONS, Kind.TOOL_CHOICE),
+        *(Kind.THINKING, Kind.OUTPUT_CONFIG, Kind.IMAGES),
+    ),
+    Rule.HISTORY_EDITED: (
+        *(Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.HISTORY_SHORTENED),
+        *(Kind.THINKING_DROPPED, Kind.THINKING_REMOVED, Kind.CONTEXT_EDITED),
+    ),
+    Rule.UNSTABLE_TEXT: (
+        *(Kind.WHITESPACE, Kind.LINE_ENDS, Kind.UNICODE_FORM, Kind.INVISIBLE_CHARACTER),
+        *(Kind.KEY_ORDER, Kind.LIST_ORDER, Kind.BLOCK_ORDER, Kind.BLOCK_BOUNDARIES),
+    ),
+    Rule.FORK_UNSHARED: (Kind.SIDE_REQUEST,),
+    Rule.IDLE_PAST_TTL: (Kind.TTL_EXPIRED,),
+    Rule.PARALLEL_RACE: (Kind.RACE,),
+    Rule.UNEXPLAINED_MISS: (Kind.UNEXPLAINED, Kind.WORKSPACE),
+}
+RULE_FOR = {kind: rule for rule, kinds in _KINDS.items() for kind in kinds}
 
 
 class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

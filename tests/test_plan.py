@@ -26,8 +26,8 @@ from test_transcripts import PARALLEL_READS
 
 import ctxview
 from ctxview.cache.refusals import refusal_of
-from ctxview.catalog import SAMPLES as SAMPLE_NAMES
-from ctxview.catalog import sample_path
+from ctxview.sample_names import SAMPLES as SAMPLE_NAMES
+from ctxview.sample_names import sample_path
 
 FIXED = Path("fixed.jsonl")
 RULES = [mark(LONG)]

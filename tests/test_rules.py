@@ -25,8 +25,7 @@ from builders import (
 
 import ctxview
 from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, Kind
-from ctxview.lint.misses import RULE_FOR
-from ctxview.rulebook import Rule
+from ctxview.rulebook import RULE_FOR, Rule
 
 NOW = "Current time: 2026-11-03 09:00:00"
 UUID = "3f2b8c1e-7a4d-4e9b-b6c2-0d5e8f1a9c37"

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, final
+
+from msgspec import Struct
 
 from ctxview.model.calls import Call
 from ctxview.model.models import Model, ModelTable, Prices
-from ctxview.model.usage import Pass
+from ctxview.model.usage import Pass, Usage
 
 _MILLION = 1_000_000
+_NO_USAGE = Usage()
 _REGIONAL = re.compile(r"(?:^|/)(?!global\.)[a-z-]+\.anthropic\.")
 
 
@@ -25,10 +27,10 @@ class Split(NamedTuple):
     @classmethod
     def reported(cls, usage: Pass, up_to_1h: float) -> Split:
         """Without a recorded split, what lies within the first `up_to_1h` tokens is written for an hour."""
-        long = usage.written_1h
+        read, written, long = usage.read, usage.written, usage.written_1h
         if long is None:
-            long = round(max(min(up_to_1h - usage.read, usage.written), 0))
-        return cls(usage.read, long, usage.written - long, usage.uncached)
+            long = round(max(min(up_to_1h - read, written), 0))
+        return cls(read, long, written - long, usage.uncached)
 
     @property
     def written(self) -> int:
@@ -43,20 +45,22 @@ class Split(NamedTuple):
         return self.read / self.total if self.total else None
 
 
-class Rates(NamedTuple):
+@final
+class Rates(Struct, frozen=True):
     prices: Prices
     times: float
     output_times: float
 
     def cost(self, split: Split, output: int = 0) -> float:
-        prices = self.prices
-        prompt = sum(
-            tokens * price
-            for tokens, price in zip(
-                split, (prices.read, prices.write_1h, prices.write_5m, prices.input), strict=True
-            )
+        prices, (read, long, short, uncached) = self.prices, split
+        prompt = (
+            read * prices.read + long * prices.write_1h + short * prices.write_5m + uncached * prices.input
         )
         return (prompt * self.times + output * prices.output * self.output_times) / _MILLION
+
+    def without_cache(self, tokens: int, output: int) -> float:
+        prices = self.prices
+        return (tokens * prices.input * self.times + output * prices.output * self.output_times) / _MILLION
 
     def over_a_hit(self, split: Split, lost: int) -> float:
         """For the `lost` tokens that follow those read."""
@@ -65,7 +69,8 @@ class Rates(NamedTuple):
         return self.cost(Split(0, long, short, lost - long - short)) - self.cost(Split(read=lost))
 
 
-class Bill(NamedTuple):
+@final
+class Bill(Struct, frozen=True):
     """In US dollars."""
 
     cost: float
@@ -80,10 +85,13 @@ def priced_model(call: Call, models: ModelTable) -> Model:
 
 def rates_for(call: Call, model: Model, tokens: int) -> Rates | None:
     """None if the price, or a multiplier that applies, is not known."""
-    multipliers = _multipliers(call, model)
-    if model.prices is None or None in multipliers:
+    times = 1.0
+    for multiplier in _multipliers(call, model):
+        if multiplier is None:
+            return None
+        times *= multiplier
+    if model.prices is None:
         return None
-    times = prod(multiplier or 0.0 for multiplier in multipliers)
     long = model.long_prompt
     if long and tokens > long.above and (not long.until or (call.time and call.time.date() < long.until)):
         output_times = long.times if long.output_times is None else long.output_times
@@ -93,42 +101,36 @@ def rates_for(call: Call, model: Model, tokens: int) -> Rates | None:
 
 def _multipliers(call: Call, model: Model) -> list[float | None]:
     """The response says what was applied. Failing that, the request says what was asked for."""
-    request, usage, table = call.request, call.billed_usage, model.multipliers
+    request, usage, table = call.request, call.billed_usage or _NO_USAGE, model.multipliers
+    applied = []
+    if call.batch_id or usage.service_tier == "batch":
+        applied.append(table.batch)
+    if (usage.inference_geo or request.params.get("inference_geo")) == "us":
+        applied.append(table.us_only)
+    if "anthropic." in request.model and _REGIONAL.search(request.model):
+        applied.append(table.regional)
+    if (usage.speed or request.params.get("speed")) == "fast" or request.model.endswith("-fast"):
+        applied.append(table.fast)
+    return applied
 
-    def said(name: str) -> object:
-        return getattr(usage, name, None) or request.params.get(name)
 
-    applies = (
-        (table.batch, call.batch_id or (usage is not None and usage.service_tier == "batch")),
-        (table.us_only, said("inference_geo") == "us"),
-        (table.regional, request.platform == "bedrock" and _REGIONAL.search(request.model)),
-        (table.fast, said("speed") == "fast" or request.model.endswith("-fast")),
-    )
-    return [times for times, on in applies if on]
-
-
-def bill_for(call: Call, models: ModelTable, predicted: Split | None, up_to_1h: float) -> Bill | None:
-    """From the usage, pass by pass. From the prediction there is only the input to price."""
+def bill_for(call: Call, models: ModelTable, split: Split | None, up_to_1h: float) -> Bill | None:
+    """From the usage, pass by pass. `split` is the request's own: as reported, or else as predicted."""
     model, usage = priced_model(call, models), call.billed_usage
-    passes = [] if predicted is None else [(model, predicted, 0, False)]
-    if usage:
-        replayed = None if call.usage else usage.first_pass
-        passes = [
-            (
-                models[str(each.model)] if each.model else model,
-                predicted if predicted and each is replayed else Split.reported(each, up_to_1h),
-                max(each.output_tokens or 0, 0),
-                each.type == "compaction",
-            )
-            for each in usage.billed_passes
-        ]
-    cost = without_cache = usage.web_searches * model.web_search if usage else 0.0
+    if usage is None:  # There is only the input to price.
+        rates = rates_for(call, model, split.total) if split else None
+        return Bill(rates.cost(split), rates.without_cache(split.total, 0)) if rates and split else None
+    own = usage if usage is call.usage else usage.first_pass
+    cost = without_cache = usage.web_searches * model.web_search if usage.server_tool_use else 0.0
     compaction = 0.0
-    for ran, split, output, compacts in passes:
-        if (rates := rates_for(call, ran, split.total)) is None:
+    for each in usage.billed_passes:
+        billed = split if split and each is own else Split.reported(each, up_to_1h)
+        tokens, output = sum(billed), max(each.output_tokens or 0, 0)
+        if (rates := rates_for(call, models[str(each.model)] if each.model else model, tokens)) is None:
             return None
-        paid = rates.cost(split, output)
+        paid = rates.cost(billed, output)
         cost += paid
-        compaction += paid * compacts
-        without_cache += rates.cost(Split(uncached=split.total), output)
-    return Bill(cost, without_cache, compaction) if passes else None
+        without_cache += rates.without_cache(tokens, output)
+        if each.type == "compaction":
+            compaction += paid
+    return Bill(cost, without_cache, compaction)

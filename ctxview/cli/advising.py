@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ctxview import __version__
-from ctxview.cli.actions import analyse, warn_of
-from ctxview.cli.telling import print_lines, say
+from ctxview.cli.given import analyse, read
+from ctxview.cli.telling import print_json, print_lines, say, warn_of
 from ctxview.copying import Copy
-from ctxview.formats.load import load
 from ctxview.lint.check import check
 from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import plan_for
@@ -28,7 +26,7 @@ def print_check(
 ) -> bool:
     """Whether it passed."""
     analysis = analyse(**options).whole()
-    old = load([Path(each) for each in baseline]) if baseline else None
+    old = read([Path(each) for each in baseline]) if baseline else None
     result = check(analysis, old, min_hit_rate=min_hit_rate, fail_on=fail_on)
     if form == "text":
         print_lines(check_page(result))
@@ -36,7 +34,7 @@ def print_check(
         click.echo("\n".join(github_lines(result)))
     else:
         document = sarif_document(result, __version__) if form == "sarif" else check_document(result)
-        click.echo(json.dumps(document, indent=2))
+        print_json(document)
     warn_of([*analysis.recording.skipped, *(old.skipped if old else ())])
     return not result.failures
 
@@ -48,7 +46,7 @@ def print_plan(as_json: bool, emit: str | None, **options: Any) -> None:
     if emit is not None:
         Copy(plan.rewritten).save(Path(emit))
     if as_json:
-        click.echo(json.dumps(plan_document(plan), indent=2))
+        print_json(plan_document(plan))
     else:
         print_lines(plan_page(plan))
     warn_of(plan.recorded.recording.skipped)

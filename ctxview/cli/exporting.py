@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ctxview.cli.actions import analyse, warn_of
+from ctxview.cli.given import analyse
+from ctxview.cli.telling import warn_of
 from ctxview.model.errors import CtxviewError, creating
 from ctxview.render.metrics import as_prometheus
 from ctxview.render.rows import as_csv, as_jsonl, as_parquet

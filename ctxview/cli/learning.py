@@ -6,7 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from ctxview.cli.actions import settings_from
+from ctxview.cli.given import settings_from
 from ctxview.cli.telling import print_lines, say
 from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress

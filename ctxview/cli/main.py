@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -14,6 +16,7 @@ from ctxview.model.errors import CtxviewError
 
 Command = TypeVar("Command", bound=Callable[..., object])
 _FAILED, _BAD_INPUT, _INTERRUPTED = 1, 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class _Tokens(click.ParamType[int]):
@@ -128,9 +131,9 @@ def open_app(**options: Any) -> None:
 @_json_option
 def context(request: int | None, as_json: bool, **options: Any) -> None:
     """Print the breakdown and the breakpoints of one request."""
-    from ctxview.cli import actions
+    from ctxview.cli import given, inspecting
 
-    actions.print_context(actions.analyse(**options), request, as_json)
+    inspecting.print_context(given.analyse(**options), request, as_json)
 
 
 @cli.command()
@@ -147,9 +150,9 @@ def diff(request: int | None, against: int | None, as_json: bool, **options: Any
 
     The exit status is 1 if they diverge, and 0 if the later is the same as the earlier or extends it.
     """
-    from ctxview.cli import actions
+    from ctxview.cli import inspecting
 
-    return _FAILED if actions.print_diff(request, against, as_json, **options) else 0
+    return _FAILED if inspecting.print_diff(request, against, as_json, **options) else 0
 
 
 @cli.command()
@@ -173,9 +176,9 @@ def report(as_json: bool, everything: bool, form: str | None, output: str | None
     elif output is not None:
         raise click.UsageError("-o goes with --format csv, jsonl, parquet or prometheus")
     else:
-        from ctxview.cli import actions
+        from ctxview.cli import given, reporting
 
-        actions.print_report(actions.analyse(**options), form == "json", everything)
+        reporting.print_report(given.analyse(**options), form == "json", everything)
 
 
 @cli.command()
@@ -274,6 +277,9 @@ def learn(names: tuple[str, ...], config: str | None) -> None:
 
 
 def main(args: list[str] | None = None) -> int:
+    if args is None:  # The process is ours, and nearly all that it makes lives until it ends.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe on Windows cannot carry the glyphs.
     try:

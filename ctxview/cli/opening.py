@@ -11,8 +11,9 @@ from rich.console import Console
 
 from ctxview.analysis import Analysis
 from ctxview.catalog import Catalog
-from ctxview.cli.actions import paths_of, print_report, settings_from, warn_of
-from ctxview.cli.telling import say
+from ctxview.cli.given import paths_of, settings_from
+from ctxview.cli.reporting import print_report
+from ctxview.cli.telling import say, warn_of
 from ctxview.formats.load import load
 from ctxview.model.errors import CtxviewError
 from ctxview.render.catalog import catalog_page

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ctxview.analysis import Analysis
-from ctxview.cli.actions import analyse, settings_from, warn_of
-from ctxview.cli.telling import say
+from ctxview.cli.given import analyse, settings_from
+from ctxview.cli.telling import say, warn_of
 from ctxview.formats.load import load
 from ctxview.redact.check import unlike
 from ctxview.redact.copy import Redaction

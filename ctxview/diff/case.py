@@ -20,7 +20,7 @@ class Tie(Enum):
     SIBLING = auto()  # In another conversation, with a setup so like it that it was meant to be shared.
     NONE = auto()
 
-    @property
+    @cached_property
     def starts_thread(self) -> bool:
         return self in (Tie.SIBLING, Tie.NONE)
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ctxview.analysis import Inspection
 from ctxview.cache.cost import Split
 from ctxview.cache.lookback import LOOKBACK
 from ctxview.cache.refusals import MOST_BREAKPOINTS
 from ctxview.context.regions import FREE_SPACE, MCP_TOOLS, SYSTEM_TOOLS
+from ctxview.inspection import Inspection
 from ctxview.learn.outcome import Outcome
 from ctxview.model.content import text_of
 from ctxview.model.errors import CtxviewError, unknown

@@ -10,12 +10,13 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec.structs import replace
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
 from ctxview.cache.refusals import clashes_with_no_output
 from ctxview.formats.dialects.requests import Requests
 from ctxview.formats.endpoints import Endpoint
 from ctxview.formats.exchange import Exchange
 from ctxview.formats.json_text import top_level
+from ctxview.inspection import Inspection
 from ctxview.learn.scene import Sent
 from ctxview.model.calls import Call, Recording, Where
 from ctxview.model.interning import Interner

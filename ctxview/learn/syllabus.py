@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from ctxview.diff.explanation import Diff
+from typing import TYPE_CHECKING
+
 from ctxview.diff.kinds import Kind
-from ctxview.lint.misses import RULE_FOR
-from ctxview.rulebook import Rule
+from ctxview.rulebook import RULE_FOR, Rule
+
+if TYPE_CHECKING:
+    from ctxview.diff.explanation import Diff
 
 # The ids are public, and each names a file in course/.
 _RULES = {

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from functools import cache
-from importlib import resources
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
@@ -94,7 +94,7 @@ def table_id(spelling: str) -> str:
 
 @cache
 def _table() -> Json:
-    table: Json = yaml.load(resources.files(__package__).joinpath("models.yaml").read_bytes(), YamlLoader)
+    table: Json = yaml.load(Path(__file__).with_name("models.yaml").read_bytes(), YamlLoader)
     return table
 
 
@@ -107,6 +107,7 @@ class ModelTable:
     def __init__(self, overrides: Mapping[str, Json] | None = None) -> None:
         self._overrides = {table_id(name): fields for name, fields in (overrides or {}).items()}
         self._models: dict[str, Model] = {}
+        self._by_spelling: dict[str, Model] = {}
 
     def priced(self) -> list[str]:
         """The ids that have a price, as the API spells them."""
@@ -114,7 +115,11 @@ class ModelTable:
         return [f"claude-{name}" for name in dict.fromkeys([*_table()["prices"], *own])]
 
     def __getitem__(self, spelling: str) -> Model:
-        name = table_id(spelling)
+        if spelling not in self._by_spelling:
+            self._by_spelling[spelling] = self._named(table_id(spelling))
+        return self._by_spelling[spelling]
+
+    def _named(self, name: str) -> Model:
         if name not in self._models:
             table, own = _table(), self._overrides.get(name, {})
             apart = {field: table[field][name] for field in _SET_APART if name in table[field]}

@@ -14,8 +14,8 @@ NO_RESPONSE = "no_response"  # The failure of a call to which nothing came back.
 
 def count_in(counts: object, name: str) -> int:
     count = counts.get(name) if isinstance(counts, dict) else None
-    if not count:
-        return 0
+    if not count or type(count) is int:
+        return count if count and count > 0 else 0
     try:
         return max(msgspec.convert(count, int, strict=False), 0)
     except msgspec.ValidationError:
@@ -98,7 +98,9 @@ class Usage(Pass):
         """The figures for the request as it was sent, where they can be told apart."""
         if self.iterations and (passes := self._passes("message", "compaction")):
             return passes[0]
-        return None if self.exceeds_request or not self.prompt_tokens else self
+        if (self.server_tool_use or self.iterations) and self.exceeds_request:
+            return None
+        return self if self.read or self.prompt_tokens else None
 
     @property
     def compaction(self) -> Pass | None:

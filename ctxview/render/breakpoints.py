@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from ctxview.analysis import Inspection
 from ctxview.cache.sharing import Narrowing, Share
 from ctxview.context.items import Item
 from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Scope
+from ctxview.inspection import Inspection
 from ctxview.model.request import Gap
 from ctxview.render.context import item_amount, share_out
 from ctxview.render.palette import (

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from rich.filesize import decimal
 from rich.text import Text
 
-from ctxview.catalog import SAMPLES, Catalog, Session, sample_path
+from ctxview.catalog import Catalog, Session
 from ctxview.model.values import duration
 from ctxview.render.money import percent
 from ctxview.render.palette import FAINT
 from ctxview.render.text import cell, counted, visible
+from ctxview.sample_names import SAMPLES, sample_path
 
 _AGE, _FIGURES, _SAMPLE_NAME = 9, 30, 21
 

@@ -12,7 +12,7 @@ from ctxview.lint.check import Check
 from ctxview.lint.findings import Finding
 from ctxview.model.calls import Where
 from ctxview.model.values import Json
-from ctxview.render.documents import SCHEMA, rounded
+from ctxview.render.as_json import SCHEMA, rounded
 from ctxview.render.findings import sentence, tally
 from ctxview.render.text import visible
 from ctxview.rulebook import LEVELS, Rule

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from ctxview.analysis import Inspection
 from ctxview.context.breakdown import Breakdown
 from ctxview.context.items import Item
 from ctxview.context.regions import BUFFER, FREE_SPACE
+from ctxview.inspection import Inspection
 from ctxview.render.palette import FAINT, WARN, look, titled
 from ctxview.render.text import amount, cell, counted, visible
 from ctxview.tokens.sizes import apportion

@@ -6,22 +6,19 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
 from ctxview.cache.difference import Edit
 from ctxview.cache.sharing import Share
 from ctxview.context.items import Item
 from ctxview.diff.changes import Edited, outline
 from ctxview.diff.explanation import Diff
+from ctxview.inspection import Inspection
 from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.values import Json
+from ctxview.render.as_json import SCHEMA, rounded
 from ctxview.replay.uses import Use, uses_of
 
-SCHEMA = 1
 _MOST_DIFFERENCES = 200
-
-
-def rounded(usd: float | None) -> float | None:
-    return usd and round(usd, 8)
 
 
 def _item(item: Item) -> Json:

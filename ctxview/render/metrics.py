@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctxview.analysis import Analysis
-from ctxview.render.documents import rounded
+from ctxview.render.as_json import rounded
 from ctxview.render.text import visible
 
 _GAUGES = {

@@ -9,9 +9,10 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
 from ctxview.cache.threads import MAIN
 from ctxview.diff.explanation import Diff
+from ctxview.inspection import Inspection
 from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.models import table_id
 from ctxview.render import breakpoints, context, diff_rows, diff_sections, links, money, verdict

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from ctxview.model.values import Json
 from ctxview.planner.fixes import Change
 from ctxview.planner.plan import Figures, Option, Plan
-from ctxview.render.documents import SCHEMA, rounded
+from ctxview.render.as_json import SCHEMA, rounded
 
 
 def _figures(figures: Figures) -> Json:

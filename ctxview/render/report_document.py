@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from ctxview.analysis import Analysis
@@ -10,9 +11,10 @@ from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.models import table_date
 from ctxview.model.usage import USAGE_FIELDS
 from ctxview.model.values import Json
-from ctxview.render.documents import SCHEMA, rounded
+from ctxview.render.as_json import SCHEMA, rounded
 from ctxview.replay.compactions import Compaction
 from ctxview.replay.totals import TARGET_HIT_RATE, Totals, Waste
+from ctxview.replay.turns import Origin
 
 
 def _totals(totals: Totals) -> Json:
@@ -36,7 +38,7 @@ def _waste(waste: Waste) -> Json:
     return {"cause": cause, "misses": misses, "lost_tokens": tokens, "cost_usd": rounded(cost.usd)}
 
 
-def _miss(miss: Loss, against: int | None) -> Json:
+def _miss(miss: Loss, origin: Origin | None) -> Json:
     return {
         "cause": miss.cause,
         "path": miss.path,
@@ -47,7 +49,7 @@ def _miss(miss: Loss, against: int | None) -> Json:
         "lesson": LESSON_FOR_KIND[miss.kind],
         "kind": miss.kind.id,
         "summary": miss.summary,
-        "against": against,
+        "against": origin and origin.earlier + 1,
         "basis": miss.basis,
         "evidence": miss.evidence,
         "remark": miss.remark or None,
@@ -65,28 +67,32 @@ def _compaction(compaction: Compaction) -> Json:
     }
 
 
-def _request(analysis: Analysis, index: int) -> Json:
-    call, turn, parent = analysis.calls[index], analysis.replay.turn(index), analysis.threads.parents[index]
-    tokens, counted_by = analysis.size(index)
-    predicted, against = turn.predicted, turn.origin and turn.origin.earlier + 1
-    return {
-        "request": index + 1,
-        "time": call.time.isoformat() if call.time else None,
-        "session": call.session,
-        "model": call.request.model,
-        "thread": analysis.threads.names[index],
-        "parent": None if parent is None else parent + 1,
-        "tokens": tokens,
-        "counted_by": counted_by,
-        "reported": call.usage.counts() if call.usage else None,
-        "predicted": predicted
-        and dict(zip(USAGE_FIELDS, (predicted.uncached, predicted.written, predicted.read), strict=False)),
-        "cost_usd": rounded(turn.bill and turn.bill.cost),
-        "miss": turn.miss and _miss(turn.miss, against),
-        "unshared": turn.unshared and _miss(turn.unshared, against),
-        "api_miss_reason": call.miss_reason or None,
-        "error": call.failure or None,
-    }
+def _requests(analysis: Analysis) -> Iterator[Json]:
+    threads = analysis.threads
+    played = zip(analysis.calls, analysis.replay.turns(), threads.parents, threads.names, strict=True)
+    for index, (call, turn, parent, thread) in enumerate(played):
+        tokens, counted_by = analysis.size(index)
+        predicted, loss = turn.predicted, turn.loss
+        yield {
+            "request": index + 1,
+            "time": call.time.isoformat() if call.time else None,
+            "session": call.session,
+            "model": call.request.model,
+            "thread": thread,
+            "parent": None if parent is None else parent + 1,
+            "tokens": tokens,
+            "counted_by": counted_by,
+            "reported": call.usage.counts() if call.usage else None,
+            "predicted": predicted
+            and dict(
+                zip(USAGE_FIELDS, (predicted.uncached, predicted.written, predicted.read), strict=False)
+            ),
+            "cost_usd": rounded(turn.bill and turn.bill.cost),
+            "miss": loss and turn.miss and _miss(loss, turn.origin),
+            "unshared": loss and turn.unshared and _miss(loss, turn.origin),
+            "api_miss_reason": call.miss_reason or None,
+            "error": call.failure or None,
+        }
 
 
 def report_document(analysis: Analysis) -> Json:
@@ -104,6 +110,6 @@ def report_document(analysis: Analysis) -> Json:
         "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
         "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
         "compactions": list(map(_compaction, summary.compactions)),
-        "requests": [_request(analysis, index) for index in range(len(analysis.calls))],
+        "requests": list(_requests(analysis)),
         "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
     }

@@ -13,7 +13,7 @@ import msgspec
 
 from ctxview.analysis import Analysis
 from ctxview.model.errors import CtxviewError
-from ctxview.render.documents import rounded
+from ctxview.render.as_json import rounded
 from ctxview.render.text import visible
 from ctxview.shapes import Row
 

@@ -27,11 +27,12 @@ class Compaction(NamedTuple):
 def find_compactions(replay: Replay) -> list[Compaction]:
     found = [
         _of_restart(replay, index, turn.origin.earlier, turn.miss.cost_usd)
-        for index, turn in enumerate(replay)
-        if turn.origin and turn.miss and turn.miss.kind is Kind.COMPACTION
+        for index, turn in enumerate(replay.turns())
+        if turn.loss and turn.origin and turn.miss and turn.miss.kind is Kind.COMPACTION
     ]
     summaries = {each.summary for each in found}
-    unused = (_by_server(replay, n, n, 0.0) for n in range(len(replay.calls)) if n not in summaries)
+    in_passes = (n for n, call in enumerate(replay.calls) if call.usage and call.usage.iterations)
+    unused = (_by_server(replay, n, n, 0.0) for n in in_passes if n not in summaries)
     return sorted([*found, *filter(None, unused)], key=lambda each: each.request)
 
 

@@ -37,7 +37,10 @@ def _find(
     before, now = earlier.cache_report, call.cache_report
     if before is None or now is None or origin.tie.starts_thread:
         return None
-    cached, idle = before.read + before.written, call.seconds_since(earlier) or 0
+    cached = before.read + before.written
+    if origin.continues and 0 < cached <= now.read and not call.after_compaction:
+        return None
+    idle = call.seconds_since(earlier) or 0
     if call.after_compaction or _restarts_from_summary(earlier, call, origin):
         rewritten = min(cached, now.read + now.written) - now.read
         return Loss.of(Kind.COMPACTION, "The history was compacted", max(rewritten, 0))
@@ -68,8 +71,9 @@ def _find(
 
 def _restarts_from_summary(earlier: Call, call: Call, origin: Origin) -> bool:
     was, now = earlier.request.history, call.request.history
-    is_new_opening = was is not None and now is not None and was.first is not now.first
-    return not origin.continues and is_new_opening and opens_with_summary(call.request)
+    if origin.continues or was is None or now is None:
+        return False
+    return was.first is not now.first and opens_with_summary(call.request)
 
 
 def _uncached(before: Pass, now: Pass, prompt: Prompt) -> Loss | None:
@@ -82,6 +86,6 @@ def _uncached(before: Pass, now: Pass, prompt: Prompt) -> Loss | None:
 def ttl_from_usage(call: Call, inherited: str | None) -> str | None:
     """The shorter one, if it wrote with both. A call that wrote nothing has renewed its parent's entry."""
     usage = call.usage
-    if usage is None or not usage.written or usage.written_1h is None:
+    if usage is None or not (written := usage.written) or (long := usage.written_1h) is None:
         return inherited or "5m"
-    return "1h" if usage.written_1h == usage.written else "5m"
+    return "1h" if long == written else "5m"

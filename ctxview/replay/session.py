@@ -26,6 +26,7 @@ from ctxview.replay.turns import Origin, Turn
 from ctxview.tokens.counter import TokenCounter
 
 _MOST_CHAINS = 64  # A parent is nearly always among the latest few calls.
+_STRIDE = 32
 
 
 class Replay:
@@ -61,13 +62,20 @@ class Replay:
         return self._turns[index] if index < self.done else None
 
     def turn(self, index: int) -> Turn:
-        while index >= self.done:
-            if self._abandoned:
-                raise CtxviewError("the replay was abandoned")
+        turns = self._turns
+        if index >= len(turns):
             with self._lock:
-                if index >= self.done:
-                    self._turns.append(self._play(self.done))
-        return self._turns[index]
+                while index >= len(turns):
+                    if self._abandoned:
+                        raise CtxviewError("the replay was abandoned")
+                    turns.append(self._play(len(turns)))
+        return turns[index]
+
+    def turns(self) -> list[Turn]:
+        """All of them. The lock is let go now and then, for a thread that waits for an early one."""
+        for index in (*range(0, len(self.calls), _STRIDE), len(self.calls) - 1) if self.calls else ():
+            self.turn(index)
+        return self._turns
 
     def alive_at(self, now: float) -> dict[int, float]:
         """The entries that the turns played so far have left."""
@@ -95,33 +103,30 @@ class Replay:
         follows = origin is not None and not origin.tie.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
         chain = None if call.request.gap else self._chain(index, like=origin.earlier if origin else None)
-        if failed := self._failed(call, chain, origin, idle):
+        if not call.usage and (failed := self._failed(call, chain, origin, idle)):
             return failed
         served, loss = self._serve(index, chain, origin) if chain else (None, None)
         if origin and earlier and before and not (served and before.served):
             loss = loss_from_usage(earlier, call, origin, before.ttl, self.prompt_of)
         if served:
             ttl = served.stored[-1].breakpoint.ttl if served.stored else None
+            predicted, up_to_1h = served.predicted, served.up_to_1h
         else:
             ttl = ttl_from_usage(call, before.ttl if before and follows else None)
-        return self._billed(call, Turn(origin, call.reported_tokens, served, ttl=ttl, idle=idle, loss=loss))
+            predicted, up_to_1h = None, math.inf if ttl == "1h" else 0
+        reported, excused = Split.reported(call.usage, up_to_1h) if call.usage else None, False
+        if loss and origin:
+            paid = Split.reported(call.cache_report, up_to_1h) if call.cache_report else predicted
+            if paid:
+                loss, excused = as_designed(self._priced(call, loss, paid), call, origin)
+        tokens = call.reported_tokens or (predicted.total if predicted else None)
+        bill = bill_for(call, self._models, reported or predicted, up_to_1h)
+        return Turn(origin, tokens, served, reported, bill, ttl, idle, loss, excused)
 
-    def _billed(self, call: Call, turn: Turn) -> Turn:
-        up_to_1h = turn.served.up_to_1h if turn.served else math.inf if turn.ttl == "1h" else 0
-        predicted, loss, excused = turn.predicted, turn.loss, False
-        paid = Split.reported(call.cache_report, up_to_1h) if call.cache_report else predicted
-        if loss and turn.origin and paid:
-            rates = rates_for(call, priced_model(call, self._models), paid.total)
-            cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
-            loss, excused = as_designed(loss._replace(cost_usd=cost), call, turn.origin)
-        return replace(
-            turn,
-            tokens=turn.tokens or (predicted.total if predicted else None),
-            reported=Split.reported(call.usage, up_to_1h) if call.usage else None,
-            bill=bill_for(call, self._models, predicted, up_to_1h),
-            loss=loss,
-            excused=excused,
-        )
+    def _priced(self, call: Call, loss: Loss, paid: Split) -> Loss:
+        rates = rates_for(call, priced_model(call, self._models), paid.total)
+        cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
+        return loss._replace(cost_usd=cost)
 
     def _served_origin(self, index: int) -> Origin | None:
         """A refused request left nothing, so the next is judged against the one before that."""
@@ -129,8 +134,8 @@ class Replay:
         if origin is None or not (before := self._turns[origin.earlier]).refused:
             return origin
         if before.origin is None or origin.tie.starts_thread:
-            return origin._replace(tie=Tie.NONE, continues=False)
-        return before.origin._replace(continues=origin.continues and before.origin.continues)
+            return replace(origin, tie=Tie.NONE, continues=False)
+        return replace(before.origin, continues=origin.continues and before.origin.continues)
 
     def _chain(self, index: int, like: int | None = None) -> Chain:
         call = self.calls[index]

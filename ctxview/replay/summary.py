@@ -14,9 +14,10 @@ from ctxview.replay.totals import Sum, Totals, add_up, add_up_by, dearness
 
 class Summary:
     def __init__(self, replay: Replay) -> None:
-        self._played = list(zip(replay.calls, replay, strict=True))
+        self._calls = replay.calls
+        self._played = list(zip(replay.calls, replay.turns(), strict=True))
         self.totals = add_up(self._played)
-        self.partial = sum(call.request.gap is not None for call in replay.calls)
+        self.partial = sum([call.request.gap is not None for call in replay.calls])
         self.is_rewritten = any(call.planned for call in replay.calls)
         dialects = {call.request.dialect.name for call in replay.calls if call.request.dialect}
         self.through_gateway = "openai" in dialects
@@ -48,15 +49,15 @@ class Summary:
 
     @cached_property
     def by_session(self) -> dict[str, Totals]:
-        return add_up_by(self._played, lambda call: call.session)
+        return add_up_by(self._played, [call.session for call in self._calls], self.totals)
 
     @cached_property
     def by_model(self) -> dict[str, Totals]:
-        return add_up_by(self._played, lambda call: table_id(call.request.model))
+        return add_up_by(self._played, [table_id(call.request.model) for call in self._calls], self.totals)
 
     @cached_property
     def by_day(self) -> dict[str | None, Totals]:
         """In UTC."""
-        return add_up_by(
-            self._played, lambda call: f"{call.time.astimezone(UTC):%Y-%m-%d}" if call.time else None
-        )
+        days = [call.time.astimezone(UTC).date() if call.time else None for call in self._calls]
+        totals = add_up_by(self._played, days, self.totals)
+        return {day.isoformat() if day else None: each for day, each in totals.items()}

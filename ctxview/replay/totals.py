@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from ctxview.cache.cost import Split
 from ctxview.diff.loss import Loss
 from ctxview.model.calls import Call
+from ctxview.model.usage import USAGE_FIELDS
 from ctxview.replay.turns import Turn
 
 TARGET_HIT_RATE = 0.85
@@ -37,8 +40,7 @@ class Waste(NamedTuple):
     cost: Sum
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(Struct, frozen=True):
     requests: int
     with_usage: int
     estimated: int  # Those that have no usage, and did not fail.
@@ -67,22 +69,20 @@ def dearness(cost: float | None, tokens: int) -> tuple[float, int]:
 
 def add_up(played: list[Played]) -> Totals:
     turns = [turn for _, turn in played]
-    usages = [call.usage.counts() for call, _ in played if call.usage]
-    usage: Counter[str] = Counter()
-    for counts in usages:
-        usage.update(counts)
-    predicted = _sum_of([turn.predicted for turn in turns])
-    billed = [turn.bill for turn in turns if not turn.refused]
-    misses = [turn.waste for turn in turns if turn.waste]
+    usages = [call.usage for call, _ in played if call.usage]
+    counts = {name: sum(filter(None, map(attrgetter(name), usages))) for name in USAGE_FIELDS}
+    bills = [turn.bill for turn in turns if not turn.refused]
+    predicted = _sum_of([turn.predicted for turn in turns if turn.served or turn.refused])
+    misses = [miss for turn in turns if turn.loss and (miss := turn.waste)]
     return Totals(
         len(turns),
         len(usages),
-        sum(call.usage is None and not turn.refused for call, turn in played),
-        dict(usage) or None,
+        len(bills) - len(usages),
+        counts if usages else None,
         _sum_of([turn.reported for turn in turns]) or predicted,
         predicted,
-        Sum.of(bill and bill.cost for bill in billed),
-        Sum.of(bill and bill.without_cache for bill in billed),
+        Sum.of([bill and bill.cost for bill in bills]),
+        Sum.of([bill and bill.without_cache for bill in bills]),
         len(misses),
         Sum.of(miss.cost_usd for miss in misses),
         _wastes(misses, lambda miss: miss.cause),
@@ -96,16 +96,18 @@ def reported_hit_rate(calls: Iterable[Call]) -> float | None:
     return split and split.hit_rate
 
 
-def add_up_by(played: list[Played], key: Callable[[Call], Key]) -> dict[Key, Totals]:
+def add_up_by(played: list[Played], keys: list[Key], whole: Totals) -> dict[Key, Totals]:
+    if len(set(keys)) == 1:
+        return {keys[0]: whole}
     groups: dict[Key, list[Played]] = defaultdict(list)
-    for each in played:
-        groups[key(each[0])].append(each)
+    for key, each in zip(keys, played, strict=True):
+        groups[key].append(each)
     return {name: add_up(group) for name, group in groups.items()}
 
 
 def _sum_of(splits: list[Split | None]) -> Split | None:
     known = [split for split in splits if split is not None]
-    return Split(*map(sum, zip(*known, strict=True))) if known else None
+    return Split(*(sum(map(itemgetter(part), known)) for part in range(4))) if known else None
 
 
 def _wastes(misses: list[Loss], cause_of: Callable[[Loss], str]) -> list[Waste]:

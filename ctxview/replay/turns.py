@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from msgspec import Struct
 
 from ctxview.cache.cost import Bill, Split
@@ -17,7 +15,7 @@ from ctxview.model.calls import Call
 UNSHARED = (Kind.NO_BREAKPOINT, Kind.TTL_EXPIRED)  # Why a new conversation writes a setup again.
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True):
     """The call that another is judged against."""
 
     earlier: int  # An index into the calls.
@@ -27,16 +25,15 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, threads: Threads, index: int, call: Call) -> Origin | None:
-        earlier = threads.earlier(index)
-        if earlier is None:
-            return None
-        if threads.parents[index] == earlier:
+        parent, aside = threads.parents[index], threads.names[index] != MAIN
+        if parent is not None:
             tie = Tie.FORKED_FROM if index in threads.forks else Tie.PARENT
-        else:
-            # Claude Code's sessions differ in their working directory and git status by design.
-            tie = Tie.SIBLING if threads.nearest[index] == earlier and not call.claude_code else Tie.NONE
-        continues = index in threads.continuing and not tie.starts_thread
-        return cls(earlier, tie, continues, threads.names[index] != MAIN)
+            return cls(parent, tie, index in threads.continuing, aside)
+        if (earlier := threads.earlier(index)) is None:
+            return None
+        # Claude Code's sessions differ in their working directory and git status by design.
+        is_sibling = threads.nearest[index] == earlier and not call.claude_code
+        return cls(earlier, Tie.SIBLING if is_sibling else Tie.NONE, False, aside)
 
 
 class Turn(Struct, frozen=True):
@@ -66,10 +63,12 @@ class Turn(Struct, frozen=True):
     @property
     def unshared(self) -> Loss | None:
         """What a thread's first request could have read from another conversation."""
-        starts_thread = self.origin is not None and self.origin.tie.starts_thread
-        return self.loss if starts_thread and self.loss and self.loss.kind in UNSHARED else None
+        is_unshared = (
+            self.loss and self.loss.kind in UNSHARED and self.origin and self.origin.tie.starts_thread
+        )
+        return self.loss if is_unshared else None
 
     @property
     def waste(self) -> Loss | None:
         """A miss other than a compaction."""
-        return self.miss if self.miss and self.miss.is_waste else None
+        return self.loss if self.loss and not self.excused and self.loss.is_waste else None

@@ -1,7 +1,7 @@
 """The numbers that scripts/fit_tokens.py fits, for each tokenizer generation."""
 
 from functools import cache
-from importlib import resources
+from pathlib import Path
 
 import msgspec
 
@@ -16,5 +16,5 @@ class Fitted(msgspec.Struct, frozen=True):
 
 @cache
 def fitted() -> dict[Generation, Fitted]:
-    numbers = resources.files(__package__).joinpath("fitted.json").read_bytes()
+    numbers = Path(__file__).with_name("fitted.json").read_bytes()
     return msgspec.json.decode(numbers, type=dict[Generation, Fitted])

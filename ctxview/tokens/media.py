@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import logging
 from bisect import bisect_left
 from math import ceil
 from typing import NamedTuple
@@ -48,6 +47,8 @@ def image_tokens(width: int, height: int, generation: Generation) -> int:
 
 
 def read_pdf(data: str) -> Pdf | None:
+    import logging
+
     import pypdf
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # Its warnings would land in the user's report.

@@ -16,7 +16,8 @@ from textual.events import Click
 from textual.message import Message
 from textual.widgets import OptionList, Static
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
+from ctxview.inspection import Inspection
 from ctxview.lint.check import Check, check
 from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import Plan, plan_for

@@ -9,7 +9,8 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
+from ctxview.inspection import Inspection
 from ctxview.render import breakpoints
 from ctxview.render.text import ToWidth
 from ctxview.replay.session import Replay

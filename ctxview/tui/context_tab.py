@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.widgets import Input, Static, Tree
 
-from ctxview.analysis import Inspection
 from ctxview.context.items import Item
+from ctxview.inspection import Inspection
 from ctxview.render import context
 from ctxview.render.text import ToWidth, counted, visible
 from ctxview.tui.region_tree import Branch, RegionTree

@@ -13,7 +13,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
-from ctxview.analysis import Inspection
+from ctxview.inspection import Inspection
 from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress
 from ctxview.learn.reading import built_in

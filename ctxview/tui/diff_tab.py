@@ -13,8 +13,9 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 from textual.worker import get_current_worker
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
 from ctxview.diff.explanation import Diff
+from ctxview.inspection import Inspection
 from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.errors import CtxviewError
 from ctxview.render import diff_rows, diff_sections, links, verdict

@@ -13,7 +13,8 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, TabbedContent
 from textual.worker import get_current_worker
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
+from ctxview.inspection import Inspection
 from ctxview.learn.reading import built_in
 from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Skipped

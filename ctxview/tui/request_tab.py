@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from textual.message import Message
 from textual.widgets import TabPane
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
+from ctxview.inspection import Inspection
 from ctxview.model.errors import CtxviewError
 from ctxview.render.advice import Spot
 from ctxview.replay.summary import Summary

@@ -16,7 +16,8 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
-from ctxview.analysis import Analysis, Inspection
+from ctxview.analysis import Analysis
+from ctxview.inspection import Inspection
 from ctxview.render import money, timeline
 from ctxview.render.growth import Growth
 from ctxview.render.lanes import Lanes

@@ -1,0 +1,30 @@
+"""What all the JSON documents have in common."""
+
+from __future__ import annotations
+
+import json
+import re
+
+import msgspec
+
+from ctxview.model.values import Json
+
+SCHEMA = 1
+
+
+def rounded(usd: float | None) -> float | None:
+    return usd and round(usd, 8)
+
+
+def json_text(document: Json) -> bytes:
+    """Indented, and in ASCII, so that no recorded character reaches a terminal as it is."""
+    try:
+        text = msgspec.json.format(msgspec.json.encode(document), indent=2)
+    except (
+        UnicodeEncodeError,
+        OverflowError,
+    ):  # A file's name that is not UTF-8, or a count that no API gave.
+        return json.dumps(document, indent=2).encode()
+    if text.isascii() and b"\x7f" not in text:
+        return text
+    return re.sub(rb"[\x7f-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), text)
