@@ -7,7 +7,7 @@ from builders import SAMPLES, result, text, write
 from driving import screen, synchronous
 from test_transcripts import asks, says
 
-from ctxview import catalog
+from ctxview import catalog, sample_names
 from ctxview.catalog import Catalog
 from ctxview.tui.picker import Choice, Picker
 
@@ -117,7 +117,9 @@ def test_older_sessions_are_counted(run, monkeypatch):
 
 
 def test_every_sample_is_listed():
-    assert set(catalog.SAMPLES) == {each.stem for each in SAMPLES.iterdir() if not each.name.startswith("_")}
+    assert set(sample_names.SAMPLES) == {
+        each.stem for each in SAMPLES.iterdir() if not each.name.startswith("_")
+    }
 
 
 @synchronous

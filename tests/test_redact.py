@@ -26,7 +26,7 @@ from builders import (
 from test_http_logs import BEDROCK, LAYOUTS, saved
 from test_transcripts import PARALLEL_READS
 
-from ctxview import catalog, copying
+from ctxview import copying, sample_names
 from ctxview.cli import redacting
 from ctxview.redact import copy
 from ctxview.render.report_document import report_document
@@ -64,9 +64,9 @@ def findings(path):
     return answer["totals"], calls, marks, [(each["region"], each["bytes"]) for each in last["regions"]]
 
 
-@pytest.mark.parametrize("name", catalog.SAMPLES)
+@pytest.mark.parametrize("name", sample_names.SAMPLES)
 def test_a_copy_has_the_same_sizes_causes_and_paths(redacted, name):
-    original = catalog.sample_path(name)
+    original = sample_names.sample_path(name)
     assert findings(redacted(original)) == findings(original)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Literal
+from typing import Literal, final
+
+from msgspec import Struct
 
 from ctxview.cache.difference import Edit, edits_between
 from ctxview.cache.parameters import SWITCHES, Changed, changed_params
@@ -16,8 +17,8 @@ from ctxview.model.request import Gap
 Relation = Literal["identical", "extends", "diverges", "unknown"]
 
 
-@dataclass(frozen=True)
-class Divergence:
+@final
+class Divergence(Struct, frozen=True):
     cause: str
     edit: Edit
     position: int  # How many slots come before it.
@@ -26,8 +27,8 @@ class Divergence:
     new: Slot | None = None
 
 
-@dataclass(frozen=True)
-class Comparison:
+@final
+class Comparison(Struct, frozen=True):
     relation: Relation
     divergence: Divergence | None = None
     shared_slots: int = 0  # An entry that ends within these still matches.

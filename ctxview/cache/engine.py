@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import math
 from copy import copy
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ctxview.cache.cost import Split
 from ctxview.cache.lookback import within_reach
@@ -37,8 +38,7 @@ class Unread(Enum):
     RACE = auto()
 
 
-@dataclass(slots=True)
-class Entry:
+class Entry(Struct):
     ttl: str
     writer: int  # An index into the calls.
     used: float | None

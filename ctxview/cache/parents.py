@@ -12,6 +12,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from ctxview.cache.forks import asks_for_summary, opens_with_summary
 from ctxview.cache.setups import landmarks_of, same_setup, setups_of, systems_alike
 from ctxview.model.blocks import Tag
@@ -24,7 +26,7 @@ _ANYONE = None
 _MOST_CANDIDATES = 8  # Only the latest few are weighed, so that repeated requests stay cheap.
 
 
-class Parent(NamedTuple):
+class Parent(Struct, frozen=True, gc=False):
     call: int  # An index into the calls.
     by_ending: bool
 

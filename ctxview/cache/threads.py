@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import final
+
+from msgspec import Struct
 
 from ctxview.cache.forks import replaces_setup
 from ctxview.cache.parents import Parent, ParentFinder, has_reply, same_opening
@@ -15,16 +17,15 @@ from ctxview.model.request import same_messages
 MAIN = "main"
 
 
-@dataclass(eq=False)
-class _Thread:
+class _Thread(Struct, eq=False):
     first: Call
     is_fork: bool
     name: str = ""
     calls: int = 0
 
 
-@dataclass(frozen=True)
-class Threads:
+@final
+class Threads(Struct, frozen=True):
     """By index into the calls."""
 
     parents: list[int | None]

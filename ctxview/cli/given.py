@@ -1,16 +1,20 @@
-"""From a command's paths and options to its analysis."""
+"""From a command's paths and options to its analysis, which is imported while the files are read."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ctxview.analysis import Analysis
 from ctxview.formats.load import load
 from ctxview.model.calls import Recording
 from ctxview.sample_names import no_such_sample, sample_path
-from ctxview.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from ctxview.analysis import Analysis
+    from ctxview.settings import Settings
 
 
 def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
@@ -20,6 +24,8 @@ def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
 
 
 def settings_from(config: str | None) -> Settings:
+    from ctxview.settings import load_settings
+
     return load_settings(Path(config) if config else None)
 
 
@@ -31,14 +37,22 @@ def analyse(
     window: int | None = None,
     buffer: int | None = None,
 ) -> Analysis:
-    files, settings = paths_of(paths, samples), settings_from(config)
-    return Analysis(read(files), settings, tokenizer, window, buffer)
+    @cache
+    def prepared() -> Callable[[Recording], Analysis]:
+        from ctxview.analysis import Analysis
+
+        return partial(
+            Analysis, settings=settings_from(config), tokenizer=tokenizer, window=window, buffer=buffer
+        )
+
+    recording = read(paths_of(paths, samples), meanwhile=prepared)
+    return prepared()(recording)
 
 
-def read(files: Sequence[Path]) -> Recording:
+def read(files: Sequence[Path], meanwhile: Callable[[], object] | None = None) -> Recording:
     if not sys.stderr.isatty():
-        return load(files)
+        return load(files, None, meanwhile)
     from ctxview.cli.progress import shown
 
     with shown() as meter:
-        return load(files, meter)
+        return load(files, meter, meanwhile)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from ctxview.analysis import Analysis
+from typing import TYPE_CHECKING
+
 from ctxview.cli.telling import WIDEST_TABLE, print_json, warn_of
+
+if TYPE_CHECKING:
+    from ctxview.analysis import Analysis
 
 
 def print_report(analysis: Analysis, as_json: bool, everything: bool = False) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import final
+
+from msgspec import Struct
 
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.forks import ends_with_instruction, replaces_setup
@@ -18,8 +20,8 @@ _NEW_TEXT = (Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.BLOCK_ORDER, Kind.CO
 CHANGES_FIRST = Named(Kind.UNMARKED_PREFIX, "What changes comes before text that stays the same")
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+@final
+class Diagnosis(Struct, frozen=True):
     kind: Kind
     summary: str
     fix: str

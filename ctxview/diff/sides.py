@@ -9,9 +9,7 @@ from ctxview.cache.engine import Place
 from ctxview.context.breakdown import Breakdown
 from ctxview.model.calls import Call
 from ctxview.model.prompt import Breakpoint, Prompt
-from ctxview.tokens.sizes import Sizes
-
-NOISE = 0.05  # A report this near a predicted size confirms it: the split of the tokens is not exact.
+from ctxview.tokens.sizes import NOISE, Sizes
 
 
 @dataclass(frozen=True)

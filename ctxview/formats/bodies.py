@@ -9,9 +9,8 @@ import re
 import msgspec
 from msgspec import Raw
 
-from ctxview.formats.json_text import items_of, top_level
+from ctxview.formats.json_text import BINARY, items_of, top_level
 from ctxview.formats.unpacking import GZIP
-from ctxview.formats.yaml_text import BINARY
 from ctxview.model.errors import Malformed
 from ctxview.model.limits import MOST_BODY_BYTES, megabytes
 from ctxview.model.values import parse

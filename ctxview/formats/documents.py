@@ -20,7 +20,6 @@ from msgspec import Raw
 from ctxview.formats.json_text import is_json, syntax_problem, whole_values, without_lone_surrogates
 from ctxview.formats.strangers import what_text_is
 from ctxview.formats.unpacking import lines_of, rest_of, unpacked
-from ctxview.formats.yaml_text import NotYaml, yaml_documents
 from ctxview.model.calls import Skipped, Where
 from ctxview.model.errors import Malformed, reason_of
 from ctxview.model.limits import too_deep
@@ -142,6 +141,8 @@ class Source:
             yield from self._yaml(content.decode().encode())
 
     def _yaml(self, content: bytes) -> Iterator[Document]:
+        from ctxview.formats.yaml_text import NotYaml, yaml_documents
+
         try:
             trees = [each for each in yaml_documents(content) if each.startswith((b"{", b"["))]
         except NotYaml as error:

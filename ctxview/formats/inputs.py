@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -16,6 +15,7 @@ from ctxview.formats.bedrock_log import BedrockLogReader
 from ctxview.formats.cassettes import CassetteReader
 from ctxview.formats.claude_code.conversation import Outline
 from ctxview.formats.claude_code.reader import TranscriptReader
+from ctxview.formats.claude_code.skimming import skim
 from ctxview.formats.claude_code.stream_json import StreamJsonReader
 from ctxview.formats.claude_tap import TapReader
 from ctxview.formats.claude_trace import TraceReader
@@ -26,9 +26,8 @@ from ctxview.formats.json_text import Fields, items_of, top_level
 from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Reader, Shared
 from ctxview.formats.strangers import what_object_is
-from ctxview.formats.unpacking import lines_of
+from ctxview.formats.unpacking import cut_lines_of
 from ctxview.model.calls import Call, Skipped
-from ctxview.model.errors import Malformed
 
 # A reader that would also take the files of another comes after it.
 READERS: tuple[type[Reader], ...] = (
@@ -89,30 +88,20 @@ class File:
 
     def skim(self, outline: Outline | None = None) -> bool:
         """Reads a transcript and leaves its text in the file, unless that is done. False for any other."""
-        if not (outline or self._is_plain_transcript()):
+        if not (outline or self.is_plain_transcript()):
             return False
         self.reader = reader = TranscriptReader(self.source, self.shared)
         reader.outline = outline
         if outline is None:
-            with self.source.reading(), self.source.open() as stream:
-                self.take(reader.skim(lines_of(stream)))
+            self.take(skim(reader))
         return True
 
-    def outline(self) -> Outline | None:
-        """Of a transcript, if no row of it has to be read in full."""
-        reader = TranscriptReader(self.source, self.shared)
-        with suppress(OSError, Malformed):
-            if self._is_plain_transcript():
-                with self.source.open() as stream:
-                    return None if any(reader.skim(lines_of(stream))) else reader.conversation.outline()
-        return None
-
-    def _is_plain_transcript(self) -> bool:
+    def is_plain_transcript(self) -> bool:
         """Not packed, piped or in another encoding, so a row can be found again by its offset."""
         with suppress(OSError, ValueError, RecursionError):
             if self.source.path != STDIN and self.source.path.is_file():
                 with self.source.path.open("rb") as stream:
-                    lines = iter(partial(stream.readline, _LONGEST_OPENING), b"")
+                    lines = cut_lines_of(stream, _LONGEST_OPENING)
                     kinds = (_reader_for(msgspec.json.decode(line, type=Fields)) for line in lines)
                     return next(filter(None, islice(kinds, _MOST_OPENING_ROWS)), None) is TranscriptReader
         return False

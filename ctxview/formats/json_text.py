@@ -13,6 +13,7 @@ from msgspec import Raw
 # JavaScript writes half a surrogate pair when it cuts a string, and msgspec refuses one.
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 _NOT_SPACE = re.compile(r"\S")
+BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 Fields = dict[str, Raw]
 
 

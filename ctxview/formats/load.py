@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -45,11 +45,16 @@ def load_apart(paths: Sequence[Path]) -> list[Recording]:
 
 
 def load(
-    paths: Sequence[Path], meter: Meter | None = None, interner: Interner | None = None, skim: bool = True
+    paths: Sequence[Path],
+    meter: Meter | None = None,
+    meanwhile: Callable[[], object] | None = None,
+    interner: Interner | None = None,
+    skim: bool = True,
 ) -> Recording:
     """With `skim`, large transcripts must stay where they are for as long as the recording is used."""
     loader = Loader(paths, interner or Interner())
-    loader.shared.meter = meter or Meter()
+    shared = loader.shared
+    shared.meter, shared.meanwhile = meter or shared.meter, meanwhile or shared.meanwhile
     units = [list(units_of(path)) for path in paths]
     loader.visit_all(dict(chain.from_iterable(units)), skim)
     for path, own in zip(paths, units, strict=True):
@@ -136,7 +141,7 @@ class Loader:
         with outlines_of(listed) as outlines:
             for path, is_raw_bodies in units.items():
                 self.visit(path, is_raw_bodies, next(outlines) if path in listed else None)
-                meter.file, meter.finished = None, meter.finished + sizes[path]
+                meter.finish_file(sizes[path])
 
     def visit(self, path: Path, is_raw_bodies: bool = False, outline: Outline | None = None) -> _Found:
         is_named, path = path in self._named, self.first_name(path)

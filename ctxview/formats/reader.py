@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,6 +26,7 @@ class Shared:
         self.batch_results: dict[str, dict[str, Response]] = {}  # By file, then by `custom_id`.
         self.counted = Counted()
         self.meter = Meter()
+        self.meanwhile: Callable[[], object] = lambda: None  # Work for while another process is reading.
         self.bytes_in_files = 0  # Of text that was skimmed.
         self.skipped: list[Skipped] = []  # Damage in that text joins these once it is met.
 

@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from ctxview.model.errors import Malformed
@@ -64,8 +65,13 @@ def decoder_for(head: bytes, errors: str = "strict") -> codecs.IncrementalDecode
     return codecs.getincrementaldecoder(json.detect_encoding(head[:4]))(errors)
 
 
+def cut_lines_of(stream: io.BufferedIOBase, longest: int | None = None) -> Iterator[bytes]:
+    """A line that is too long comes in pieces."""
+    return iter(partial(stream.readline, longest or MOST_DOCUMENT_BYTES + 1), b"")
+
+
 def lines_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
-    while line := stream.readline(MOST_DOCUMENT_BYTES + 1):
+    for line in cut_lines_of(stream):
         check_size(len(line))
         yield line
 

@@ -14,11 +14,13 @@ from pathlib import Path
 import msgspec
 
 from ctxview.formats.claude_code.conversation import Outline
+from ctxview.formats.claude_code.halves import may_fork
+from ctxview.formats.claude_code.skimming import packed_outline
 from ctxview.formats.inputs import File
 from ctxview.formats.reader import Shared
 from ctxview.model.interning import Interner
 
-WORTH_WORKERS = 64_000_000  # Bytes. Less is read in the time that they take to start.
+WORTH_WORKERS = 24_000_000  # Bytes. Less is read in the time that they take to start.
 _FILES_A_TASK = 16
 
 
@@ -32,12 +34,11 @@ def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
         return
     import multiprocessing
 
-    # Forking is not safe beside the app's threads, and its stand-in for stderr cannot be handed on.
-    with redirect_stderr(sys.__stderr__):
-        pool = multiprocessing.get_context("spawn").Pool(cores, _start)
+    with redirect_stderr(sys.__stderr__):  # The app's stand-in for it cannot be handed on.
+        pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(cores, _start)
     with pool:
         packed = pool.imap(_packed_outline, paths, min(len(paths) // cores, _FILES_A_TASK))
-        yield map(msgspec.msgpack.Decoder(Outline | None).decode, packed)
+        yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)
 
 
 def _start() -> None:
@@ -46,8 +47,5 @@ def _start() -> None:
 
 
 def _packed_outline(path: Path) -> bytes:
-    outline = File(path, Shared(Interner())).outline()
-    try:
-        return msgspec.msgpack.encode(outline)
-    except OverflowError:  # A count that no API gave.
-        return msgspec.msgpack.encode(None)
+    file = File(path, Shared(Interner()))
+    return packed_outline(file.source) if file.is_plain_transcript() else b""

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
+from ctxview.formats.json_text import BINARY
 from ctxview.model.errors import Malformed
 from ctxview.model.limits import MOST_DEPTH, check_expansion, too_deep
 from ctxview.model.models import YamlLoader
 from ctxview.model.values import Steps
 
-BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 _NODE = 4  # What an empty value takes in JSON, with its separator.
 
 

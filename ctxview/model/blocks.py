@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -26,8 +25,7 @@ _TAGGED = 200  # Characters at the end of a text.
 Tag = str | int
 
 
-@dataclass(frozen=True, eq=False)
-class Block:
+class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     """One block as it was sent, less its `cache_control`. Interned: equal spellings are one object."""
 
     kind: str

@@ -43,7 +43,7 @@ class Planned(msgspec.Struct, frozen=True, omit_defaults=True):
 class Call(msgspec.Struct, frozen=True, eq=False):
     request: Request
     session: str  # The client's session id, or else the file.
-    time: datetime | None = None
+    time: datetime | None = None  # In UTC.
     usage: Usage | None = None
     reply_id: str = ""
     agent: str = ""  # Set where the file says that a subagent made the call.

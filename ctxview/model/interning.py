@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from ctxview.model.blocks import OPTIONS, TOOL, Block, content_blocks
 from ctxview.model.errors import Malformed
 from ctxview.model.limits import MOST_DEPTH, check_depth
-from ctxview.model.request import Gap, Group, History, Markers, Place, Request
+from ctxview.model.request import Gap, Group, History, Markers, Place, Request, extended
 from ctxview.model.values import Json, compact, parse
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
@@ -118,7 +118,7 @@ class Interner:
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get((history, message))
         if node is None:
-            node = self._histories[history, message] = History(history, message)
+            node = self._histories[history, message] = extended(history, message)
         return node
 
     def _group(self, *fields: Any, places: tuple[Place, ...] = ()) -> Group:

@@ -46,19 +46,47 @@ class Group(Struct, frozen=True, eq=False):
     places: tuple[Place, ...] = ()  # One for each block, if it was translated.
 
 
-class History:
+class History(Struct, eq=False):
     """A list of messages as a node in a trie, so a history that is resent costs no memory.
 
-    `first` and `last` may have to be read from the file. The other fields never do.
+    `first` and `last` may have to be read from the file. The fields never do.
     """
 
-    __slots__ = ("earlier", "first", "last", "length", "role", "tag")
+    earlier: History | None
+    length: int
+    role: str  # Of the last message.
+    tag: Tag  # Of its last block.
 
-    def __init__(self, earlier: History | None, last: Group) -> None:
-        self.earlier, self.last, self.role = earlier, last, last.role
-        self.first: Group = earlier.first if earlier else last
-        self.length: int = earlier.length + 1 if earlier else 1
-        self.tag: Tag = last.blocks[-1].tag if last.blocks else ""  # Of the last block.
+    @property
+    def first(self) -> Group:
+        raise NotImplementedError
+
+    @property
+    def last(self) -> Group:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{self.length} messages>"
+
+
+class _Held(History):
+    opening: Group
+    message: Group
+
+    @property
+    def first(self) -> Group:
+        return self.opening
+
+    @property
+    def last(self) -> Group:
+        return self.message
+
+
+def extended(history: History | None, message: Group) -> History:
+    length, opening = (history.length + 1, history.first) if history else (1, message)
+    return _Held(
+        history, length, message.role, message.blocks[-1].tag if message.blocks else "", opening, message
+    )
 
 
 def same_messages(one: History | None, other: History | None) -> bool:

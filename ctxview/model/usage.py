@@ -22,7 +22,7 @@ def count_in(counts: object, name: str) -> int:
         return 0
 
 
-class Pass(msgspec.Struct):
+class Pass(msgspec.Struct, omit_defaults=True, gc=False):
     """One run of a model. A call has several if the server ran tools, compacted, or asked an advisor."""
 
     input_tokens: int | None = None
@@ -80,6 +80,11 @@ class Usage(Pass):
     speed: Any = None
     inference_geo: Any = None
     translated: bool = False  # It was reported under another API's names.
+
+    @property
+    def is_one_pass(self) -> bool:
+        """Its own figures are all that there is to it."""
+        return not (self.iterations or self.type or (self.server_tool_use and self.exceeds_request))
 
     @property
     def context_tokens(self) -> int:

@@ -71,8 +71,9 @@ def _requests(analysis: Analysis) -> Iterator[Json]:
     threads = analysis.threads
     played = zip(analysis.calls, analysis.replay.turns(), threads.parents, threads.names, strict=True)
     for index, (call, turn, parent, thread) in enumerate(played):
-        tokens, counted_by = analysis.size(index)
-        predicted, loss = turn.predicted, turn.loss
+        usage, loss, predicted = call.usage, turn.loss, turn.predicted
+        is_reported = usage and turn.tokens and not predicted
+        tokens, counted_by = (turn.tokens, "reported") if is_reported else analysis.size(index)
         yield {
             "request": index + 1,
             "time": call.time.isoformat() if call.time else None,
@@ -82,14 +83,14 @@ def _requests(analysis: Analysis) -> Iterator[Json]:
             "parent": None if parent is None else parent + 1,
             "tokens": tokens,
             "counted_by": counted_by,
-            "reported": call.usage.counts() if call.usage else None,
+            "reported": usage.counts() if usage else None,
             "predicted": predicted
             and dict(
                 zip(USAGE_FIELDS, (predicted.uncached, predicted.written, predicted.read), strict=False)
             ),
-            "cost_usd": rounded(turn.bill and turn.bill.cost),
-            "miss": loss and turn.miss and _miss(loss, turn.origin),
-            "unshared": loss and turn.unshared and _miss(loss, turn.origin),
+            "cost_usd": rounded(turn.bill.cost) if turn.bill else None,
+            "miss": _miss(loss, turn.origin) if loss and turn.miss else None,
+            "unshared": _miss(loss, turn.origin) if loss and turn.unshared else None,
             "api_miss_reason": call.miss_reason or None,
             "error": call.failure or None,
         }

@@ -9,6 +9,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import final
+
+from msgspec import Struct
 
 from ctxview.cache.divergence import compare
 from ctxview.cache.engine import Entry, Lookup, Served, Unread, falls_short, outlasts, seconds
@@ -18,7 +21,6 @@ from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Basis, Loss, may_lose_more
-from ctxview.diff.sides import NOISE
 from ctxview.model.calls import Call
 from ctxview.model.values import duration
 from ctxview.replay.causes import (
@@ -30,11 +32,11 @@ from ctxview.replay.causes import (
     never_stored,
     unexplained,
 )
-from ctxview.tokens.sizes import near_minimum
+from ctxview.tokens.sizes import NOISE, near_minimum
 
 
-@dataclass(frozen=True)
-class Visit:
+@final
+class Visit(Struct, frozen=True):
     call: Call
     chain: Chain
     served: Served

@@ -20,6 +20,7 @@ from ctxview.model.models import ModelTable
 from ctxview.model.prompt import Prompt, lay_out
 from ctxview.replay.excuses import as_designed
 from ctxview.replay.from_usage import loss_from_usage, ttl_from_usage
+from ctxview.replay.hits import PlainHits
 from ctxview.replay.misses import Step, Visit, find_loss
 from ctxview.replay.refused import refused
 from ctxview.replay.turns import Origin, Turn
@@ -44,6 +45,7 @@ class Replay:
         self._origin_of, self._size_of, self._refusing = origin_of, size_of, refusing
         self._models, self._counter = models, counter
         self._cache = Cache(counter)
+        self._hits = PlainHits(models)
         self._turns: list[Turn] = []
         self._chains: dict[int | None, Chain] = {}
         self._workspace = next((call.workspace for call in calls if call.workspace), "")
@@ -97,9 +99,14 @@ class Replay:
         return lay_out(call.request, self._models[call.request.model])
 
     def _play(self, index: int) -> Turn:
-        call, origin = self.calls[index], self._served_origin(index)
-        earlier = self.calls[origin.earlier] if origin else None
+        call, origin = self.calls[index], self._origin_of(index)
         before = self._turns[origin.earlier] if origin else None
+        if origin and before and before.refused:
+            origin = _past_refusal(origin, before)
+            before = self._turns[origin.earlier]
+        earlier = self.calls[origin.earlier] if origin else None
+        if origin and earlier and before and (hit := self._hits.turn(earlier, before, call, origin)):
+            return hit
         follows = origin is not None and not origin.tie.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
         chain = None if call.request.gap else self._chain(index, like=origin.earlier if origin else None)
@@ -127,15 +134,6 @@ class Replay:
         rates = rates_for(call, priced_model(call, self._models), paid.total)
         cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
         return loss._replace(cost_usd=cost)
-
-    def _served_origin(self, index: int) -> Origin | None:
-        """A refused request left nothing, so the next is judged against the one before that."""
-        origin = self._origin_of(index)
-        if origin is None or not (before := self._turns[origin.earlier]).refused:
-            return origin
-        if before.origin is None or origin.tie.starts_thread:
-            return replace(origin, tie=Tie.NONE, continues=False)
-        return replace(before.origin, continues=origin.continues and before.origin.continues)
 
     def _chain(self, index: int, like: int | None = None) -> Chain:
         call = self.calls[index]
@@ -182,3 +180,10 @@ class Replay:
         is_sure = lookup.found is not None and self.calls[lookup.found.writer].usage is not None
         loss = find_loss(Step(visit, Visit(call, chain, served), origin.tie, lookup, is_sure))
         return served, loss._replace(evidence="both") if loss and call.cache_report else loss
+
+
+def _past_refusal(origin: Origin, refused: Turn) -> Origin:
+    """A refused request left nothing, so the next is judged against the one before that."""
+    if refused.origin is None or origin.tie.starts_thread:
+        return replace(origin, tie=Tie.NONE, continues=False)
+    return replace(refused.origin, continues=origin.continues and refused.origin.continues)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,7 +17,6 @@ from ctxview.model.usage import USAGE_FIELDS
 from ctxview.replay.turns import Turn
 
 TARGET_HIT_RATE = 0.85
-Key = TypeVar("Key")
 Played = tuple[Call, Turn]
 
 
@@ -32,6 +32,11 @@ class Sum(NamedTuple):
         known = [amount for amount in listed if amount is not None]
         return cls(sum(known, 0.0) if known or not listed else None, len(listed) - len(known))
 
+    @classmethod
+    def of_sums(cls, sums: Iterable[Sum]) -> Sum:
+        listed = list(sums)
+        return cls(cls.of(each.usd for each in listed).usd, sum(each.unknown for each in listed))
+
 
 class Waste(NamedTuple):
     cause: str
@@ -40,19 +45,21 @@ class Waste(NamedTuple):
     cost: Sum
 
 
-class Totals(Struct, frozen=True):
+class Totals(Struct, frozen=True, dict=True):
     requests: int
     with_usage: int
     estimated: int  # Those that have no usage, and did not fail.
     usage: dict[str, int] | None
-    split: Split | None  # As reported, by the calls that have usage. If none has, as predicted.
+    reported: Split | None
     predicted: Split | None
     cost: Sum
     without_cache: Sum
-    misses: int
-    wasted: Sum
-    by_cause: list[Waste]  # Dearest first.
-    by_label: list[Waste]
+    losses: list[Loss]  # The misses that are waste.
+
+    @property
+    def split(self) -> Split | None:
+        """As reported, by the calls that have usage. If none has, as predicted."""
+        return self.reported or self.predicted
 
     @property
     def hit_rate(self) -> float | None:
@@ -61,6 +68,23 @@ class Totals(Struct, frozen=True):
     @property
     def source(self) -> str:
         return "reported" if self.with_usage else "predicted"
+
+    @property
+    def misses(self) -> int:
+        return len(self.losses)
+
+    @cached_property
+    def wasted(self) -> Sum:
+        return Sum.of(miss.cost_usd for miss in self.losses)
+
+    @cached_property
+    def by_cause(self) -> list[Waste]:
+        """Dearest first."""
+        return _wastes(self.losses, lambda miss: miss.cause)
+
+    @cached_property
+    def by_label(self) -> list[Waste]:
+        return _wastes(self.losses, lambda miss: miss.label)
 
 
 def dearness(cost: float | None, tokens: int) -> tuple[float, int]:
@@ -79,14 +103,11 @@ def add_up(played: list[Played]) -> Totals:
         len(usages),
         len(bills) - len(usages),
         counts if usages else None,
-        _sum_of([turn.reported for turn in turns]) or predicted,
+        _sum_of([turn.reported for turn in turns]),
         predicted,
         Sum.of([bill and bill.cost for bill in bills]),
         Sum.of([bill and bill.without_cache for bill in bills]),
-        len(misses),
-        Sum.of(miss.cost_usd for miss in misses),
-        _wastes(misses, lambda miss: miss.cause),
-        _wastes(misses, lambda miss: miss.label),
+        misses,
     )
 
 
@@ -96,13 +117,22 @@ def reported_hit_rate(calls: Iterable[Call]) -> float | None:
     return split and split.hit_rate
 
 
-def add_up_by(played: list[Played], keys: list[Key], whole: Totals) -> dict[Key, Totals]:
-    if len(set(keys)) == 1:
-        return {keys[0]: whole}
-    groups: dict[Key, list[Played]] = defaultdict(list)
-    for key, each in zip(keys, played, strict=True):
-        groups[key].append(each)
-    return {name: add_up(group) for name, group in groups.items()}
+def together(parts: list[Totals]) -> Totals:
+    if len(parts) == 1:
+        return parts[0]
+    usages = [part.usage for part in parts if part.usage]
+    billed = [part for part in parts if part.with_usage or part.estimated]
+    return Totals(
+        sum(part.requests for part in parts),
+        sum(part.with_usage for part in parts),
+        sum(part.estimated for part in parts),
+        {name: sum(usage[name] for usage in usages) for name in USAGE_FIELDS} if usages else None,
+        _sum_of([part.reported for part in parts]),
+        _sum_of([part.predicted for part in parts]),
+        Sum.of_sums(part.cost for part in billed),
+        Sum.of_sums(part.without_cache for part in billed),
+        [miss for part in parts for miss in part.losses],
+    )
 
 
 def _sum_of(splits: list[Split | None]) -> Split | None:

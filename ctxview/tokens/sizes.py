@@ -8,13 +8,15 @@ none, all are scaled. So the system prompt keeps its size while a session grows.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, final
+
+from msgspec import Struct
 
 from ctxview.tokens.counter import Count, Counts
 
 EXACT_SOURCES = ("reported", "api")
+NOISE = 0.05  # A report this near a predicted size confirms it: the split of the tokens is not exact.
 _ESTIMATE_MARGIN = 0.1
 
 
@@ -23,8 +25,8 @@ class Anchor(NamedTuple):
     tokens: int  # Of a whole request that ends after that many slots.
 
 
-@dataclass(frozen=True)
-class Sizes:
+@final
+class Sizes(Struct, frozen=True):
     opening: dict[str, int]
     slots: list[int]
     closing: dict[str, int]

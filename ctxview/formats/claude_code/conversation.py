@@ -6,11 +6,13 @@ It holds no text, only a number for each row's, so it is quick to make and to pa
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 
 from msgspec import Struct
 
 from ctxview.formats.claude_code.attachments import attached_role, attached_texts
-from ctxview.formats.claude_code.rows import Message, Row
+from ctxview.formats.claude_code.rows import Message, Part, Row
 from ctxview.model.blocks import Tag, text_tag
 from ctxview.model.usage import NO_RESPONSE, Usage
 
@@ -49,13 +51,31 @@ class Outline(Struct, array_like=True):
     replies: list[Reply]
     bytes_in_file: int  # Of the rows whose text was left there.
 
+    def then(self, later: Outline) -> Outline:
+        """`later` is used up."""
+        shift = len(self.messages)
+        for said in later.messages:
+            said.earlier += shift * (said.earlier != NO_MESSAGE)
+        for reply in later.replies:
+            reply.history += shift * (reply.history != NO_MESSAGE)
+        size = self.bytes_in_file + later.bytes_in_file
+        return Outline(
+            later.session or self.session, self.messages + later.messages, self.replies + later.replies, size
+        )
 
-class _Node(Struct, gc=False):
-    parent: str | None
-    timestamp: str | None
-    said: Said | None = None
-    # Those of a reply's first row bring in all of it, as results of parallel calls lie on side branches.
-    results: Said | None = None
+
+class _Step(Struct, eq=False):
+    """A row that says something. A reply's first brings in all of it: parallel calls' results lie aside."""
+
+    before: _Link
+    role: str
+    texts: list[int]
+    ending: str | list[Part]  # The content of its last row.
+    results: _Step | None = None
+
+
+# To the latest step up to some row. Where a row comes before its parent, it is that parent's uuid.
+_Link = _Step | str | None
 
 
 def _failure(error: object) -> str:
@@ -66,8 +86,7 @@ def _failure(error: object) -> str:
     return f"http_{status}" if isinstance(status, int) else NO_RESPONSE
 
 
-def _tag_of(message: Message) -> Tag:
-    content = message.content
+def _tag_of(content: str | list[Part]) -> Tag:
     if isinstance(content, str):
         return text_tag("text", content)
     if not content:
@@ -77,98 +96,119 @@ def _tag_of(message: Message) -> Tag:
 
 
 class Conversation:
+    """`add` runs for every row of a file, so it is written for speed."""
+
     def __init__(self) -> None:
         self.session: str | None = None
         self.bytes_in_file = 0
         self.replies: dict[str, Reply] = {}  # Failed attempts too, which have no id and no model.
         self.user_runs: list[list[int]] = [[]]  # The texts of the user rows between two replies.
-        self._nodes: dict[str | None, _Node] = {}
-        self._first_rows: dict[str, _Node] = {}  # Of the replies.
-        self._callers: dict[str, _Node] = {}
+        self._rows: dict[str | None, tuple[_Link, str | None]] = {}  # Each with its time.
+        self._began: dict[str, tuple[_Step, str | None, str | None]] = {}  # A reply's parent row and time.
+        self._callers: dict[str, _Step] = {}
         self._just_compacted: set[str] = set()  # By agent.
+        self._loose: set[str] = set()  # The parents and tool calls that were not known when a row named them.
 
     def add(self, row: Row, text: int = 0) -> None:
         self.session = row.session_id or self.session
-        uuid = row.uuid
-        if not uuid or uuid in self._nodes:
+        rows, uuid, message = self._rows, row.uuid, row.message
+        if not uuid or uuid in rows:
             return
-        self._nodes[uuid] = node = _Node(row.parent_uuid, row.timestamp)
-        if row.type == "assistant" and row.message:
-            self._add_reply(row, row.message, node, text)
-        elif row.type == "user" and row.message:
-            self._add_user(row.message, node, text)
+        parent = rows.get(row.parent_uuid)
+        link = parent[0] if parent else row.parent_uuid
+        if not parent and row.parent_uuid:
+            self._loose.add(row.parent_uuid)
+        if message and row.type == "assistant":
+            link = link if message.model == "<synthetic>" else self._add_reply(row, message, text, link)
+        elif message and row.type == "user":
+            link = self._add_user(message.content, text, link)
         elif row.subtype == "compact_boundary":
             self._just_compacted.add(row.agent)
         elif row.subtype == "api_error":
             self.replies[uuid] = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
-            self._first_rows[uuid] = node
+            self._began[uuid] = _Step(link, "", [], ""), row.parent_uuid, row.timestamp
         elif row.type == "attachment" and (attached := attached_texts(row)):
-            node.said = Said(attached_role(row), [text], text_tag("text", attached[-1]))
+            link = _Step(link, attached_role(row), [text], attached[-1])
+        rows[uuid] = link, row.timestamp
 
-    def _add_reply(self, row: Row, message: Message, node: _Node, text: int) -> None:
-        if message.model == "<synthetic>":
-            return
-        name = message.id or str(row.uuid)
-        reply = self.replies.get(name)
-        if reply is None:
+    def _add_reply(self, row: Row, message: Message, text: int, link: _Link) -> _Link:
+        name, content = message.id or str(row.uuid), message.content
+        if reply := self.replies.get(name):
+            step = self._began[name][0]
+            step.texts.append(text)
+            step.ending = content or step.ending
+        else:
             agent = row.agent
             reply = self.replies[name] = Reply(name, message.model, agent, row.request_ref)
             if agent in self._just_compacted:
                 self._just_compacted.remove(agent)
                 reply.after_compaction = True
-            node.said = Said("assistant", [text], _tag_of(message), True)
-            self._first_rows[name] = node
+            link = step = _Step(link, "assistant", [text], content)
+            self._began[name] = step, row.parent_uuid, row.timestamp
             self.user_runs.append([])
-        elif said := (node := self._first_rows[name]).said:
-            said.texts.append(text)
-            said.tag = _tag_of(message) or said.tag
         reply.usage = message.usage or reply.usage
         if message.context_management or message.diagnostics:
             reply.applied_edits = message.applied_edits or reply.applied_edits
             reply.miss_reason = message.miss_reason or reply.miss_reason
-        for part in () if isinstance(message.content, str) else message.content:
-            if call_id := part.tool_use_id or part.id:
-                self._callers[str(call_id)] = node
+        if not isinstance(content, str):
+            for part in content:
+                if call_id := part.tool_use_id or part.id:
+                    self._callers[str(call_id)] = step
+        return link
 
-    def _add_user(self, message: Message, node: _Node, text: int) -> None:
+    def _add_user(self, content: str | list[Part], text: int, link: _Link) -> _Link:
         self.user_runs[-1].append(text)
-        content, caller = message.content, None
+        caller = None
         if content and not isinstance(content, str):
-            caller = self._callers.pop(str(content[0].tool_use_id or content[0].id or ""), None)
+            call_id = str(content[0].tool_use_id or content[0].id or "")
+            if (caller := self._callers.pop(call_id, None)) is None and call_id:
+                self._loose.add(call_id)
         if caller is None:
-            node.said = Said("user", [text], _tag_of(message))
-        elif caller.results is None:
-            caller.results = Said("user", [text], _tag_of(message), True)
-        else:
+            return _Step(link, "user", [text], content)
+        if caller.results:
             caller.results.texts.append(text)
-            caller.results.tag = _tag_of(message)
+            caller.results.ending = content
+        else:
+            caller.results = _Step(None, "user", [text], content)
+        return link
+
+    def names(self) -> Iterator[str]:
+        """All that a row elsewhere could refer to, repeat or supply."""
+        return filter(None, chain(self._rows, self.replies, self._callers, self._loose))
+
+    def is_apart_from(self, names: list[str]) -> bool:
+        return not self._just_compacted and set(self.names()).isdisjoint(names)
 
     def replied(self) -> list[Said]:
         """Every reply and its results, on any branch."""
-        return [said for node in self._first_rows.values() for said in (node.said, node.results) if said]
+        steps = (each for step, _, _ in self._began.values() if step.role for each in (step, step.results))
+        return [Said(step.role, step.texts, "", is_joined=True) for step in steps if step]
 
     def outline(self) -> Outline:
         """Follows the parent links, so a branch left behind by a rewind stays out."""
-        nodes, messages = self._nodes, list[Said]()
-        reached: dict[str | None, int] = {}
-        for name, reply in self.replies.items():
-            first = self._first_rows[name]
+        rows, messages = self._rows, list[Said]()
+        reached: dict[_Link, int] = {None: NO_MESSAGE}
+        for reply, (first, parent_uuid, ended) in zip(
+            self.replies.values(), self._began.values(), strict=True
+        ):
             # A reply is stamped when it ends; the request left when the row before it was written.
-            node = nodes.get(first.parent)
-            reply.sent_at = (node and node.timestamp) or first.timestamp
-            uuid, pending = first.parent, {}
-            while node and uuid not in reached and uuid not in pending:
-                pending[uuid] = node
-                uuid = node.parent
-                node = nodes.get(uuid)
-            last = reached.get(uuid, NO_MESSAGE)
-            for uuid, node in reversed(pending.items()):
-                if said := node.said:
-                    said.earlier, last = last, len(messages)
-                    messages.append(said)
-                    if said := node.results:
-                        said.earlier, last = last, last + 1
-                        messages.append(said)
-                reached[uuid] = last
+            parent = rows.get(parent_uuid)
+            reply.sent_at = (parent[1] if parent else None) or ended
+            link, pending = first.before, []
+            while link not in reached:
+                reached[link] = NO_MESSAGE  # For now, which ends a loop of links.
+                pending.append(link)
+                link = link.before if isinstance(link, _Step) else rows.get(link, (None,))[0]
+            last = reached[link]
+            for link in reversed(pending):
+                if isinstance(link, _Step):
+                    role, results = link.role, link.results
+                    messages.append(Said(role, link.texts, _tag_of(link.ending), role == "assistant", last))
+                    if results:
+                        messages.append(
+                            Said("user", results.texts, _tag_of(results.ending), True, len(messages) - 1)
+                        )
+                    last = len(messages) - 1
+                reached[link] = last
             reply.history = last
         return Outline(self.session, messages, list(self.replies.values()), self.bytes_in_file)

@@ -25,6 +25,8 @@ from ctxview.model.values import Json, parse
 
 _ROW = msgspec.json.Decoder(Row, strict=False)
 _NO_PARAMETERS: Json = {}
+_WITH_A_MESSAGE = ("user", "assistant")
+_DAMAGED = Row(type="user")
 
 
 class _Link(msgspec.Struct, rename="camel"):
@@ -41,7 +43,8 @@ class TranscriptReader(Reader):
         self.texts = Texts(source.path, shared.interner, shared.skipped)
         self._sent: dict[str | None, tuple[SentRow, str]] = {}  # Each with its agent.
         self._latest_sent: dict[str, str] = {}  # By agent.
-        self.outline: Outline | None = None  # Set if another process has skimmed the file.
+        self.outline: Outline | None = None  # Set if another process has skimmed the file, or part of it.
+        self.offset = self._lines = 0  # How far it is skimmed.
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -50,10 +53,10 @@ class TranscriptReader(Reader):
     def companions(self) -> Iterator[Path]:
         """Subagents' files lie under the session's folder or, from version 2.0, beside the session."""
         path = self.source.path
-        if not (self.conversation.replies or self._sent) or path.name.startswith("agent-"):
+        if not (self.conversation.replies or self.outline or self._sent) or path.name.startswith("agent-"):
             return
         yield from sorted((path.parent / path.stem / "subagents").rglob("agent-*.jsonl"))
-        session = (self.conversation.session or self.source.name).encode(errors="replace")
+        session = ((self.outline or self.conversation).session or self.source.name).encode(errors="replace")
         for beside in sorted(path.parent.glob("agent-*.jsonl")):
             with suppress(OSError), beside.open("rb") as file:
                 if session in file.readline():
@@ -85,22 +88,35 @@ class TranscriptReader(Reader):
             parse(document.json, Row)
         return row
 
-    def skim(self, lines: Iterable[bytes]) -> Iterator[Document]:
+    def skim(self, lines: Iterable[bytes], until: int = -1) -> Iterator[Document]:
         """Takes a file's rows but leaves their text there. Gives back those that have to be read in full."""
-        conversation, decode, offset = self.conversation, _ROW.decode, 0
-        for number, line in enumerate(lines, 1):
+        add, decode, sent = self.conversation.add, _ROW.decode, self._sent
+        offset, number, left_in_file = self.offset, self._lines, 0
+        for line in lines:
+            number += 1
+            size = len(line)
             try:
                 row = decode(line)
-                speaks = row.type in SPEAKING
-                is_plain = row.message or row.type == "attachment" if speaks else row.type not in SENT
             except (ValueError, RecursionError):
-                is_plain = False
-            if is_plain and not self._sent:  # A request that is recorded whole needs the text.
-                conversation.add(row, offset)
-                conversation.bytes_in_file += speaks and len(line)
-            elif not line.isspace():
-                yield Document(number, line)
-            offset += len(line)
+                row = _DAMAGED
+            kind = row.type
+            # A request that is recorded whole needs the text of the rows after it.
+            if sent or kind in SENT or (row.message is None and kind in _WITH_A_MESSAGE):
+                if not line.isspace():
+                    yield Document(number, line)
+            else:
+                add(row, offset)
+                if kind in SPEAKING:
+                    left_in_file += size
+            offset += size
+            if offset == until:
+                break
+        self.offset, self._lines = offset, number
+        self.conversation.bytes_in_file += left_in_file
+
+    def is_apart_from(self, names: list[str]) -> bool:
+        """Whether later rows with these names in them mean the same without those skimmed so far."""
+        return not self._sent and self.conversation.is_apart_from(names)
 
     def calls(self) -> list[Call]:
         outline = self.outline or self.conversation.outline()

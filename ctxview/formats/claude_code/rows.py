@@ -23,12 +23,12 @@ class Part(msgspec.Struct, gc=False):
     text: Any = None
 
 
-class Message(Response, kw_only=True):
+class Message(Response, kw_only=True, gc=False):
     content: str | list[Part]
     model: str = ""
 
 
-class Row(msgspec.Struct, rename="camel"):
+class Row(msgspec.Struct, rename="camel", gc=False):
     """The conversation is a tree of user, assistant and attachment rows."""
 
     parent_uuid: str | None = None

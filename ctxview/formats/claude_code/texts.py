@@ -9,12 +9,13 @@ import io
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import msgspec
 from msgspec import Raw
 
 from ctxview.formats.claude_code.attachments import attached_role, attached_texts
-from ctxview.formats.claude_code.conversation import NO_MESSAGE, Outline, Said
+from ctxview.formats.claude_code.conversation import Outline, Said
 from ctxview.formats.claude_code.rows import Row
 from ctxview.formats.json_text import syntax_problem
 from ctxview.model.blocks import text_block
@@ -59,15 +60,19 @@ class Texts:
             return self._interner.joined(said.role, groups) if said.is_joined else groups[0]
 
     def histories(self, outline: Outline) -> list[History | None]:
-        """The one that ends with each. None stands last, for `NO_MESSAGE`."""
-        histories: list[History | None] = []
-        for said in outline.messages:
-            earlier = None if said.earlier == NO_MESSAGE else histories[said.earlier]
-            if outline.bytes_in_file:
-                histories.append(_InFile(earlier, said, self))
+        """The one that ends with each message. None stands last, for `NO_MESSAGE`."""
+        histories: list[Any] = [None] * (len(outline.messages) + 1)
+        for index, said in enumerate(outline.messages):
+            earlier = histories[said.earlier]
+            if not outline.bytes_in_file:
+                histories[index] = self._interner.extend(earlier, self.message(said))
+            elif earlier is None:
+                histories[index] = _InFile(None, 1, said.role, said.tag, said, said, self)
             else:
-                histories.append(self._interner.extend(earlier, self.message(said)))
-        return [*histories, None]
+                histories[index] = _InFile(
+                    earlier, earlier.length + 1, said.role, said.tag, earlier.opening, said, self
+                )
+        return histories
 
     def _parsed(self, kind: str, json: bytes) -> Group:
         if kind == "attachment":
@@ -110,24 +115,17 @@ class Texts:
 
 
 class _InFile(History):
-    __slots__ = ("_group", "_opening", "_said", "_texts")
-
-    def __init__(self, earlier: History | None, said: Said, texts: Texts) -> None:
-        self.earlier, self.role, self.tag = earlier, said.role, said.tag
-        self._said, self._texts = said, texts
-        self._group: Group | None = None
-        if isinstance(earlier, _InFile):
-            self.length = earlier.length + 1
-            self._opening: Said = earlier._opening
-        else:
-            self.length, self._opening = 1, said
+    opening: Said
+    said: Said
+    texts: Texts
+    read: Group | None = None
 
     @property
-    def first(self) -> Group:  # type: ignore[override]
-        return self._texts.message(self._opening)
+    def first(self) -> Group:
+        return self.texts.message(self.opening)
 
     @property
-    def last(self) -> Group:  # type: ignore[override]
-        if self._group is None:
-            self._group = self._texts.message(self._said)
-        return self._group
+    def last(self) -> Group:
+        if self.read is None:
+            self.read = self.texts.message(self.said)
+        return self.read

@@ -1,0 +1,231 @@
+"""Made-up recordings of any size. The same arguments always give the same bytes."""
+
+from __future__ import annotations
+
+import json
+import random
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+MODEL = "claude-sonnet-4-5"
+START = datetime(2026, 5, 4, 8, tzinfo=UTC)
+MARK = {"cache_control": {"type": "ephemeral"}}
+COMPACT_AT = 160_000  # Tokens.
+SETUP_TOKENS = 18_000
+_WORDS = (
+    "orchard graft bud scion root row frost bloom picker crate cider press barrel yield blight prune "
+    "ladder season harvest pear quince apple the of a to in is and for with each every before after"
+)
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+def tokens(value: Any) -> int:
+    return len(dumps(value)) // 4
+
+
+def text(words: str) -> Json:
+    return {"type": "text", "text": words}
+
+
+def usage(read: int, written: int, output: int) -> Json:
+    return {
+        "input_tokens": 4,
+        "cache_creation_input_tokens": written,
+        "cache_read_input_tokens": read,
+        "output_tokens": output,
+        "cache_creation": {"ephemeral_5m_input_tokens": written, "ephemeral_1h_input_tokens": 0},
+        "service_tier": "standard",
+    }
+
+
+class Writer:
+    def __init__(self, seed: int = 0) -> None:
+        self.random = random.Random(seed)
+        words = _WORDS.split()
+        shapes = ("{} {} {} {} {} {} {}.", '    {}_{} = {}("{}", {}) # {} {}', "{} {} → {}: {} {} {} {}")
+        self._lines = [
+            self.random.choice(shapes).format(*self.random.choices(words, k=7)) for _ in range(5000)
+        ]
+
+    def lines(self, number: int) -> str:
+        return "\n".join(self.random.choices(self._lines, k=number))
+
+    def id(self) -> str:
+        return str(uuid.UUID(int=self.random.getrandbits(128)))
+
+    def tools(self, number: int) -> list[Json]:
+        schema = {"type": "object", "properties": {"path": {"type": "string"}}}
+        return [
+            {"name": f"tool_{n}", "description": self.lines(12), "input_schema": schema}
+            for n in range(number)
+        ]
+
+    def turn(self, typical_lines: int = 70) -> tuple[list[Json], list[Json]]:
+        """A reply, and the answer to it: one time in ten from the user, or else from tools."""
+        if self.random.random() < 0.1:
+            return [text(self.lines(10))], [text(self.lines(3))]
+        said, results = [text(self.lines(3))], []
+        for _ in range(self.random.choice((1, 1, 1, 2, 3))):
+            name, size = f"toolu_{self.id()[:23]}", 1 + int(self.random.expovariate(1 / typical_lines))
+            said.append({"type": "tool_use", "id": name, "name": "tool_1", "input": {"path": self.lines(1)}})
+            results.append({"type": "tool_result", "tool_use_id": name, "content": self.lines(size)})
+        return said, results
+
+    def pause(self) -> timedelta:
+        return timedelta(seconds=900 if self.random.random() < 0.005 else self.random.uniform(4, 40))
+
+
+def transcript_rows(writer: Writer) -> Iterator[Json]:
+    """One endless Claude Code session, with long pauses and compactions."""
+    session, parent, now = writer.id(), None, START + timedelta(hours=writer.random.uniform(0, 2000))
+
+    def row(kind: str, **fields: Any) -> Json:
+        nonlocal parent
+        head = {"parentUuid": parent, "isSidechain": False, "cwd": "/srv/orchard", "sessionId": session}
+        parent, time = writer.id(), now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return head | {"version": "2.1.40", "type": kind, **fields, "uuid": parent, "timestamp": time}
+
+    while True:
+        yield row("user", message={"role": "user", "content": writer.lines(30)})
+        cached, size = SETUP_TOKENS, SETUP_TOKENS + 400
+        while size < COMPACT_AT:
+            said, answers = writer.turn(100)
+            reply = {"model": MODEL, "id": f"msg_{writer.id()}", "type": "message", "role": "assistant"}
+            billed, request = usage(cached, size - cached, tokens(said)), f"req_{writer.id()}"
+            for block in said:
+                yield row(
+                    "assistant", message=reply | {"content": [block], "usage": billed}, requestId=request
+                )
+            now += (pause := writer.pause())
+            cached, size = size * (pause.seconds < 300), size + tokens([said, answers])
+            for block in answers:
+                copy = {"toolUseResult": {"stdout": block["content"]}} if "content" in block else {}
+                yield row("user", message={"role": "user", "content": [block]}, **copy)
+        parent = None
+        yield row("system", subtype="compact_boundary", content="Conversation compacted")
+
+
+def agent_calls(writer: Writer, compact_at: int = COMPACT_AT, clock: bool = False) -> Iterator[Json]:
+    """One endless agent's calls. Its system prompt is edited now and then or, with `clock`, every time."""
+    tools, rules, now = writer.tools(60), writer.lines(300), START
+    cached, note = 0, ""
+    while True:
+        messages = [{"role": "user", "content": [text(f"Summary of the work so far: {writer.lines(30)}")]}]
+        stable = tokens([tools, rules])
+        size, cached = stable + tokens(messages), min(cached, stable)
+        while size < compact_at:
+            if clock or writer.random.random() < 0.01:
+                note, cached = f"It is now {now:%Y-%m-%d %H:%M:%S}.", min(cached, stable)
+            *earlier, last = messages
+            marked = last | {"content": [*last["content"][:-1], last["content"][-1] | MARK]}
+            system = [text(rules) | MARK, text(f"Be brief. {note}")]
+            request = {"model": MODEL, "max_tokens": 4096, "tools": tools, "system": system}
+            said, answers = writer.turn()
+            billed = usage(cached, size - cached, tokens(said))
+            yield {
+                "time": now.isoformat(),
+                "request": request | {"messages": [*earlier, marked]},
+                "usage": billed,
+            }
+            messages += [{"role": "assistant", "content": said}, {"role": "user", "content": answers}]
+            now += (pause := writer.pause())
+            cached, size = size * (pause.seconds < 300), size + tokens([said, answers])
+
+
+def save(path: Path, documents: Iterable[Json], most_bytes: float = float("inf")) -> Path:
+    with path.open("wb") as file:
+        for document in documents:
+            file.write(dumps(document).encode() + b"\n")
+            if file.tell() >= most_bytes:
+                break
+    return path
+
+
+def transcript(path: Path, megabytes: int) -> Path:
+    return save(path, transcript_rows(Writer()), megabytes * 1e6)
+
+
+def wire_log(path: Path, megabytes: int) -> Path:
+    return save(path, agent_calls(Writer()), megabytes * 1e6)
+
+
+def folder(path: Path, files: int) -> Path:
+    """Of 150 KB on average, in twenty projects."""
+    writer = Writer()
+    for number in range(files):
+        project = path / f"project-{number % 20}"
+        project.mkdir(parents=True, exist_ok=True)
+        size = 10_000 + writer.random.expovariate(1 / 140_000)
+        save(project / f"{writer.id()}.jsonl", transcript_rows(writer), size)
+    return path
+
+
+def long_session(path: Path, requests: int) -> Path:
+    return save(path, islice(agent_calls(Writer(), compact_at=30_000), requests))
+
+
+def clocked(path: Path, requests: int) -> Path:
+    return save(path, islice(agent_calls(Writer(), compact_at=40_000, clock=True), requests))
+
+
+def _timed(requests: Iterable[Json]) -> Iterator[Json]:
+    for seconds, request in zip(count(0, 20), requests):
+        body = {"model": MODEL, "max_tokens": 1024, **request}
+        yield {"time": (START + timedelta(seconds=seconds)).isoformat(), "request": body}
+
+
+def _user(*blocks: Json) -> Json:
+    return {"role": "user", "content": [*blocks[:-1], blocks[-1] | MARK]}
+
+
+def unrelated(path: Path, conversations: int) -> Path:
+    writer = Writer()
+    requests = (
+        {"system": [text(writer.lines(120)) | MARK], "messages": [_user(text(writer.lines(2)))]}
+        for _ in range(conversations)
+    )
+    return save(path, _timed(requests))
+
+
+def many_tools(path: Path, tools: int) -> Path:
+    """The same, then shuffled, then with every tenth edited."""
+    writer = Writer()
+    listed = writer.tools(tools)
+    edited = [
+        tool | {"description": writer.lines(12)} if n % 10 == 9 else tool for n, tool in enumerate(listed)
+    ]
+    lists = (listed, listed, writer.random.sample(listed, tools), edited)
+    return save(
+        path,
+        _timed(
+            {"model": "claude-sonnet-4-6", "tools": each, "messages": [_user(text("Go."))]} for each in lists
+        ),
+    )
+
+
+def many_blocks(path: Path, blocks: int) -> Path:
+    """The same, then with one edited, then with every tenth gone."""
+    writer = Writer()
+    listed = [text(f"{n}: {writer.lines(1)}") for n in range(blocks)]
+    edited = [*listed[: blocks // 2], text("Something else."), *listed[blocks // 2 + 1 :]]
+    lists = (listed, listed, edited, [block for n, block in enumerate(edited) if n % 10 != 5])
+    return save(path, _timed({"model": "claude-sonnet-4-6", "messages": [_user(*each)]} for each in lists))
+
+
+def one_block(path: Path, megabytes: int) -> Path:
+    """With a time in the middle of it. It has usage, or it would be refused as too long."""
+    writer = Writer()
+    half = [writer.lines(megabytes * 11_000) for _ in range(2)]
+    requests = (
+        {"system": [text(f"\nIt is now 08:0{n}:00.\n".join(half)) | MARK], "messages": [_user(text("Go."))]}
+        for n in range(3)
+    )
+    return save(path, (call | {"usage": usage(0, megabytes * 40_000, 10)} for call in _timed(requests)))

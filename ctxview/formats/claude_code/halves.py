@@ -1,0 +1,51 @@
+"""Skims a long transcript on two cores, cut at a compaction, after which the history starts afresh."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+WORTH_HALVING = 24_000_000  # Bytes.
+_FROM, _TO = 0.38, 0.8  # Of the file, where the cut may lie. The first half's reader has more to do.
+
+
+def may_fork() -> bool:
+    return sys.platform == "linux" and threading.active_count() == 1 and (os.cpu_count() or 1) > 1
+
+
+def middle_of(path: Path) -> int | None:
+    """The offset of a line near the middle that seems to be a compaction's."""
+    if (size := path.stat().st_size) < WORTH_HALVING or not may_fork():
+        return None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        found = content.find(b'"compact_boundary"', round(_FROM * size), round(_TO * size))
+        return content.rfind(b"\n", 0, found) + 1 if found > 0 else None
+
+
+@contextmanager
+def aside(job: Callable[[], bytes]) -> Iterator[Callable[[], bytes]]:
+    """Runs the job in a fork, and gives a way to wait for its answer: nothing, if it failed.
+
+    Starting `multiprocessing` would take a third of the time that this saves.
+    """
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.close(reading)
+            with os.fdopen(writing, "wb") as pipe:
+                pipe.write(job())
+        finally:
+            os._exit(0)
+    os.close(writing)
+    try:
+        with os.fdopen(reading, "rb") as pipe:
+            yield pipe.read
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
