@@ -178,10 +178,10 @@ class Cache:
     ) -> list[Mark]:
         now, model = seconds(call), chain.prompt.model
         ready = call.first_byte.timestamp() if call.first_byte else None if now is None else now + _FIRST_BYTE
-        marks, reached, end = [], paid.read, paid.read + paid.written
+        marks, reached, end, kept = [], paid.read, paid.read + paid.written, set(valid)
         for mark in chain.prompt.breakpoints:
             key, tokens = chain.keys[mark.covers], ruler.prefix(mark.covers)
-            stored, is_last = mark in valid, mark in valid[-1:]
+            stored, is_last = mark in kept, mark in valid[-1:]
             entry = self._entries.get(key)
             if entry is None or not entry.is_alive(now) or not (stored or mark.covers <= read_slots):
                 exact = entry is not None and entry.exact

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from ctxview.cache.setups import systems_alike
 from ctxview.model.blocks import Block
-from ctxview.model.request import Request, last_from
+from ctxview.model.request import Group, Request, last_from
 
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
 _EARLIER = r"(?:previous|prior|earlier|preceding)"
@@ -29,7 +30,12 @@ def is_summary(block: Block) -> bool:
 
 
 def opens_with_summary(request: Request) -> bool:
-    return request.history is not None and any(map(is_summary, request.history.first.blocks))
+    return request.history is not None and _holds_summary(request.history.first)
+
+
+@lru_cache(maxsize=256)
+def _holds_summary(message: Group) -> bool:
+    return any(map(is_summary, message.blocks))
 
 
 def instruction_in(request: Request) -> Block | None:

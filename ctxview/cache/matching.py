@@ -44,6 +44,16 @@ def common_ending(old: str, new: str) -> int:
     return Postfix.similarity(old, new)
 
 
+def differing_lines(old: str, new: str) -> tuple[str, str]:
+    """Less the whole lines that both start with, and those that both end with."""
+    from rapidfuzz.distance import Prefix
+
+    start = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
+    old, new = old[start:], new[start:]
+    end = old.find("\n", len(old) - common_ending(old, new))
+    return (old, new) if end < 0 else (old[:end], new[: len(new) - len(old) + end])
+
+
 def alike(old: str, new: str) -> bool:
     """One is an edit of the other: they share half their words, or the ends of the shorter are half of it."""
     if old == new:

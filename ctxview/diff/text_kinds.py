@@ -9,6 +9,7 @@ from collections.abc import Callable
 import msgspec
 
 from ctxview.cache.difference import Edit
+from ctxview.cache.matching import differing_lines
 from ctxview.cache.volatile import kind_at
 from ctxview.diff.kinds import Kind, Named
 
@@ -52,7 +53,9 @@ def _reordered(edit: Edit) -> Named | None:
             return Named(Kind.KEY_ORDER, "The same JSON keys are in another order")
     except (msgspec.DecodeError, RecursionError):
         pass
-    old, new = ([*filter(None, map(str.strip, _BETWEEN_ITEMS.split(text)))] for text in (before, after))
+    old, new = (
+        [*filter(None, map(str.strip, _BETWEEN_ITEMS.split(text)))] for text in differing_lines(before, after)
+    )
     if old != new and sorted(old) == sorted(new) and not kind_at(after, edit.index):
         return Named(Kind.LIST_ORDER, "The same lines or items are in another order")
     return None

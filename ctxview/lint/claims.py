@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -20,8 +22,8 @@ _PATTERNS: tuple[tuple[Kind, str], ...] = (
 )
 _CLAIMS = [(kind, re.compile(pattern, re.MULTILINE)) for kind, pattern in _PATTERNS]
 _ALSO_IN_DOCUMENTS = re.compile(r"(?i)\W*(?:\d|(?:time|timestamp|date)\W)|generated at|local time(?!:| is)")
-_QUOTED = re.compile(
-    r"(?is)```.*?```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]*)?>.*?</\1>"
+_OPENS_QUOTE = re.compile(
+    r"(?i)```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]{0,2000})?>"
 )
 # On the value's own line, or on the one that introduces it.
 _ILLUSTRATES = re.compile(
@@ -63,16 +65,26 @@ def claims_in(text: str, user_id: str) -> list[Claim]:
             )
     if len(user_id) >= _SHORTEST_ID and (start := text.find(user_id)) >= 0:
         claims[start] = Claim("id", start, user_id, user_id)
-    quoted = [range(*found.span()) for found in _QUOTED.finditer(text)] if claims else []
+    if not claims:
+        return []
+    quoted = list(_quote_edges(text))
+    # Templates put their variables in the first line or the last.
+    first_end, last_start = text.find("\n", len(text) - len(text.lstrip())), text.rstrip().rfind("\n")
     return [
         claim
         for _, claim in sorted(claims.items())
-        if not any(claim.start in span for span in quoted)
+        if bisect_right(quoted, claim.start) % 2 == 0
+        and (claim.is_plain or not first_end < claim.start <= last_start)
         and not _ILLUSTRATES.search(text[max(claim.start - _LEAD, 0) : claim.start])
-        and (claim.is_plain or _is_at_an_end(text, claim.start))
     ]
 
 
-def _is_at_an_end(text: str, index: int) -> bool:
-    """In the first line or the last, where templates put their variables."""
-    return "\n" not in text[:index].lstrip() or "\n" not in text[index:].rstrip()
+def _quote_edges(text: str) -> Iterator[int]:
+    """Where each starts and ends. A closing that is not found is not looked for again."""
+    at, missing = 0, set()
+    while opened := _OPENS_QUOTE.search(text, at):
+        closing, at = f"(?i)</{opened[1].lower()}>" if opened[1] else "```", opened.end()
+        if closing not in missing and (closed := re.compile(closing).search(text, at)):
+            yield from (opened.start(), at := closed.end())
+        else:
+            missing.add(closing)

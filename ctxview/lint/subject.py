@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 
 from ctxview.analysis import Analysis
 from ctxview.cache.prefixes import Chain
@@ -24,6 +25,22 @@ class Subject:
     def ruler(self) -> Ruler:
         first = self.call.usage and self.call.usage.first_pass
         return Ruler(Chain(self.prompt), self.analysis.counter, first.prompt_tokens if first else None, {})
+
+    @cached_property
+    def has_reply(self) -> bool:
+        return self.prompt.has_reply
+
+    @cached_property
+    def last_question(self) -> str | int | None:
+        """Its index among the messages."""
+        return next((slot.steps[1] for slot in reversed(self.prompt.slots) if slot.role == "user"), None)
+
+    @cached_property
+    def _bytes_before(self) -> list[int]:
+        return list(accumulate((len(slot.block.json) for slot in self.prompt.slots), initial=0))
+
+    def bytes_in(self, start: int, end: int) -> int:
+        return max(self._bytes_before[end] - self._bytes_before[start], 0)
 
     def at_risk(self, position: int) -> tuple[int, float | None]:
         """What a change of one slot would have written again, and its price."""

@@ -68,20 +68,22 @@ def _is_steady(subject: Subject, position: int) -> bool:
     return any(link and link.comparison.shared_slots > position for link in links)
 
 
-def _is_template(subject: Subject, seen: _Seen, values: list[_Seen]) -> bool:
+def _is_conversation(subject: Subject, values: list[_Seen]) -> bool:
+    """Several questions have their own time, or tools are called."""
+    slots = subject.prompt.slots
+    stamped = {each.slot.steps[1] for each in values if each.slot.role == "user"}
+    return len(stamped) > 1 or any(slot.block.call_id for slot in slots)
+
+
+def _is_template(subject: Subject, seen: _Seen, is_conversation: bool) -> bool:
     """Among the messages: it stands in a prefix that is built for reuse, and not in a conversation."""
     slots, marks = subject.prompt.slots, subject.prompt.breakpoints
     marked = [slots[mark.covers - 1] for mark in marks if mark.covers > seen.position]
-    if not subject.prompt.has_reply:
-        return (
-            sum(len(slot.block.json) for slot in slots[seen.position : marks[-1].covers])
-            > seen.claim.start + LONG_TEXT
-        )
-    questions = {slot.steps[1] for slot in slots if slot.role == "user"}
-    stamped = {each.slot.steps[1] for each in values if each.slot.tier == "messages"}
-    if len(stamped & questions) > 1 or any(slot.block.call_id for slot in slots):
+    if not subject.has_reply:
+        return subject.bytes_in(seen.position, marks[-1].covers) > seen.claim.start + LONG_TEXT
+    if is_conversation:
         return False
-    ends_early = marked[-1].steps[1] != max(questions, default=None)
+    ends_early = marked[-1].steps[1] != subject.last_question
     return ends_early or any(slot.role == "assistant" for slot in marked)
 
 
@@ -98,6 +100,7 @@ def volatile_values(subject: Subject) -> Iterator[Finding]:
     if not marks or subject.call.claude_code or not subject.is_first:
         return
     values = list(_values(subject))
+    is_conversation = _is_conversation(subject, values)
     gravest: dict[int, _Seen] = {}  # In each block.
     for each in sorted(values, key=lambda each: -LEVELS.index(_level(each))):
         gravest.setdefault(each.position, each)
@@ -110,7 +113,7 @@ def volatile_values(subject: Subject) -> Iterator[Finding]:
         what, fix = f"{_WHAT[claim.kind]} ({excerpt(claim.value)})", FIXES[_FIXES[claim.kind]]
         if position >= marks[-1].covers:
             yield from _stranding(subject, seen, what, place)
-        elif slot.tier != "messages" or _is_template(subject, seen, values):
+        elif slot.tier != "messages" or _is_template(subject, seen, is_conversation):
             is_marked = any(slots[mark.covers - 1] is slot for mark in marks)
             if is_marked and len(slot.block.json) < _SHORT_BLOCK and position:
                 rule, message = (
@@ -136,7 +139,7 @@ def volatile_values(subject: Subject) -> Iterator[Finding]:
 def _stranding(subject: Subject, seen: _Seen, what: str, place: tuple[str, int]) -> Iterator[Finding]:
     """It is behind the last breakpoint, as it should be; but so is much of the system prompt."""
     end = subject.prompt.start_of("messages")
-    rest = sum(len(slot.block.json) for slot in subject.prompt.slots[seen.position : end]) - seen.claim.start
+    rest = subject.bytes_in(seen.position, end) - seen.claim.start
     if rest > LONG_TEXT and seen.claim.kind != "date":
         tokens = subject.ruler.prefix(end) - subject.ruler.prefix(seen.position)
         yield Finding(

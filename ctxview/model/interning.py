@@ -6,6 +6,7 @@ their raw bytes, and only those never seen before are parsed.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,9 @@ from ctxview.model.values import Json, compact, parse
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
 _NULL = Raw(b"null")
 _NOT_ANTHROPIC = "this is OpenAI-style, and the rest of the request is not"
+_MOVING_MESSAGES = 3  # The last few are not resent as they were, since their markers move on.
+_MOST_OPENINGS = 4  # Conversations that take turns.
+_WORTH_PASSING_OVER = 4096  # Bytes.
 
 
 class _Message(msgspec.Struct):
@@ -31,6 +35,13 @@ class _Message(msgspec.Struct):
     clear_at: str | None = None
 
 
+class _Opening(msgspec.Struct, eq=False):
+    """A list of messages up to where one of them starts."""
+
+    json: bytes
+    history: History
+
+
 class Interner:
     def __init__(self) -> None:
         self._blocks: dict[tuple[str, bytes], Block] = {}
@@ -38,15 +49,14 @@ class Interner:
         self._histories: dict[tuple[History | None, Group], History] = {}
         self._raw_setups: dict[tuple[str, bytes], Group] = {}
         self._raw_messages: dict[bytes, Group] = {}
+        self._latest_setups: dict[str, tuple[str, bytes]] = {}
+        self._openings: deque[_Opening] = deque(maxlen=_MOST_OPENINGS)
         self.distinct_bytes = 0
 
     def request(self, body: Mapping[str, Raw]) -> Request:
         if "messages" not in body:
             raise Malformed('the request has no "messages"')
-        history = None
-        for index, raw in enumerate(parse(body["messages"], list[Raw], "messages")):
-            message = self._raw_messages.get(bytes(raw)) or self.message(raw, f"messages[{index}]")
-            history = self.extend(history, message)
+        history = self._history(bytes(body["messages"]))
         request = Request(
             parse(body["model"], str, "model") if "model" in body else "",
             params_of(body),
@@ -56,9 +66,30 @@ class Interner:
         )
         return replace(request, gap=Gap.THREAD) if request.continues_thread else request
 
+    def _history(self, json: bytes) -> History | None:
+        """What it resends of a recent request is passed over, and not even cut into messages."""
+        resent = next((each for each in self._openings if json.startswith(each.json)), None)
+        history = resent.history if resent else None
+        listed = parse(b"[" + json[len(resent.json) :] if resent else json, list[Raw], "messages")
+        added, steps = [bytes(raw) for raw in listed], [history]
+        for index, raw in enumerate(added, history.length if history else 0):
+            message = self._raw_messages.get(raw) or self.message(Raw(raw), f"messages[{index}]")
+            steps.append(history := self.extend(history, message))
+        if len(json) > _WORTH_PASSING_OVER and (kept := steps[max(len(added) - _MOVING_MESSAGES, 0)]):
+            end = len(json)
+            for raw in reversed(added[-_MOVING_MESSAGES:]):
+                end = json.rfind(raw, 0, end)
+            if resent:
+                self._openings.remove(resent)
+            self._openings.appendleft(_Opening(json[:end], kept))
+        return history
+
     def setup(self, role: str, raw: Raw = _NULL) -> Group:
         """The `tools` or the `system` of a request."""
         key = (role, bytes(raw))
+        if (latest := self._latest_setups.get(role)) and latest == key:
+            key = latest  # Comparing is quicker than hashing, and this one has its hash.
+        self._latest_setups[role] = key
         if key not in self._raw_setups:
             shape: Any = list[Json] | None if role == "tools" else str | list[Json] | None
             self._raw_setups[key] = self.group(role, parse(raw, shape, role) or [], role)

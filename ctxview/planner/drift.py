@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ctxview.analysis import Analysis
 from ctxview.cache.difference import edits_between
+from ctxview.cache.matching import differing_lines
 from ctxview.diff.case import Case
 from ctxview.diff.kinds import VOLATILE, Kind
 from ctxview.diff.text_kinds import is_invisible, kind_of_edit
-from ctxview.model.blocks import Block
 from ctxview.model.content import fields_of
 from ctxview.model.prompt import Slot
 
@@ -33,7 +33,11 @@ class Drift(NamedTuple):
     @property
     def is_spelling(self) -> bool:
         """It says the same: only white space, the Unicode form or an order differs."""
-        if not (self.old and self.new) or _characters(self.old.block) != _characters(self.new.block):
+        if not (self.old and self.new):
+            return False
+        texts = ("".join(field.text for field in fields_of(slot.block)) for slot in (self.old, self.new))
+        old, new = map(_characters, differing_lines(*texts))
+        if old != new:
             return False
         edit = next(edits_between(self.old, self.new), None)
         named = edit and kind_of_edit(edit)
@@ -59,6 +63,6 @@ def drifts_in(analysis: Analysis, program: list[int]) -> Iterator[Drift]:
             yield Drift(index, divergence.old, divergence.new)
 
 
-def _characters(block: Block) -> Counter[str]:
-    counts = Counter(unicodedata.normalize("NFC", "".join(field.text for field in fields_of(block))))
+def _characters(text: str) -> Counter[str]:
+    counts = Counter(unicodedata.normalize("NFC", text))
     return Counter({char: n for char, n in counts.items() if not (char.isspace() or is_invisible(char))})

@@ -6,6 +6,7 @@ Counts do not overlap: `aaaa` counts once for every four letters of a word.
 
 import string
 from collections.abc import Iterable, Mapping
+from operator import mul
 
 _CLASSES: dict[str, Iterable[int]] = {
     ".": range(0x80),
@@ -69,16 +70,26 @@ _SPELLING_PATTERNS = [
 _ACCENTS_PER_LETTER = 0.004  # From here on a text in Latin letters is taken not to be English.
 
 
+_VIEWS = {
+    "class": _CLASS_PATTERNS,
+    "shape": _SHAPE_PATTERNS,
+    "sound": _SOUND_PATTERNS,
+    "text": _SPELLING_PATTERNS,
+}
+_NAMES = [f"{view}[{pattern}]" for view, patterns in _VIEWS.items() for pattern in patterns]
+_ENCODED = [[pattern.encode() for pattern in patterns] for patterns in _VIEWS.values()]
+
+
 def patterns_in(text: str) -> dict[str, int]:
     encoded = b" " + text.encode()
     classes = encoded.translate(_TO_CLASS, _CONTINUATION)
-    views = (
-        ("class", classes, _CLASS_PATTERNS),
-        ("shape", classes.translate(_TO_SHAPE), _SHAPE_PATTERNS),
-        ("sound", encoded.translate(_TO_SOUND), _SOUND_PATTERNS),
-        ("text", encoded, _SPELLING_PATTERNS),
-    )
-    counts = {f"{name}[{p}]": view.count(p.encode()) for name, view, patterns in views for p in patterns}
+    views = (classes, classes.translate(_TO_SHAPE), encoded.translate(_TO_SOUND), encoded)
+    found = [
+        view.count(pattern) if pattern[-1] in view else 0  # Looking for a byte is ten times quicker.
+        for view, patterns in zip(views, _ENCODED, strict=True)
+        for pattern in patterns
+    ]
+    counts = dict(zip(_NAMES, found, strict=True))
     counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
     return counts
 
@@ -87,5 +98,6 @@ def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
     """With weights fitted for it, the patterns correct tiktoken's count instead of starting from nothing."""
     if not text:
         return 0
-    counts = patterns_in(text) | {"cl100k": cl100k}
-    return max(1, round(sum(weight * counts[name] for name, weight in weights.items())))
+    counts = patterns_in(text)
+    counts["cl100k"] = cl100k
+    return max(1, round(sum(map(mul, weights.values(), map(counts.__getitem__, weights)))))
