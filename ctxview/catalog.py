@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctxview.formats.claude_code.sessions import Transcript, opening_of, projects_folder, transcripts
-from ctxview.formats.load import load
 from ctxview.model.errors import CtxviewError
-from ctxview.replay.totals import reported_hit_rate
 
 MOST_SESSIONS = 50
 
@@ -41,6 +39,9 @@ class Catalog:
             if folder:
                 self.ran_in.setdefault(session.file.path.parent, folder)
         yield
+        from ctxview.formats.load import load  # The picker is drawn before these are needed.
+        from ctxview.replay.totals import reported_hit_rate
+
         for session in self.sessions:
             try:
                 calls = load([session.file.path]).calls

@@ -36,3 +36,9 @@ def sample_path(name: str) -> Path:
 
     folder = Path(str(resources.files("ctxview.samples")))
     return next(folder.glob(f"{name}.json*"), folder / name)
+
+
+def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
+    if not (paths or samples):
+        raise no_such_sample()
+    return [*map(Path, paths), *map(sample_path, samples)]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ctxview.analysis import Analysis
 from ctxview.formats.following import Follower
 from ctxview.model.calls import Call, Recording, Skipped
+from ctxview.model.errors import CtxviewError
 
 _PAUSE = 0.2  # Seconds between two looks, at least.
 _REST = 3  # It pauses so many times as long as the last look took, so a large folder does not fill a core.
@@ -45,6 +46,14 @@ class Watch:
             return None
         self._analysis = self._analysis.grown(recording) if self._analysis else self._analyse(recording)
         return self._analysis
+
+    def first(self, before_waiting: Callable[[], None]) -> Analysis:
+        if analysis := self.look():
+            return analysis
+        before_waiting()
+        if analysis := next(iter(self), None):
+            return analysis
+        raise CtxviewError(str(self.skipped[0]) if self.skipped else "the input ended before any call")
 
     def __iter__(self) -> Iterator[Analysis]:
         """Until it is stopped, or its pipe ends."""

@@ -6,21 +6,15 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ctxview.formats.load import load
 from ctxview.model.calls import Recording
-from ctxview.sample_names import no_such_sample, sample_path
+from ctxview.sample_names import paths_of
 
 if TYPE_CHECKING:
     from ctxview.analysis import Analysis
     from ctxview.settings import Settings
-
-
-def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
-    if not (paths or samples):
-        raise no_such_sample()
-    return [*map(Path, paths), *map(sample_path, samples)]
 
 
 def settings_from(config: str | None) -> Settings:
@@ -29,22 +23,18 @@ def settings_from(config: str | None) -> Settings:
     return load_settings(Path(config) if config else None)
 
 
-def analyse(
-    paths: tuple[str, ...],
-    samples: tuple[str, ...],
-    config: str | None,
-    tokenizer: str,
-    window: int | None = None,
-    buffer: int | None = None,
-) -> Analysis:
-    @cache
-    def prepared() -> Callable[[Recording], Analysis]:
-        from ctxview.analysis import Analysis
+def analyser(
+    config: str | None, tokenizer: str, window: int | None = None, buffer: int | None = None
+) -> Callable[[Recording], Analysis]:
+    from ctxview.analysis import Analysis
 
-        return partial(
-            Analysis, settings=settings_from(config), tokenizer=tokenizer, window=window, buffer=buffer
-        )
+    return partial(
+        Analysis, settings=settings_from(config), tokenizer=tokenizer, window=window, buffer=buffer
+    )
 
+
+def analyse(paths: tuple[str, ...], samples: tuple[str, ...], **options: Any) -> Analysis:
+    prepared = cache(partial(analyser, **options))
     recording = read(paths_of(paths, samples), meanwhile=prepared)
     return prepared()(recording)
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from rich.console import Console
 
 from ctxview.analysis import Analysis, pair_of
-from ctxview.cli.given import paths_of, read, settings_from
+from ctxview.cli.given import read, settings_from
 from ctxview.cli.telling import WIDEST_TABLE, print_json, warn_of
 from ctxview.formats.load import load_apart, side_names
 from ctxview.model.errors import CtxviewError
 from ctxview.render.documents import context_document, diff_document
 from ctxview.render.pages import context_page, diff_page
+from ctxview.sample_names import paths_of
 
 _WIDEST_PAGE = 110
 

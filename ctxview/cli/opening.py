@@ -1,99 +1,59 @@
-"""`ctxview [PATH...]`: the picker, the app, or their text forms when there is no terminal."""
+"""`ctxview [PATH...]`: the picker and the app. Without a terminal, their text forms.
+
+Only what the first paint needs is imported before it.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections import deque
 from functools import partial
-from itertools import chain
+from pathlib import Path
+from typing import Any
 
-from rich.console import Console
+from ctxview.model.meter import Meter
+from ctxview.sample_names import paths_of
 
-from ctxview.analysis import Analysis
-from ctxview.catalog import Catalog
-from ctxview.cli.given import paths_of, settings_from
-from ctxview.cli.reporting import print_report
-from ctxview.cli.telling import say, warn_of
-from ctxview.formats.load import load
-from ctxview.model.errors import CtxviewError
-from ctxview.render.catalog import catalog_page
-from ctxview.render.news import news_lines
-from ctxview.watch import Watch
-
-_LIST_WIDTH = 100
+_SWITCH_SECONDS = 0.001  # So that the screen keeps up while a thread reads or replays.
 
 
 def open_app(
-    paths: tuple[str, ...],
-    samples: tuple[str, ...],
-    config: str | None,
-    tokenizer: str,
-    request: int | None,
-    window: int | None,
-    buffer: int | None,
-    follow: bool,
+    paths: tuple[str, ...], samples: tuple[str, ...], follow: bool, request: int | None, **options: Any
 ) -> None:
-    is_terminal = sys.stdout.isatty() and sys.stdin.isatty()
-    analyse = partial(
-        Analysis, settings=settings_from(config), tokenizer=tokenizer, window=window, buffer=buffer
-    )
-    if paths or samples or (follow and not is_terminal):
-        files = paths_of(paths, samples)
-    elif is_terminal:
-        from ctxview.tui.picker import Picker
+    if not (sys.stdout.isatty() and sys.stdin.isatty()):
+        from ctxview.cli.piped import print_instead
 
-        if (choice := Picker(Catalog()).run()) is None:
-            return
-        if choice.path is None:
-            from ctxview.cli.learning import learn
-
-            learn((), config)
-            return
-        files, follow = [choice.path], follow or choice.follow
+        print_instead(paths, samples, follow, request, **options)
+    elif paths or samples:
+        _run(paths_of(paths, samples), follow, request, options)
     else:
-        _print_catalog()
-        return
-    watch = Watch(files, analyse) if follow else None
-    analysis = _first_call(watch) if watch else analyse(load(files))
-    index = None if request is None else analysis.index_of(request)
-    if is_terminal:
-        _run(watch, analysis, index)
-    elif watch:
-        _print_news(watch, analysis)
-    else:
-        print_report(analysis, as_json=False)
+        _pick(follow, request, options)
 
 
-def _run(watch: Watch | None, analysis: Analysis, index: int | None) -> None:
+def _pick(follow: bool, request: int | None, options: dict[str, Any]) -> None:
+    from ctxview.catalog import Catalog
+    from ctxview.tui.picker import Picker
+
+    choice = Picker(Catalog()).run()
+    if choice and choice.path:
+        _run([choice.path], follow or choice.follow, request, options)
+    elif choice:
+        from ctxview.cli.learning import learn
+
+        learn((), options["config"])
+
+
+def _run(files: list[Path], follow: bool, request: int | None, options: dict[str, Any]) -> None:
     from ctxview.tui.app import CtxviewApp
-    from ctxview.tui.following import Following
-    from ctxview.tui.inspector import Inspector
+    from ctxview.tui.loading import Loading
 
-    first = partial(Following, watch) if watch else Inspector
-    CtxviewApp(partial(first, analysis, index), analysis.settings).run_or_raise()
+    def load() -> Any:
+        from ctxview.cli.given import analyser
+        from ctxview.tui.opening import main_screen
 
+        return main_screen(files, analyser(**options), meter, follow, request)
 
-def _first_call(watch: Watch) -> Analysis:
-    if analysis := watch.look():
-        return analysis
-    warn_of(watch.skipped)
-    say("waiting for the first call; Ctrl-C stops")
-    if analysis := next(iter(watch), None):
-        return analysis
-    raise CtxviewError(str(watch.skipped[0]) if watch.skipped else "the input ended before any call")
-
-
-def _print_news(watch: Watch, first: Analysis) -> None:
-    console = Console()
-    for news in map(watch.news, chain([first], watch)):
-        for line in news_lines(news):
-            console.print(line, soft_wrap=True)
-        warn_of(news.skipped)
-
-
-def _print_catalog() -> None:
-    catalog, console = Catalog(), Console()
-    deque(catalog.fill(), maxlen=0)
-    for line in catalog_page(catalog, _LIST_WIDTH):
-        line.rstrip()
-        console.print(line, soft_wrap=True)
+    meter = Meter()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    CtxviewApp(
+        partial(Loading, ", ".join(file.name or str(file) for file in files), meter, load)
+    ).run_or_raise()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from gzip import BadGzipFile
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -26,7 +26,7 @@ from ctxview.model.limits import too_deep
 from ctxview.model.meter import Meter
 
 STDIN = Path("-")
-_BUFFER = 1 << 20  # Several long lines, so that few have to be pieced together.
+_BUFFER = 1 << 22  # Many long lines, as one that crosses its end is searched far more slowly.
 _WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
 _BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
@@ -126,6 +126,12 @@ class Source:
                 yield from chain([first], lines)
             else:
                 yield from self._spread_over_lines(b"\n" * (first.line - 1) + first.json + rest_of(stream))
+
+    def first_lines(self, size: int) -> Iterator[Document]:
+        """The JSON Lines within so many bytes."""
+        with self.open() as stored:
+            lines = enumerate(unpacked(stored).read(size).split(b"\n")[:-1], 1)
+        yield from (Document(*each) for each in takewhile(lambda each: is_json(each[1]), lines))
 
     def _spread_over_lines(self, content: bytes) -> Iterator[Document]:
         opening = content.lstrip()[:1]

@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ctxview.formats.batches import join_results
 from ctxview.formats.claude_code import raw_bodies
 from ctxview.formats.claude_code.conversation import Outline
@@ -26,6 +28,8 @@ from ctxview.model.meter import Meter
 # In a folder; a named file may have any.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".gz")
 WORTH_SKIMMING = 4_000_000  # Bytes. Less is read whole, so that any damage in it is reported at once.
+WORTH_A_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
+_FILES_TRIED = 5
 
 
 class _Found(NamedTuple):
@@ -67,6 +71,21 @@ def load(
     if not recording.calls:
         raise CtxviewError(str(recording.skipped[-1]))
     return recording
+
+
+def load_start(paths: Sequence[Path]) -> Recording | None:
+    """The first calls of a recording that is so large that it keeps one waiting, if they can be had alone."""
+    files = [path for each in paths for path, is_raw_bodies in units_of(each) if not is_raw_bodies]
+    if sum(map(_size_of, files)) < WORTH_A_PREVIEW:
+        return None
+    loader = Loader(paths, Interner())
+    for path in filter(Path.is_file, files[:_FILES_TRIED]):
+        opened = File(path, loader.shared)
+        opened.take(opened.source.first_lines(_PREVIEW))
+        if opened.calls():
+            loader.keep(path, opened)
+            return replace(loader.recording(), skipped=[], sides=None)
+    return None
 
 
 def load_documents(documents: Sequence[bytes], name: str) -> Recording:

@@ -14,6 +14,7 @@ class Meter:
     def __init__(self, after_each_file: Callable[[Meter], None] | None = None) -> None:
         self._after_each_file = after_each_file
         self.total = self.finished = 0
+        self.waits_for = ""  # In words, if there is nothing to read yet.
         self.file: io.BufferedReader[Any] | None = None
 
     def finish_file(self, size: int) -> None:

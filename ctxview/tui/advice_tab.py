@@ -23,6 +23,7 @@ from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import Plan, plan_for
 from ctxview.render import advice
 from ctxview.render.palette import FAINT
+from ctxview.tui.going import Failed
 from ctxview.tui.request_tab import RequestTab
 
 
@@ -92,7 +93,7 @@ class AdviceTab(RequestTab):
                 self.post_message(self.Advised(checked, None))
             self.post_message(self.Advised(checked, plan_for(analysis)))
         except CtxviewError as error:
-            self.post_message(self.Failed(error))
+            self.post_message(Failed(error))
 
     def on_advice_tab_advised(self, event: Advised) -> None:
         chosen = self._entries[self._list.highlighted] if self._list.highlighted else None

@@ -1,19 +1,22 @@
-"""The app: what all screens have in common, and the ways between them."""
+"""The app: what all screens have in common, and the ways between them.
+
+Each screen is imported when it is opened, so the first paint does not wait for it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from ctxview.model.errors import CtxviewError
-from ctxview.settings import Settings
-from ctxview.tui.going import ToInspector, ToLessons, ToSandbox
-from ctxview.tui.inspector import Excursion
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.going import Failed, ToInspector, ToLessons, ToSandbox
+
+if TYPE_CHECKING:
+    from ctxview.settings import Settings
 
 
 class CtxviewApp(App[None]):
@@ -38,15 +41,16 @@ class CtxviewApp(App[None]):
         if self.failure:
             raise self.failure
 
-    def on_request_tab_failed(self, event: RequestTab.Failed) -> None:
+    def on_failed(self, event: Failed) -> None:
         self.failure = event.error
         self.exit()
 
     def on_to_inspector(self, event: ToInspector) -> None:
+        from ctxview.tui.inspector import Excursion
+
         self.push_screen(Excursion(event.analysis, event.index, event.tab))
 
     def on_to_lessons(self, event: ToLessons) -> None:
-        # These and the sandbox are imported when they are opened, so the first paint does not wait for them.
         from ctxview.learn.progress import Progress
         from ctxview.tui.lesson_screen import LessonScreen
 
@@ -54,10 +58,12 @@ class CtxviewApp(App[None]):
 
     def on_to_sandbox(self, event: ToSandbox) -> None:
         from ctxview.learn.sandbox import Sandbox
+        from ctxview.tui.inspector import Inspector
         from ctxview.tui.sandbox_screen import SandboxScreen
 
         if event.request is None:
-            self.push_screen(SandboxScreen(Sandbox.new(self._settings)))
+            opened = (each.analysis.settings for each in self.screen_stack if isinstance(each, Inspector))
+            self.push_screen(SandboxScreen(Sandbox.new(next(opened, self._settings))))
             return
         analysis, index = event.request
         try:

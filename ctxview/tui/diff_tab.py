@@ -11,7 +11,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
-from textual.worker import get_current_worker
 
 from ctxview.analysis import Analysis
 from ctxview.diff.explanation import Diff
@@ -23,7 +22,9 @@ from ctxview.render.palette import FAINT
 from ctxview.render.passages import Section
 from ctxview.render.text import ToWidth, place, visible
 from ctxview.replay.summary import Summary
+from ctxview.tui.background import in_background
 from ctxview.tui.diff_panes import DiffPanes
+from ctxview.tui.going import Failed
 from ctxview.tui.request_list import RequestList
 from ctxview.tui.request_tab import RequestTab
 
@@ -69,16 +70,16 @@ class DiffTab(RequestTab):
     def replayed(self, summary: Summary | None) -> None:
         self._list.refresh()
 
-    @work(thread=True, exclusive=True)
-    def _compare(self, analysis: Analysis, index: int, pinned: int | None) -> None:
-        try:
+    @work(exclusive=True)
+    async def _compare(self, analysis: Analysis, index: int, pinned: int | None) -> None:
+        def compared() -> tuple[Diff | None, list[Section]]:
             diff = None if pinned == index else analysis.diff(index, pinned)
+            return diff, [*diff_sections.differences(diff), *diff_sections.harmless(diff)] if diff else []
+
+        try:
+            self._show(*await in_background(compared), pinned == index)
         except CtxviewError as error:
-            self.post_message(self.Failed(error))
-            return
-        sections = [*diff_sections.differences(diff), *diff_sections.harmless(diff)] if diff else []
-        if not get_current_worker().is_cancelled:
-            self.app.call_from_thread(self._show, diff, sections, pinned == index)
+            self.post_message(Failed(error))
 
     def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
         self._names.display = bool(sections)

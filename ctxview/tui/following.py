@@ -11,8 +11,8 @@ from ctxview.analysis import Analysis
 from ctxview.model.errors import CtxviewError
 from ctxview.render import verdict
 from ctxview.render.news import alarm
+from ctxview.tui.going import Failed
 from ctxview.tui.inspector import Inspector
-from ctxview.tui.request_tab import RequestTab
 from ctxview.watch import News, Watch
 
 _MOST_ALARMS = 3
@@ -42,7 +42,7 @@ class Following(Inspector):
             for analysis in self._watch:
                 self.post_message(self.Grown(self._watch.news(analysis)))
         except CtxviewError as error:
-            self.post_message(RequestTab.Failed(error))
+            self.post_message(Failed(error))
 
     def on_following_grown(self, event: Grown) -> None:
         """On the last request the cursor moves on with the recording. Elsewhere it stays where it is."""
@@ -51,12 +51,10 @@ class Following(Inspector):
         index = last if was_last else news.moved.get(self.index, last)
         if news.moved.get(self.index) != self.index:
             self.view = None
-        self.analysis, self.index = news.analysis, index
-        for tab in self._tabs.query(RequestTab):
-            tab.grow(news.analysis, news.moved)
-        self._replayed(news.analysis, news.analysis.summary)
+        self.grow(news.analysis, news.moved, index)
+        self.replayed(news.analysis, news.analysis.summary)
         for missed in news.misses[-_MOST_ALARMS:]:
             if miss := news.analysis.replay.turn(missed).waste:
                 words, title = verdict.headline(miss).plain, alarm(missed, miss)
                 self.notify(words, title=title, severity="error", timeout=_ALARM_SECONDS, markup=False)
-        self._warn_of(news.skipped)
+        self.warn_of(news.skipped)

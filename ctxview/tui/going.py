@@ -3,11 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual.message import Message
 
-from ctxview.analysis import Analysis
-from ctxview.learn.lessons import Lesson
+from ctxview.model.errors import CtxviewError
+
+if TYPE_CHECKING:
+    from ctxview.analysis import Analysis
+    from ctxview.learn.lessons import Lesson
+
+
+@dataclass
+class Failed(Message):
+    """The app ends, and the command tells why."""
+
+    error: CtxviewError
 
 
 @dataclass

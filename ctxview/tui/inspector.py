@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import ClassVar, TypeVar
 
@@ -11,7 +11,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, TabbedContent
-from textual.worker import get_current_worker
 
 from ctxview.analysis import Analysis
 from ctxview.inspection import Inspection
@@ -23,12 +22,13 @@ from ctxview.render.pages import title
 from ctxview.render.text import ToWidth, counted
 from ctxview.replay.summary import Summary
 from ctxview.tui.advice_tab import AdviceList, AdviceTab
+from ctxview.tui.background import in_background
 from ctxview.tui.breakpoints_tab import BreakpointsTab
 from ctxview.tui.context_tab import ContextTab
 from ctxview.tui.course import LearnTab
 from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.diff_tab import DiffTab
-from ctxview.tui.going import ToLessons, ToSandbox
+from ctxview.tui.going import Failed, ToLessons, ToSandbox
 from ctxview.tui.help_screen import HelpScreen
 from ctxview.tui.request_list import RequestRows
 from ctxview.tui.request_tab import RequestTab
@@ -91,37 +91,42 @@ class Inspector(Screen[None]):
         yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
-        self.select(self.index)
-        self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self._replayed(self.analysis, None))
-        self._replay()
-        self._warn_of(self.analysis.recording.skipped)
+        self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self.replayed(self.analysis, None))
+        self.replay()
+        self.warn_of(self.analysis.recording.skipped)
 
-    def _warn_of(self, skipped: Sequence[Skipped]) -> None:
+    def warn_of(self, skipped: Sequence[Skipped]) -> None:
         if skipped:
             self.notify(f"Skipped {counted(len(skipped), 'part')}. Press ? to see why.", severity="warning")
 
     def on_unmount(self) -> None:
         self.analysis.replay.abandon()
 
-    @work(thread=True)
-    def _replay(self) -> None:
-        self._hand_over(lambda analysis: analysis.summary, self._replayed)
+    def grow(self, analysis: Analysis, moved: Mapping[int, int], index: int) -> None:
+        """More of the recording is read. `moved` has the new index of each call that it still holds."""
+        self.analysis, self.index = analysis, index
+        for tab in self._tabs.query(RequestTab):
+            tab.grow(analysis, moved)
 
-    def _hand_over(self, job: Callable[[Analysis], T], take: Callable[[Analysis, T], None]) -> None:
-        """From a worker's thread to the app's, where a recording that is followed may have grown since."""
+    def replay(self) -> None:
+        self._summary = None
+        self._progress.resume()
+        self._hand_over(lambda analysis: analysis.summary, self.replayed)
+        self.select(self.index)
+
+    @work
+    async def _hand_over(self, job: Callable[[Analysis], T], take: Callable[[Analysis, T], None]) -> None:
+        """By the time that the job is done, the recording may have grown."""
         analysis = self.analysis
         try:
-            answer = job(analysis)
+            take(analysis, await in_background(partial(job, analysis)))
         except CtxviewError as error:
-            self.post_message(RequestTab.Failed(error))
-        else:
-            if not get_current_worker().is_cancelled:
-                self.app.call_from_thread(take, analysis, answer)
+            self.post_message(Failed(error))
 
-    def _replayed(self, analysis: Analysis, summary: Summary | None) -> None:
+    def replayed(self, analysis: Analysis, summary: Summary | None) -> None:
         if summary and analysis is self.analysis:
             self._summary = summary
-            self._progress.stop()
+            self._progress.pause()
             self.select(self.index)
         for tab in self._tabs.query(RequestTab):
             tab.replayed(self._summary)
@@ -136,13 +141,7 @@ class Inspector(Screen[None]):
         # One at a time: a held key then skips requests instead of queueing them.
         elif not self._inspecting and (self.view is None or self.view.index != index):
             self._inspecting = True
-            self._inspect(index)
-
-    @work(thread=True)
-    def _inspect(self, index: int) -> None:
-        self._hand_over(
-            lambda analysis: analysis.inspect(min(index, len(analysis.calls) - 1)), self._inspected
-        )
+            self._hand_over(lambda analysis: analysis.inspect(index), self._inspected)
 
     def _inspected(self, analysis: Analysis, view: Inspection) -> None:
         self.view, self._inspecting = view if analysis is self.analysis else None, False
@@ -177,7 +176,6 @@ class Inspector(Screen[None]):
     def action_jump(self, index: int) -> None:
         self.select(index % len(self.analysis.calls))
 
-    @work(thread=True)
     def action_next_miss(self) -> None:
         self._hand_over(lambda analysis: analysis.next_miss(self.index), self._show_miss)
 

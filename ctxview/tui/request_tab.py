@@ -1,24 +1,17 @@
 """What the tabs have in common."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from textual.message import Message
 from textual.widgets import TabPane
 
 from ctxview.analysis import Analysis
 from ctxview.inspection import Inspection
-from ctxview.model.errors import CtxviewError
 from ctxview.render.advice import Spot
 from ctxview.replay.summary import Summary
 
 
 class RequestTab(TabPane):
     """A tab is filled only while it is in front, so stepping costs one tab's work."""
-
-    @dataclass
-    class Failed(Message):
-        error: CtxviewError
 
     view: Inspection | None = None
     aim: Spot | None = None  # To be shown as soon as its request is.

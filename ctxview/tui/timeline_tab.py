@@ -122,6 +122,7 @@ class TimelineTab(RequestTab):
     def replayed(self, summary: Summary | None) -> None:
         replay = self._analysis.replay
         if summary is None:
+            self._summary = None
             self._overview.update(Text(f"Replaying request {replay.done:,} of {len(replay.calls):,}…", FAINT))
         else:
             self._summary, turns = summary, list(replay)

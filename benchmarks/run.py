@@ -1,0 +1,212 @@
+"""Every speed goal, as a ratio of two things timed side by side. See docs/speed.md.
+
+    scripts/benchmark [report] [peers] [folder] [start] [keys] [shapes]
+
+It needs Linux or macOS, and about 2 GB in the temporary folder. The exit status is 1 if a goal is missed.
+"""
+
+from __future__ import annotations
+
+import compileall
+import os
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import inputs
+import peers
+from terminal import Terminal
+from timing import CTXVIEW, Command, in_turns, json_loop
+
+import ctxview
+
+ROUNDS = 9
+SAMPLE = ("--sample", "coding-agent")
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Footer
+class Empty(App):
+    BINDINGS = [("q", "quit", "quit")]
+    def compose(self): yield Footer()
+Empty().run()
+"""
+UP, DOWN = "\x1b[A", "\x1b[B"
+SHAPES = {
+    "10,000 unrelated conversations": (inputs.unrelated, 10_000),
+    "2,000 tools": (inputs.many_tools, 2000),
+    "10,000 blocks": (inputs.many_blocks, 10_000),
+    "a 20 MB block": (inputs.one_block, 20),
+    "a clock in 1,000 requests": (inputs.clocked, 1000),
+}
+
+
+class Figure(NamedTuple):
+    what: str
+    value: float
+    most: float | None = None
+    note: str = ""
+    unit: str = "x"
+
+    @property
+    def is_missed(self) -> bool:
+        return self.most is not None and self.value > self.most
+
+    def __str__(self) -> str:
+        goal = "" if self.most is None else f"{'MISSES' if self.is_missed else 'within'} {self.most:g}"
+        value = f"{self.value:.{2 if self.unit == 'x' else 0}f}"
+        return f"  {self.what:<62}{value:>7}{self.unit:<4}{goal:<12}{self.note}"
+
+
+@cache
+def made(home: Path, write: Callable[[Path, int], Path], size: int) -> Path:
+    # The peers look for the large transcript where Claude Code keeps it.
+    folder = home / ".claude/projects/p" if (write, size) == (inputs.transcript, 100) else home
+    folder.mkdir(parents=True, exist_ok=True)
+    return write(folder / f"{write.__name__}-{size}.jsonl", size)
+
+
+def as_json(command: str, path: Path) -> Command:
+    return [CTXVIEW, command, path, "--json", *(("--fail-on", "never") if command == "check" else ())]
+
+
+def report(home: Path) -> Iterator[Figure]:
+    for name, write, size in (("wire log", inputs.wire_log, 300), ("transcript", inputs.transcript, 100)):
+        path, tenth = made(home, write, size), made(home, write, size // 10)
+        commands = {"json": as_json("report", path), "text": [CTXVIEW, "report", path]}
+        runs = in_turns(commands | {"loop": json_loop(path), "tenth": as_json("report", tenth)}, home, ROUNDS)
+        for form in commands:
+            took = f"{runs[form].median():.2f} s"
+            yield Figure(
+                f"{size} MB {name} as {form} / json.loads loop", runs[form].over(runs["loop"]), 1, took
+            )
+        yield Figure(f"{size} MB {name} / a tenth of it", runs["json"].over(runs["tenth"]), 11)
+        yield Figure(f"{size} MB {name}, memory", runs["json"].median("megabytes"), 150, unit=" MB")
+
+
+def against_peers(home: Path) -> Iterator[Figure]:
+    peers.install(folder := home / "peers")
+    transcript, log = made(home, inputs.transcript, 100), made(home, inputs.wire_log, 300)
+    for path, others, rounds in (
+        (transcript, peers.on_transcript(folder), ROUNDS),
+        (log, peers.on_wire_log(folder, log), 1),
+    ):
+        there = {name: command for name, command in others.items() if Path(command[0]).exists()}
+        for name in others.keys() - there.keys():
+            print(f"  {name} could not be installed")
+        runs = in_turns({"ctxview": as_json("report", path), **there}, home, rounds)
+        for name in there:
+            theirs = f"it takes {runs[name].median():.2f} s"
+            yield Figure(
+                f"report / {name}", runs["ctxview"].over(runs[name]), 2 if name == "ccusage" else 1, theirs
+            )
+
+
+def folder(home: Path) -> Iterator[Figure]:
+    path = inputs.folder(home / "sessions", 2000)
+    runs = in_turns({"report": as_json("report", path), "loop": json_loop(*path.rglob("*.jsonl"))}, home, 5)
+    seconds = runs["report"].median()
+    yield Figure(
+        "2,000 transcripts / json.loads loop", runs["report"].over(runs["loop"]), note=f"{seconds:.2f} s"
+    )
+    yield Figure(
+        "CPU time / time taken",
+        runs["report"].median("cpu_seconds") / seconds,
+        note=f"{os.cpu_count()} cores",
+    )
+
+
+def start(home: Path) -> Iterator[Figure]:
+    bare = [sys.executable, "-c", "import argparse, json"]
+    runs = in_turns({"help": [CTXVIEW, "--help"], "bare": bare}, home, ROUNDS)
+    yield Figure("--help / a script that imports argparse and json", runs["help"].over(runs["bare"]), 5)
+
+    def paint_and_quit(command: Command) -> tuple[float, float]:
+        with Terminal(command, home) as terminal:
+            return terminal.until("quit"), terminal.quit()
+
+    log = made(home, inputs.wire_log, 300)
+    for name, arguments in {"a sample": SAMPLE, "300 MB": [log], "the picker": []}.items():
+        commands = ([CTXVIEW, *arguments], [sys.executable, "-c", EMPTY_APP])
+        rounds = [[paint_and_quit(command) for command in commands] for _ in range(ROUNDS)]
+        ratio = statistics.median(ours[0] / empty[0] for ours, empty in rounds)
+        yield Figure(f"first paint, {name} / an empty Textual app", ratio, 1.5)
+
+    def usable(*arguments: str | Path) -> tuple[float, float]:
+        with Terminal([CTXVIEW, *arguments], home) as terminal:
+            return terminal.until("Free space"), terminal.quit()
+
+    rounds = [[usable(log), usable(*SAMPLE)] for _ in range(5)]
+    for part, what in enumerate(("first breakdown", "quitting while it loads")):
+        ratio = statistics.median(large[part] / small[part] for large, small in rounds)
+        took = f"{statistics.median(large[part] for large, _ in rounds):.2f} s"
+        yield Figure(f"{what}, 300 MB / a sample", ratio, 2, took)
+
+
+def keys(home: Path) -> Iterator[Figure]:
+    # Each is the keys that lead to it, and those that are timed.
+    moves = {
+        "stepping in Context": ("", "[[[]]]" * 2),
+        "stepping in Breakpoints": ("2", "[[[]]]" * 2),
+        "stepping in Diff": ("3", "[[[]]]" * 2),
+        "stepping in Timeline": ("4", "[[[]]]" * 2),
+        "switching tabs": ("", "1234" * 3),
+        "scrolling a diff": ("3n\r\r\r", [DOWN, UP] * 6),
+    }
+
+    def timed(*arguments: str | Path) -> dict[str, float]:
+        with Terminal([CTXVIEW, *arguments], home) as terminal:
+            terminal.until("Free space")
+            terminal.settle()
+            medians = {}
+            for name, (leading, pressed) in moves.items():
+                terminal.type(leading)
+                medians[name] = statistics.mean(sorted(map(terminal.press, pressed))[1:-1])
+            return medians
+
+    sample = timed(*SAMPLE)
+    for name, path in {
+        "10,000 requests": made(home, inputs.long_session, 10_000),
+        "a 150 MB transcript": made(home, inputs.transcript, 150),
+    }.items():
+        for move, seconds in timed(path).items():
+            yield Figure(f"{move}, {name} / a sample", seconds / sample[move], 2, f"{1000 * seconds:.0f} ms")
+
+
+def shapes(home: Path) -> Iterator[Figure]:
+    for name, (write, size) in SHAPES.items():
+        for command in ("report", "check", "plan"):
+            commands = {str(each): as_json(command, made(home, write, each)) for each in (size, size // 10)}
+            whole, tenth = in_turns(commands, home, 3).values()
+            yield Figure(f"{command}, {name} / a tenth", whole.over(tenth), 11, f"{whole.median():.1f} s")
+
+
+PARTS = {
+    "report": report,
+    "peers": against_peers,
+    "folder": folder,
+    "start": start,
+    "keys": keys,
+    "shapes": shapes,
+}
+
+
+def main(names: list[str]) -> int:
+    if not PARTS.keys() >= set(names):
+        sys.exit(__doc__)
+    compileall.compile_dir(Path(ctxview.__file__).parent, quiet=1)  # As pip does, but not for a checkout.
+    is_missed = False
+    with TemporaryDirectory() as scratch:
+        for name in names or PARTS:
+            print(name, flush=True)
+            for figure in PARTS[name](Path(scratch)):
+                print(str(figure).rstrip(), flush=True)
+                is_missed |= figure.is_missed
+    return is_missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
