@@ -170,6 +170,7 @@ def keys(home: Path) -> Iterator[Figure]:
     sample = timed(*SAMPLE)
     for name, path in {
         "10,000 requests": made(home, inputs.long_session, 10_000),
+        "a 300 MB wire log": made(home, inputs.wire_log, 300),
         "a 150 MB transcript": made(home, inputs.transcript, 150),
     }.items():
         for move, seconds in timed(path).items():

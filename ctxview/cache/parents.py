@@ -52,7 +52,7 @@ class ParentFinder:
         self._openers: dict[Hashable, list[int]] = defaultdict(list)
         self._children: dict[int, list[int]] = defaultdict(list)
         self._latest: dict[Hashable, int] = {}
-        self._run: Hashable = None  # The sender and setup of the latest calls.
+        self._run: Hashable = None  # The sender and setup of the latest calls. Only the last is noted.
         # Most endings are never looked up, so a call waits here, under a tag of its last turn.
         self._by_turn: dict[Tag, list[int]] = defaultdict(list)
         self._turn_of: dict[History | None, Tag] = {}
@@ -61,7 +61,6 @@ class ParentFinder:
             self._add(index, call)
 
     def _add(self, index: int, call: Call) -> None:
-        # A file with one request is a dump, and no session of its own.
         request = call.request
         turn, replied = _last_turn(request.history)
         run = (call.session, call.agent, call.claude_code, request.model, request.tools, request.system)
@@ -107,6 +106,7 @@ class ParentFinder:
         return Parent(ended[0], True)
 
     def _index(self, turn: Tag) -> None:
+        """The endings of the calls that wait under this tag."""
         waiting = self._by_turn.get(turn, [])
         for index in waiting[self._indexed[turn] :]:
             call = self._calls[index]

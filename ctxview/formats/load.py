@@ -76,7 +76,7 @@ def load(
 def load_start(paths: Sequence[Path]) -> Recording | None:
     """The first calls of a recording that is so large that it keeps one waiting, if they can be had alone."""
     files = [path for each in paths for path, is_raw_bodies in units_of(each) if not is_raw_bodies]
-    if sum(map(_size_of, files)) < WORTH_A_PREVIEW:
+    if (size := sum(map(_size_of, files))) < WORTH_A_PREVIEW:
         return None
     loader = Loader(paths, Interner())
     for path in filter(Path.is_file, files[:_FILES_TRIED]):
@@ -84,7 +84,7 @@ def load_start(paths: Sequence[Path]) -> Recording | None:
         opened.take(opened.source.first_lines(_PREVIEW))
         if opened.calls():
             loader.keep(path, opened)
-            return replace(loader.recording(), skipped=[], sides=None)
+            return replace(loader.recording(), skipped=[], sides=None, distinct_bytes=size)
     return None
 
 

@@ -106,7 +106,7 @@ class Texts:
             reason = str(error)
         except RecursionError:
             reason = str(too_deep())
-        except UnicodeDecodeError:
+        except (UnicodeDecodeError, msgspec.DecodeError):
             _, reason = syntax_problem(line)
         file.seek(0)
         number = next(number for number, end in enumerate(accumulate(map(len, file)), 1) if end > offset)
