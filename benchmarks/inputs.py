@@ -83,7 +83,7 @@ class Writer:
         return timedelta(seconds=900 if self.random.random() < 0.005 else self.random.uniform(4, 40))
 
 
-def transcript_rows(writer: Writer) -> Iterator[Json]:
+def transcript_rows(writer: Writer, evictions: float = 0) -> Iterator[Json]:
     """One endless Claude Code session, with long pauses and compactions."""
     session, parent, now = writer.id(), None, START + timedelta(hours=writer.random.uniform(0, 2000))
 
@@ -105,7 +105,8 @@ def transcript_rows(writer: Writer) -> Iterator[Json]:
                     "assistant", message=reply | {"content": [block], "usage": billed}, requestId=request
                 )
             now += (pause := writer.pause())
-            cached, size = size * (pause.seconds < 300), size + tokens([said, answers])
+            is_kept = pause.seconds < 300 and not (evictions and writer.random.random() < evictions)
+            cached, size = size * is_kept, size + tokens([said, answers])
             for block in answers:
                 copy = {"toolUseResult": {"stdout": block["content"]}} if "content" in block else {}
                 yield row("user", message={"role": "user", "content": [block]}, **copy)
@@ -151,6 +152,11 @@ def save(path: Path, documents: Iterable[Json], most_bytes: float = float("inf")
 
 def transcript(path: Path, megabytes: int) -> Path:
     return save(path, transcript_rows(Writer()), megabytes * 1e6)
+
+
+def puzzling_transcript(path: Path, megabytes: int) -> Path:
+    """One call in fifty misses with no pause to explain it, so nearly all of the text has to be compared."""
+    return save(path, transcript_rows(Writer(), evictions=0.02), megabytes * 1e6)
 
 
 def wire_log(path: Path, megabytes: int) -> Path:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import compileall
 import os
+import shutil
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -35,6 +36,7 @@ class Empty(App):
 Empty().run()
 """
 UP, DOWN = "\x1b[A", "\x1b[B"
+ONE_CORE = ("taskset", "-c", str(min(os.sched_getaffinity(0)))) if shutil.which("taskset") else ()
 SHAPES = {
     "10,000 unrelated conversations": (inputs.unrelated, 10_000),
     "2,000 tools": (inputs.many_tools, 2000),
@@ -85,6 +87,13 @@ def report(home: Path) -> Iterator[Figure]:
             )
         yield Figure(f"{size} MB {name} / a tenth of it", runs["json"].over(runs["tenth"]), 11)
         yield Figure(f"{size} MB {name}, memory", runs["json"].median("megabytes"), 150, unit=" MB")
+    path, puzzling = made(home, inputs.transcript, 100), made(home, inputs.puzzling_transcript, 100)
+    commands = {"with 2% unexplained misses": as_json("report", puzzling)}
+    commands |= {"on one core": [*ONE_CORE, *as_json("report", path)]} if ONE_CORE else {}
+    runs = in_turns(commands | {"loop": json_loop(path)}, home, 5)
+    for name in commands:
+        took = f"{runs[name].median():.2f} s, {runs[name].median('megabytes'):.0f} MB"
+        yield Figure(f"100 MB transcript {name} / loop", runs[name].over(runs["loop"]), note=took)
 
 
 def against_peers(home: Path) -> Iterator[Figure]:
@@ -107,16 +116,13 @@ def against_peers(home: Path) -> Iterator[Figure]:
 
 def folder(home: Path) -> Iterator[Figure]:
     path = inputs.folder(home / "sessions", 2000)
-    runs = in_turns({"report": as_json("report", path), "loop": json_loop(*path.rglob("*.jsonl"))}, home, 5)
-    seconds = runs["report"].median()
-    yield Figure(
-        "2,000 transcripts / json.loads loop", runs["report"].over(runs["loop"]), note=f"{seconds:.2f} s"
-    )
-    yield Figure(
-        "CPU time / time taken",
-        runs["report"].median("cpu_seconds") / seconds,
-        note=f"{os.cpu_count()} cores",
-    )
+    others = {"json.loads loop": json_loop(*path.rglob("*.jsonl"))}
+    if ONE_CORE and (os.cpu_count() or 1) > 1:
+        others["the same on one core"] = [*ONE_CORE, *as_json("report", path)]
+    runs = in_turns({"report": as_json("report", path), **others}, home, ROUNDS)
+    took = f"{runs['report'].median():.2f} s, {runs['report'].median('megabytes'):.0f} MB"
+    for name in others:
+        yield Figure(f"2,000 transcripts / {name}", runs["report"].over(runs[name]), 1, took)
 
 
 def start(home: Path) -> Iterator[Figure]:

@@ -17,7 +17,6 @@ CTXVIEW = Path(sys.executable).with_name("ctxview")
 
 class Run(NamedTuple):
     seconds: float
-    cpu_seconds: float  # Of all its processes.
     megabytes: float  # At most, in its largest process.
 
 
@@ -51,7 +50,6 @@ def once(command: Command, home: Path) -> Run:
         raise subprocess.CalledProcessError(child.returncode, command)
     return Run(
         seconds,
-        used.ru_utime + used.ru_stime,
         used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
     )
 

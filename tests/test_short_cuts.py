@@ -34,7 +34,8 @@ def every_file_is_large(monkeypatch):
     monkeypatch.setattr(workers, "WORTH_WORKERS", 0)
     monkeypatch.setattr(halves, "may_fork", lambda: sys.platform == "linux")
     monkeypatch.setattr(workers, "may_fork", halves.may_fork)
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    for module in (halves, workers):
+        monkeypatch.setattr(module, "cores", lambda: 2)
 
 
 def saved(content, name="session.jsonl"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from ctxview.formats.claude_code.conversation import Outline
-from ctxview.formats.claude_code.halves import may_fork
+from ctxview.formats.claude_code.halves import cores, may_fork
 from ctxview.formats.claude_code.skimming import packed_outline
 from ctxview.formats.inputs import File
 from ctxview.formats.reader import Shared
@@ -28,16 +27,16 @@ _FILES_A_TASK = 16
 def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
     """In order. None stands for a file that is left to this process."""
     paths = list(sizes)
-    cores = min(os.cpu_count() or 1, len(paths))
-    if cores < 2 or sum(sizes.values()) - max(sizes.values()) < WORTH_WORKERS:
+    workers = min(cores(), len(paths))
+    if workers < 2 or sum(sizes.values()) - max(sizes.values()) < WORTH_WORKERS:
         yield repeat(None, len(paths))
         return
     import multiprocessing
 
     with redirect_stderr(sys.__stderr__):  # The app's stand-in for it cannot be handed on.
-        pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(cores, _start)
+        pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, _start)
     with pool:
-        packed = pool.imap(_packed_outline, paths, min(len(paths) // cores, _FILES_A_TASK))
+        packed = pool.imap(_packed_outline, paths, min(len(paths) // workers, _FILES_A_TASK))
         yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)
 
 

@@ -8,20 +8,24 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 WORTH_HALVING = 24_000_000  # Bytes.
 _FROM, _TO = 0.38, 0.8  # Of the file, where the cut may lie. The first half's reader has more to do.
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def may_fork() -> bool:
-    return sys.platform == "linux" and threading.active_count() == 1 and (os.cpu_count() or 1) > 1
+    return sys.platform == "linux" and threading.active_count() == 1
 
 
 def middle_of(path: Path) -> int | None:
     """The offset of a line near the middle that seems to be a compaction's."""
-    if (size := path.stat().st_size) < WORTH_HALVING or not may_fork():
+    if (size := path.stat().st_size) < WORTH_HALVING or not may_fork() or cores() < 2:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         found = content.find(b'"compact_boundary"', round(_FROM * size), round(_TO * size))
@@ -47,5 +51,6 @@ def aside(job: Callable[[], bytes]) -> Iterator[Callable[[], bytes]]:
         with os.fdopen(reading, "rb") as pipe:
             yield pipe.read
     finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        with suppress(ProcessLookupError, ChildProcessError):  # Where SIGCHLD is ignored, it is gone already.
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
