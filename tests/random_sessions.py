@@ -11,6 +11,8 @@ MODELS = (
     "us.anthropic.claude-haiku-4-5-20251001-v1:0",
     "claude-unheard-of",
 )
+THOUGHT = {"type": "thinking", "thinking": "Hm", "signature": "x"}
+COMPACTION = {"type": "compaction", "content": "So far, so good."}
 WORDS = ("yes", "Go on.", "Grüße", "Summarise the conversation.", "Summary: so far so good.", "")
 
 
@@ -81,7 +83,7 @@ def transcript(seed, turns=40, session="one"):
                     "assistant", message={"model": "<synthetic>", "content": [text("No response requested.")]}
                 )
         calls = [f"{session}-{turn}-{n}" for n in range(random.choice((0, 1, 1, 3)))]
-        thought = [{"type": "thinking", "thinking": "Hm", "signature": "x"}] * (random.random() < 0.2)
+        thought = [THOUGHT] * (random.random() < 0.2)
         billed, aside = _usage(random, cached), {"isSidechain": True} if random.random() < 0.03 else {}
         for block in [*thought, text(_words(random)), *map(use, calls)]:
             reply = {"id": f"msg-{session}-{turn}", "model": model, "content": [block], "usage": billed}
@@ -142,6 +144,7 @@ def wire_log(seed, calls=30):
         line = at(number * random.choice((20, 21)), body, _usage(random, 2000) if seed % 2 else None)
         lines.append(json.dumps(line, separators=(",", ":") if random.random() < 0.9 else (" , ", " : ")))
         if random.random() < 0.9:  # Or else it is sent again.
-            turn = [assistant(use(f"t{number}")), user(result(f"t{number}", LONG[:900]))]
+            odd = random.choices(([], [THOUGHT], [COMPACTION]), (12, 4, 1))[0]
+            turn = [assistant(*odd, use(f"t{number}")), user(result(f"t{number}", LONG[:900]))]
             messages += turn if random.random() < 0.6 else [assistant(_words(random)), user(_words(random))]
     return "".join(line + "\n" for line in lines).encode()

@@ -9,6 +9,7 @@ from msgspec import Raw
 from ctxview.cache import parents, threads
 from ctxview.cache.setups import setups_of
 from ctxview.model.interning import Interner
+from ctxview.model.prompt import lay_out
 from ctxview.model.values import parse
 from ctxview.replay import summary
 from ctxview.replay.hits import PlainHits
@@ -51,6 +52,9 @@ def no_short_cuts():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ctxview.formats.load.WORTH_SKIMMING", float("inf"))
         patch.setattr(Interner, "_history", every_message)
+        patch.setattr(
+            "ctxview.replay.session.lay_out", lambda request, model, _=None: lay_out(request, model)
+        )
         patch.setattr(threads, "ParentFinder", EveryEnding)
         patch.setattr(PlainHits, "turn", lambda *_: None)
         patch.setattr(summary.Summary, "_by", _adding_every_call)

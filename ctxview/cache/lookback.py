@@ -22,15 +22,18 @@ def within_reach(prompt: Prompt) -> set[int]:
     # On Anthropic's own API a run of tool calls is one position, and so is a run of results.
     runs = ("tool_use", "tool_result") if prompt.request.platform == "anthropic" else ()
     lengths: set[int] = set()
+    slots = prompt.slots
     for mark in prompt.breakpoints:
-        positions, following = 0, ""
-        for length in range(mark.covers, 0, -1):
-            slot = prompt.slots[length - 1]
-            block, is_loaded_tool = slot.block, slot.block.kind == TOOL and slot.tier == "messages"
-            if block.kind != OPTIONS and not is_loaded_tool:  # Neither is a block there.
-                positions += block.kind != following or block.kind not in runs
-                following = block.kind
-            if positions > LOOKBACK:
-                break
-            lengths.add(length)
+        positions, following, length = 0, "", mark.covers
+        while length:
+            slot = slots[length - 1]
+            kind = slot.block.kind
+            if kind != OPTIONS and (kind != TOOL or slot.tier != "messages"):  # Neither is a block there.
+                if kind != following or kind not in runs:
+                    if positions == LOOKBACK:
+                        break
+                    positions += 1
+                following = kind
+            length -= 1
+        lengths.update(range(length + 1, mark.covers + 1))
     return lengths

@@ -7,7 +7,7 @@ that counting, classifying and comparing all see the same prompt.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from ctxview.model.blocks import OPTIONS, THINKING, Block
 from ctxview.model.interning import ttl_of
 from ctxview.model.models import Model
-from ctxview.model.request import Group, Place, Request, messages_of
+from ctxview.model.request import Group, History, Place, Request
 from ctxview.model.values import Steps, path_of
 
 Tier = Literal["tools", "system", "messages"]
@@ -57,6 +57,17 @@ class Breakpoint(NamedTuple):
     automatic: bool = False
 
 
+class _Settled(NamedTuple):
+    """The first messages, as far as their slots are the same whatever follows, short of a compaction."""
+
+    history: History | None = None
+    slots: Sequence[Slot] = ()
+    keeps_thinking: bool = False
+
+
+_NOTHING_SETTLED = _Settled()
+
+
 @dataclass
 class Prompt:
     request: Request
@@ -67,6 +78,7 @@ class Prompt:
     dropped: dict[Slot, Dropped] = field(default_factory=dict)
     markers: list[tuple[Slot, str]] = field(default_factory=list)  # All that were sent, each with its TTL.
     undefined: list[Slot] = field(default_factory=list)  # References to a tool that is not in the list.
+    settled: _Settled = _NOTHING_SETTLED
 
     def start_of(self, tier: Tier) -> int:
         return bisect_left(self.slots, TIERS.index(tier), key=lambda slot: TIERS.index(slot.tier))
@@ -85,7 +97,8 @@ class Prompt:
         return self.slots[self.start_of(tier) : end]
 
 
-def lay_out(request: Request, model: Model) -> Prompt:
+def lay_out(request: Request, model: Model, like: Prompt | None = None) -> Prompt:
+    """What it resends of `like`, such as its parent, is taken over instead of worked out."""
     prompt = Prompt(request, model)
     waiting: dict[str, Slot] = {}
     loaded: set[Slot] = set()
@@ -111,26 +124,49 @@ def lay_out(request: Request, model: Model) -> Prompt:
                 prompt.breakpoints.append(Breakpoint(slot.path(), ttl, len(prompt.slots)))
 
     for slot, ttl in _tool_slots(request.tools):
-        place(slot, ttl)
+        if ttl or slot.block.deferred or slot.block.loads:
+            place(slot, ttl)
+        else:
+            prompt.slots.append(slot)
     has_billing = request.has_billing_block and request.platform == "anthropic"
     for slot, ttl in _slots(request.system, "system", ("system",)):
         place(slot, ttl, Dropped.BILLING if has_billing and slot.steps == ("system", 0) else None)
 
-    messages = messages_of(request.history)
-    laid = list(map(_lay_message, messages, range(len(messages))))
-    cuts = _Cuts.of(laid, model.keeps_thinking or _keeps_all_thinking(request))
-    for index, each in enumerate(laid):
-        if each.is_plain and index > cuts.compaction[0] and (index >= cuts.thinking or not each.thinks):
+    keeps_thinking, start = model.keeps_thinking or _keeps_all_thinking(request), len(prompt.slots)
+    settled = like.settled if like and like.settled.keeps_thinking == keeps_thinking else _NOTHING_SETTLED
+    last, steps = _since(settled.history, request.history)
+    laid = [_lay_message(step.last, step.length - 1) for step in steps]
+    cuts = _Cuts.of(laid, keeps_thinking)
+    if last:
+        if cuts.compaction != (0, 0):
+            return lay_out(request, model)
+        prompt.slots += settled.slots
+    end = len(prompt.slots)
+    for step, each in zip(steps, laid, strict=True):
+        index = each.number
+        if each.is_plain and index >= cuts.compaction[0] and (index >= cuts.thinking or not each.thinks):
             prompt.slots += each.slots
+            if step.earlier is last and (keeps_thinking or not each.thinks):
+                last, end = step, len(prompt.slots)
         else:
             for slot, ttl in zip(each.slots, each.ttls, strict=True):
                 place(slot, ttl, cuts.reason(index, each.message, slot))
+    prompt.settled = _Settled(last, prompt.slots[start:end], keeps_thinking)
 
     if automatic_ttl := ttl_of(request.params.get("cache_control")):
         _mark_last(prompt, automatic_ttl)
     if loaded:
         prompt.deferred = [slot for slot in prompt.deferred if slot not in loaded]
     return prompt
+
+
+def _since(start: History | None, history: History | None) -> tuple[History | None, list[History]]:
+    """The start if the history goes through it, and each step from there on."""
+    steps = []
+    while history and history is not start:
+        steps.append(history)
+        history = history.earlier
+    return history, steps[::-1]
 
 
 def _keeps_all_thinking(request: Request) -> bool:
@@ -190,9 +226,10 @@ class _Laid(NamedTuple):
     """A message at its index. The next request resends it there, so this is worked out once."""
 
     message: Group
+    number: int
     slots: list[Slot]
     ttls: list[str | None]
-    is_plain: bool  # It has no marker, loads no tool, and does not expire.
+    is_plain: bool  # It has no marker, loads no tool, does not expire, and compacts nothing.
     thinks: bool
     is_question: bool
     compacts_at: int | None
@@ -201,12 +238,13 @@ class _Laid(NamedTuple):
 @lru_cache(maxsize=16_384)
 def _lay_message(message: Group, index: int) -> _Laid:
     marked, blocks = list(_slots(message, "messages", ("messages", index, "content"))), message.blocks
-    compactions = (n for n, block in enumerate(blocks) if block.kind == "compaction" and not block.empty)
+    compactions = [n for n, block in enumerate(blocks) if block.kind == "compaction" and not block.empty]
     return _Laid(
         message,
+        index,
         [slot for slot, _ in marked],
         [ttl for _, ttl in marked],
-        not (message.markers or message.turn_scoped or any(block.loads for block in blocks)),
+        not (message.markers or message.turn_scoped or compactions or any(block.loads for block in blocks)),
         any(block.kind in THINKING for block in blocks),
         message.role == "user" and any(block.kind != "tool_result" for block in blocks),
         max(compactions, default=None),
@@ -222,10 +260,10 @@ class _Cuts(NamedTuple):
 
     @classmethod
     def of(cls, laid: list[_Laid], keeps_thinking: bool) -> _Cuts:
-        backwards = range(len(laid) - 1, -1, -1)
-        compactions = ((n, at) for n in backwards if (at := laid[n].compacts_at) is not None)
-        questions = (n for n in backwards if laid[n].is_question)
-        users = (n for n in backwards if laid[n].message.role == "user")
+        backwards = laid[::-1]
+        compactions = ((each.number, each.compacts_at) for each in backwards if each.compacts_at is not None)
+        questions = (each.number for each in backwards if each.is_question)
+        users = (each.number for each in backwards if each.message.role == "user")
         return cls(next(compactions, (0, 0)), 0 if keeps_thinking else next(questions, 0), next(users, 0))
 
     def reason(self, index: int, message: Group, slot: Slot) -> Dropped | None:

@@ -137,9 +137,10 @@ class Replay:
 
     def _chain(self, index: int, like: int | None = None) -> Chain:
         call = self.calls[index]
-        chain = self._chains.pop(index, None) or Chain(
-            self.prompt_of(call), call.workspace or self._workspace, self._chains.get(like)
-        )
+        if (chain := self._chains.pop(index, None)) is None:
+            other = self._chains.get(like)
+            prompt = lay_out(call.request, self._models[call.request.model], other.prompt if other else None)
+            chain = Chain(prompt, call.workspace or self._workspace, other)
         self._chains[index] = chain
         if len(self._chains) > _MOST_CHAINS:
             del self._chains[next(iter(self._chains))]
