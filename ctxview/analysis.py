@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from ctxview.cache.divergence import Comparison, compare
 from ctxview.cache.threads import find_threads
 from ctxview.diff.case import Case, Tie
-from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.model.blocks import Block
 from ctxview.model.calls import Call, Recording
 from ctxview.model.errors import CtxviewError
@@ -26,6 +25,7 @@ from ctxview.tokens.counter import Count, TokenCounter
 from ctxview.tokens.tokenizers import choose_tokenizer
 
 if TYPE_CHECKING:
+    from ctxview.diff.diagnosis import Diagnosis
     from ctxview.diff.explanation import Diff
     from ctxview.inspection import Inspection, Lens
     from ctxview.tokens.api import ApiCounter
@@ -145,6 +145,8 @@ class Analysis:
         """Why a request parts from the one that it is linked with. Nothing is counted for this."""
         link = self.link(index)
         if link and link.comparison.divergence and index not in self._diagnoses:
+            from ctxview.diff.diagnosis import diagnose
+
             case = Case(self.prompt(link.earlier), self.prompt(index), link.comparison, link.tie)
             self._diagnoses[index] = diagnose(case, link.comparison.divergence)
         return self._diagnoses.get(index)

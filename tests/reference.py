@@ -53,8 +53,9 @@ def no_short_cuts():
         patch.setattr("ctxview.formats.load.WORTH_SKIMMING", float("inf"))
         patch.setattr(Interner, "_history", every_message)
         patch.setattr(
-            "ctxview.replay.session.lay_out", lambda request, model, _=None: lay_out(request, model)
+            "ctxview.replay.serving.lay_out", lambda request, model, _=None: lay_out(request, model)
         )
+        patch.setattr(Interner, "resent_at", lambda *_: 0)
         patch.setattr(threads, "ParentFinder", EveryEnding)
         patch.setattr(PlainHits, "turn", lambda *_: None)
         patch.setattr(summary.Summary, "_by", _adding_every_call)

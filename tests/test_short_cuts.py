@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import random_sessions
-from builders import analyse_files, result, text, user, write
+from builders import analyse_files, request, result, talk, text, user, write
 from hypothesis import given
 from hypothesis import strategies as st
 from reference import no_short_cuts
@@ -21,7 +21,7 @@ from ctxview.formats.claude_code import conversation, halves, skimming, texts
 from ctxview.lint.claims import _quote_edges
 from ctxview.model.errors import CtxviewError
 from ctxview.model.meter import Meter
-from ctxview.render.as_json import json_text
+from ctxview.render.as_json import json_parts, json_text
 from ctxview.tokens import estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # pytest-xdist has threads.
@@ -194,6 +194,19 @@ def test_start_up_imports_only_what_it_needs(code, unwanted):
 @given(st.dictionaries(st.text(), st.text(st.characters(exclude_categories=())) | st.integers(), min_size=1))
 def test_json_is_as_the_standard_library_writes_it(document):
     assert json_text(document).decode() == json.dumps(document, indent=2)
+
+
+@pytest.mark.parametrize("length", [0, 1, 100, 101, 300])
+def test_json_in_parts_is_the_same(length):
+    items = [{"n": [n]} for n in range(length)]
+    parts = json_parts({"a": {"b": 1}, "items": iter(items), "c": []})
+    assert b"".join(parts) == json_text({"a": {"b": 1}, "items": items, "c": []})
+
+
+def test_resent_messages_in_another_field_are_not_taken_for_the_requests():
+    first = request(*talk(4))
+    lines = [{"request": first}, {"log": first, "request": request(user("Other"))}, {"request": first}]
+    assert [call.request.message_count for call in load.load([write(*lines)]).calls] == [9, 1, 9]
 
 
 @given(st.text("aeZ0 .-=\n\t_\"'é─한"))

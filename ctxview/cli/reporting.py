@@ -15,7 +15,7 @@ def print_report(analysis: Analysis, as_json: bool, everything: bool = False) ->
     if as_json:
         from ctxview.render.report_document import report_document
 
-        print_json(report_document(analysis))
+        print_json(report_document(analysis, streamed=True))
     else:
         from rich.console import Console
         from rich.text import Text

@@ -9,7 +9,7 @@ import click
 
 from ctxview.model.calls import Skipped
 from ctxview.model.values import Json
-from ctxview.render.as_json import json_text
+from ctxview.render.as_json import json_parts
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -32,7 +32,9 @@ def warn_of(skipped: Sequence[Skipped]) -> None:
 
 
 def print_json(document: Json) -> None:
-    click.echo(json_text(document))
+    for part in json_parts(document):
+        click.echo(part, nl=False)
+    click.echo(b"")
 
 
 def print_lines(lines: Iterable[Text]) -> None:

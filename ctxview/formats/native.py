@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from datetime import datetime
 from typing import Any
@@ -23,6 +24,7 @@ from ctxview.model.values import Json, parse
 
 _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
+_STAND_IN = b'["%s",' % os.urandom(16).hex().encode()  # No file holds it, so it shows where it ended up.
 
 
 class _Line(msgspec.Struct):
@@ -72,8 +74,20 @@ class NativeReader(Reader):
     def call_in(self, document: Document) -> Call:
         return self.exchange_in(document).call(self.shared.requests, self.source.here)
 
+    def _passing_over(self, json: bytes) -> _Line | None:
+        """Most of a line is resent messages, which are known to be valid. The rest is parsed alone."""
+        start = json.find(b"[", json.find(b'"messages"') + 1)
+        if not (known := self.shared.interner.resent_at(json, start)):
+            return None
+        line = parse(b"".join((json[:start], _STAND_IN, json[start + known :])), _Line)
+        rest = bytes(line.request.get("messages", b"")) if line.request else b""
+        if not (line.request and rest.startswith(_STAND_IN)):
+            return None
+        line.request["messages"] = Raw(memoryview(json)[start : start + known + len(rest) - len(_STAND_IN)])
+        return line
+
     def exchange_in(self, document: Document) -> Exchange:
-        line = parse(document.json, _Line)
+        line = self._passing_over(document.json) or parse(document.json, _Line)
 
         def moment(written: Any) -> datetime | None:
             time = parse_time(written)

@@ -38,7 +38,7 @@ class _Message(msgspec.Struct):
 class _Opening(msgspec.Struct, eq=False):
     """A list of messages up to where one of them starts."""
 
-    json: bytes
+    json: memoryview
     history: History
 
 
@@ -66,6 +66,10 @@ class Interner:
         )
         return replace(request, gap=Gap.THREAD) if request.continues_thread else request
 
+    def resent_at(self, json: bytes, start: int) -> int:
+        """How many bytes from there on are the opening of a recent request's messages."""
+        return next((len(each.json) for each in self._openings if json.startswith(each.json, start)), 0)
+
     def _history(self, json: bytes) -> History | None:
         """What it resends of a recent request is passed over, and not even cut into messages."""
         resent = next((each for each in self._openings if json.startswith(each.json)), None)
@@ -81,7 +85,7 @@ class Interner:
                 end = json.rfind(raw, 0, end)
             if resent:
                 self._openings.remove(resent)
-            self._openings.appendleft(_Opening(json[:end], kept))
+            self._openings.appendleft(_Opening(memoryview(json)[:end], kept))
         return history
 
     def setup(self, role: str, raw: Raw = _NULL) -> Group:

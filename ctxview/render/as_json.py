@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 
 from ctxview.model.values import Json
 
 SCHEMA = 1
+_BATCH = 100
 
 
 def rounded(usd: float | None) -> float | None:
     return usd and round(usd, 8)
+
+
+def json_parts(document: Json) -> Iterator[bytes]:
+    """The same as `json_text`. A field may be an iterator, whose items are then never all in memory."""
+    for number, (name, value) in enumerate(document.items()):
+        yield b",\n" if number else b"{\n"
+        items = value if isinstance(value, Iterator) else None
+        text = json_text({name: list(islice(items, _BATCH)) if items else value})[2:-2]
+        while items and (batch := list(islice(items, _BATCH))):
+            yield text.removesuffix(b"\n  ]") + b","
+            text = json_text({"": batch})[len(b'{\n  "": [') : -2]
+        yield text
+    yield b"\n}"
 
 
 def json_text(document: Json) -> bytes:

@@ -96,8 +96,9 @@ def _requests(analysis: Analysis) -> Iterator[Json]:
         }
 
 
-def report_document(analysis: Analysis) -> Json:
+def report_document(analysis: Analysis, streamed: bool = False) -> Json:
     summary, files = analysis.summary, analysis.recording.files
+    skipped = map(asdict, analysis.recording.skipped)  # Counting a request may add to them.
     return {
         "schema": SCHEMA,
         "prices_date": table_date().isoformat(),
@@ -111,6 +112,6 @@ def report_document(analysis: Analysis) -> Json:
         "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
         "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
         "compactions": list(map(_compaction, summary.compactions)),
-        "requests": list(_requests(analysis)),
-        "skipped": [asdict(skipped) for skipped in analysis.recording.skipped],
+        "requests": _requests(analysis) if streamed else list(_requests(analysis)),
+        "skipped": skipped if streamed else list(skipped),
     }

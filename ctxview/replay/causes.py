@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.engine import outlasts
 from ctxview.cache.lookback import LOOKBACK
-from ctxview.diff.diagnosis import Diagnosis
-from ctxview.diff.harmless import undocumented_changes
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import COMPACTION, Loss, doubt_about
 from ctxview.model.calls import Call
 from ctxview.model.request import messages_of
 from ctxview.model.values import duration
+
+if TYPE_CHECKING:
+    from ctxview.diff.diagnosis import Diagnosis
 
 UNKNOWN = "unknown"
 _SLOW_FIRST_BYTE = 30  # Seconds.
@@ -72,6 +74,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
         if sum(len(message.blocks) for message in added) >= LOOKBACK:
             yield f"the turn added more blocks than the lookback of {LOOKBACK} reaches"
     else:
+        from ctxview.diff.harmless import undocumented_changes
+
         yield from (f"the change of {name} matters" for name in undocumented_changes(earlier, call))
     if idle is None:
         yield "the entry expired, as no time is recorded"

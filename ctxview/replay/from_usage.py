@@ -12,7 +12,6 @@ from ctxview.cache.divergence import compare
 from ctxview.cache.engine import falls_short, outlasts
 from ctxview.cache.forks import opens_with_summary
 from ctxview.diff.case import Case
-from ctxview.diff.diagnosis import diagnose
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Loss
 from ctxview.model.calls import Call
@@ -55,6 +54,8 @@ def _find(
     is_other_model = table_id(earlier.request.model) != table_id(call.request.model)
     if ttl and outlasts(idle, ttl) and not is_other_model:
         return expired(idle, ttl, lost)
+    from ctxview.diff.diagnosis import diagnose  # A pause explains most misses.
+
     prompts = prompt_of(earlier), prompt_of(call)
     case = Case(*prompts, compare(*prompts), origin.tie)
     divergence = case.comparison.divergence

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ctxview.cache.cost import Bill, Split, bill_for, priced_model, rates_for
-from ctxview.cache.engine import Cache, Served
-from ctxview.cache.prefixes import Chain
-from ctxview.cache.ruler import Ruler
+from ctxview.cache.cost import Split, bill_for, priced_model, rates_for
 from ctxview.diff.case import Tie
 from ctxview.diff.loss import Loss
 from ctxview.model.calls import Call
@@ -21,12 +20,12 @@ from ctxview.model.prompt import Prompt, lay_out
 from ctxview.replay.excuses import as_designed
 from ctxview.replay.from_usage import loss_from_usage, ttl_from_usage
 from ctxview.replay.hits import PlainHits
-from ctxview.replay.misses import Step, Visit, find_loss
-from ctxview.replay.refused import refused
 from ctxview.replay.turns import Origin, Turn
 from ctxview.tokens.counter import TokenCounter
 
-_MOST_CHAINS = 64  # A parent is nearly always among the latest few calls.
+if TYPE_CHECKING:
+    from ctxview.replay.serving import Server
+
 _STRIDE = 32
 
 
@@ -44,11 +43,8 @@ class Replay:
         self.calls = calls
         self._origin_of, self._size_of, self._refusing = origin_of, size_of, refusing
         self._models, self._counter = models, counter
-        self._cache = Cache(counter)
         self._hits = PlainHits(models)
         self._turns: list[Turn] = []
-        self._chains: dict[int | None, Chain] = {}
-        self._workspace = next((call.workspace for call in calls if call.workspace), "")
         self._lock = Lock()
         self._abandoned = False
 
@@ -81,7 +77,7 @@ class Replay:
 
     def alive_at(self, now: float) -> dict[int, float]:
         """The entries that the turns played so far have left."""
-        return self._cache.alive_at(now)
+        return self._server.cache.alive_at(now)
 
     def abandon(self) -> None:
         """Lets go of every thread that waits for a turn."""
@@ -98,6 +94,12 @@ class Replay:
     def prompt_of(self, call: Call) -> Prompt:
         return lay_out(call.request, self._models[call.request.model])
 
+    @cached_property
+    def _server(self) -> Server:
+        from ctxview.replay.serving import Server  # Most transcripts never need it.
+
+        return Server(self.calls, self._turns, self._models, self._counter, self._size_of)
+
     def _play(self, index: int) -> Turn:
         call, origin = self.calls[index], self._origin_of(index)
         before = self._turns[origin.earlier] if origin else None
@@ -109,10 +111,16 @@ class Replay:
             return hit
         follows = origin is not None and not origin.tie.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
-        chain = None if call.request.gap else self._chain(index, like=origin.earlier if origin else None)
-        if not call.usage and (failed := self._failed(call, chain, origin, idle)):
+        chain = (
+            None if call.request.gap else self._server.chain(index, like=origin.earlier if origin else None)
+        )
+        if (
+            self._refusing
+            and not call.was_answered
+            and (failed := self._server.failed(call, chain, origin, idle))
+        ):
             return failed
-        served, loss = self._serve(index, chain, origin) if chain else (None, None)
+        served, loss = self._server.serve(index, chain, origin) if chain else (None, None)
         if origin and earlier and before and not (served and before.served):
             loss = loss_from_usage(earlier, call, origin, before.ttl, self.prompt_of)
         if served:
@@ -134,53 +142,6 @@ class Replay:
         rates = rates_for(call, priced_model(call, self._models), paid.total)
         cost = rates.over_a_hit(paid, loss.tokens) if rates else None if loss.tokens else 0.0
         return loss._replace(cost_usd=cost)
-
-    def _chain(self, index: int, like: int | None = None) -> Chain:
-        call = self.calls[index]
-        if (chain := self._chains.pop(index, None)) is None:
-            other = self._chains.get(like)
-            prompt = lay_out(call.request, self._models[call.request.model], other.prompt if other else None)
-            chain = Chain(prompt, call.workspace or self._workspace, other)
-        self._chains[index] = chain
-        if len(self._chains) > _MOST_CHAINS:
-            del self._chains[next(iter(self._chains))]
-        return chain
-
-    def _failed(
-        self, call: Call, chain: Chain | None, origin: Origin | None, idle: float | None
-    ) -> Turn | None:
-        if call.was_answered or not self._refusing:
-            return None
-        total = refusal = parent = None
-        if chain:
-            if origin and origin.continues and self._turns[origin.earlier].served:
-                parent = self._chain(origin.earlier).prompt
-            total = Ruler(chain, self._counter, None, {}).total
-            refusal = refused(call, chain.prompt, parent, total)
-        if not (refusal or call.failure):
-            return None
-        return Turn(origin, total, None, bill=Bill(0, 0), idle=idle, loss=refusal, refused=True)
-
-    def _serve(self, index: int, chain: Chain, origin: Origin | None) -> tuple[Served, Loss | None]:
-        call, heard, visit = self.calls[index], -1, None
-        if origin and (left := self._turns[origin.earlier].served):
-            visit = Visit(self.calls[origin.earlier], self._chain(origin.earlier), left)
-            # A request that holds the reply to another was sent after it, whatever the clocks say.
-            if origin.continues and call.request.message_count > visit.call.request.message_count:
-                heard = origin.earlier
-                start = len(visit.chain.prompt.slots)
-                if left.marks and chain.holds(start, visit.chain.keys[start]):
-                    self._cache.add_server_entries(origin.earlier, visit.call, chain, start)
-        first = call.usage.first_pass if call.usage else None
-        total = (
-            first.prompt_tokens if first else call.planned.tokens if call.planned else self._size_of(index)
-        )
-        served, lookup = self._cache.serve(index, call, chain, total, heard)
-        if origin is None or visit is None:
-            return served, None
-        is_sure = lookup.found is not None and self.calls[lookup.found.writer].usage is not None
-        loss = find_loss(Step(visit, Visit(call, chain, served), origin.tie, lookup, is_sure))
-        return served, loss._replace(evidence="both") if loss and call.cache_report else loss
 
 
 def _past_refusal(origin: Origin, refused: Turn) -> Origin:

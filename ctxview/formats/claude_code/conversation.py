@@ -172,12 +172,14 @@ class Conversation:
             caller.results = _Step(None, "user", [text], content)
         return link
 
-    def names(self) -> Iterator[str]:
-        """All that a row elsewhere could refer to, repeat or supply."""
-        return filter(None, chain(self._rows, self.replies, self._callers, self._loose))
+    def names(self) -> Iterator[int]:
+        """The hashes of all that a row elsewhere could refer to, repeat or supply."""
+        return map(hash, chain(self._rows, self.replies, self._callers, self._loose))
 
-    def is_apart_from(self, names: list[str]) -> bool:
-        return not self._just_compacted and set(self.names()).isdisjoint(names)
+    @property
+    def awaits_reply(self) -> bool:
+        """To mark as the first after a compaction."""
+        return bool(self._just_compacted)
 
     def replied(self) -> list[Said]:
         """Every reply and its results, on any branch."""

@@ -114,9 +114,10 @@ class TranscriptReader(Reader):
         self.offset, self._lines = offset, number
         self.conversation.bytes_in_file += left_in_file
 
-    def is_apart_from(self, names: list[str]) -> bool:
-        """Whether later rows with these names in them mean the same without those skimmed so far."""
-        return not self._sent and self.conversation.is_apart_from(names)
+    @property
+    def bears_on_later_rows(self) -> bool:
+        """Even on those that share no name with the rows so far."""
+        return bool(self._sent) or self.conversation.awaits_reply
 
     def calls(self) -> list[Call]:
         outline = self.outline or self.conversation.outline()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,7 +17,7 @@ from ctxview.formats.unpacking import cut_lines_of
 from ctxview.model.errors import Malformed
 from ctxview.model.interning import Interner
 
-_Half = tuple[Outline, list[str]]  # With all the names in it.
+_Half = tuple[Outline, bytes]  # With the names in it, which a fork hashes as this process does.
 
 
 def skim(reader: TranscriptReader) -> Iterator[Document]:
@@ -28,11 +29,11 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
             other = _reader_from(source, middle)  # Made here, so the fork does not stop to free it.
             with aside(lambda: _packed(other, with_names=True)) as answer:
                 yield from reader.skim(lines, until=middle)
-                first = reader.conversation.outline()
+                first, own = reader.conversation.outline(), set(reader.conversation.names())
                 reader.shared.meanwhile()
                 with suppress(msgspec.DecodeError):
                     rest, names = msgspec.msgpack.decode(answer(), type=_Half)
-                    if reader.is_apart_from(names):
+                    if own.isdisjoint(array("q", names)) and not reader.bears_on_later_rows:
                         reader.outline = first.then(rest)
                         return
         yield from reader.skim(lines)
@@ -55,6 +56,6 @@ def _packed(reader: TranscriptReader, with_names: bool) -> bytes:
         if not any(reader.skim(cut_lines_of(stream))):
             outline = reader.conversation.outline()
             return msgspec.msgpack.encode(
-                (outline, [*reader.conversation.names()]) if with_names else outline
+                (outline, array("q", reader.conversation.names()).tobytes()) if with_names else outline
             )
     return b""
