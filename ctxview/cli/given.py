@@ -27,7 +27,9 @@ def analyser(
     config: str | None, tokenizer: str, window: int | None = None, buffer: int | None = None
 ) -> Callable[[Recording], Analysis]:
     from ctxview.analysis import Analysis
+    from ctxview.model.models import table_date
 
+    table_date()  # This reads the model table.
     return partial(
         Analysis, settings=settings_from(config), tokenizer=tokenizer, window=window, buffer=buffer
     )

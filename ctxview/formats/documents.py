@@ -109,10 +109,10 @@ class Source:
         except Malformed as error:
             self.skip(None, str(error))
 
-    def open(self) -> AbstractContextManager[io.BufferedReader[Any]]:
+    def open(self, buffer: int = _BUFFER) -> AbstractContextManager[io.BufferedReader[Any]]:
         if self.path == STDIN:
             return nullcontext(cast("io.BufferedReader[Any]", sys.stdin.buffer))
-        self.meter.file = file = io.BufferedReader(io.FileIO(self.path), _BUFFER)
+        self.meter.file = file = io.BufferedReader(io.FileIO(self.path), buffer)
         return file
 
     def documents(self) -> Iterator[Document]:

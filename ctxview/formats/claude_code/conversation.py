@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, groupby
 
 from msgspec import Struct
 
@@ -64,7 +64,7 @@ class Outline(Struct, array_like=True):
         )
 
 
-class _Step(Struct, eq=False):
+class _Step(Struct, eq=False, gc=False):
     """A row that says something. A reply's first brings in all of it: parallel calls' results lie aside."""
 
     before: _Link
@@ -102,7 +102,7 @@ class Conversation:
         self.session: str | None = None
         self.bytes_in_file = 0
         self.replies: dict[str, Reply] = {}  # Failed attempts too, which have no id and no model.
-        self.user_runs: list[list[int]] = [[]]  # The texts of the user rows between two replies.
+        self._user_texts: list[int | None] = []  # With None for each reply between them.
         self._rows: dict[str | None, tuple[_Link, str | None]] = {}  # Each with its time.
         self._began: dict[str, tuple[_Step, str | None, str | None]] = {}  # A reply's parent row and time.
         self._callers: dict[str, _Step] = {}
@@ -145,7 +145,7 @@ class Conversation:
                 reply.after_compaction = True
             link = step = _Step(link, "assistant", [text], content)
             self._began[name] = step, row.parent_uuid, row.timestamp
-            self.user_runs.append([])
+            self._user_texts.append(None)
         reply.usage = message.usage or reply.usage
         if message.context_management or message.diagnostics:
             reply.applied_edits = message.applied_edits or reply.applied_edits
@@ -157,7 +157,7 @@ class Conversation:
         return link
 
     def _add_user(self, content: str | list[Part], text: int, link: _Link) -> _Link:
-        self.user_runs[-1].append(text)
+        self._user_texts.append(text)
         caller = None
         if content and not isinstance(content, str):
             call_id = str(content[0].tool_use_id or content[0].id or "")
@@ -180,6 +180,11 @@ class Conversation:
     def awaits_reply(self) -> bool:
         """To mark as the first after a compaction."""
         return bool(self._just_compacted)
+
+    def user_runs(self) -> list[list[int]]:
+        """The texts of the user rows between each two replies."""
+        runs = groupby(self._user_texts, lambda text: text is None)
+        return [[text for text in run if text is not None] for _, run in runs]
 
     def replied(self) -> list[Said]:
         """Every reply and its results, on any branch."""

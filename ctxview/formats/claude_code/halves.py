@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 WORTH_HALVING = 24_000_000  # Bytes.
-_FROM, _TO = 0.4, 0.8  # Of the file, where the cut may lie. The first half's reader has more to do.
+_FROM, _TO = 0.45, 0.8  # Of the file, where the cut may lie. The first half's reader has more to do.
 
 
 def cores() -> int:

@@ -164,7 +164,7 @@ class TranscriptReader(Reader):
     def _possible_messages(self) -> Iterator[Group]:
         """Every message that the client may have made of these rows."""
         yield from map(self.texts.message, self.conversation.replied())
-        for run in self.conversation.user_runs:
+        for run in self.conversation.user_runs():
             yield from (self.texts.message(Said("user", [text], "")) for text in run)
             if len(run) > 1:
                 yield self.texts.message(Said("user", run, "", is_joined=True))

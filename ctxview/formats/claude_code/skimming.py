@@ -17,13 +17,14 @@ from ctxview.formats.unpacking import cut_lines_of
 from ctxview.model.errors import Malformed
 from ctxview.model.interning import Interner
 
+_BUFFER = 1 << 18  # Rows are short, and this stays in the processor's cache.
 _Half = tuple[Outline, bytes]  # With the names in it, which a fork hashes as this process does.
 
 
 def skim(reader: TranscriptReader) -> Iterator[Document]:
     """Gives back the rows that have to be read in full."""
     source = reader.source
-    with source.open() as stream:
+    with source.open(_BUFFER) as stream:
         lines = cut_lines_of(stream)
         if middle := middle_of(source.path):
             other = _reader_from(source, middle)  # Made here, so the fork does not stop to free it.
@@ -51,7 +52,7 @@ def _reader_from(source: Source, offset: int) -> TranscriptReader:
 
 
 def _packed(reader: TranscriptReader, with_names: bool) -> bytes:
-    with suppress(OSError, Malformed, OverflowError), reader.source.open() as stream:
+    with suppress(OSError, Malformed, OverflowError), reader.source.open(_BUFFER) as stream:
         stream.seek(reader.offset)
         if not any(reader.skim(cut_lines_of(stream))):
             outline = reader.conversation.outline()
