@@ -69,7 +69,16 @@ def assert_as_the_slow_way(run, path, *more):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_transcript(run, seed):
-    assert_as_the_slow_way(run, transcript(seed), ("check",))
+    assert_as_the_slow_way(run, transcript(seed), ("check",), *[("plan",)] * (seed < 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skimmed_transcript_is_copied_whole(run, seed):
+    path = transcript(seed)
+    run("plan", path, "--emit", "quick.jsonl")
+    with no_short_cuts():
+        run("plan", path, "--emit", "slow.jsonl")
+    assert Path("quick.jsonl").read_bytes() == Path("slow.jsonl").read_bytes()
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -31,7 +31,7 @@ class LoadBar(Widget):
     def render(self) -> Table | Text:
         done, total = self._meter.done, self._meter.total
         if total < _WORTH_A_BAR:
-            return Text(visible(self._meter.waits_for) or "Reading…")
+            return Text(visible(self._meter.waits_for) or f"Reading…  {self._remark}")
         words = f"Reading {done / 1e6:,.0f} of {total / 1e6:,.0f} MB" if done < total else "Sorting the calls"
         line = Table.grid("", "", "", padding=(0, 2), expand=True)
         line.columns[1].ratio = 1
