@@ -49,6 +49,7 @@ def usage(read: int, written: int, output: int) -> Json:
 class Writer:
     def __init__(self, seed: int = 0) -> None:
         self.random = random.Random(seed)
+        self._pauses = count()
         words = _WORDS.split()
         shapes = ("{} {} {} {} {} {} {}.", '    {}_{} = {}("{}", {}) # {} {}', "{} {} → {}: {} {} {} {}")
         self._lines = [
@@ -80,7 +81,8 @@ class Writer:
         return said, results
 
     def pause(self) -> timedelta:
-        return timedelta(seconds=900 if self.random.random() < 0.005 else self.random.uniform(4, 40))
+        """Every hundredth is long, so a tenth of a recording has the same faults as the whole."""
+        return timedelta(seconds=900 if next(self._pauses) % 100 == 50 else self.random.uniform(4, 40))
 
 
 def transcript_rows(writer: Writer, evictions: float = 0) -> Iterator[Json]:

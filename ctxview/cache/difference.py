@@ -103,6 +103,9 @@ def _in_value(before: Any, after: Any, steps: Steps, verbatim: bool) -> _Found:
     elif isinstance(before, list) and isinstance(after, list):
         for index, (old, new) in enumerate(zip_longest(before, after, fillvalue=_ABSENT)):
             yield from _in_value(old, new, (*steps, index), verbatim)
+    elif isinstance(before, str) and isinstance(after, str):
+        if before != after:
+            yield steps, before, after
     elif before is not after and (_ABSENT in (before, after) or compact(before) != compact(after)):
         yield steps, before, after
 

@@ -28,11 +28,13 @@ def landmarks_of(call: Call) -> list[Hashable]:
 
 
 def systems_alike(one: Request, other: Request) -> bool:
-    if one.system is other.system:
-        return True
+    return one.system is other.system or _alike(one.system, other.system)
+
+
+@lru_cache(maxsize=256)
+def _alike(*systems: Group) -> bool:
     ours, theirs = (
-        "\n".join(text_of(block) for block in request.system.blocks if not block.is_billing)
-        for request in (one, other)
+        "\n".join(text_of(block) for block in system.blocks if not block.is_billing) for system in systems
     )
     return alike(ours, theirs)
 

@@ -11,16 +11,18 @@ from typing import NamedTuple
 from ctxview.cache.volatile import LABELLED, TIME, UUID, Kind
 
 _NOW_KEY = r"""(?i:\bcurrent_?(?:date_?)?time(?:stamp)?\b|["'<]now["'>]|["'<]timestamp["'>])"""
-_OWNER = r"(?i:\b(?:request|trace|session|conversation|user))"
-_PATTERNS: tuple[tuple[Kind, str], ...] = (
-    ("timestamp", LABELLED["timestamp"].pattern),
-    ("timestamp", rf"{_NOW_KEY}\W{{0,8}}({TIME})"),
-    ("timestamp", rf"\A\W{{0,2}}(?=\d{{4}}-)({TIME})"),
-    ("id", rf"{_OWNER}[ _-]?(?i:id)\W{{1,4}}((?=[\w-]*\d)[\w-]{{4,}})"),
-    ("id", rf"{_OWNER}\W{{1,4}}({UUID})"),
-    ("date", LABELLED["date"].pattern),
+_OWNERS = ("request", "trace", "session", "conversation", "user")
+_OWNER = rf"(?i:\b(?:{'|'.join(_OWNERS)}))"
+# Each with words of which a match holds one. Looking for those is a hundred times quicker.
+_PATTERNS: tuple[tuple[Kind, str, tuple[str, ...]], ...] = (
+    ("timestamp", LABELLED["timestamp"].pattern, ("time", "now", "generated at", "today", "date")),
+    ("timestamp", rf"{_NOW_KEY}\W{{0,8}}({TIME})", ("time", "now")),
+    ("timestamp", rf"\A\W{{0,2}}(?=\d{{4}}-)({TIME})", ("-",)),
+    ("id", rf"{_OWNER}[ _-]?(?i:id)\W{{1,4}}((?=[\w-]*\d)[\w-]{{4,}})", _OWNERS),
+    ("id", rf"{_OWNER}\W{{1,4}}({UUID})", _OWNERS),
+    ("date", LABELLED["date"].pattern, ("today", "date")),
 )
-_CLAIMS = [(kind, re.compile(pattern, re.MULTILINE)) for kind, pattern in _PATTERNS]
+_CLAIMS = [(kind, re.compile(pattern, re.MULTILINE), words) for kind, pattern, words in _PATTERNS]
 _ALSO_IN_DOCUMENTS = re.compile(r"(?i)\W*(?:\d|(?:time|timestamp|date)\W)|generated at|local time(?!:| is)")
 _OPENS_QUOTE = re.compile(
     r"(?i)```|<(example|document|doc|source|file|transcript|log|email)(?:\s[^>]{0,2000})?>"
@@ -57,8 +59,9 @@ class Claim(NamedTuple):
 def claims_in(text: str, user_id: str) -> list[Claim]:
     """In the order that they stand, less those that are quoted or given as an example."""
     claims: dict[int, Claim] = {}
-    for kind, pattern in _CLAIMS:
-        for found in pattern.finditer(text):
+    folded = text.casefold()
+    for kind, pattern, words in _CLAIMS:
+        for found in pattern.finditer(text) if any(word in folded for word in words) else ():
             is_plain = not _ALSO_IN_DOCUMENTS.match(found[0])
             claims.setdefault(
                 found.start(), Claim(kind, found.start(1), found[1], found[0].strip(), is_plain)

@@ -46,16 +46,17 @@ def keep_alive(traffic: Traffic, before: Draft) -> Iterator[Draft]:
             if limit := _limit(traffic, pauses, ttl):
                 programs.append(program)
                 schedules.append((pauses, limit))
-        calls, changes, _ = retime(traffic, before, _RETIMING[ttl], programs)
+        calls, retimed, _ = retime(traffic, before, _RETIMING[ttl], programs)
+        changes = list(retimed)
         pings: list[tuple[int, Call]] = []
         for pauses, limit in schedules:
             if own := list(_pings(traffic, calls, pauses, PING_EVERY[ttl], limit, is_whole)):
-                changes += (
-                    _change(calls[own[0][0]].request, *own[0], PING_EVERY[ttl], limit, is_whole, len(own)),
+                changes.append(
+                    _change(calls[own[0][0]].request, *own[0], PING_EVERY[ttl], limit, is_whole, len(own))
                 )
                 pings += own
         if pings:
-            yield Draft(calls, changes, tuple(pings))
+            yield Draft(calls, tuple(changes), tuple(pings))
 
 
 def _pauses(traffic: Traffic, draft: Draft, program: list[int], is_whole: bool) -> Iterator[Pause]:

@@ -13,6 +13,7 @@ from ctxview.model.interning import Interner
 from ctxview.model.values import Json
 
 _AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
+_SENTENCE_END = re.compile(r"[.!?] |。")  # Far quicker to look for.
 _LABEL = re.compile(r"\s*(?:<[^</>]{1,60}>|#.{1,60}|.{1,60}:)\s*")
 _CLOSING_TAG = re.compile(r"\s*</[^<>]{1,60}>\s*")
 Keys = tuple[str, ...]
@@ -61,7 +62,7 @@ def _units(text: str) -> list[str]:
     """A line's end stays behind if only the last of its sentences goes."""
     units: list[str] = []
     for line in text.splitlines(keepends=True):
-        *first, last = _AFTER_SENTENCE.split(line)
+        *first, last = _AFTER_SENTENCE.split(line) if _SENTENCE_END.search(line) else (line,)
         units += [*first, last[:-1], "\n"] if first and last.endswith("\n") else [*first, last]
     return units
 

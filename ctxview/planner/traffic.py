@@ -56,6 +56,7 @@ class Traffic:
         self.editor = Editor(call.request for call in recorded.calls)
         # The calls that can be rewritten, in sets that seem to come from the same code.
         self.programs = _programs(recorded)
+        self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
         self.current = self.replay(Draft([self._planned(index) for index in range(len(recorded.calls))]))
 
@@ -90,18 +91,20 @@ class Traffic:
 
     def cheapest(self, first: Outcome, *others: Outcome) -> Outcome:
         """Each program's calls from the version that suits it best. The first holds unless it is beaten."""
-        calls, changes, pings, winners = list(first.draft.calls), [], [], []
+        calls, winners = list(first.draft.calls), dict[int, Outcome]()
         for program in self.programs:
-            winner, members = first, set(program)
+            winner = first
             for other in others:
                 if is_cheaper(*(sum(each.scores[n] for n in program) for each in (other, winner))):
                     winner = other
-            winners.append(winner)
             for index in program:
-                calls[index] = winner.draft.calls[index]
-            changes += [change for change in winner.draft.changes if change.call in members]
-            pings += [ping for ping in winner.draft.pings if ping[0] in members]
-        known = (each for each in (*winners, first) if each.draft.calls == calls)
+                calls[index], winners[index] = winner.draft.calls[index], winner
+        chosen = dict.fromkeys(winners.values())
+        changes = [each for won in chosen for each in won.draft.changes if winners.get(each.call) is won]
+        pings = [each for won in chosen for each in won.draft.pings if winners.get(each[0]) is won]
+        changes.sort(key=lambda change: self._program_of[change.call])
+        pings.sort(key=lambda ping: self._program_of[ping[0]])
+        known = (each for each in (*chosen, first) if each.draft.calls == calls)
         same = next((each for each in known if set(each.draft.pings) == set(pings)), None)
         return same or self.replay(Draft(calls, tuple(changes), tuple(pings)))
 

@@ -12,7 +12,6 @@ from rich.text import Text
 
 from ctxview.catalog import Catalog, Session
 from ctxview.model.values import duration
-from ctxview.render.money import percent
 from ctxview.render.palette import FAINT
 from ctxview.render.text import cell, counted, visible
 from ctxview.sample_names import SAMPLES, sample_path
@@ -76,6 +75,8 @@ def _session(session: Session, width: int) -> Text:
     if rate is None:
         shown = Text("…" if session.requests is None else "-", FAINT)
     else:
+        from ctxview.render.money import percent  # It brings in the replay, which the first paint can spare.
+
         shown = percent(rate, exact=True)
     requests = "" if session.requests is None else f"{session.requests:,}"
     return Text.assemble(
