@@ -70,7 +70,7 @@ class Rates(Struct, frozen=True):
 
 
 @final
-class Bill(Struct, frozen=True):
+class Bill(Struct, frozen=True, gc=False):
     """In US dollars."""
 
     cost: float

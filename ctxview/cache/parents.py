@@ -55,7 +55,7 @@ class ParentFinder:
         self._run: Hashable = None  # The sender and setup of the latest calls. Only the last is noted.
         # Most endings are never looked up, so a call waits here, under a tag of its last turn.
         self._by_turn: dict[Tag, list[int]] = defaultdict(list)
-        self._turn_of: dict[History | None, Tag] = {}
+        self._alike: dict[History | None, list[int]] = {}  # Those lists again, by each call's history.
         self._indexed: Counter[Tag] = Counter()
         for index, call in enumerate(calls):
             self._add(index, call)
@@ -78,11 +78,10 @@ class ParentFinder:
             self._children[parent.call].append(index)
         if replied is None and not has_reply(call):
             _keep_latest(self._openers[self._sender(call), setups_of(call)[0]], index)
+        alike = self._by_turn[turn or next((own for own, _ in _own_endings(request.history)), "")]
+        alike.append(index)
         if turn:
-            self._turn_of[request.history] = turn
-        else:
-            turn = next((own for own, _ in _own_endings(request.history)), "")
-        self._by_turn[turn].append(index)
+            self._alike[request.history] = alike
 
     def _sender(self, call: Call) -> Hashable:
         # A file with one request is a dump, and no session of its own.
@@ -100,7 +99,7 @@ class ParentFinder:
         before: History | None = replied
         while before and before.role == "assistant":
             before = before.earlier
-        ended = self._by_turn[self._turn_of[before]] if before in self._turn_of else ()
+        ended = self._alike.get(before, ())
         if len(ended) != 1 or self._calls[ended[0]].agent != call.agent:
             return None
         return Parent(ended[0], True)

@@ -15,7 +15,7 @@ from ctxview.model.calls import Call
 UNSHARED = (Kind.NO_BREAKPOINT, Kind.TTL_EXPIRED)  # Why a new conversation writes a setup again.
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, frozen=True, gc=False):
     """The call that another is judged against."""
 
     earlier: int  # An index into the calls.
@@ -36,7 +36,7 @@ class Origin(Struct, frozen=True):
         return cls(earlier, Tie.SIBLING if is_sibling else Tie.NONE, False, aside)
 
 
-class Turn(Struct, frozen=True):
+class Turn(Struct, frozen=True, gc=False):
     origin: Origin | None
     tokens: int | None  # How full the window was. None where that would take a count of a partial request.
     served: Served | None  # None for a request that is refused, or not recorded in full.
