@@ -108,6 +108,21 @@ def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch):
     assert 3 < len(joins) < len([*filter(None, cuts)])
 
 
+@pytest.mark.parametrize("path", ["all", "all/1.jsonl"])
+def test_it_reads_alone_where_no_process_can_be_started(run, monkeypatch, path):
+    refused = []
+
+    def refuse():
+        refused.append(1)
+        raise BlockingIOError
+
+    for number in range(3):
+        transcript(number, f"all/{number}.jsonl", session=f"s{number}")
+    monkeypatch.setattr("os.fork", refuse)
+    assert_as_the_slow_way(run, path)
+    assert refused or sys.platform != "linux"
+
+
 def steady_rows(turns):
     rows = [{"type": "user", "message": user("Begin")}]
     for n in range(turns):

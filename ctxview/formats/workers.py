@@ -6,7 +6,7 @@ import gc
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager, redirect_stderr, suppress
 from itertools import repeat
 from pathlib import Path
 
@@ -28,13 +28,16 @@ def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
     """In order. None stands for a file that is left to this process."""
     paths = list(sizes)
     workers = min(cores(), len(paths))
-    if workers < 2 or sum(sizes.values()) - max(sizes.values()) < WORTH_WORKERS:
+    pool = None
+    if workers > 1 and sum(sizes.values()) - max(sizes.values()) >= WORTH_WORKERS:
+        import multiprocessing
+
+        # A sandbox may allow no more processes. The app's stand-in for stderr cannot be handed on.
+        with suppress(OSError), redirect_stderr(sys.__stderr__):
+            pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, _start)
+    if pool is None:
         yield repeat(None, len(paths))
         return
-    import multiprocessing
-
-    with redirect_stderr(sys.__stderr__):  # The app's stand-in for it cannot be handed on.
-        pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, _start)
     with pool:
         packed = pool.imap(_packed_outline, paths, min(len(paths) // workers, _FILES_A_TASK))
         yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)

@@ -39,7 +39,14 @@ def aside(job: Callable[[], bytes]) -> Iterator[Callable[[], bytes]]:
     Starting `multiprocessing` would take a third of the time that this saves.
     """
     reading, writing = os.pipe()
-    if not (child := os.fork()):
+    try:
+        child = os.fork()
+    except OSError:  # A sandbox may allow no more processes.
+        os.close(reading)
+        os.close(writing)
+        yield lambda: b""
+        return
+    if not child:
         try:
             os.close(reading)
             with os.fdopen(writing, "wb") as pipe:
