@@ -205,9 +205,7 @@ def _last_turn(history: History | None) -> tuple[Tag, History | None]:
         history = history.earlier
     if history is None or history.role != "user" or not history.tag:
         return "", None
-    replied = history.earlier
-    while replied and replied.role != "assistant":
-        replied = replied.earlier
+    replied = up_to_last("assistant", history)
     return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
 
 

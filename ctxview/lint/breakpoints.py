@@ -20,9 +20,7 @@ def no_breakpoint(subject: Subject) -> Iterator[Finding]:
     if prompt.breakpoints or prompt.markers or not subject.is_last:
         return
     fix = FIXES[Kind.NO_BREAKPOINT]
-    if (
-        not subject.prompt.has_reply
-    ):  # The last block may never come again, but one long block can hold both parts.
+    if not subject.has_reply:  # The last block may never come again, but one long block can hold both parts.
         end -= end > 0 and subject.ruler.prefix(end - 1) >= prompt.model.shortest_cached
         fix = FIXES[Kind.UNMARKED_PREFIX]
     if (tokens := subject.ruler.prefix(end)) >= prompt.model.shortest_cached:
@@ -96,11 +94,7 @@ def _unmarked_setup(subject: Subject) -> int:
 def only_on_the_question(subject: Subject) -> Iterator[Finding]:
     """Right for the start of a conversation, and useless for one question after another."""
     marks, is_alone = subject.prompt.breakpoints, subject.is_first and subject.is_last
-    if (
-        not is_alone
-        or subject.prompt.has_reply
-        or [mark.covers for mark in marks] != [len(subject.prompt.slots)]
-    ):
+    if not is_alone or subject.has_reply or [mark.covers for mark in marks] != [len(subject.prompt.slots)]:
         return
     if tokens := _unmarked_setup(subject):
         yield Finding(

@@ -13,7 +13,7 @@ from ctxview.cache.volatile import LABELLED, TIME, UUID, Kind
 _NOW_KEY = r"""(?i:\bcurrent_?(?:date_?)?time(?:stamp)?\b|["'<]now["'>]|["'<]timestamp["'>])"""
 _OWNERS = ("request", "trace", "session", "conversation", "user")
 _OWNER = rf"(?i:\b(?:{'|'.join(_OWNERS)}))"
-# Each with words of which a match holds one. Looking for those is a hundred times quicker.
+# Each with words of which a match holds one. Looking for those is far quicker.
 _PATTERNS: tuple[tuple[Kind, str, tuple[str, ...]], ...] = (
     ("timestamp", LABELLED["timestamp"].pattern, ("time", "now", "generated at", "today", "date")),
     ("timestamp", rf"{_NOW_KEY}\W{{0,8}}({TIME})", ("time", "now")),

@@ -82,7 +82,7 @@ def compaction_buffer(subject: Subject) -> Iterator[Finding]:
     if subject.call.request.context_edit("compact_"):
         left, path = window.buffer, "context_management"
         message, fix = "The trigger leaves", "Lower the trigger."
-    elif subject.prompt.has_reply:
+    elif subject.has_reply:
         left, path = max(window.size - used, 0), "messages"
         message, fix = (
             "The conversation leaves",

@@ -158,7 +158,7 @@ def _stranding(subject: Subject, seen: _Seen, what: str, place: tuple[str, int])
 
 def question_first(subject: Subject) -> Iterator[Finding]:
     marks, start = subject.prompt.breakpoints, subject.prompt.start_of("messages")
-    if subject.prompt.has_reply or not marks or marks[-1].covers <= start or subject.call.claude_code:
+    if subject.has_reply or not marks or marks[-1].covers <= start or subject.call.claude_code:
         return
     first, *rest = subject.prompt.slots[start : marks[-1].covers]
     size = sum(len(slot.block.json) for slot in (first, *rest) if not slot.block.has_image)

@@ -36,10 +36,7 @@ def _find(
     before, now = earlier.cache_report, call.cache_report
     if before is None or now is None or origin.tie.starts_thread:
         return None
-    cached = before.read + before.written
-    if origin.continues and 0 < cached <= now.read and not call.after_compaction:
-        return None
-    idle = call.seconds_since(earlier) or 0
+    cached, idle = before.read + before.written, call.seconds_since(earlier) or 0
     if call.after_compaction or _restarts_from_summary(earlier, call, origin):
         rewritten = min(cached, now.read + now.written) - now.read
         return Loss.of(Kind.COMPACTION, "The history was compacted", max(rewritten, 0))

@@ -85,7 +85,7 @@ def patterns_in(text: str) -> dict[str, int]:
     classes = encoded.translate(_TO_CLASS, _CONTINUATION)
     views = (classes, classes.translate(_TO_SHAPE), encoded.translate(_TO_SOUND), encoded)
     found = [
-        view.count(pattern) if pattern[-1] in view else 0  # Looking for a byte is ten times quicker.
+        view.count(pattern) if pattern[-1] in view else 0  # Looking for a byte is far quicker.
         for view, patterns in zip(views, _ENCODED, strict=True)
         for pattern in patterns
     ]

@@ -141,7 +141,9 @@ class Inspector(Screen[None]):
         # One at a time: a held key then skips requests instead of queueing them.
         elif not self._inspecting and (self.view is None or self.view.index != index):
             self._inspecting = True
-            self._hand_over(lambda analysis: analysis.inspect(index), self._inspected)
+            self._hand_over(
+                lambda analysis: analysis.inspect(min(index, len(analysis.calls) - 1)), self._inspected
+            )
 
     def _inspected(self, analysis: Analysis, view: Inspection) -> None:
         self.view, self._inspecting = view if analysis is self.analysis else None, False

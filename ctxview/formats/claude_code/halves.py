@@ -36,7 +36,7 @@ def middle_of(path: Path) -> int | None:
 def aside(job: Callable[[], bytes]) -> Iterator[Callable[[], bytes]]:
     """Runs the job in a fork, and gives a way to wait for its answer: nothing, if it failed.
 
-    Starting `multiprocessing` would take a third of the time that this saves.
+    Starting `multiprocessing` would take much of the time that this saves.
     """
     reading, writing = os.pipe()
     try:
