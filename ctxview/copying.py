@@ -15,7 +15,7 @@ from ctxview.formats.exchange import AGENT, BETAS, COMPACTED, WORKSPACE
 from ctxview.formats.json_text import top_level
 from ctxview.model.blocks import Block
 from ctxview.model.calls import Call, Planned
-from ctxview.model.errors import creating
+from ctxview.model.errors import save_new
 from ctxview.model.interning import marker_for
 from ctxview.model.request import Dialect, Group, Place, Request, messages_of
 from ctxview.model.usage import Usage
@@ -67,8 +67,7 @@ class Copy:
             yield line
 
     def save(self, path: Path) -> None:
-        with creating(path), path.open("xb") as file:
-            file.writelines(self.lines())
+        save_new(path, self.lines())
 
     def _line(self, index: int, call: Call, base: int | None) -> Json:
         request, pen = call.request, self._pen
@@ -124,9 +123,10 @@ class Copy:
         return msgspec.structs.replace(planned, usage=self._usage(planned.usage) or None)
 
     def _message(self, message: Group) -> Json:
-        options = self._pen.params(message.options.data) if message.options else {}
-        scope = {"clear_at": "next_user_message"} if message.turn_scoped else {}
-        return {"role": message.role, "content": self._content(message), **options, **scope}
+        extras = message.extras
+        if message.options:
+            extras |= self._pen.params(message.options.data)
+        return {"role": message.role, "content": self._content(message), **extras}
 
     def _content(self, group: Group) -> Any:
         for block in group.blocks:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
 
-from ctxview.analysis import Analysis
 from ctxview.cache.divergence import Comparison, compare
 from ctxview.cache.prefixes import Prefixes
 from ctxview.cache.sharing import Narrowing, Share, find_narrowings, shares_of
@@ -20,6 +19,7 @@ from ctxview.diff.case import Case, Tie
 from ctxview.diff.explanation import Diff, explain
 from ctxview.diff.sides import Side
 from ctxview.replay.pairs import kept_between, replay_pair
+from ctxview.replayed import Replayed
 from ctxview.tokens.sizes import Anchor, Sizes, fit_sizes
 
 _MOST_ANCHORS = 100  # Each costs a comparison of two requests. Older blocks are scaled together.
@@ -46,36 +46,36 @@ class Inspection(Side):
 
 class Lens:
     def __init__(
-        self, analysis: Analysis, window: int | None, buffer: int | None, cutter: Cutter | None = None
+        self, replayed: Replayed, window: int | None, buffer: int | None, cutter: Cutter | None = None
     ) -> None:
-        self._analysis, self._window, self._buffer = analysis, window, buffer
-        self._cutter = cutter or Cutter(analysis.settings.regions or (), analysis.counter)
+        self._replayed, self._window, self._buffer = replayed, window, buffer
+        self._cutter = cutter or Cutter(replayed.settings.regions or (), replayed.counter)
         self._side = lru_cache(maxsize=4)(self._measure)
 
-    def on(self, other: Analysis) -> Lens:
+    def on(self, other: Replayed) -> Lens:
         """No block is cut into its regions again."""
         return Lens(other, self._window, self._buffer, self._cutter)
 
     def diff(self, index: int, earlier: int | None = None) -> Diff | None:
-        if earlier is None and self._analysis.recording.sides:
+        if earlier is None and self._replayed.recording.sides:
             earlier = 1 - index
         is_own = earlier is None or (
-            earlier == self._analysis.threads.parents[index] and not self._analysis.recording.sides
+            earlier == self._replayed.threads.parents[index] and not self._replayed.recording.sides
         )
-        origin = self._analysis.replay.turn(index).origin if is_own else None
+        origin = self._replayed.replay.turn(index).origin if is_own else None
         if origin and earlier in (None, origin.earlier):
             earlier, tie = origin.earlier, origin.tie
-            before, turn = self._analysis.replay.turn(earlier), self._analysis.replay.turn(index)
+            before, turn = self._replayed.replay.turn(earlier), self._replayed.replay.turn(index)
         elif earlier is None:
             return None
         else:
             tie, (before, turn) = (
                 Tie.CHOSEN,
-                replay_pair(self._analysis.replay, self._analysis.threads, earlier, index),
+                replay_pair(self._replayed.replay, self._replayed.threads, earlier, index),
             )
         left, right = self._side(earlier), self._side(index)
         case = Case(left.prompt, right.prompt, compare(left.prompt, right.prompt), tie)
-        follows = not tie.starts_thread and (is_own or self._analysis.threads.parents[index] == earlier)
+        follows = not tie.starts_thread and (is_own or self._replayed.threads.parents[index] == earlier)
         kept = kept_between(before, turn, case, right.call.cache_report if follows else None)
         return explain(case, left, right, kept, turn.loss)
 
@@ -89,42 +89,42 @@ class Lens:
         return Inspection(**vars(side), narrowings=narrowings, shares=shares, sessions=sessions)
 
     def _measure(self, index: int) -> Side:
-        call, prompt, sizes = self._analysis.calls[index], self._analysis.prompt(index), self._sizes(index)
+        call, prompt, sizes = self._replayed.calls[index], self._replayed.prompt(index), self._sizes(index)
         items = list(itemise(prompt, sizes, self._cutter))
-        deferred = list(deferred_items(prompt, self._cutter, self._analysis.counter))
+        deferred = list(deferred_items(prompt, self._cutter, self._replayed.counter))
         window = window_for(call, prompt.model, sizes.total, self._window, self._buffer)
         name = (
-            self._analysis.recording.sides[index]
-            if self._analysis.recording.sides
+            self._replayed.recording.sides[index]
+            if self._replayed.recording.sides
             else f"request {index + 1}"
         )
         return Side(index, name, call, prompt, sizes, Breakdown(items, deferred, window))
 
     @cached_property
     def _prefixes(self) -> Prefixes | None:
-        if len({call.session for call in self._analysis.calls if call.request.gap is None}) < 2:
+        if len({call.session for call in self._replayed.calls if call.request.gap is None}) < 2:
             return None
         return Prefixes(
-            (call.session, self._analysis.prompt(index)) for index, call in enumerate(self._analysis.calls)
+            (call.session, self._replayed.prompt(index)) for index, call in enumerate(self._replayed.calls)
         )
 
     def _neighbours(self, index: int) -> list[Comparison]:
         """Two steps of the thread that touch this request, or come as near as they can."""
-        parent, child = self._analysis.threads.parents[index], self._analysis.threads.first_child(index)
-        grandchild = None if child is None else self._analysis.threads.first_child(child)
-        links = (self._analysis.link(step) for step in (index, child, parent, grandchild) if step is not None)
+        parent, child = self._replayed.threads.parents[index], self._replayed.threads.first_child(index)
+        grandchild = None if child is None else self._replayed.threads.first_child(child)
+        links = (self._replayed.link(step) for step in (index, child, parent, grandchild) if step is not None)
         return [link.comparison for link in links if link and not link.tie.starts_thread][:2]
 
     def _sizes(self, index: int) -> Sizes:
-        call, prompt = self._analysis.calls[index], self._analysis.prompt(index)
-        total, counted_by = self._analysis.exact_size(index) or (None, self._analysis.counter.name)
+        call, prompt = self._replayed.calls[index], self._replayed.prompt(index)
+        total, counted_by = self._replayed.exact_size(index) or (None, self._replayed.counter.name)
         complete = call.request.gap is None and not (call.usage and call.usage.exceeds_request)
         anchors = list(islice(self._earlier_sizes(index), _MOST_ANCHORS)) if total and complete else []
-        if self._analysis.api and complete:
-            anchors += self._analysis.api.tier_ends(prompt, call.betas)
+        if self._replayed.api and complete:
+            anchors += self._replayed.api.tier_ends(prompt, call.betas)
         return fit_sizes(
-            self._analysis.counter.prompt(prompt),
-            self._analysis.counter.name,
+            self._replayed.counter.prompt(prompt),
+            self._replayed.counter.name,
             total,
             counted_by,
             anchors,
@@ -133,8 +133,8 @@ class Lens:
 
     def _earlier_sizes(self, index: int) -> Iterator[Anchor]:
         """The reported sizes of the requests that this one extends."""
-        while (link := self._analysis.link(index)) and link.comparison.relation in ("extends", "identical"):
+        while (link := self._replayed.link(index)) and link.comparison.relation in ("extends", "identical"):
             index = link.earlier
-            earlier = self._analysis.calls[index]
+            earlier = self._replayed.calls[index]
             if earlier.usage and earlier.reported_tokens and not earlier.usage.exceeds_request:
                 yield Anchor(link.comparison.shared_slots, earlier.reported_tokens)

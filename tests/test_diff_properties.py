@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from ctxview.cache.difference import Edit, first_different_index
+from ctxview.cache.difference import Edit
+from ctxview.cache.matching import common_start
 from ctxview.diff.changes import Edited
 from ctxview.diff.hunks import hunks
 from ctxview.model.values import path_of
@@ -127,9 +128,7 @@ def test_the_hunks_turn_one_text_into_the_other(texts):
         assert before[old_start : old_start + 1] != after[new_start : new_start + 1]
         rebuilt = rebuilt[:old_start] + after[new_start:new_end] + rebuilt[old_end:]
     assert rebuilt == after
-    assert [hunk.new_start for hunk in found[:1]] == [first_different_index(before, after)] * (
-        before != after
-    )
+    assert [hunk.new_start for hunk in found[:1]] == [common_start(before, after)] * (before != after)
 
 
 def opened(sections):

@@ -10,13 +10,13 @@ from typing import Any
 
 import msgspec
 
+from ctxview.cache.matching import common_start
 from ctxview.model.blocks import VERBATIM, content_blocks, significant
 from ctxview.model.prompt import Slot
 from ctxview.model.values import Steps, byte_length, compact
 
 # The order of a block's own fields does not reach the model, so they are compared as it reads them.
 _READING_ORDER = ("type", "name", "description", "id", "tool_use_id", "text", "thinking")
-_STRIDE = 4096
 _ABSENT: Any = object()  # Unlike None, which is a value inside a tool's input.
 
 _Found = Iterator[tuple[Steps, Any, Any]]
@@ -48,7 +48,7 @@ class Edit:
         """Of the first character that differs, on each side."""
         if self.start:
             return self.start
-        index = first_different_index(self.before, self.after)
+        index = common_start(self.before, self.after)
         return index, index
 
     @property
@@ -64,7 +64,7 @@ class Edit:
     @property
     def bytes_in(self) -> int:
         """Two characters can share their first bytes, so the first that differs may lie inside one."""
-        return first_different_index(*(char.encode().decode("latin-1") for char in self.characters))
+        return common_start(*(char.encode() for char in self.characters))
 
     @cached_property
     def offset(self) -> int | None:
@@ -77,14 +77,6 @@ class Edit:
             return None
         text, index = self.after, self.index
         return text.count("\n", 0, index) + 1, index - text.rfind("\n", 0, index)
-
-
-def first_different_index(before: str, after: str) -> int:
-    """The length of the shorter, if it is the start of the other."""
-    start, shorter = 0, min(len(before), len(after))
-    while start + _STRIDE <= shorter and before[start : start + _STRIDE] == after[start : start + _STRIDE]:
-        start += _STRIDE
-    return next((index for index in range(start, shorter) if before[index] != after[index]), shorter)
 
 
 def edits_between(old: Slot, new: Slot) -> Iterator[Edit]:

@@ -38,6 +38,13 @@ def gaps(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Gap]:
         old_start, new_start = old_end + size, new_end + size
 
 
+def common_start(old: str | bytes, new: str | bytes) -> int:
+    """Its length, and so the index of the first difference."""
+    from rapidfuzz.distance import Prefix
+
+    return Prefix.similarity(old, new)
+
+
 def common_ending(old: str, new: str) -> int:
     from rapidfuzz.distance import Postfix
 
@@ -46,9 +53,7 @@ def common_ending(old: str, new: str) -> int:
 
 def differing_lines(old: str, new: str) -> tuple[str, str]:
     """Less the whole lines that both start with, and those that both end with."""
-    from rapidfuzz.distance import Prefix
-
-    start = old.rfind("\n", 0, Prefix.similarity(old, new)) + 1
+    start = old.rfind("\n", 0, common_start(old, new)) + 1
     old, new = old[start:], new[start:]
     end = old.find("\n", len(old) - common_ending(old, new))
     return (old, new) if end < 0 else (old[:end], new[: len(new) - len(old) + end])
@@ -58,13 +63,13 @@ def alike(old: str, new: str) -> bool:
     """One is an edit of the other: they share half their words, or the ends of the shorter are half of it."""
     if old == new:
         return True
-    from rapidfuzz.distance import LCSseq, Prefix
+    from rapidfuzz.distance import LCSseq
 
     old, new = (
         unicodedata.normalize("NFC", text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + text[-_SAMPLE:])
         for text in (old, new)
     )
-    ends = Prefix.similarity(old, new) + common_ending(old, new)
+    ends = common_start(old, new) + common_ending(old, new)
     shorter, longer = sorted((len(old), len(new)))
     if 2 * ends > (shorter if ends >= min(_TELLING, shorter) else longer):
         return True

@@ -13,6 +13,7 @@ from ctxview.model.models import snapshot_in
 from ctxview.model.prompt import TIERS, Prompt, Slot, Tier
 from ctxview.model.values import Json
 
+KEYED = ("speed", "tool_choice", "thinking", "output_config", "output_format")  # Besides the model.
 # No field of the request sets these: any one block, wherever it stands, turns them on.
 SWITCHES = {"citations": "cites", "images": "has_image"}
 

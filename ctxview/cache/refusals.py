@@ -12,6 +12,7 @@ from ctxview.model.blocks import THINKING
 from ctxview.model.interning import ttl_of
 from ctxview.model.prompt import Prompt
 from ctxview.model.request import Group, Request, messages_of
+from ctxview.model.values import Json
 
 MOST_BREAKPOINTS = 4
 _SURELY_OVER = 1.15  # An offline count must be this far past the window.
@@ -98,24 +99,25 @@ def _of_tools(prompt: Prompt) -> Iterator[Refusal]:
             yield Refusal("a tool_reference has no definition", slot.path(), "Keep that tool in the list.")
 
 
-def _forces_tool(request: Request) -> bool:
-    return request.setting("tool_choice").get("type") in ("any", "tool")
-
-
 def clashes_with_no_output(request: Request) -> list[str]:
     """The parameters that do not go with `max_tokens: 0`."""
     clashes = {
         "stream": request.params.get("stream"),
         "thinking": request.setting("thinking").get("type") == "enabled",
         "output_config": request.setting("output_config").get("format"),
-        "tool_choice": _forces_tool(request),
+        "tool_choice": request.forces_tool,
     }
     return list(filter(clashes.get, clashes))
 
 
+def least_output(request: Request) -> Json:
+    """The parameter that makes it a warm-up."""
+    return {"max_tokens": 1 if clashes_with_no_output(request) else 0}
+
+
 def _of_parameters(prompt: Prompt) -> Iterator[Refusal]:
     request = prompt.request
-    if _forces_tool(request) and "forced_tool" in prompt.model.refuses:
+    if request.forces_tool and "forced_tool" in prompt.model.refuses:
         path = request.path_to("tool_choice")
         yield Refusal("this model takes no forced tool_choice", path, "Steer it with a message.")
     if request.params.get("max_tokens") == 0:

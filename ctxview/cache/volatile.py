@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from ctxview.model.values import UUID
+
 Kind = Literal["timestamp", "id", "date", "directory", "git status"]
 
 _DATE = r"\d{4}-\d\d-\d\d|\d\d?/\d\d?/\d{4}|[A-Z][a-z]+ \d\d?,? \d{4}|\d\d? [A-Z][a-z]+ \d{4}"
 TIME = r"(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?|\b1\d{9}(?:\d{3})?\b"
-UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # Letters and digits mixed: a hash, or an id with a prefix, such as req_7Hq2xW0a.
 _RANDOM = (
     r"(?<![^\W_])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}\b|(?<=[a-z]_)(?=[^\W_]*\d)(?=\d*[A-Za-z])[^\W_]{8,}"

@@ -15,10 +15,10 @@ from ctxview.lint.check import check
 from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import plan_for
 from ctxview.render.check_document import check_document, github_lines, sarif_document
+from ctxview.render.figures import counted
 from ctxview.render.findings import check_page
 from ctxview.render.plan import plan_page
 from ctxview.render.plan_document import plan_document
-from ctxview.render.text import counted
 
 
 def print_check(

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctxview.cli.given import analyse
 from ctxview.cli.telling import warn_of
-from ctxview.model.errors import CtxviewError, creating
+from ctxview.model.errors import CtxviewError, save_new
 from ctxview.render.metrics import as_prometheus
 from ctxview.render.rows import as_csv, as_jsonl, as_parquet
 
@@ -23,6 +23,5 @@ def export(form: str, output: str | None, **options: Any) -> None:
     if output in (None, "-"):
         sys.stdout.buffer.write(written)
     else:
-        with creating(path := Path(output)), path.open("xb") as file:
-            file.write(written)
+        save_new(Path(output), [written])
     warn_of(analysis.recording.skipped)

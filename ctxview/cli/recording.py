@@ -12,7 +12,7 @@ from ctxview.cli.telling import say
 from ctxview.model.errors import CtxviewError, creating
 from ctxview.recorder.command import BASE_URL, located, run_recorded, upstream
 from ctxview.recorder.tape import Tape, default_path
-from ctxview.render.text import counted
+from ctxview.render.figures import counted
 
 
 def record(command: Sequence[str], output: str | None) -> int:

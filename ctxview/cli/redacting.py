@@ -15,7 +15,7 @@ from ctxview.cli.telling import say, warn_of
 from ctxview.formats.load import load
 from ctxview.redact.check import unlike
 from ctxview.redact.copy import Redaction
-from ctxview.render.text import counted
+from ctxview.render.figures import counted
 
 _MOST_LISTED = 10
 

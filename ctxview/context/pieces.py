@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ctxview.context.listings import LISTING_TOOLS, deferred_names, listing_spans
-from ctxview.context.regions import MCP_TOOLS, MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, Label, Span, excerpt
+from ctxview.context.regions import MCP_TOOLS, MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, Label, Span
 from ctxview.context.rules import Rule
 from ctxview.model.blocks import OPTIONS, THINKING, TOOL, Block
 from ctxview.model.content import Field, fields_of
 from ctxview.model.models import Generation
 from ctxview.model.prompt import Slot
 from ctxview.model.values import Steps, byte_length
+from ctxview.model.words import excerpt
 from ctxview.tokens.counter import TokenCounter
 from ctxview.tokens.media import image_size
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Scope = Literal["all_sessions", "project", "session", "request"]
@@ -46,14 +46,3 @@ class Span(NamedTuple):
 
 def narrowest(scopes: Iterable[Scope | None]) -> Scope:
     return max((scope for scope in scopes if scope), key=SCOPES.index, default="all_sessions")
-
-
-def excerpt(text: str, length: int = 60) -> str:
-    """The opening words, as a name for something that has none."""
-    words = " ".join(text[: 20 * length].split())
-    return words if len(words) <= length else words[: length - 1] + "…"
-
-
-def first_few(names: Sequence[str], most: int) -> str:
-    more = f" and {len(names) - most} more" if names[most:] else ""
-    return ", ".join(excerpt(name, 40) for name in names[:most]) + more

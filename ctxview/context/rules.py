@@ -19,10 +19,10 @@ from ctxview.context.regions import (
     Region,
     Scope,
     Span,
-    excerpt,
 )
 from ctxview.model.blocks import TOOL
 from ctxview.model.prompt import Slot
+from ctxview.model.words import excerpt
 
 Words = Annotated[str, msgspec.Meta(min_length=1)]
 _PATH = re.compile(r"(tools|system|messages)(\[(\d+|\*)\](\.content(\[(\d+|\*)\])?)?)?")

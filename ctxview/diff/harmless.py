@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
-from ctxview.context.regions import excerpt
+from ctxview.cache.parameters import KEYED
 from ctxview.diff.case import Case
 from ctxview.model.calls import Call
 from ctxview.model.prompt import Dropped, Prompt, Slot
 from ctxview.model.values import compact, path_of
+from ctxview.model.words import excerpt
 
 _DOCUMENTED = ("max_tokens",)
 # These are on no list of what invalidates the cache, but are nowhere said to be safe.
@@ -18,8 +19,7 @@ _ASSUMED = (
     *("metadata", "stream", "stop_sequences", "service_tier", "diagnostics", "thread"),
     *("temperature", "top_p", "top_k"),
 )
-_KEYED = ("speed", "tool_choice", "thinking", "output_config", "output_format")
-_KNOWN = frozenset({*_DOCUMENTED, *_ASSUMED, *_KEYED, "cache_control", "anthropic_version"})
+_KNOWN = frozenset({*_DOCUMENTED, *_ASSUMED, *KEYED, "cache_control", "anthropic_version"})
 
 
 class Harmless(NamedTuple):
@@ -116,12 +116,12 @@ def _in_parameters(case: Case) -> Iterator[Harmless]:
     counted = {changed.name for changed in case.comparison.parameters}
     if old.model != new.model and "model" not in counted:
         yield Harmless(new.path_to("model"), "two names for one model")
-    for name in (*_DOCUMENTED, *_ASSUMED, *_KEYED):
+    for name in (*_DOCUMENTED, *_ASSUMED, *KEYED):
         was, now = old.params.get(name), new.params.get(name)
         if was != now and name not in counted:
             values = ["none" if value is None else compact(value) for value in (was, now)]
             what = " to ".join(values) if max(map(len, values)) <= 24 else f"now {excerpt(values[1], 40)}"
-            what = "the same setting, spelled otherwise" if name in _KEYED else what
+            what = "the same setting, spelled otherwise" if name in KEYED else what
             yield Harmless(new.path_to(name), what, assumed=name not in _DOCUMENTED)
 
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate, chain, pairwise
 
-from ctxview.cache.difference import first_different_index
-from ctxview.cache.matching import Gap, common_ending, gaps
+from ctxview.cache.matching import Gap, common_ending, common_start, gaps
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _WORD = re.compile(r"\w+|\W")
@@ -42,7 +41,7 @@ def _texts(before: str, after: str, gap: Gap) -> tuple[str, str]:
 
 def _trimmed(before: str, after: str, gap: Gap) -> Gap:
     old, new = _texts(before, after, gap)
-    start = first_different_index(old, new)
+    start = common_start(old, new)
     end = common_ending(old[start:], new[start:])
     return Gap(gap.old_start + start, gap.old_end - end, gap.new_start + start, gap.new_end - end)
 
@@ -87,7 +86,7 @@ def _words(before: str, after: str, lines: Gap) -> list[Gap]:
 
 def _slid(before: str, after: str, hunk: Gap, following: Gap) -> Gap:
     """Moved on past what both sides start with."""
-    same = first_different_index(
+    same = common_start(
         before[hunk.old_start : following.old_start], after[hunk.new_start : following.new_start]
     )
     over = max(same - min(hunk.old_end - hunk.old_start, hunk.new_end - hunk.new_start), 0)

@@ -9,7 +9,6 @@ from typing import Any
 from ctxview.cache.divergence import Divergence
 from ctxview.cache.forks import is_summary
 from ctxview.cache.parameters import SWITCHES, switched_on_by
-from ctxview.context.regions import excerpt, first_few
 from ctxview.diff.case import Case
 from ctxview.diff.kinds import Kind, Named
 from ctxview.diff.text_kinds import kind_of_edit
@@ -17,6 +16,7 @@ from ctxview.model.blocks import THINKING, TOOL
 from ctxview.model.content import text_of
 from ctxview.model.prompt import Dropped, Prompt, Slot
 from ctxview.model.values import compact
+from ctxview.model.words import excerpt, first_few
 
 _MOST_NAMES = 3
 _PARAMETERS = {

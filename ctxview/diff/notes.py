@@ -14,7 +14,7 @@ from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Loss, doubt_about, may_lose_more
 from ctxview.diff.sides import Kept, Side
 from ctxview.model.request import Gap
-from ctxview.model.values import duration
+from ctxview.model.words import duration
 from ctxview.tokens.sizes import near_minimum
 
 _WEAKER_EVIDENCE = (

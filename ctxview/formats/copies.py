@@ -14,7 +14,7 @@ from ctxview.formats.native import NativeReader
 from ctxview.formats.reader import Shared
 from ctxview.model.calls import Call, Planned
 from ctxview.model.errors import Malformed
-from ctxview.model.request import Dialect, Gap, Group, Place, Request, groups_of
+from ctxview.model.request import Dialect, Gap, Group, Place, Request, first_messages, groups_of
 from ctxview.model.values import parse
 
 REDACTED, REWRITTEN = "redacted", "rewritten"  # The key that holds the extras.
@@ -79,9 +79,7 @@ class CopyReader(NativeReader):
         tools, system, *added = (
             self._as_it_was(*each, extras) for each in zip(groups, extras.parts, strict=True)
         )
-        history = base.history if base else None
-        while history and history.length > extras.keep:
-            history = history.earlier
+        history = first_messages(base.history, extras.keep) if base else None
         for message in added:
             history = self.shared.interner.extend(history, message)
         return replace(

@@ -19,7 +19,8 @@ from ctxview.formats.claude_code.raw_bodies import RawBodies
 from ctxview.formats.documents import STDIN, Document
 from ctxview.formats.inputs import File, Input
 from ctxview.formats.json_text import is_json, top_level
-from ctxview.formats.load import Loader, units_of
+from ctxview.formats.listing import units_of
+from ctxview.formats.load import Loader
 from ctxview.formats.reader import Shared
 from ctxview.formats.unpacking import GZIP, check_size, decoder_for
 from ctxview.model.calls import Recording, Skipped

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -14,8 +13,9 @@ from msgspec.structs import replace
 from ctxview.formats.batches import join_results
 from ctxview.formats.claude_code import raw_bodies
 from ctxview.formats.claude_code.conversation import Outline
-from ctxview.formats.documents import STDIN, Document
+from ctxview.formats.documents import Document
 from ctxview.formats.inputs import File, Input
+from ctxview.formats.listing import is_folder, size_of, units_of
 from ctxview.formats.merging import in_order, once_each
 from ctxview.formats.message_threads import with_threads_rebuilt
 from ctxview.formats.reader import Shared
@@ -25,8 +25,6 @@ from ctxview.model.errors import CtxviewError
 from ctxview.model.interning import Interner
 from ctxview.model.meter import Meter
 
-# In a folder; a named file may have any.
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".gz")
 WORTH_SKIMMING = 4_000_000  # Bytes. Less is read whole, so that any damage in it is reported at once.
 WORTH_A_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
 _FILES_TRIED = 5
@@ -76,7 +74,7 @@ def load(
 def load_start(paths: Sequence[Path]) -> Recording | None:
     """The first calls of a recording that is so large that it keeps one waiting, if they can be had alone."""
     files = [path for each in paths for path, is_raw_bodies in units_of(each) if not is_raw_bodies]
-    if (size := sum(map(_size_of, files))) < WORTH_A_PREVIEW:
+    if (size := sum(map(size_of, files))) < WORTH_A_PREVIEW:
         return None
     loader = Loader(paths, Interner())
     for path in filter(Path.is_file, files[:_FILES_TRIED]):
@@ -107,43 +105,6 @@ def side_names(left: Path, right: Path) -> tuple[str, str]:
     return str(Path(*left.parts[-2:])), str(Path(*right.parts[-2:]))
 
 
-def is_folder(path: Path) -> bool:
-    return path != STDIN and os.path.isdir(path)  # noqa: PTH112  (Path.is_dir raises on a name too long.)
-
-
-def _size_of(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except (OSError, ValueError):  # Reading it will say why.
-        return 0
-
-
-def units_of(path: Path) -> Iterator[tuple[Path, bool]]:
-    """What is read as one: a file or, with true, a folder of raw bodies."""
-    if not is_folder(path):
-        is_index = path.name == raw_bodies.INDEX and any(
-            map(raw_bodies.is_request_file, path.parent.glob("*"))
-        )
-        yield (path.parent, True) if is_index else (path, False)
-        return
-    files = [
-        each
-        for each in path.rglob("*")
-        if each.suffix.lower() in _SUFFIXES and not each.name.endswith(".meta.json") and each.is_file()
-    ]
-    folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
-    yield from ((folder, True) for folder in sorted(folders))
-    # Sessions come before their subagents, whose requests can build on theirs.
-    for each in sorted(files, key=lambda file: (file.name.startswith("agent-"), _by_number(file))):
-        if not (each.parent in folders and raw_bodies.is_part(each)):
-            yield each, False
-
-
-def _by_number(path: Path) -> tuple[list[str], Path]:
-    """Dump 2 before dump 10: calls without a time are taken in this order."""
-    return [re.sub(r"[0-9]+", lambda number: number[0].zfill(20), part) for part in path.parts], path
-
-
 class Loader:
     def __init__(self, paths: Sequence[Path], interner: Interner) -> None:
         self.paths, self.shared = paths, Shared(interner)
@@ -152,7 +113,7 @@ class Loader:
         self._named, self._skims = set(paths), False
 
     def visit_all(self, units: dict[Path, bool], may_skim: bool) -> None:
-        meter, sizes = self.shared.meter, {path: _size_of(path) for path in units}
+        meter, sizes = self.shared.meter, {path: size_of(path) for path in units}
         meter.total = sum(sizes.values())
         self._skims = may_skim and meter.total >= WORTH_SKIMMING
         # A named file is read here, as it leads to its companions. Those in a folder are all listed.

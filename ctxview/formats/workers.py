@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 
 from ctxview.formats.claude_code.conversation import Outline
-from ctxview.formats.claude_code.halves import cores, may_fork
 from ctxview.formats.claude_code.skimming import packed_outline
 from ctxview.formats.inputs import File
+from ctxview.formats.processes import cores, may_fork
 from ctxview.formats.reader import Shared
 from ctxview.model.interning import Interner
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ctxview.model.errors import unknown
 from ctxview.model.interning import marker_for, ttl_of
 from ctxview.model.prompt import Tier
-from ctxview.model.request import Group, Request, groups_of
+from ctxview.model.request import Request, groups_of
 from ctxview.model.values import Json, Steps
 
 
@@ -137,7 +137,7 @@ def _pieces_of(request: Request) -> Iterator[Piece]:
     seen: dict[str, int] = {}
     for number, group in enumerate(groups_of(request)):
         tier: Tier = "tools" if number == 0 else "system" if number == 1 else "messages"
-        envelope, ttls = Envelope(number, _fields_of(group), group.shorthand), dict(group.markers)
+        envelope, ttls = Envelope(number, group.extras, group.shorthand), dict(group.markers)
         for index, block in enumerate(group.blocks or ([None] if tier == "messages" else [])):
             base = "empty" if block is None else block.name if tier == "tools" else block.kind
             seen[base] = seen.get(base, 0) + 1
@@ -145,8 +145,3 @@ def _pieces_of(request: Request) -> Iterator[Piece]:
             yield Piece(
                 name, tier, (Part(group.role, block.data if block else {}, envelope),), ttls.get(index)
             )
-
-
-def _fields_of(message: Group) -> Json:
-    scope = {"clear_at": "next_user_message"} if message.turn_scoped else {}
-    return (message.options.data if message.options else {}) | scope

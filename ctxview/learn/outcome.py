@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxview.analysis import Analysis
-from ctxview.cache.refusals import clashes_with_no_output
+from ctxview.cache.refusals import least_output
 from ctxview.formats.dialects.requests import Requests
 from ctxview.formats.endpoints import Endpoint
 from ctxview.formats.exchange import Exchange
@@ -73,7 +73,7 @@ class Bench:
         exchange = Exchange(fields, time=sent.time, endpoint=Endpoint(dialect="messages"))
         call = exchange.call(self._requests, Where(self.analysis.recording.name), f"session {sent.session}")
         if sent.is_ping:
-            output = {"max_tokens": 1 if clashes_with_no_output(call.request) else 0}
+            output = least_output(call.request)
             call = replace(call, request=replace(call.request, params=call.request.params | output))
         return _Wire(call, body.names)
 

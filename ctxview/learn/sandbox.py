@@ -17,7 +17,7 @@ from ctxview.learn.outcome import Bench, Outcome
 from ctxview.learn.props import Prop
 from ctxview.learn.scene import Scene
 from ctxview.learn.table import Table
-from ctxview.model.errors import CtxviewError, creating
+from ctxview.model.errors import CtxviewError, save_new
 from ctxview.recorder.lines import without_keys
 from ctxview.settings import Settings
 
@@ -63,5 +63,4 @@ class Sandbox(Table):
 
     def save(self, path: Path) -> None:
         body = without_keys(top_level(msgspec.json.encode(self.scene.next().draft.body().json)))
-        with creating(path), path.open("xb") as file:
-            file.write(msgspec.json.format(msgspec.json.encode(body)) + b"\n")
+        save_new(path, [msgspec.json.format(msgspec.json.encode(body)), b"\n"])

@@ -13,7 +13,7 @@ from ctxview.lint.findings import Finding
 from ctxview.lint.misses import from_replay
 from ctxview.lint.subject import subjects_of
 from ctxview.model.calls import Recording
-from ctxview.model.values import whole_percent
+from ctxview.model.words import whole_percent
 from ctxview.replay.totals import TARGET_HIT_RATE, Sum, dearness
 from ctxview.rulebook import LEVELS, CheckSettings, Level, Rule
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from ctxview.cache.volatile import LABELLED, TIME, UUID, Kind
+from ctxview.cache.volatile import LABELLED, TIME, Kind
+from ctxview.model.values import UUID
 
 _NOW_KEY = r"""(?i:\bcurrent_?(?:date_?)?time(?:stamp)?\b|["'<]now["'>]|["'<]timestamp["'>])"""
 _OWNERS = ("request", "trace", "session", "conversation", "user")

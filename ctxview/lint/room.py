@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ctxview.cache.cost import Split
-from ctxview.context.regions import first_few
 from ctxview.context.window import Window, window_for
 from ctxview.lint.findings import Finding, rates_of
 from ctxview.lint.subject import Subject
 from ctxview.model.content import Field
 from ctxview.model.prompt import Slot
+from ctxview.model.words import first_few
 from ctxview.rulebook import Level, Rule
 
 _MANY_TOOLS, _TOO_MANY_TOOLS = 30, 50  # Anthropic's range for where the choice of a tool gets worse.

@@ -12,7 +12,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxview.cache.cost import Split
-from ctxview.context.regions import excerpt
 from ctxview.diff.diagnosis import LONG_TEXT
 from ctxview.diff.kinds import FIXES, Kind
 from ctxview.lint.claims import Claim, claims_in
@@ -21,6 +20,7 @@ from ctxview.lint.subject import Subject
 from ctxview.model.blocks import TOOL, Block
 from ctxview.model.prompt import Slot
 from ctxview.model.values import byte_length
+from ctxview.model.words import excerpt
 from ctxview.rulebook import LEVELS, Level, Rule
 
 _SHORT_BLOCK = 400  # Bytes.

@@ -1,8 +1,8 @@
 """The one family of errors that reaches the user, as a single line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from os import PathLike
+from pathlib import Path
 
 
 class CtxviewError(Exception):
@@ -25,10 +25,15 @@ def reason_of(error: OSError) -> str:
 
 
 @contextmanager
-def creating(path: PathLike[str]) -> Iterator[None]:
+def creating(path: Path) -> Iterator[None]:
     try:
         yield
     except FileExistsError as error:
         raise CtxviewError(f"{path}: it exists, and is never overwritten; give another name") from error
     except OSError as error:
         raise CtxviewError(f"{path}: {reason_of(error)}") from error
+
+
+def save_new(path: Path, parts: Iterable[bytes]) -> None:
+    with creating(path), path.open("xb") as file:
+        file.writelines(parts)

@@ -16,7 +16,7 @@ from typing import Literal, NamedTuple
 from ctxview.model.blocks import OPTIONS, THINKING, Block
 from ctxview.model.interning import ttl_of
 from ctxview.model.models import Model
-from ctxview.model.request import Group, History, Place, Request
+from ctxview.model.request import Group, History, Place, Request, first_messages
 from ctxview.model.values import Steps, path_of
 
 Tier = Literal["tools", "system", "messages"]
@@ -198,9 +198,7 @@ def last_markable(prompt: Prompt, covers: int) -> tuple[Slot, int] | None:
 
 
 def _message_of(prompt: Prompt, slot: Slot) -> Group:
-    history = prompt.request.history
-    while history and history.length > int(slot.steps[1]) + 1:
-        history = history.earlier
+    history = first_messages(prompt.request.history, int(slot.steps[1]) + 1)
     assert history
     return history.last
 

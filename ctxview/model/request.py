@@ -45,6 +45,12 @@ class Group(Struct, frozen=True, eq=False):
     turn_scoped: bool = False
     places: tuple[Place, ...] = ()  # One for each block, if it was translated.
 
+    @property
+    def extras(self) -> Json:
+        """The fields of a message besides its role and content."""
+        scope = {"clear_at": "next_user_message"} if self.turn_scoped else {}
+        return (self.options.data if self.options else {}) | scope
+
 
 class History(Struct, eq=False):
     """A list of messages as a node in a trie, so a history that is resent costs no memory.
@@ -105,6 +111,12 @@ def messages_of(history: History | None) -> list[Group]:
     return messages[::-1]
 
 
+def first_messages(history: History | None, count: int) -> History | None:
+    while history and history.length > count:
+        history = history.earlier
+    return history
+
+
 def up_to_last(role: str, history: History | None) -> History | None:
     while history and history.role != role:
         history = history.earlier
@@ -154,6 +166,10 @@ class Request(Struct, frozen=True, eq=False):
     @property
     def continues_thread(self) -> bool:
         return self.setting("thread").get("type") == "continue"
+
+    @property
+    def forces_tool(self) -> bool:
+        return self.setting("tool_choice").get("type") in ("any", "tool")
 
     @property
     def has_billing_block(self) -> bool:

@@ -1,6 +1,5 @@
 """JSON values, and the paths that name places in them."""
 
-import math
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +9,7 @@ from ctxview.model.errors import Malformed
 Json = dict[str, Any]
 Steps = tuple[str | int, ...]
 T = TypeVar("T")
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 def compact(value: object) -> str:
@@ -18,24 +18,6 @@ def compact(value: object) -> str:
 
 def byte_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
-
-
-def duration(seconds: float) -> str:
-    """`0.4s`, `23s`, `7m 40s`, `3h 5m` or `2d 4h`."""
-    if seconds < 0.95:
-        return f"{seconds:.1f}s"
-    left = round(seconds)
-    parts: list[str] = []
-    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1)):
-        number, left = divmod(left, size)
-        if number or parts:
-            parts.append(f"{number}{unit}" if number else "")
-    return " ".join(parts[:2]).strip()
-
-
-def whole_percent(rate: float) -> int:
-    """Rounded down, so that what is under a target never shows as on it."""
-    return math.floor(round(100 * rate, 6))
 
 
 def path_of(steps: Steps) -> str:

@@ -9,7 +9,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from ctxview.model.blocks import Block
-from ctxview.model.interning import Interner, marker_for
+from ctxview.model.interning import Interner, marker_for, ttl_of
 from ctxview.model.prompt import Slot
 from ctxview.model.request import Group, History, Markers, Request, groups_of
 from ctxview.model.values import Steps
@@ -78,7 +78,7 @@ class Editor:
             if group.markers:
                 ttl = setup_ttl if n < 2 else history_ttl
                 groups[n] = self.interner.marked(group, tuple((at, ttl) for at, _ in group.markers))
-        automatic = request.setting(AUTOMATIC)
-        if automatic and (automatic.get("ttl") or "5m") != history_ttl:
+        automatic = ttl_of(request.params.get(AUTOMATIC))
+        if automatic and automatic != history_ttl:
             request = replace(request, params=request.params | marker_for(history_ttl))
         return self.rebuilt(request, groups)

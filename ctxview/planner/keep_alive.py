@@ -15,12 +15,14 @@ from itertools import pairwise, product
 from msgspec.structs import replace
 
 from ctxview.cache.engine import LIFETIMES
-from ctxview.cache.refusals import clashes_with_no_output
+from ctxview.cache.parameters import KEYED
+from ctxview.cache.refusals import clashes_with_no_output, least_output
 from ctxview.model.blocks import text_block
 from ctxview.model.calls import Call, Planned
 from ctxview.model.request import Request
 from ctxview.model.usage import Usage
-from ctxview.model.values import Json, duration
+from ctxview.model.values import Json
+from ctxview.model.words import duration
 from ctxview.planner.editing import AUTOMATIC
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.lifetimes import retime, timed_programs
@@ -110,12 +112,12 @@ def _warm_up(traffic: Traffic, call: Call, is_whole: bool) -> Request | None:
     """None where there is no cheap one: a thinking budget needs room for output, and is part of the key."""
     prompt, request, editor = traffic.prompt(call), call.request, traffic.editor
     params = {name: value for name, value in request.params.items() if name not in ("stream", "thread")}
-    clashes = clashes_with_no_output(replace(request, params=params))
+    request = replace(request, params=params)
     marks = [(prompt.slots[mark.covers - 1], mark.ttl) for mark in prompt.breakpoints if mark.automatic]
     marks = [(slot, ttl) for slot, ttl in (*prompt.markers, *marks) if is_whole or slot.tier != "messages"]
-    if not marks or "thinking" in clashes or call.batch_id:
+    if not marks or "thinking" in clashes_with_no_output(request) or call.batch_id:
         return None
-    request = replace(request, params=params | {"max_tokens": 1 if clashes else 0})
+    request = replace(request, params=params | least_output(request))
     if not is_whole:
         question = editor.interner.group("user", [text_block(_PLACEHOLDER)], "messages")
         request = editor.rebuilt(request, [request.tools, request.system, question])
@@ -127,8 +129,7 @@ def _change(
 ) -> Change:
     request = ping.request
     body: Json = {"model": request.model, "max_tokens": request.params["max_tokens"]}
-    keyed = ("thinking", "tool_choice", "output_config", "speed")
-    body |= {name: _EQUAL for name in keyed if name in request.params}
+    body |= {name: _EQUAL for name in KEYED if name in request.params}
     body |= {name: _SAME for name in ("tools", "system") if getattr(request, name).blocks}
     whole = _MARKED if AUTOMATIC in real.params else _SAME
     body["messages"] = whole if is_whole else [{"role": "user", "content": _PLACEHOLDER}]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ctxview.cache.engine import outlasts
 from ctxview.model.interning import marker_for
-from ctxview.model.values import duration
+from ctxview.model.words import duration
 from ctxview.planner.anchors import Lifetimes
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.traffic import Draft, Traffic

@@ -7,11 +7,11 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from ctxview.context.regions import first_few
 from ctxview.diff.kinds import Kind
 from ctxview.model.blocks import TOOL, Block
 from ctxview.model.calls import Call
 from ctxview.model.request import Group, History, Request
+from ctxview.model.words import first_few
 from ctxview.planner.editing import Editor, moved_markers
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.traffic import Draft, Outcome, Traffic

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxview.context.regions import excerpt
 from ctxview.model.blocks import TOOL, Block, text_block
 from ctxview.model.request import Group, Request, groups_of
+from ctxview.model.words import excerpt
 from ctxview.planner.drift import Drift, drifts_in
 from ctxview.planner.editing import Editor
 from ctxview.planner.fixes import Change, Fix

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Thread
@@ -97,7 +98,7 @@ def _handling(handler: signal._HANDLER) -> Iterator[None]:
 
 def _has_the_keyboard() -> bool:
     """Then the terminal signals the command itself, and a second Ctrl-C would mean "quit now"."""
-    if not hasattr(os, "tcgetpgrp"):
+    if sys.platform == "win32":
         return True
     with suppress(OSError), open(os.ctermid(), "rb", buffering=0) as terminal:  # noqa: PTH123
         return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

@@ -17,6 +17,7 @@ import anthropic
 import httpx2
 
 from ctxview.model.errors import reason_of
+from ctxview.model.paths import expanded
 from ctxview.recorder.tape import Take, Tape, default_path
 
 _log = logging.getLogger("ctxview")
@@ -35,7 +36,7 @@ def recording_copy(client: Any, path: str | os.PathLike[str] | None) -> Any:
 
 
 def _tape_for(path: str | os.PathLike[str] | None) -> Tape:
-    named = None if path is None else Path(path).expanduser().absolute()
+    named = None if path is None else expanded(path).absolute()
     with _tapes_lock:
         if named not in _tapes:
             _tapes[named] = _new_tape(named or default_path().absolute())

@@ -14,8 +14,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from random import Random
 
-from ctxview.cache.difference import Edit, first_different_index
-from ctxview.cache.matching import common_ending
+from ctxview.cache.difference import Edit
+from ctxview.cache.matching import common_ending, common_start
 from ctxview.cache.volatile import ANY_VALUE
 from ctxview.diff.text_kinds import is_invisible
 from ctxview.redact.landmarks import Span, labels_in, landmarks_in
@@ -114,12 +114,12 @@ class Filler:
         kept = [self._kept(unit, labels_in(unit)) for unit in units]
         steps = list(pairwise(range(len(units))))
         for one, other in (*steps, *(step[::-1] for step in reversed(steps))):
-            alike = first_different_index(units[one], units[other])  # What one keeps there, both must.
+            alike = common_start(units[one], units[other])  # What one keeps there, both must.
             kept[other] |= {(start, min(end, alike)) for start, end in kept[one] if start < alike}
         drafts = [
             bytearray(self._draft(*each, with_values=True).encode()) for each in zip(units, kept, strict=True)
         ]
-        opening = units[0][: first_different_index(units[0], units[-1])]
+        opening = units[0][: common_start(units[0], units[-1])]
         length = min(common_ending(units[0][len(opening) :], unit[len(opening) :]) for unit in units)
         ending = units[0][len(units[0]) - length :]
         middles = [unit[len(opening) : len(unit) - length] for unit in units]
@@ -131,9 +131,7 @@ class Filler:
         taken: dict[int, set[int]] = {}  # At each fork on the way to the latest unit, the bytes in use.
         for index in range(1, len(units)):
             before, draft = drafts[index - 1], drafts[index]
-            fork = first_different_index(
-                *(unit.encode().decode("latin-1") for unit in units[index - 1 : index + 1])
-            )
+            fork = common_start(*(unit.encode() for unit in units[index - 1 : index + 1]))
             taken = {at: used for at, used in taken.items() if at <= fork}
             taken.setdefault(fork, set()).update(before[fork : fork + 1])
             draft[:fork] = before[:fork]

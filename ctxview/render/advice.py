@@ -14,8 +14,9 @@ from ctxview.planner.fixes import Fix
 from ctxview.planner.plan import Option, Plan
 from ctxview.render import findings, links
 from ctxview.render import plan as plans
+from ctxview.render.figures import dollars
 from ctxview.render.palette import FAINT, GOOD
-from ctxview.render.text import dollars, visible
+from ctxview.render.text import visible
 from ctxview.rulebook import LEVELS
 
 _VIEWS: dict[Fix, View] = {

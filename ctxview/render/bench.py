@@ -6,15 +6,15 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ctxview.context.regions import excerpt
 from ctxview.learn.draft import Draft, Piece
 from ctxview.learn.outcome import Fate, Held, Outcome
 from ctxview.learn.props import opening_of
 from ctxview.model.models import table_id
-from ctxview.model.values import duration
+from ctxview.model.words import duration, excerpt
 from ctxview.render import breakpoints, money, timeline, verdict
+from ctxview.render.figures import amount, counted, short_model
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, WRITTEN
-from ctxview.render.text import amount, cell, counted, short_model, visible
+from ctxview.render.text import cell, visible
 from ctxview.replay.totals import add_up
 
 _ROLE, _MOST_NAME, _TOKENS, _FATE, _MARK = 9, 22, 7, 12, 7  # Columns.

@@ -15,6 +15,7 @@ from ctxview.context.regions import SYSTEM_PROMPT, SYSTEM_TOOLS, UNRECORDED, Sco
 from ctxview.inspection import Inspection
 from ctxview.model.request import Gap
 from ctxview.render.context import item_amount, share_out
+from ctxview.render.figures import amount, place
 from ctxview.render.palette import (
     BAD,
     FAINT,
@@ -27,7 +28,7 @@ from ctxview.render.palette import (
     look,
     titled,
 )
-from ctxview.render.text import amount, cell, place, visible
+from ctxview.render.text import cell, visible
 from ctxview.replay.uses import Use
 
 _WHO: dict[Scope, str] = {

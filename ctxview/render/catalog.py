@@ -11,9 +11,10 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from ctxview.catalog import Catalog, Session
-from ctxview.model.values import duration
+from ctxview.model.words import duration
+from ctxview.render.figures import counted
 from ctxview.render.palette import FAINT
-from ctxview.render.text import cell, counted, visible
+from ctxview.render.text import cell, visible
 from ctxview.sample_names import SAMPLES, sample_path
 
 _AGE, _FIGURES, _SAMPLE_NAME = 9, 30, 21

@@ -10,8 +10,9 @@ from ctxview.context.breakdown import Breakdown
 from ctxview.context.items import Item
 from ctxview.context.regions import BUFFER, FREE_SPACE
 from ctxview.inspection import Inspection
+from ctxview.render.figures import amount, counted
 from ctxview.render.palette import FAINT, WARN, look, titled
-from ctxview.render.text import amount, cell, counted, visible
+from ctxview.render.text import cell, visible
 from ctxview.tokens.sizes import apportion
 
 _SOURCES = {

@@ -11,16 +11,17 @@ from rich.text import Text
 
 from ctxview.cache.difference import Edit
 from ctxview.cache.divergence import Divergence
-from ctxview.context.regions import excerpt
 from ctxview.diff.alignment import Pair, Placed
 from ctxview.diff.changes import Edited, Run, outline
 from ctxview.diff.explanation import Diff
 from ctxview.diff.sides import Side
 from ctxview.model.content import text_of
+from ctxview.model.words import excerpt
 from ctxview.render import verdict
+from ctxview.render.figures import amount, counted
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, look
 from ctxview.render.passages import Line, Section, Stop, edited_text, fold, from_the_byte, unfolded, unrelated
-from ctxview.render.text import amount, counted, visible
+from ctxview.render.text import visible
 
 _HELPING = 200  # Sections made at a time, so that a diff with thousands opens as quickly as any.
 _MOST_IN_A_RUN = 8

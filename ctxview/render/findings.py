@@ -10,8 +10,9 @@ from ctxview.learn.syllabus import LESSON_FOR_RULE
 from ctxview.lint.check import Check
 from ctxview.lint.findings import Finding
 from ctxview.render import links
+from ctxview.render.figures import amount, counted, dollars, place
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN
-from ctxview.render.text import amount, counted, dollars, place, visible
+from ctxview.render.text import visible
 from ctxview.rulebook import LEVELS, Level, Rule
 
 LEVEL_STYLES: dict[Level, str] = {"error": f"bold {BAD}", "warning": f"bold {WARN}", "note": FAINT}

@@ -8,8 +8,8 @@ from itertools import accumulate, groupby, pairwise
 
 from rich.text import Text
 
+from ctxview.render.figures import amount
 from ctxview.render.palette import FAINT, Look
-from ctxview.render.text import amount
 from ctxview.render.timeline import mark_of, segments
 from ctxview.replay.turns import Turn
 

@@ -12,10 +12,11 @@ from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress
 from ctxview.learn.rounds import Need
 from ctxview.learn.syllabus import COURSE
-from ctxview.model.values import whole_percent
+from ctxview.model.words import whole_percent
+from ctxview.render.figures import amount, counted, dollars
 from ctxview.render.links import pressable
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN
-from ctxview.render.text import amount, cell, counted, dollars, visible
+from ctxview.render.text import cell, visible
 
 _TOKENS = re.compile(rf"`([^`]+)`|{IN_TEXT.pattern}")
 _WELCOME = (

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ctxview.model.models import table_date
-from ctxview.model.values import whole_percent
+from ctxview.model.words import whole_percent
+from ctxview.render.figures import counted, dollars, short_model
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN
-from ctxview.render.text import counted, dollars, short_model
 from ctxview.replay.compactions import Compaction
 from ctxview.replay.summary import Summary
 from ctxview.replay.totals import TARGET_HIT_RATE, Sum, Totals

@@ -9,9 +9,10 @@ from rich.text import Text
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
 from ctxview.render import money, verdict
+from ctxview.render.figures import amount
 from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
-from ctxview.render.text import amount, visible
+from ctxview.render.text import visible
 from ctxview.watch import News
 
 

@@ -10,36 +10,18 @@ from rich.padding import Padding
 from rich.text import Text
 
 from ctxview.analysis import Analysis
-from ctxview.cache.threads import MAIN
 from ctxview.diff.explanation import Diff
 from ctxview.inspection import Inspection
 from ctxview.learn.syllabus import lesson_for_diff
-from ctxview.model.models import table_id
-from ctxview.render import breakpoints, context, diff_rows, diff_sections, links, money, verdict
-from ctxview.render.palette import BAD, FAINT, GOOD
-from ctxview.render.text import cell, place, short_model, visible
-from ctxview.replay.totals import Totals
+from ctxview.render import breakpoints, context, diff_rows, diff_sections, links, verdict
+from ctxview.render.figures import place
+from ctxview.render.palette import FAINT
+from ctxview.render.text import cell
+from ctxview.render.title import title
 from ctxview.replay.uses import uses_of
 
 _LARGEST_ITEMS = 10
 _MOST_SECTIONS = 24
-
-
-def title(analysis: Analysis, index: int, totals: Totals | None, width: int, follows: bool = False) -> Text:
-    """The file's name gives way to the rest."""
-    thread = analysis.threads.names[index]
-    facts = Text.assemble(
-        (f"  request {index + 1}/{len(analysis.calls)}", "bold"),
-        "" if thread == MAIN else f" ({visible(thread)[:14]})",
-        f"  {short_model(table_id(analysis.calls[index].request.model))}",
-    )
-    if totals and totals.hit_rate is not None and (totals.with_usage or totals.requests > 2):
-        facts += Text("  hit rate ") + money.hit_rate(totals)
-    if totals and totals.misses:
-        cost = "" if totals.wasted.usd is None else f" {money.usd(totals.wasted)}"
-        facts.append(f"  {money.misses(totals)}{cost}", BAD)
-    name = Text.assemble(("● live " * follows, GOOD), (visible(analysis.recording.name), "bold"))
-    return cell(name, min(name.cell_len, max(width - facts.cell_len, 12))) + facts
 
 
 def context_page(analysis: Analysis, view: Inspection, width: int) -> Iterator[RenderableType]:

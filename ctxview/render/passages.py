@@ -16,8 +16,9 @@ from ctxview.cache.matching import Gap
 from ctxview.diff.changes import Spot
 from ctxview.diff.text_kinds import is_invisible
 from ctxview.model.values import byte_length
+from ctxview.render.figures import counted
 from ctxview.render.palette import COME, FAINT, GONE, MARK
-from ctxview.render.text import counted, visible
+from ctxview.render.text import visible
 
 _ON_THE_LINE = 60  # Characters shown on each side of a change, in a line that is longer.
 _CONTEXT = 120  # Of the line before and the line after.

@@ -10,9 +10,10 @@ from rich.text import Text
 from ctxview.planner.fixes import Change, Fix
 from ctxview.planner.plan import Figures, Option, Plan
 from ctxview.render import money
+from ctxview.render.figures import counted, dollars, short_model
 from ctxview.render.palette import FAINT, GOOD, WARN, WRITTEN
 from ctxview.render.tables import Cell, table
-from ctxview.render.text import counted, dollars, short_model, visible
+from ctxview.render.text import visible
 
 _MOST_CHANGES = 12
 _SAME_BILL = 0.02

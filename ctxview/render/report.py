@@ -13,10 +13,11 @@ from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Call
 from ctxview.model.models import table_id
 from ctxview.render import links, money, verdict
+from ctxview.render.figures import amount, counted, short_model
 from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
 from ctxview.render.tables import Cell, table
-from ctxview.render.text import amount, counted, short_model, visible
+from ctxview.render.text import visible
 from ctxview.replay.summary import Summary
 from ctxview.replay.totals import Sum, Totals
 from ctxview.replay.turns import Turn

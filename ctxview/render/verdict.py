@@ -8,15 +8,17 @@ from rich.text import Text
 
 from ctxview.analysis import Analysis
 from ctxview.cache.difference import Edit
-from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, excerpt
+from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS
 from ctxview.diff.explanation import Diff
 from ctxview.diff.harmless import Harmless
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Loss
 from ctxview.diff.notes import Note
+from ctxview.model.words import excerpt
 from ctxview.render.context import share_out
+from ctxview.render.figures import amount, counted, dollars, place
 from ctxview.render.palette import BAD, FAINT, GOOD, WARN, titled
-from ctxview.render.text import amount, counted, dollars, place, visible
+from ctxview.render.text import visible
 
 _SHORTEST_BAR = 10
 

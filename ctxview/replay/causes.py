@@ -12,7 +12,7 @@ from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import COMPACTION, Loss, doubt_about
 from ctxview.model.calls import Call
 from ctxview.model.request import messages_of
-from ctxview.model.values import duration
+from ctxview.model.words import duration
 
 if TYPE_CHECKING:
     from ctxview.diff.diagnosis import Diagnosis

@@ -81,9 +81,13 @@ def _uncached(before: Pass, now: Pass, prompt: Prompt) -> Loss | None:
     return Loss.of(Kind.NO_BREAKPOINT, "Nothing is read or written, so it seems to set no breakpoint", lost)
 
 
-def ttl_from_usage(call: Call, inherited: str | None) -> str | None:
-    """The shorter one, if it wrote with both. A call that wrote nothing has renewed its parent's entry."""
+def ttl_from_usage(call: Call, inherited: str | None) -> str:
     usage = call.usage
-    if usage is None or not (written := usage.written) or (long := usage.written_1h) is None:
+    return ttl_left(usage.written, usage.written_1h, inherited) if usage else ttl_left(0, None, inherited)
+
+
+def ttl_left(written: int, written_1h: int | None, inherited: str | None) -> str:
+    """The shorter one, if it wrote with both. A call that wrote nothing has renewed its parent's entry."""
+    if not written or written_1h is None:
         return inherited or "5m"
-    return "1h" if long == written else "5m"
+    return "1h" if written_1h == written else "5m"

@@ -8,6 +8,7 @@ from __future__ import annotations
 from ctxview.cache.cost import Bill, Rates, Split, priced_model, rates_for
 from ctxview.model.calls import Call
 from ctxview.model.models import ModelTable
+from ctxview.replay.from_usage import ttl_left
 from ctxview.replay.turns import Origin, Turn
 
 
@@ -53,7 +54,7 @@ class PlainHits:
         output = usage.output_tokens or 0
         if rates is None or tokens > self._longest or long is None or output < 0:
             return None
-        ttl = ("1h" if long == written else "5m") if written else before.ttl or "5m"
+        ttl = ttl_left(written, long, before.ttl)
         split = Split(read, long, written - long, uncached)
         bill = Bill(rates.cost(split, output), rates.without_cache(tokens, output))
         return Turn(origin, tokens, None, split, bill, ttl, call.seconds_since(earlier))

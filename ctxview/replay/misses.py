@@ -22,7 +22,7 @@ from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.kinds import Kind
 from ctxview.diff.loss import Basis, Loss, may_lose_more
 from ctxview.model.calls import Call
-from ctxview.model.values import duration
+from ctxview.model.words import duration
 from ctxview.replay.causes import (
     UNKNOWN,
     at_divergence,

@@ -26,10 +26,7 @@ _SHORTEST_MESSAGES = [{"role": "user", "content": "a"}]  # One token: a request 
 
 
 def _message(group: Group) -> Json:
-    extras = (group.options.data if group.options else {}) | (
-        {"clear_at": "next_user_message"} if group.turn_scoped else {}
-    )
-    return {"role": group.role, "content": [block.data for block in group.blocks], **extras}
+    return {"role": group.role, "content": [block.data for block in group.blocks], **group.extras}
 
 
 def _body(request: Request, betas: str, messages: list[Json] | None = None) -> Json:

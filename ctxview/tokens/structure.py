@@ -112,7 +112,7 @@ def opening_costs(prompt: Prompt) -> Iterator[tuple[str, Cost]]:
     output = request.setting("output_config").get("format") or request.setting("output_format")
     if request.tools.blocks:
         choice = request.setting("tool_choice").get("type")
-        cost = Cost(fixed=(model.preamble or _USUAL_PREAMBLE[model.tokenizer])[choice in ("any", "tool")])
+        cost = Cost(fixed=(model.preamble or _USUAL_PREAMBLE[model.tokenizer])[request.forces_tool])
         cost.parts["tools"] = 1
         cost.parts["named_tool"] = int(choice == "tool")
         cost.parts["deferred_tools"] = int(any(tool.deferred for tool in request.tools.blocks))

@@ -14,7 +14,8 @@ from textual.widgets import Input, Static, Tree
 from ctxview.context.items import Item
 from ctxview.inspection import Inspection
 from ctxview.render import context
-from ctxview.render.text import ToWidth, counted, visible
+from ctxview.render.figures import counted
+from ctxview.render.text import ToWidth, visible
 from ctxview.tui.region_tree import Branch, RegionTree
 from ctxview.tui.request_tab import RequestTab
 from ctxview.tui.text_view import TextView

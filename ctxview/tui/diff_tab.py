@@ -18,9 +18,10 @@ from ctxview.inspection import Inspection
 from ctxview.learn.syllabus import lesson_for_diff
 from ctxview.model.errors import CtxviewError
 from ctxview.render import diff_rows, diff_sections, links, verdict
+from ctxview.render.figures import place
 from ctxview.render.palette import FAINT
 from ctxview.render.passages import Section
-from ctxview.render.text import ToWidth, place, visible
+from ctxview.render.text import ToWidth, visible
 from ctxview.replay.summary import Summary
 from ctxview.tui.background import in_background
 from ctxview.tui.diff_panes import DiffPanes

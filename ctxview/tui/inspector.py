@@ -18,8 +18,9 @@ from ctxview.learn.reading import built_in
 from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
-from ctxview.render.pages import title
-from ctxview.render.text import ToWidth, counted
+from ctxview.render.figures import counted
+from ctxview.render.text import ToWidth
+from ctxview.render.title import title
 from ctxview.replay.summary import Summary
 from ctxview.tui.advice_tab import AdviceList, AdviceTab
 from ctxview.tui.background import in_background

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -12,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from ctxview.learn.sandbox import Sandbox
+from ctxview.model.paths import expanded
 from ctxview.render.text import visible
 from ctxview.tui.bench_screen import ALWAYS, EDITING, LOOKING, BenchScreen, actions_of
 from ctxview.tui.bench_view import BenchView, Sight
@@ -78,7 +77,7 @@ class SandboxScreen(BenchScreen):
 
     def action_save(self) -> None:
         def save(name: str) -> None:
-            path = Path(os.path.expanduser(name))  # noqa: PTH111  Path's own raises on an unknown user.
+            path = expanded(name)
             self.table.save(path)
             self.notify(visible(f"Saved {path.absolute()}"), markup=False)
 

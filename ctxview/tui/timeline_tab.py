@@ -18,7 +18,7 @@ from textual.widgets import Static
 
 from ctxview.analysis import Analysis
 from ctxview.inspection import Inspection
-from ctxview.render import money, timeline
+from ctxview.render import money, timeline, turn
 from ctxview.render.growth import Growth
 from ctxview.render.lanes import Lanes
 from ctxview.render.palette import FAINT
@@ -107,9 +107,9 @@ class TimelineTab(RequestTab):
         self._index = index
         self._rows.point_at(index)
         self._chart.point_at(index)
-        self._pane.border_title = timeline.heading(self._analysis, index)
+        self._pane.border_title = turn.heading(self._analysis, index)
         caveats = money.caveats(self._summary) if self._summary else ()
-        self._detail.update(Group(*timeline.detail(self._analysis, index, self._summary), *caveats))
+        self._detail.update(Group(*turn.detail(self._analysis, index, self._summary), *caveats))
         self._pane.scroll_home(animate=False)
 
     def fill(self, view: Inspection) -> None:
@@ -128,6 +128,6 @@ class TimelineTab(RequestTab):
             self._summary, turns = summary, list(replay)
             self._overview.update(ToWidth(lambda width: Group(*timeline.overview(summary, width))))
             self._chart.show(turns)
-            self._rows.scale_to(max(turn.tokens or 0 for turn in turns))
+            self._rows.scale_to(max(each.tokens or 0 for each in turns))
         self._header.update(ToWidth(lambda width: Text(" ") + self._rows.rows(width - 2).header()))
         self.point_at(self._index)

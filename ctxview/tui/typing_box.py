@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import ClassVar
 
 from rich.text import Text
@@ -11,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
+from ctxview.cache.matching import common_ending, common_start
 from ctxview.render.text import visible
 
 
@@ -41,8 +41,8 @@ class TypingBox(TextArea):
     def on_text_area_changed(self) -> None:
         old, new = self._shown, self.text
         if new != old:
-            start = len(commonprefix([old, new]))  # noqa: RUF071
-            kept = len(commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
+            start = common_start(old, new)
+            kept = common_ending(old[start:], new[start:])
             typed = new[start : len(new) - kept]
             self._true, self._shown = self._true[:start] + typed + self._true[len(old) - kept :], new
             self.post_message(self.Typed(self._true))

@@ -22,13 +22,12 @@ from ctxview.formats.reader import Shared
 from ctxview.formats.responses import response_of
 from ctxview.formats.times import parse_time
 from ctxview.model.calls import Call, Skipped, Where
-from ctxview.model.request import Group, History
+from ctxview.model.request import Group, History, up_to_last
 from ctxview.model.usage import NO_RESPONSE, Response
-from ctxview.model.values import Json, parse
+from ctxview.model.values import UUID, Json, parse
 
 INDEX = "index.jsonl"
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_SESSION = re.compile(rf'session(?:_id": ?"|_)({_UUID})')
+_SESSION = re.compile(rf'session(?:_id": ?"|_)({UUID})')
 
 
 class _Entry(msgspec.Struct):
@@ -43,7 +42,7 @@ class _Came(NamedTuple):
 
 
 def is_request_file(path: Path) -> bool:
-    return path.name.endswith(".request.json") and bool(re.match(_UUID, path.name))
+    return path.name.endswith(".request.json") and bool(re.match(UUID, path.name))
 
 
 def is_part(path: Path) -> bool:
@@ -166,9 +165,7 @@ def _mark(reply: Group | None) -> Hashable:
 
 
 def _last_exchange(call: Call) -> tuple[Hashable, Hashable] | None:
-    history = call.request.history
-    while history and history.last.role != "assistant":
-        history = history.earlier
+    history = up_to_last("assistant", call.request.history)
     return (_mark(history.last), _asked(history.earlier)) if history else None
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ctxview.formats.json_text import decoded
 from ctxview.model.blocks import content_blocks
+from ctxview.model.paths import expanded
 
 _MOST_ROWS = 400  # The first prompt is among the first few.
 _COMMAND = re.compile(r"<command-name>(.*?)</command-name>")
@@ -29,7 +30,7 @@ class Opening(NamedTuple):
 
 
 def projects_folder() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser() / "projects"
+    return expanded(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude") / "projects"
 
 
 def transcripts() -> list[Transcript]:

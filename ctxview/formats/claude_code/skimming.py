@@ -9,9 +9,10 @@ from contextlib import suppress
 import msgspec
 
 from ctxview.formats.claude_code.conversation import Outline
-from ctxview.formats.claude_code.halves import aside, middle_of
+from ctxview.formats.claude_code.halves import middle_of
 from ctxview.formats.claude_code.reader import TranscriptReader
 from ctxview.formats.documents import Document, Source
+from ctxview.formats.processes import aside
 from ctxview.formats.reader import Shared
 from ctxview.formats.unpacking import cut_lines_of
 from ctxview.model.errors import Malformed
