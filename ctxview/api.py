@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -16,6 +16,7 @@ from ctxview.copying import Copy
 from ctxview.formats import load as files
 from ctxview.lint.check import Check, check
 from ctxview.model.calls import Recording
+from ctxview.model.choices import FailOn, TokenizerName
 from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import plan_for
 from ctxview.render.check_document import check_document
@@ -25,12 +26,10 @@ from ctxview.render.pages import side_by_side
 from ctxview.render.plan_document import plan_document
 from ctxview.render.report_document import report_document
 from ctxview.render.rows import rows_of
-from ctxview.rulebook import FailOn
 from ctxview.settings import load_settings
 
 File = str | os.PathLike[str]
 Source = File | Mapping[str, Any] | Sequence[File] | Sequence[Mapping[str, Any]]
-Tokenizer = Literal["auto", "estimate", "tiktoken", "ctok", "api"]
 _DIFF_WIDTH = 100
 _MOST_DIFFS = 3
 
@@ -84,7 +83,7 @@ class Session:
         return check(self._analysis.whole(), old, min_hit_rate=min_hit_rate, fail_on=fail_on)
 
 
-def load(*sources: Source, config: File | None = None, tokenizer: Tokenizer = "auto") -> Session:
+def load(*sources: Source, config: File | None = None, tokenizer: TokenizerName = "auto") -> Session:
     """Files and folders; or requests as you pass them to `messages.create`, in the order they are sent."""
     return Session(
         Analysis(_recording(sources), load_settings(None if config is None else Path(config)), tokenizer)
@@ -97,7 +96,7 @@ def assert_cache_safe(
     min_hit_rate: float | None = None,
     fail_on: FailOn | None = None,
     config: File | None = None,
-    tokenizer: Tokenizer = "auto",
+    tokenizer: TokenizerName = "auto",
 ) -> None:
     """Raises AssertionError where `ctxview check` would fail, with the findings and the divergence."""
     __tracebackhide__ = True  # pytest then points at the caller's line.

@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from ctxview.diff.kinds import Kind
+from ctxview.model.choices import FailOn
 from ctxview.model.errors import CtxviewError, unknown
 
 Level = Literal["note", "warning", "error"]
-FailOn = Literal["note", "warning", "error", "never"]
 LEVELS: tuple[Level, ...] = ("note", "warning", "error")
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=0)]

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from ctxview.model.errors import CtxviewError
+from ctxview.model.errors import CtxviewError, reason_of
 
 SAMPLES = {
     "coding-agent": "Claude Code's layout, and an edit to CLAUDE.md",
@@ -41,4 +41,10 @@ def sample_path(name: str) -> Path:
 def paths_of(paths: tuple[str, ...], samples: tuple[str, ...]) -> list[Path]:
     if not (paths or samples):
         raise no_such_sample()
+    for path in paths:  # Before the app draws anything.
+        try:
+            if path != "-":
+                Path(path).stat()
+        except OSError as error:
+            raise CtxviewError(f"{Path(path)}: {reason_of(error)}") from error
     return [*map(Path, paths), *map(sample_path, samples)]

@@ -10,8 +10,8 @@ from ctxview.cli.given import settings_from
 from ctxview.cli.telling import print_lines, say
 from ctxview.learn.lessons import Lesson
 from ctxview.learn.progress import Progress
-from ctxview.learn.reading import SANDBOX, built_in, read_lessons
-from ctxview.learn.syllabus import COURSE
+from ctxview.learn.reading import built_in, read_lessons
+from ctxview.learn.syllabus import COURSE, SANDBOX
 from ctxview.model.errors import CtxviewError, unknown
 from ctxview.render.lesson import course_row
 from ctxview.settings import Settings

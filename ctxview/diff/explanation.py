@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxview.context.items import Item
-from ctxview.diff.case import Case
+from ctxview.diff.case import Case, Tie
 from ctxview.diff.diagnosis import Diagnosis, diagnose
 from ctxview.diff.harmless import Harmless, harmless_differences
-from ctxview.diff.kinds import NOTHING_TO_FIX, Kind, Named
+from ctxview.diff.kinds import FIXES, NOTHING_TO_FIX, Kind, Named
 from ctxview.diff.loss import Loss
 from ctxview.diff.notes import Note, notes_on
 from ctxview.diff.sides import Kept, Side
@@ -61,11 +61,26 @@ class Diff:
     def fix(self) -> str | None:
         if self._named_loss:
             return self._named_loss.fix
+        if self.remedy and (self.diagnosis is None or self.diagnosis.expected):
+            return self.remedy
         if self.diagnosis is None:
             return None
         doubted = any(note.uncertain for note in self.notes)
         is_harmless = self.case.comparison.past_breakpoints and not doubted and not self.loss
         return NOTHING_TO_FIX if is_harmless else self.diagnosis.fix
+
+    @property
+    def obstacle(self) -> Note | None:
+        """Why two chosen requests could not have shared anything, however alike they are."""
+        is_open = self.case.tie is Tie.CHOSEN and not (self.loss or self.read)
+        return next((note for note in self.notes if note.not_cached and is_open), None)
+
+    @property
+    def remedy(self) -> str | None:
+        """For the obstacle. A breakpoint on the last block helps only if that block comes again."""
+        kind = self.obstacle and self.obstacle.not_cached
+        parts = kind is Kind.NO_BREAKPOINT and self.diagnosis
+        return FIXES[Kind.UNMARKED_PREFIX if parts else kind] if kind else None
 
     @property
     def _named_loss(self) -> Loss | None:

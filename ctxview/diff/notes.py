@@ -25,6 +25,7 @@ _WEAKER_EVIDENCE = (
 class Note(NamedTuple):
     text: str
     uncertain: bool = False
+    not_cached: Kind | None = None  # Set where it says why the earlier request left nothing to read.
 
 
 def notes_on(
@@ -84,11 +85,15 @@ def _on_entries(case: Case, left: Side, right: Side, kept: Kept) -> Iterator[Not
     marks, entries, minimum = left.prompt.breakpoints, kept.entries, left.prompt.model.minimum
     shared = case.comparison.shared_slots
     if not marks:
-        yield Note(f"Nothing was cached to keep or lose: {left.name} sets no breakpoint.")
+        is_short = minimum is not None and left.sizes.total < minimum
+        short = f", and is under this model's minimum of {minimum:,} tokens" if is_short else ""
+        why = Kind.BELOW_MINIMUM if is_short else Kind.NO_BREAKPOINT
+        yield Note(f"Nothing was cached: {left.name} sets no breakpoint{short}.", not_cached=why)
     elif kept.reported is None and near_minimum(left.sizes.prefix(marks[-1].covers), minimum):
         yield Note(f"The prefix is close to the minimum of {minimum:,} tokens, and may not be cached.", True)
     elif not entries and minimum and left.sizes.prefix(marks[-1].covers) < minimum:
-        yield Note(f"Nothing was cached: {left.name} is under this model's minimum of {minimum:,} tokens.")
+        words = f"Nothing was cached: {left.name} is under this model's minimum of {minimum:,} tokens."
+        yield Note(words, not_cached=Kind.BELOW_MINIMUM)
     elif not entries:
         yield Note(f"Nothing was cached by {left.name}.")
     elif not right.prompt.breakpoints:

@@ -24,7 +24,7 @@ from ctxview.formats.load import Loader
 from ctxview.formats.reader import Shared
 from ctxview.formats.unpacking import GZIP, check_size, decoder_for
 from ctxview.model.calls import Recording, Skipped
-from ctxview.model.errors import CtxviewError, reason_of
+from ctxview.model.errors import CtxviewError
 from ctxview.model.interning import Interner
 
 _CHUNK = 1 << 20
@@ -152,12 +152,6 @@ class Follower(Loader):
     def __init__(self, paths: Sequence[Path]) -> None:
         super().__init__(paths, Interner())
         self._inputs: dict[Path, Input] = {}
-        for path in paths:
-            try:
-                if path != STDIN:
-                    path.stat()
-            except OSError as error:
-                raise CtxviewError(f"{path}: {reason_of(error)}") from error
 
     @property
     def has_ended(self) -> bool:

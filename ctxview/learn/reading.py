@@ -19,13 +19,12 @@ from ctxview.learn.outcome import Bench
 from ctxview.learn.rounds import MODEL, RoundInPlay, empty_draft
 from ctxview.learn.scene import BUILT_IN_VALUES, PLACEHOLDER, Scene
 from ctxview.learn.script import EDITS, take, words_of
-from ctxview.learn.syllabus import COURSE
+from ctxview.learn.syllabus import COURSE, SANDBOX
 from ctxview.learn.texts import text_in
 from ctxview.model.errors import CtxviewError, reason_of, unknown
 from ctxview.model.models import ModelTable
 from ctxview.model.values import Steps
 
-SANDBOX = "sandbox"
 _AS_JSON = ("request", "block")
 
 

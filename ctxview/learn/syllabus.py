@@ -26,6 +26,7 @@ _RULES = {
     "diagnose": (Rule.LOW_HIT_RATE, Rule.UNEXPLAINED_MISS),
 }
 COURSE = tuple(_RULES)
+SANDBOX = "sandbox"
 LESSON_FOR_RULE = {rule: lesson for lesson, rules in _RULES.items() for rule in rules}
 LESSON_FOR_KIND = {kind: LESSON_FOR_RULE[rule] for kind, rule in RULE_FOR.items()} | {
     Kind.COMPACTION: "compaction",
@@ -35,5 +36,6 @@ LESSON_FOR_KIND = {kind: LESSON_FOR_RULE[rule] for kind, rule in RULE_FOR.items(
 
 def lesson_for_diff(diff: Diff) -> str | None:
     """None where nothing is wrong."""
-    cause = diff.other_loss or diff.diagnosis
-    return LESSON_FOR_KIND.get(cause.kind) if cause else None
+    cause, obstacle = diff.other_loss or diff.diagnosis, diff.obstacle and diff.obstacle.not_cached
+    kinds = (cause and cause.kind, obstacle)
+    return next((LESSON_FOR_KIND[kind] for kind in kinds if kind in LESSON_FOR_KIND), None)

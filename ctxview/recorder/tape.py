@@ -30,7 +30,8 @@ class Tape:
     def __init__(self, path: Path, report: Callable[[str], None]) -> None:
         self.path, self.calls = path, 0
         self._report = report
-        self._file = os.fdopen(create_private(path), "ab", buffering=0)
+        self._descriptor = create_private(path)  # A client's tape is never closed: calls may come at exit.
+        self._file = os.fdopen(self._descriptor, "ab", buffering=0, closefd=False)
         self._lock = Lock()
         self._open: set[Take] = set()
         self._is_torn = False
@@ -50,7 +51,9 @@ class Tape:
     def close(self) -> None:
         self.flush()
         with self._lock:
-            self._file.close()
+            if not self._file.closed:
+                self._file.close()
+                os.close(self._descriptor)
 
     def finish(self, take: Take) -> None:
         with self._lock:

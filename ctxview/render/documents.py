@@ -124,7 +124,7 @@ def diff_document(analysis: Analysis, diff: Diff) -> Json:
         "cost_usd": rounded(diff.cost_usd),
         "fix": diff.fix,
         "lesson": lesson_for_diff(diff),
-        "notes": [note._asdict() for note in diff.notes],
+        "notes": [{"text": note.text, "uncertain": note.uncertain} for note in diff.notes],
         "differences": differences[:_MOST_DIFFERENCES],
         "more_differences": len(differences) > _MOST_DIFFERENCES,
         "harmless": [each._asdict() for each in diff.harmless],

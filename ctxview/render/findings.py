@@ -51,7 +51,8 @@ def whereabouts(finding: Finding) -> str:
 def sentence(finding: Finding) -> str:
     """All of it on one line."""
     parts = (f"In {whereabouts(finding)}:", finding.message, stake(finding), f"Fix: {finding.fix}")
-    return visible(" ".join(filter(None, parts)))
+    (lesson,) = links.command(LESSON_FOR_RULE[finding.rule])
+    return visible(" ".join(filter(None, (*parts, lesson.plain))))
 
 
 def body(finding: Finding) -> Iterator[Text]:

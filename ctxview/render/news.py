@@ -8,7 +8,8 @@ from rich.text import Text
 
 from ctxview.analysis import Analysis
 from ctxview.diff.loss import Loss
-from ctxview.render import money, verdict
+from ctxview.learn.syllabus import LESSON_FOR_KIND
+from ctxview.render import links, money, verdict
 from ctxview.render.figures import amount
 from ctxview.render.names import Names
 from ctxview.render.palette import BAD, FAINT, WARN
@@ -31,6 +32,7 @@ def news_lines(news: News) -> Iterator[Text]:
             yield Text.assemble(
                 (alarm(index, miss), f"bold {BAD}"), ". ", verdict.headline(miss), f" {miss.fix}"
             )
+            yield from links.command(LESSON_FOR_KIND.get(miss.kind))
 
 
 def _call(analysis: Analysis, index: int, names: Names) -> Text:

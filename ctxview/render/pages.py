@@ -46,7 +46,7 @@ def context_page(analysis: Analysis, view: Inspection, width: int) -> Iterator[R
 def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
     yield from verdict.answer(diff)
     yield from verdict.bar(diff, width)
-    yield from verdict.notes(diff.notes)
+    yield from verdict.remarks(diff)
     yield from links.command(lesson_for_diff(diff))
     yield from side_by_side(diff, width, colour)
     if diff.harmless:

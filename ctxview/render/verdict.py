@@ -9,6 +9,7 @@ from rich.text import Text
 from ctxview.analysis import Analysis
 from ctxview.cache.difference import Edit
 from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS
+from ctxview.diff.case import Tie
 from ctxview.diff.explanation import Diff
 from ctxview.diff.harmless import Harmless
 from ctxview.diff.kinds import Kind
@@ -21,6 +22,10 @@ from ctxview.render.palette import BAD, FAINT, GOOD, WARN, titled
 from ctxview.render.text import visible
 
 _SHORTEST_BAR = 10
+_ELSEWHERE = (
+    "If the API reads less, look outside these two: a pause past the TTL, calls sent at once, "
+    "another workspace, or a gateway. `ctxview record` takes the times and usage that tell."
+)
 
 
 def brief(analysis: Analysis, index: int) -> Text:
@@ -55,14 +60,16 @@ def answer(diff: Diff) -> Iterator[Text]:
     comparison, other = diff.case.comparison, diff.other_loss
     if other:
         yield headline(other)
+    if diff.obstacle:
+        yield Text(visible(diff.obstacle.text), f"bold {BAD}")
     if comparison.relation == "unknown":
         yield Text("These two cannot be compared: one is not recorded in full.", f"bold {WARN}")
     elif comparison.divergence and diff.diagnosis:
         if not other or other.kind is not diff.diagnosis.kind:
             yield _what_and_where(diff, diff.diagnosis.summary, comparison.divergence.edit)
     else:
-        yield _no_divergence(diff, "" if other else f"bold {GOOD}")
-    fixes = dict.fromkeys([other and other.fix, diff.fix])
+        yield _no_divergence(diff, "" if other or diff.obstacle else f"bold {GOOD}")
+    fixes = dict.fromkeys([other and other.fix, diff.remedy, diff.fix])
     if line := Text(" ").join(filter(None, [_tokens(diff), *(Text(fix or "") for fix in fixes)])):
         yield line
 
@@ -104,7 +111,7 @@ def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
 
 def _tokens(diff: Diff) -> Text:
     kept, read = diff.kept, diff.read
-    if read is None:
+    if read is None or diff.obstacle:
         return Text()
     is_reported = kept is None or kept.reported is not None
     line = Text(f"{amount(read, exact=is_reported or not read)} tokens kept")
@@ -143,8 +150,15 @@ def bar(diff: Diff, width: int) -> Iterator[Text]:
 
 
 def notes(listed: Iterable[Note]) -> Iterator[Text]:
-    for text, uncertain in listed:
+    for text, uncertain, _ in listed:
         yield Text(f"? {visible(text)}", WARN) if uncertain else Text(visible(text), FAINT)
+
+
+def remarks(diff: Diff) -> Iterator[Text]:
+    """The notes that `answer` has not told. Someone who brings two sound dumps still has a miss to find."""
+    yield from notes(note for note in diff.notes if note is not diff.obstacle)
+    if diff.case.tie is Tie.CHOSEN and diff.read and not (diff.loss or diff.right.call.usage):
+        yield Text(_ELSEWHERE, FAINT)
 
 
 def harmless(difference: Harmless) -> Text:

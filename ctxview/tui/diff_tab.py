@@ -94,7 +94,7 @@ class DiffTab(RequestTab):
                 lambda width: Group(
                     *links.with_link(verdict.answer(diff), lesson),
                     *verdict.bar(diff, width),
-                    *verdict.notes(diff.notes),
+                    *verdict.remarks(diff),
                 )
             )
         )
