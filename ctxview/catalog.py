@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ctxview.formats.claude_code.sessions import Transcript, opening_of, projects_folder, transcripts
 from ctxview.model.errors import CtxviewError
+
+if TYPE_CHECKING:
+    from ctxview.replay.totals import Totals
 
 MOST_SESSIONS = 50
 
@@ -19,11 +24,12 @@ class Session:
     file: Transcript
     prompt: str | None = None
     requests: int | None = None
-    hit_rate: float | None = None
+    totals: Totals | None = None
 
 
 class Catalog:
-    def __init__(self) -> None:
+    def __init__(self, config: Path | None = None) -> None:
+        self._config = config
         found = transcripts()
         self.folder, self.older = projects_folder(), len(found[MOST_SESSIONS:])
         self.sessions = [Session(each) for each in found[:MOST_SESSIONS]]
@@ -32,20 +38,20 @@ class Catalog:
             self.projects.setdefault(session.file.path.parent, []).append(session)
         self.ran_in: dict[Path, str] = {}  # A project's folder is named after this, but not reversibly.
 
-    def fill(self) -> Iterator[None]:
+    def fill(self) -> Iterator[bool]:
         """Pauses after each step: every prompt first, as those are quick, then the figures, latest first."""
         for session in self.sessions:
             folder, session.prompt = opening_of(session.file.path)
             if folder:
                 self.ran_in.setdefault(session.file.path.parent, folder)
-        yield
+        yield True
         from ctxview.formats.load import load  # The picker is drawn before these are needed.
-        from ctxview.replay.totals import reported_hit_rate
+        from ctxview.replayed import Replayed
+        from ctxview.settings import load_settings
 
+        settings = load_settings(self._config)
         for session in self.sessions:
-            try:
-                calls = load([session.file.path]).calls
-            except CtxviewError:
-                calls = []
-            session.hit_rate, session.requests = reported_hit_rate(calls), len(calls)
-            yield
+            with suppress(CtxviewError):
+                session.totals = Replayed(load([session.file.path]), settings, "estimate").summary.totals
+            session.requests = session.totals.requests if session.totals else 0
+            yield True

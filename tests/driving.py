@@ -5,9 +5,9 @@ import functools
 import html
 import re
 
+import pytest
 from builders import SAMPLES, analyse_files
 
-from ctxview.tui.advice_tab import AdviceTab
 from ctxview.tui.app import CtxviewApp
 from ctxview.tui.inspector import Inspector
 
@@ -30,7 +30,7 @@ async def screen(pilot, *keys):
     """The screen's text after the keys, a line for each row."""
     for key in (*keys, None):
         await pilot.pause()
-        while pilot.app.workers or any(tab.is_working for tab in pilot.app.screen.query(AdviceTab)):
+        while pilot.app.workers:
             await pilot.pause(0.01)
         await pilot.pause()
         if key:
@@ -39,3 +39,12 @@ async def screen(pilot, *keys):
     for row, words in re.findall(r'<text [^>]*-line-(\d+)\)">([^<]*)</text>', pilot.app.export_screenshot()):
         rows[row] = rows.get(row, "") + html.unescape(words).replace("\xa0", " ").rstrip("\n")
     return "\n".join(rows.values())
+
+
+async def until(pilot, words):
+    """Unlike `screen`, it does not wait for the work to end."""
+    for _ in range(1000):
+        if words in (shown := pilot.app.export_screenshot().replace("&#160;", " ")):
+            return shown
+        await pilot.pause(0.02)
+    pytest.fail(f"{words} was never shown")

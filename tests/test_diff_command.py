@@ -2,7 +2,7 @@ import json
 import unicodedata
 
 import pytest
-from builders import LONG, SAMPLES, mark, request, talk, tool, user, write
+from builders import LONG, SAMPLES, chat, mark, request, talk, tool, user, write
 from rich.cells import cell_len
 
 
@@ -138,3 +138,26 @@ def test_recorded_text_stays_text(run, flags):
     status, out, _ = run("diff", write(first, name="\x1b[2J.json"), write(second), *flags)
     assert (status, "[/bold]" in out) == (1, True)
     assert not set(out) & set("\x1b\x07\x9b\u202e")
+
+
+@pytest.mark.parametrize(
+    ("system", "marked", "reason", "fix", "lesson"),
+    [
+        (LONG, False, "sets no breakpoint.", "Put a breakpoint on the last block", "resend"),
+        ("Be brief.", True, "is under this model's minimum", "Put more stable text", "breakpoints"),
+        ("Be brief.", False, "sets no breakpoint, and is under", "Put more stable text", "breakpoints"),
+    ],
+    ids=["unmarked", "short", "both"],
+)
+def test_two_dumps_that_cache_nothing_are_told_so_first(run, system, marked, reason, fix, lesson):
+    files = [write(request(*chat(n, marked), system=system), name=f"{n}.json") for n in (1, 2)]
+    status, out, _ = run("diff", *files)
+    assert status == 0 and out.startswith(f"Nothing was cached: 1.json {reason}") and "none lost" not in out
+    answer = json.loads(run("diff", *files, "--json")[1])
+    assert answer["fix"].startswith(fix) and answer["fix"] in out and answer["lesson"] == lesson
+
+
+def test_two_sound_dumps_say_where_else_to_look(run):
+    files = [write(request(*chat(n), system=LONG), name=f"{n}.json") for n in (1, 2)]
+    assert "a pause past the TTL" in run("diff", *files)[1]
+    assert "a pause past the TTL" not in run("diff", "--sample", "timestamp")[1]

@@ -186,7 +186,8 @@ def test_a_pipe_is_told_line_by_line_as_it_comes():
         assert process.stdout.readline().split()[:3] == ["1", "09:00:10", "main"]
         process.stdin.write(line(call(2, "Changed.")))
         assert process.stdout.readline().split()[0] == "2"
-        assert process.stdout.readline().startswith("Miss at request 2: system changed, ~")
+        told = process.stdout.readline()
+        assert told.startswith("Miss at request 2: system changed, ~") and told.endswith("learn messages\n")
     assert process.returncode == 0
 
 

@@ -8,7 +8,7 @@ from threading import Event
 
 import pytest
 from builders import LONG, at, chat, request, write
-from driving import screen, synchronous
+from driving import screen, synchronous, until
 
 from ctxview.analysis import Analysis
 from ctxview.formats import load
@@ -45,15 +45,6 @@ def app_on(path, request=None, follow=False):
     meter, analyse = Meter(), partial(Analysis, tokenizer="estimate")
     main = partial(opening.main_screen, [Path(path)], analyse, meter, follow, request)
     return CtxviewApp(partial(Loading, str(path), meter, main))
-
-
-async def until(pilot, words):
-    """Unlike `screen`, it does not wait for the work to end."""
-    for _ in range(1000):
-        if words in (shown := pilot.app.export_screenshot().replace("&#160;", " ")):
-            return shown
-        await pilot.pause(0.02)
-    pytest.fail(f"{words} was never shown")
 
 
 @synchronous

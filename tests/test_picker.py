@@ -1,15 +1,18 @@
 import os
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
-from builders import SAMPLES, result, text, write
-from driving import screen, synchronous
+from builders import SAMPLES, result, text, usage, write
+from driving import screen, synchronous, until
 from test_transcripts import asks, says
 
 from ctxview import catalog, sample_names
 from ctxview.catalog import Catalog
-from ctxview.tui.picker import Choice, Picker
+from ctxview.cli.opening import _loading
+from ctxview.tui.app import CtxviewApp
+from ctxview.tui.picker import Picker
 
 
 def session(name, project, prompt, hours, answered=True, before=()):
@@ -28,62 +31,94 @@ def three():
     ]
 
 
-async def filled(pilot, *keys):
-    await screen(pilot)
-    pilot.app.filling.join()
-    return await screen(pilot, *keys)
+def listed(size=(80, 24), config=None):
+    options = {"config": config, "tokenizer": "estimate"}
+    picker = partial(Picker, Catalog(), lambda path, follow: _loading([path], follow, None, options))
+    return CtxviewApp(picker).run_test(size=size, notifications=True)
 
 
 @synchronous
 async def test_sessions_are_listed_by_project_latest_first_and_then_the_samples():
     first, *_ = three()
     session("agent-1", "shop", "A subagent's task", 0)
-    async with Picker(Catalog()).run_test() as pilot:
-        rows = [" ".join(row.split()) for row in (await filled(pilot)).splitlines()]
-    assert rows[2:4] == ["/code/shop", f"1h ago Fix the cart {first.stat().st_size} bytes 2 99%"]
+    async with listed((100, 24)) as pilot:
+        rows = [" ".join(row.split()) for row in (await screen(pilot)).splitlines()]
+    assert rows[2:4] == ["/code/shop", f"1h ago Fix the cart {first.stat().st_size} bytes 2 99% $0.0056"]
     assert rows[4].startswith("2d ago Add a test") and rows[4].endswith("0 -")
     assert rows[5] == "/code/blog" and rows[8] == "Samples" and rows[9].startswith("coding-agent")
 
 
 @synchronous
 async def test_the_list_can_be_used_before_any_transcript_is_read(monkeypatch):
-    _, second, _ = three()
+    three()
     gate = threading.Event()
     monkeypatch.setattr(catalog, "opening_of", lambda path: gate.wait() and ("", ""))
-    async with Picker(Catalog()).run_test() as pilot:
-        found = await screen(pilot)
+    async with listed() as pilot:
+        found = await until(pilot, "-code-shop")
         await pilot.press("down", "down", "enter")
+        await until(pilot, "b.jsonl")
     gate.set()
-    assert "-code-shop" in found and "1h ago" in found and "%" not in found
-    assert pilot.app.return_value == Choice(second, follow=False)
+    assert "1h ago" in found and "99%" not in found
 
 
 @synchronous
 async def test_a_session_with_no_request_can_only_be_followed():
-    *_, unanswered = three()
-    async with Picker(Catalog()).run_test(notifications=True) as pilot:
-        assert "has made no request" in await filled(pilot, "down", "enter")
+    three()
+    async with listed() as pilot:
+        assert "has made no request" in await screen(pilot, "down", "enter")
         await pilot.press("f")
-    assert pilot.app.return_value == Choice(unanswered, follow=True)
+        await until(pilot, "Waiting for the first call")
+        session("c", "shop", "Add a test", 0)
+        assert "c.jsonl" in await until(pilot, "live")
 
 
 @synchronous
-async def test_a_sample_is_chosen_by_key_or_by_mouse():
+async def test_a_sample_is_chosen_by_key_or_by_mouse_and_escape_leads_back():
     three()
-    async with Picker(Catalog()).run_test() as pilot:
-        await filled(pilot, "s")
-        await pilot.press("enter")
-    assert pilot.app.return_value.path.name == "coding-agent.jsonl"
-    async with Picker(Catalog()).run_test() as pilot:
-        await filled(pilot)
+    async with listed() as pilot:
+        assert "coding-agent.jsonl" in await screen(pilot, "s", "enter")
+        assert "Choose a session" in await screen(pilot, "escape", "home")
         await pilot.click(offset=(5, 10))
-    assert pilot.app.return_value.path.name == "long-afternoon.jsonl"
+        assert "long-afternoon" in (shown := await screen(pilot)) and "Esc back" in shown
+        assert "Choose a session" in await screen(pilot, "escape", "escape")
+        assert "Lesson" not in await screen(pilot) and "by breaking it" in await screen(pilot, "l")
+        assert "Choose a session" in await screen(pilot, "escape")
+
+
+@synchronous
+async def test_a_session_that_cannot_be_opened_leads_back_to_the_list():
+    first, *_ = three()
+    async with listed() as pilot:
+        await screen(pilot)
+        first.unlink()
+        shown = await screen(pilot, "enter")
+    assert "Choose a session" in shown and "directory" in shown and pilot.app.failure is None
+
+
+def test_the_list_has_what_each_session_cost_and_wasted_at_the_users_prices(run):
+    def answer(uuid, parent, model):
+        row = says(uuid, parent, f"m{uuid}", text("Done"), output=0, model=model)
+        row["message"]["usage"] = usage(written=100_000, uncached=0)
+        return row
+
+    rows = [
+        asks("1", None, "Go"),
+        answer("2", "1", "claude-sonnet-4-5"),
+        asks("3", "2", "On"),
+        answer("4", "3", "own"),
+    ]
+    write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/p/s.jsonl"))
+    Path("ctxview.yaml").write_text(
+        "models: {own: {prices: {input: 8, write_5m: 10, write_1h: 16, read: 1, output: 1}}}"
+    )
+    row = next(line for line in run()[1].splitlines() if " Go " in line)
+    assert row.split()[-4:] == ["2", "0%", "$1.38", "$0.90"]
 
 
 @synchronous
 async def test_with_no_session_it_says_how_to_record():
-    async with Picker(Catalog()).run_test() as pilot:
-        found = await filled(pilot)
+    async with listed() as pilot:
+        found = await screen(pilot)
     assert "No Claude Code session is in ~/.claude/projects" in found and "ctxview record" in found
 
 
@@ -126,7 +161,7 @@ def test_every_sample_is_listed():
 async def test_markup_and_escapes_are_text(run):
     nasty = "[red]\x1b[2J"
     session("a", nasty, f"[/b]{nasty}", 1)
-    async with Picker(Catalog()).run_test() as pilot:
-        found = await filled(pilot)
+    async with listed() as pilot:
+        found = await screen(pilot)
     for listing in (found, run()[1]):
         assert "/code/[red]␛[2J" in listing and "[/b][red]␛[2J" in listing and "\x1b" not in listing

@@ -53,14 +53,14 @@ def cli() -> None:
 @recording_options
 @request_options
 @click.option("-f", "--follow", is_flag=True, help="Keep reading as the file grows, and flag each miss.")
-def open_app(**options: Any) -> None:
+def open_app(**options: Any) -> int:
     """Open the app (the default). In a pipe, print the report.
 
     With no PATH, choose from recent Claude Code sessions and the samples.
     """
     from ctxview.cli import opening
 
-    opening.open_app(**options)
+    return opening.open_app(**options)
 
 
 @cli.command()
@@ -231,7 +231,7 @@ def redact(output: str | None, **options: Any) -> None:
 @cli.command()
 @config_option
 @click.argument("names", metavar="[LESSON | sandbox | FILE...]", nargs=-1, shell_complete=lessons)
-def learn(names: tuple[str, ...], config: str | None) -> None:
+def learn(names: tuple[str, ...], config: str | None) -> int:
     """Learn the cache by breaking it: twelve lessons and a sandbox.
 
     \b
@@ -244,4 +244,4 @@ def learn(names: tuple[str, ...], config: str | None) -> None:
     """
     from ctxview.cli import learning
 
-    learning.learn(names, config)
+    return learning.learn(names, config)

@@ -14,10 +14,9 @@ from ctxview.learn.reading import built_in, read_lessons
 from ctxview.learn.syllabus import COURSE, SANDBOX
 from ctxview.model.errors import CtxviewError, unknown
 from ctxview.render.lesson import course_row
-from ctxview.settings import Settings
 
 
-def learn(names: tuple[str, ...], config: str | None) -> None:
+def learn(names: tuple[str, ...], config: str | None) -> int:
     known = {str(number): id for number, id in enumerate(COURSE, 1)} | {id: id for id in (*COURSE, SANDBOX)}
     chosen, files = [known[name] for name in names if name in known], [n for n in names if n not in known]
     if chosen[1:]:
@@ -27,22 +26,23 @@ def learn(names: tuple[str, ...], config: str | None) -> None:
             raise unknown("lesson or file", name, [*COURSE, SANDBOX])
     own = read_lessons([Path(name) for name in files])
     if sys.stdout.isatty() and sys.stdin.isatty():
-        _run(own, next(iter(chosen), None), settings_from(config))
-    else:
-        progress = Progress()
-        if progress.problem:
-            say(progress.problem)
-        rows = [course_row(lesson, progress) for lesson in (*own, *map(built_in, COURSE))]
-        for row in rows:
-            row.rstrip()
-        print_lines(rows)
+        settings_from(config)  # So that a mistake in them is told at once.
+        return _run(own, next(iter(chosen), None), Path(config) if config else None)
+    progress = Progress()
+    if progress.problem:
+        say(progress.problem)
+    rows = [course_row(lesson, progress) for lesson in (*own, *map(built_in, COURSE))]
+    for row in rows:
+        row.rstrip()
+    print_lines(rows)
+    return 0
 
 
-def _run(own: list[Lesson], chosen: str | None, settings: Settings) -> None:
+def _run(own: list[Lesson], chosen: str | None, config: Path | None) -> int:
     from ctxview.tui.app import CtxviewApp
     from ctxview.tui.course import CourseScreen
     from ctxview.tui.going import ToLessons, ToSandbox
 
     lessons = [built_in(id) for id in COURSE[COURSE.index(chosen) :]] if chosen in COURSE else own
     first = ToSandbox() if chosen == SANDBOX else ToLessons(lessons) if chosen or len(own) == 1 else None
-    CtxviewApp(partial(CourseScreen, own, first), settings).run_or_raise()
+    return CtxviewApp(partial(CourseScreen, own, first), config).run_or_raise()

@@ -6,44 +6,44 @@ Only what the first paint needs is imported before it.
 from __future__ import annotations
 
 import sys
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ctxview.model.meter import Meter
 from ctxview.sample_names import paths_of
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
 
 _SWITCH_SECONDS = 0.001  # So that the screen keeps up while a thread reads or replays.
 
 
 def open_app(
     paths: tuple[str, ...], samples: tuple[str, ...], follow: bool, request: int | None, **options: Any
-) -> None:
+) -> int:
     if not (sys.stdout.isatty() and sys.stdin.isatty()):
         from ctxview.cli.piped import print_instead
 
         print_instead(paths, samples, follow, request, **options)
-    elif paths or samples:
-        _run(paths_of(paths, samples), follow, request, options)
-    else:
-        _pick(follow, request, options)
+        return 0
+    files = paths_of(paths, samples) if paths or samples else []
+    config = Path(options["config"]) if options["config"] else None
 
-
-def _pick(follow: bool, request: int | None, options: dict[str, Any]) -> None:
-    from ctxview.catalog import Catalog
-    from ctxview.tui.picker import Picker
-
-    choice = Picker(Catalog()).run()
-    if choice and choice.path:
-        _run([choice.path], follow or choice.follow, request, options)
-    elif choice:
-        from ctxview.cli.learning import learn
-
-        learn((), options["config"])
-
-
-def _run(files: list[Path], follow: bool, request: int | None, options: dict[str, Any]) -> None:
     from ctxview.tui.app import CtxviewApp
+
+    def first() -> Screen[None]:
+        if files:
+            return _loading(files, follow, request, options)
+        from ctxview.catalog import Catalog
+        from ctxview.tui.picker import Picker
+
+        return Picker(Catalog(config), lambda path, live: _loading([path], follow or live, request, options))
+
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    return CtxviewApp(first, config).run_or_raise()
+
+
+def _loading(files: list[Path], follow: bool, request: int | None, options: dict[str, Any]) -> Screen[None]:
     from ctxview.tui.loading import Loading
 
     def load() -> Any:
@@ -53,7 +53,4 @@ def _run(files: list[Path], follow: bool, request: int | None, options: dict[str
         return main_screen(files, analyser(**options), meter, follow, request)
 
     meter = Meter()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    CtxviewApp(
-        partial(Loading, ", ".join(file.name or str(file) for file in files), meter, load)
-    ).run_or_raise()
+    return Loading(", ".join(file.name or str(file) for file in files), meter, load)

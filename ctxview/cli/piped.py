@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -31,7 +32,7 @@ def print_instead(
         analysis.index_of(request)
         print_report(analysis, as_json=False)
     else:
-        _print_catalog()
+        _print_catalog(Catalog(Path(options["config"]) if options["config"] else None))
 
 
 def _print_news(watch: Watch) -> None:
@@ -46,8 +47,8 @@ def _print_news(watch: Watch) -> None:
         warn_of(news.skipped)
 
 
-def _print_catalog() -> None:
-    catalog, console = Catalog(), Console()
+def _print_catalog(catalog: Catalog) -> None:
+    console = Console()
     deque(catalog.fill(), maxlen=0)
     for line in catalog_page(catalog, _LIST_WIDTH):
         line.rstrip()

@@ -33,6 +33,10 @@ class Spot(NamedTuple):
     path: str | None
     offset: int | None = None
 
+    @classmethod
+    def of(cls, finding: Finding) -> Spot:
+        return cls(finding.view, finding.call, finding.path, finding.offset)
+
 
 class Entry(NamedTuple):
     name: str
@@ -57,9 +61,8 @@ def _of_finding(finding: Finding) -> Entry:
         Text(f"In {findings.whereabouts(finding)}", FAINT),
         *links.with_link(findings.body(finding), lesson),
     ]
-    spot = Spot(finding.view, finding.call, finding.path, finding.offset)
     rank = finding.cost_usd or 0, 0, LEVELS.index(finding.level), tokens
-    return Entry(finding.rule.id, row, detail, spot, rank, lesson)
+    return Entry(finding.rule.id, row, detail, Spot.of(finding), rank, lesson)
 
 
 def _of_option(plan: Plan, option: Option) -> Entry:

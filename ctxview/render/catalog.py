@@ -13,11 +13,12 @@ from rich.text import Text
 from ctxview.catalog import Catalog, Session
 from ctxview.model.words import duration
 from ctxview.render.figures import counted
-from ctxview.render.palette import FAINT
+from ctxview.render.palette import BAD, FAINT
 from ctxview.render.text import cell, visible
 from ctxview.sample_names import SAMPLES, sample_path
 
-_AGE, _FIGURES, _SAMPLE_NAME = 9, 30, 21
+_AGE, _FIGURE, _SAMPLE_NAME = 9, 9, 21
+_ROOM_FOR_SIZE = 90
 
 
 class Row(NamedTuple):
@@ -26,8 +27,10 @@ class Row(NamedTuple):
 
 
 def header(width: int) -> Text:
-    figures = _figures("size", "requests", Text("hit rate"))
-    return Text.assemble(cell("  when", _AGE + 2), cell("first prompt", width - _AGE - 2 - _FIGURES), figures)
+    figures = _figures(["size", "requests", "hit rate", "cost", "wasted"], width)
+    return Text.assemble(
+        cell("  when", _AGE + 2), cell("first prompt", width - _AGE - 2 - len(figures)), figures
+    )
 
 
 def rows(catalog: Catalog, width: int) -> Iterator[Row]:
@@ -67,24 +70,29 @@ def _tail(path: str, width: int) -> str:
 def _session(session: Session, width: int) -> Text:
     idle = time.time() - session.file.modified
     age = "now" if idle < 60 else f"{duration(idle).split()[0]} ago"
-    room, rate = width - _AGE - 2 - _FIGURES, session.hit_rate
+    figures = _figures([decimal(session.file.size), *_outcome(session)], width)
+    room = width - _AGE - 2 - len(figures)
     prompt = (
         cell(session.prompt, room)
         if session.prompt
         else cell("…" if session.prompt is None else "(no prompt)", room, FAINT)
     )
-    if rate is None:
-        shown = Text("…" if session.requests is None else "-", FAINT)
-    else:
-        from ctxview.render.money import percent  # It brings in the replay, which the first paint can spare.
-
-        shown = percent(rate, exact=True)
-    requests = "" if session.requests is None else f"{session.requests:,}"
-    return Text.assemble(
-        cell(f"  {age}", _AGE + 2, FAINT), prompt, _figures(decimal(session.file.size), requests, shown)
-    )
+    return Text.assemble(cell(f"  {age}", _AGE + 2, FAINT), prompt, figures)
 
 
-def _figures(size: str, requests: str, rate: Text) -> Text:
-    rate.align("right", 10)
-    return Text(f"{size:>10}{requests:>10}") + rate
+def _outcome(session: Session) -> list[str | Text]:
+    totals = session.totals
+    if totals is None:
+        return ["", Text("…", FAINT), "", ""] if session.requests is None else ["0", Text("-", FAINT), "", ""]
+    from ctxview.render import money  # It brings in the replay, which the first paint can spare.
+
+    wasted = Text(money.usd(totals.wasted), BAD) if totals.misses else ""
+    return [f"{totals.requests:,}", money.hit_rate(totals), money.usd(totals.cost), wasted]
+
+
+def _figures(figures: list[str | Text], width: int) -> Text:
+    """The first is the size, which gives way."""
+    cells = [Text.assemble(each) for each in figures[width < _ROOM_FOR_SIZE :]]
+    for each in cells:
+        each.align("right", _FIGURE)
+    return Text().join(cells)

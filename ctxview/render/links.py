@@ -1,4 +1,4 @@
-"""How a miss or a finding points to the lesson that explains it."""
+"""Words that lead somewhere: to the lesson for a miss or a finding, or to what a key does."""
 
 from __future__ import annotations
 
@@ -20,9 +20,14 @@ def with_link(lines: Iterable[Text], lesson: str | None) -> list[Text]:
     *others, last = lines
     if lesson is None:
         return [*others, last]
-    link = Text(f"Lesson\xa0{COURSE.index(lesson) + 1}\xa0(l)", KEY)
-    link.stylize(Style(meta={"@click": f"screen.learn({lesson!r})"}))
+    link = to_action(f"Lesson {COURSE.index(lesson) + 1}", "l", f"screen.learn({lesson!r})")
     return [*others, Text.assemble(last, " ", link)]
+
+
+def to_action(words: str, key: str, action: str) -> Text:
+    link = Text(f"{words} ({key})".replace(" ", "\xa0"), KEY)
+    link.stylize(Style(meta={"@click": action}))
+    return link
 
 
 def pressable(key: str, does: str = "") -> Text:

@@ -29,10 +29,8 @@ def news_lines(news: News) -> Iterator[Text]:
         if index in fresh:
             yield _call(news.analysis, index, names)
         if index in missed and (miss := news.analysis.replay.turn(index).waste):
-            yield Text.assemble(
-                (alarm(index, miss), f"bold {BAD}"), ". ", verdict.headline(miss), f" {miss.fix}"
-            )
-            yield from links.command(LESSON_FOR_KIND.get(miss.kind))
+            told = Text.assemble((alarm(index, miss), f"bold {BAD}"), ". ", verdict.headline(miss))
+            yield Text(" ").join([told, Text(miss.fix), *links.command(LESSON_FOR_KIND.get(miss.kind))])
 
 
 def _call(analysis: Analysis, index: int, names: Names) -> Text:

@@ -111,12 +111,6 @@ def add_up(played: list[Played]) -> Totals:
     )
 
 
-def reported_hit_rate(calls: Iterable[Call]) -> float | None:
-    """The same as that of their totals, without a replay."""
-    split = _sum_of([Split.reported(call.usage, 0) for call in calls if call.usage])
-    return split and split.hit_rate
-
-
 def together(parts: list[Totals]) -> Totals:
     if len(parts) == 1:
         return parts[0]

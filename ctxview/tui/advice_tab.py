@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from threading import Thread
+from functools import partial
 from typing import ClassVar
 
 from rich.console import Group
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.events import Click
 from textual.message import Message
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from ctxview.analysis import Analysis
 from ctxview.inspection import Inspection
@@ -23,8 +24,11 @@ from ctxview.model.errors import CtxviewError
 from ctxview.planner.plan import Plan, plan_for
 from ctxview.render import advice
 from ctxview.render.palette import FAINT
+from ctxview.tui.background import in_background
 from ctxview.tui.going import Failed
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.page import Selected
+from ctxview.tui.request_tab import RequestTab, as_text
+from ctxview.tui.selecting import Prose
 
 
 class AdviceList(OptionList):
@@ -51,22 +55,17 @@ class AdviceTab(RequestTab):
     class Chosen(Message):
         spot: advice.Spot
 
-    @dataclass
-    class Advised(Message):
-        check: Check
-        plan: Plan | None  # None while it is still being made.
-
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:
         super().__init__(title, id=id)
         self._analysis = analysis
         self._begun: Analysis | None = None
         self._entries: list[advice.Entry] = []
-        self.is_working = False
+        self._is_working = False
 
     def compose(self) -> ComposeResult:
-        self._outlook = Static(Text("Checking…", FAINT), id="outlook")
+        self._outlook = Prose(Text("Checking…", FAINT), id="outlook")
         self._list = AdviceList(classes="first-focus", compact=True)
-        self._detail = Static()
+        self._detail = Prose()
         self._pane = VerticalScroll(self._detail, id="reasons")
         yield from (self._outlook, self._list, self._pane)
 
@@ -78,27 +77,30 @@ class AdviceTab(RequestTab):
         self._begin()
 
     def _begin(self) -> None:
-        if self.display and not self.is_working and self._begun is not self._analysis:
-            self._begun, self.is_working = self._analysis, True
-            # Unlike a worker, it is not waited for at exit.
-            Thread(target=self._advise, args=[self._analysis], daemon=True).start()
+        if self.display and not self._is_working and self._begun is not self._analysis:
+            self._begun, self._is_working = self._analysis, True
+            self._advise(self._analysis)
 
     def on_show(self) -> None:
         self._begin()
 
-    def _advise(self, analysis: Analysis) -> None:
+    @work
+    async def _advise(self, analysis: Analysis) -> None:
         try:
-            checked = check(analysis)
+            checked = await in_background(partial(check, analysis))
             if not self._entries:  # While following, the list that is there stays until the next is whole.
-                self.post_message(self.Advised(checked, None))
-            self.post_message(self.Advised(checked, plan_for(analysis)))
+                self._list_entries(checked, None)
+            self._list_entries(checked, await in_background(partial(plan_for, analysis)))
         except CtxviewError as error:
             self.post_message(Failed(error))
+            return
+        self._is_working = False
+        self._begin()
 
-    def on_advice_tab_advised(self, event: Advised) -> None:
+    def _list_entries(self, checked: Check, plan: Plan | None) -> None:
         chosen = self._entries[self._list.highlighted] if self._list.highlighted else None
-        self._entries = advice.entries(event.check, event.plan)
-        self._outlook.update(Group(*advice.outlook(event.check, event.plan)))
+        self._entries = advice.entries(checked, plan)
+        self._outlook.update(Group(*advice.outlook(checked, plan)))
         self._list.set_options([entry.row for entry in self._entries])
         same = (
             n
@@ -109,15 +111,12 @@ class AdviceTab(RequestTab):
         if self._entries:
             self.on_option_list_option_highlighted()
         else:
-            self._show("", advice.nothing_to_advise(event.check, event.plan))
-        if event.plan:
-            self.is_working = False
-            self._begin()
+            self._show("", advice.nothing_to_advise(checked, plan))
 
     def on_option_list_option_highlighted(self) -> None:
         if self._list.highlighted is not None:
             entry = self._entries[self._list.highlighted]
-            self.lesson = entry.lesson
+            self.lesson, self.selected = entry.lesson, Selected(as_text(entry.detail), entry.spot.path)
             self._show(entry.name, entry.detail)
 
     def _show(self, title: str, lines: list[Text]) -> None:
@@ -128,5 +127,4 @@ class AdviceTab(RequestTab):
     def on_advice_list_followed(self) -> None:
         if self._list.highlighted is None:
             return
-        spot = self._entries[self._list.highlighted].spot
-        self.post_message(self.Chosen(spot._replace(call=min(spot.call, len(self._analysis.calls) - 1))))
+        self.post_message(self.Chosen(self._entries[self._list.highlighted].spot))

@@ -13,18 +13,20 @@ from ctxview.learn import edits
 from ctxview.learn.draft import Draft, Piece
 from ctxview.learn.props import SUPPLIES
 from ctxview.learn.table import Table
-from ctxview.learn.texts import writing_in
+from ctxview.learn.texts import text_in, writing_in
 from ctxview.model.errors import CtxviewError
 from ctxview.render.text import visible
 from ctxview.tui.bench_view import BenchView, Requests, Sight
 from ctxview.tui.dialogs import Menu
 from ctxview.tui.going import ToInspector
 from ctxview.tui.help_screen import HelpScreen
+from ctxview.tui.page import Page, Selected, offered
+from ctxview.tui.request_tab import TABS
 from ctxview.tui.typing_box import TypingBox
 
 _MOST_TYPED = 300_000  # Characters. The box lays all of them out at once.
-_TABS = ("context", "breakpoints", "diff", "timeline", "advice")
-_MORE_KEYS = (("↑ ↓", "Choose a block"), ("1-5", "Open these requests in Context, Diff and the other tabs"))
+_MORE_KEYS = (("↑ ↓", "Choose a block"),)
+
 EDITING: list[BindingType] = [
     Binding("i", "type", "type", tooltip="Type into the block; Enter ends. A double click does it too"),
     Binding("b", "mark", "breakpoint", tooltip="Set a breakpoint on the block, or take it off"),
@@ -51,12 +53,16 @@ EDITING: list[BindingType] = [
 LOOKING: list[BindingType] = [
     Binding("left_square_bracket", "watch(-1)", show=False, tooltip="Watch the request before"),
     Binding("right_square_bracket", "watch(1)", show=False, tooltip="Watch the request after"),
-    *(Binding(str(n), f"inspect('{tab}')", show=False) for n, tab in enumerate(_TABS, 1) if n != 3),
-    Binding("3", "inspect('diff')", "diff"),
-]
-ALWAYS: list[BindingType] = [
-    Binding("question_mark", "help", "keys", tooltip="This list"),
-    Binding("escape", "back", "back", tooltip="Back", key_display="Esc"),
+    *(
+        Binding(
+            str(n),
+            f"inspect('{tab}')",
+            tab,
+            show=tab == "diff",
+            tooltip=f"Open these requests in {tab.title()}",
+        )
+        for n, tab in enumerate(TABS[:-1], 1)
+    ),
 ]
 
 
@@ -64,7 +70,7 @@ def actions_of(bindings: list[BindingType]) -> set[str]:
     return {each.action.partition("(")[0] for each in bindings if isinstance(each, Binding)}
 
 
-class BenchScreen(Screen[None]):
+class BenchScreen(Page):
     VERTICAL_BREAKPOINTS = [(0, "short"), (36, "tall")]  # noqa: RUF012
     table: Table
     bench: BenchView
@@ -130,7 +136,7 @@ class BenchScreen(Screen[None]):
             self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not self.has_class("typing")
+        return not self.has_class("typing") and super().check_action(action, parameters)
 
     def action_mark(self) -> None:
         self._edit(edits.mark, self._at, self._piece.ttl is None)
@@ -188,11 +194,11 @@ class BenchScreen(Screen[None]):
         self.ask(Menu("Add", list(SUPPLIES)), add)
 
     def action_menu(self) -> None:
-        active = (each.binding for each in self.active_bindings.values() if each.node is self)
+        active = (each.binding for each in offered(self) if each.node is self)
         actions = {
             f"{self.app.get_key_display(each):>5}  {each.tooltip}": each.action
             for each in active
-            if each.tooltip and each.action != "menu"
+            if each.action != "menu"
         }
         self.ask(Menu("Do", list(actions)), lambda choice: self.call_later(self.run_action, actions[choice]))
 
@@ -232,5 +238,5 @@ class BenchScreen(Screen[None]):
     def action_help(self) -> None:
         self.app.push_screen(HelpScreen(self.BINDINGS, _MORE_KEYS))
 
-    def action_back(self) -> None:
-        self.dismiss()
+    def selected(self) -> Selected:
+        return Selected(text_in(self._piece))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 from rich.console import Group
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import OptionList, Static
 
@@ -16,10 +18,14 @@ from ctxview.render.text import ToWidth
 from ctxview.replay.session import Replay
 from ctxview.replay.summary import Summary
 from ctxview.replay.uses import Use, uses_of
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.page import Selected
+from ctxview.tui.request_tab import EDIT, RequestTab, as_text
+from ctxview.tui.selecting import Prose
 
 
 class BreakpointsTab(RequestTab):
+    BINDINGS: ClassVar[list[BindingType]] = [EDIT]
+
     def __init__(self, title: str, replay: Replay, id: str) -> None:
         super().__init__(title, id=id)
         self._replay = replay
@@ -28,10 +34,10 @@ class BreakpointsTab(RequestTab):
     def compose(self) -> ComposeResult:
         yield Static(id="bar")
         yield OptionList(classes="first-focus", compact=True)
-        yield Static(id="tail")
+        yield Prose(id="tail")
         with VerticalScroll(id="explanation"), Horizontal():
-            yield Static(id="coverage")
-            yield Static(id="detail")
+            yield Prose(id="coverage")
+            yield Prose(id="detail")
 
     def fill(self, view: Inspection) -> None:
         options, turn = self.query_one(OptionList), self._replay.peek(view.index)
@@ -65,14 +71,13 @@ class BreakpointsTab(RequestTab):
         self.query_one("#bar", Static).update(ToWidth(lambda width: breakpoints.bar(view, selected, width)))
         explanation = self.query_one("#explanation")
         explanation.display = selected is not None
+        self.selected = Selected(breakpoints.tail(view).plain)
         if selected is not None:
             share = view.shares[selected]
             explanation.border_title = f"The prefix up to {breakpoints.number(selected)}"
             covered = ToWidth(lambda width: Group(*breakpoints.coverage(view, share, width)))
             self.query_one("#coverage", Static).update(covered)
-            self.query_one("#detail", Static).update(
-                Group(
-                    *map(breakpoints.fate, self._uses[selected : selected + 1]),
-                    *breakpoints.detail(view, share),
-                )
-            )
+            fate = map(breakpoints.fate, self._uses[selected : selected + 1])
+            detail = [*fate, *breakpoints.detail(view, share)]
+            self.query_one("#detail", Static).update(Group(*detail))
+            self.selected = Selected(as_text(detail), share.breakpoint.path)

@@ -16,25 +16,31 @@ from ctxview.inspection import Inspection
 from ctxview.render import context
 from ctxview.render.figures import counted
 from ctxview.render.text import ToWidth, visible
+from ctxview.tui.page import Selected
 from ctxview.tui.region_tree import Branch, RegionTree
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.request_tab import EDIT, SEARCH, RequestTab
+from ctxview.tui.selecting import Prose
 from ctxview.tui.text_view import TextView
 
 _GRID_ROWS = (20, 10, 5, 4)  # Round numbers, so that a row is a round share of the window.
 
 
 class ContextTab(RequestTab):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "end_search", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [EDIT, SEARCH, Binding("escape", "end_search", show=False)]
 
     _revealed: tuple[Item, str] | None = None  # With the words to light in it.
 
     def compose(self) -> ComposeResult:
+        yield Prose(id="gist")
         with VerticalScroll(id="overview", can_focus=False):
-            yield Static("Counting…", id="window")
+            yield Prose("Counting…", id="window")
         with Vertical(id="drill"):
             yield Input(placeholder="Search names and text", compact=True)
             yield RegionTree()
             yield TextView()
+
+    def tell(self, gist: ToWidth) -> None:
+        self.query_one("#gist", Static).update(gist)
 
     def fill(self, view: Inspection) -> None:
         self._draw_window()
@@ -54,7 +60,7 @@ class ContextTab(RequestTab):
     def _draw_window(self) -> None:
         if view := self.view:
             self.query_one("#window", Static).update(
-                ToWidth(lambda width: _overview(view, width, self.size.height))
+                ToWidth(lambda width: _overview(view, width, self.query_one("#overview").size.height))
             )
 
     def start_search(self) -> None:
@@ -63,6 +69,9 @@ class ContextTab(RequestTab):
     def take_focus(self) -> None:
         search = self.query_one(Input)
         self.screen.set_focus(search if search.display else self.query_one(RegionTree))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "end_search" or self.query_one(Input).display
 
     def action_end_search(self) -> None:
         search = self.query_one(Input)
@@ -80,6 +89,7 @@ class ContextTab(RequestTab):
         text_view, query = self.query_one(TextView), self.query_one(Input).value
         items = event.node.data.items if event.node.data else []
         if not items:
+            self.selected = Selected()
             text_view.show(Text(), "")
             return
         item = items[0]
@@ -89,6 +99,7 @@ class ContextTab(RequestTab):
         if len(items) > 1:
             heading += f" (largest of {counted(len(items), 'item')})"
         text_view.show(Text(visible(heading)), item.text(), query)
+        self.selected = Selected(text_view.text, item.path)
 
 
 def _overview(view: Inspection, width: int, height: int) -> Group:

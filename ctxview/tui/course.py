@@ -10,7 +10,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.message import Message
-from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 
 from ctxview.inspection import Inspection
@@ -20,11 +19,12 @@ from ctxview.learn.reading import built_in
 from ctxview.learn.syllabus import COURSE
 from ctxview.render import lesson as render
 from ctxview.tui.going import ToLessons, ToSandbox
+from ctxview.tui.page import Page
 from ctxview.tui.request_tab import RequestTab
 
 
 class _Lessons(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "start")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "start", tooltip="Start this lesson")]
 
 
 class Course(Vertical):
@@ -52,7 +52,7 @@ class Course(Vertical):
         self.post_message(ToLessons(following) if following else ToSandbox())
 
 
-class CourseScreen(Screen[None]):
+class CourseScreen(Page):
     AUTO_FOCUS = ".first-focus"
 
     def __init__(self, own: Sequence[Lesson] = (), first: Message | None = None) -> None:
@@ -64,7 +64,7 @@ class CourseScreen(Screen[None]):
         yield Static(
             Text.assemble(("ctxview learn", "bold"), "  The prompt cache, by breaking it"), id="title"
         )
-        yield from (self._course, Footer(show_command_palette=False))
+        yield from (self._course, Footer())
 
     def on_mount(self) -> None:
         if self._first:

@@ -16,6 +16,7 @@ from ctxview.tui.text_view import strip_of
 
 
 class CursorRows(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "step(-1)", show=False),

@@ -12,11 +12,13 @@ from textual.events import Click
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
+from textual.selection import Selection
 from textual.strip import Strip
 
 from ctxview.render.diff_rows import Row, rows_of
 from ctxview.render.passages import Line, Section, Stop
 from ctxview.render.text import cell
+from ctxview.tui.selecting import selectable, selected_in
 from ctxview.tui.text_view import strip_of
 
 _ROWS_ABOVE = 4  # Kept in view over a difference, where there is room.
@@ -42,9 +44,11 @@ class DiffPanes(ScrollView, can_focus=True):
         self._drawn: dict[Section, list[Row]] = {}
         self._width = 0
         self._current: Section | None = None
+        self.is_unfolded = False
 
     def show(self, sections: list[Section]) -> None:
         self._sections, self._drawn = sections, {}
+        self._note_unfolded(False)
         self._lay_out()
         self._go_to(next(iter(self._stops()), None))
 
@@ -90,7 +94,16 @@ class DiffPanes(ScrollView, can_focus=True):
             row = row.copy()
             start = len(row.plain) - len(row.plain.lstrip(" │"))
             row.stylize("reverse", start, start + 1)
-        return strip_of(row, self)
+        return selectable(strip_of(row, self), y, self)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selected_in((row.text.plain for _, row in self._rows), selection)
+
+    def _note_unfolded(self, is_unfolded: bool) -> None:
+        """Escape folds again if it can, and otherwise goes back."""
+        if is_unfolded != self.is_unfolded:
+            self.is_unfolded = is_unfolded
+            self.refresh_bindings()
 
     def _fold_in_view(self) -> Line | None:
         """The one that Enter opens: the nearest to the middle of the view, or to the end that it is at."""
@@ -110,6 +123,7 @@ class DiffPanes(ScrollView, can_focus=True):
         inside: Iterable[Section] = fold.opens() if fold.opens else ()
         index = self._sections.index(fold)
         self._sections[index : index + 1] = inside
+        self._note_unfolded(True)
         self._lay_out()
         self._announce()
 

@@ -26,8 +26,10 @@ from ctxview.replay.summary import Summary
 from ctxview.tui.background import in_background
 from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.going import Failed
+from ctxview.tui.page import Selected
 from ctxview.tui.request_list import RequestList
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.request_tab import RequestTab, as_text
+from ctxview.tui.selecting import Prose
 
 _FIRST = "This is the first request: there is nothing before it to compare with."
 _PINNED = "Pinned as the left side. Go to another request to compare it with this one; p here unpins."
@@ -50,8 +52,8 @@ class DiffTab(RequestTab):
         self._harmless = 0
 
     def compose(self) -> ComposeResult:
-        self._verdict = Static(Text("Comparing…", FAINT), id="verdict")
-        self._names, self._bytes = Static(id="names"), Static(id="bytes")
+        self._verdict = Prose(Text("Comparing…", FAINT), id="verdict")
+        self._names, self._bytes = Static(id="names"), Prose(id="bytes")
         self._panes = DiffPanes(classes="first-focus")
         self._list = RequestList(self._analysis)
         self._list.display = self._analysis.recording.sides is None
@@ -85,6 +87,7 @@ class DiffTab(RequestTab):
     def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
         self._names.display = bool(sections)
         self.lesson = lesson = lesson_for_diff(diff) if diff else None
+        self.selected = Selected(as_text([*verdict.answer(diff), *verdict.remarks(diff)]) if diff else None)
         if diff is None:
             self._verdict.update(Text(_PINNED if is_pinned_one else _FIRST, "bold"))
             self._panes.show([])
@@ -109,6 +112,7 @@ class DiffTab(RequestTab):
         if event.difference is None:
             return
         edit, summary = event.difference
+        self.selected = self.selected._replace(path=edit.path)
         self._bytes.border_title = Text.assemble(
             (f"{event.number} of {event.count}{'+' if event.more else ''}", "bold"),
             (f", and {self._harmless} harmless (h)", FAINT) if self._harmless else "",
@@ -122,6 +126,9 @@ class DiffTab(RequestTab):
 
     def action_harmless(self) -> None:
         self._panes.scroll_end(animate=False)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "fold" or self._panes.is_unfolded
 
     def action_fold(self) -> None:
         if self.view:

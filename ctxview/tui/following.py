@@ -56,5 +56,11 @@ class Following(Inspector):
         for missed in news.misses[-_MOST_ALARMS:]:
             if miss := news.analysis.replay.turn(missed).waste:
                 words, title = verdict.headline(miss).plain, alarm(missed, miss)
-                self.notify(words, title=title, severity="error", timeout=_ALARM_SECONDS, markup=False)
+                self.notify(
+                    words,
+                    title=title,
+                    severity="error",
+                    timeout=_ALARM_SECONDS,
+                    markup=False,
+                )
         self.warn_of(news.skipped)

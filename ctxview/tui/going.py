@@ -28,6 +28,10 @@ class ToInspector(Message):
     tab: str
 
 
+class ToCourse(Message):
+    pass
+
+
 @dataclass
 class ToLessons(Message):
     lessons: list[Lesson]  # The first is opened, and each leads on to the next.

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, TypeVar
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, TabbedContent
 
 from ctxview.analysis import Analysis
+from ctxview.gist import Gist, gist_of
 from ctxview.inspection import Inspection
 from ctxview.learn.reading import built_in
 from ctxview.learn.syllabus import LESSON_FOR_KIND
 from ctxview.model.calls import Skipped
 from ctxview.model.errors import CtxviewError
+from ctxview.render.advice import Spot
 from ctxview.render.figures import counted
+from ctxview.render.gist import gist_line, spot_of
 from ctxview.render.text import ToWidth
 from ctxview.render.title import title
 from ctxview.replay.summary import Summary
@@ -31,8 +34,9 @@ from ctxview.tui.diff_panes import DiffPanes
 from ctxview.tui.diff_tab import DiffTab
 from ctxview.tui.going import Failed, ToLessons, ToSandbox
 from ctxview.tui.help_screen import HelpScreen
+from ctxview.tui.page import Page, Selected
 from ctxview.tui.request_list import RequestRows
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.request_tab import EDIT, SEARCH, TABS, RequestTab
 from ctxview.tui.timeline_tab import TimelineTab
 
 T = TypeVar("T")
@@ -45,7 +49,7 @@ _WIDGET_KEYS = (
 )
 
 
-class Inspector(Screen[None]):
+class Inspector(Page):
     FOLLOWS: ClassVar[bool] = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left_square_bracket", "step(-1)", "prev", tooltip="Previous request", group=_STEP),
@@ -53,17 +57,18 @@ class Inspector(Screen[None]):
         Binding("left_curly_bracket", "jump(0)", show=False, tooltip="First request"),
         Binding("right_curly_bracket", "jump(-1)", show=False, tooltip="Last request"),
         Binding("n", "next_miss", "miss", tooltip="Next miss"),
-        Binding("1", "tab('context')", show=False, tooltip="Context"),
-        Binding("2", "tab('breakpoints')", show=False, tooltip="Breakpoints"),
-        Binding("3", "tab('diff')", show=False, tooltip="Diff"),
-        Binding("4", "tab('timeline')", show=False, tooltip="Timeline"),
-        Binding("5", "tab('advice')", show=False, tooltip="Advice"),
-        Binding("6", "tab('learn')", show=False, tooltip="Learn"),
+        Binding(
+            "w",
+            "why",
+            show=False,
+            tooltip="Show why: the dearest miss, the worst fault or the largest request",
+        ),
+        *(
+            Binding(str(n), f"tab('{tab}')", show=False, tooltip=f"Go to {tab.title()}")
+            for n, tab in enumerate(TABS, 1)
+        ),
         Binding("l", "learn", show=False, tooltip="Open the lesson for this miss or finding"),
-        Binding("e", "sandbox", "edit", tooltip="Open this request in the sandbox"),
-        # With priority it is handled before the next key, so quick typing lands in the search box.
-        Binding("slash", "search", "search", priority=True, tooltip="Search names and text; Escape clears"),
-        Binding("question_mark", "help", "keys", tooltip="This list"),
+        *(replace(each, show=False) for each in (EDIT, SEARCH)),
     ]
 
     def __init__(self, analysis: Analysis, index: int | None = None, tab: str = "") -> None:
@@ -76,20 +81,22 @@ class Inspector(Screen[None]):
         self.view: Inspection | None = None
         self._inspecting = False
         self._summary: Summary | None = None
+        self._why: Spot | None = None
 
     def compose(self) -> ComposeResult:
         self._title = Static(id="title")
         self._tabs = TabbedContent(initial=self._first)
         self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
+        self._context_tab = ContextTab("1 Context", id="context")
         yield self._title
         with self._tabs:
-            yield ContextTab("1 Context", id="context")
+            yield self._context_tab
             yield BreakpointsTab("2 Breakpoints", self.analysis.replay, id="breakpoints")
             yield DiffTab("3 Diff", self.analysis, id="diff")
             yield self._timeline
             yield AdviceTab("5 Advice", self.analysis, id="advice")
             yield LearnTab("6 Learn", id="learn")
-        yield Footer(show_command_palette=False)
+        yield Footer()
 
     def on_mount(self) -> None:
         self._progress = self.set_interval(_PROGRESS_SECONDS, lambda: self.replayed(self.analysis, None))
@@ -128,9 +135,15 @@ class Inspector(Screen[None]):
         if summary and analysis is self.analysis:
             self._summary = summary
             self._progress.pause()
+            self._hand_over(gist_of, self._tell)
             self.select(self.index)
         for tab in self._tabs.query(RequestTab):
             tab.replayed(self._summary)
+
+    def _tell(self, analysis: Analysis, gist: Gist) -> None:
+        if analysis is self.analysis:
+            self._why = spot_of(gist)
+            self._context_tab.tell(ToWidth(partial(gist_line, analysis, gist)))
 
     def select(self, index: int) -> None:
         self.index = index
@@ -168,10 +181,22 @@ class Inspector(Screen[None]):
         self.select(event.index)
 
     def on_advice_tab_chosen(self, event: AdviceTab.Chosen) -> None:
-        tab = self._tabs.query_one(f"#{event.spot.view}", RequestTab)
-        tab.aim = event.spot
-        self.action_tab(event.spot.view)
-        self.select(event.spot.call)
+        self._go_to(event.spot)
+
+    def action_why(self) -> None:
+        if self._why:
+            self._go_to(self._why)
+
+    def _go_to(self, spot: Spot) -> None:
+        self._tabs.query_one(f"#{spot.view}", RequestTab).aim = spot
+        self.action_tab(spot.view)
+        self.select(min(spot.call, len(self.analysis.calls) - 1))
+        if spot.view == self._tabs.active and not self._inspecting:
+            self._fill_active_tab()
+
+    def selected(self) -> Selected:
+        tab = self._tabs.active_pane
+        return tab.selected if isinstance(tab, RequestTab) else Selected()
 
     def action_step(self, by: int) -> None:
         self.select(min(max(self.index + by, 0), len(self.analysis.calls) - 1))
@@ -195,10 +220,11 @@ class Inspector(Screen[None]):
         self._tabs.query_one(f"#{name}", RequestTab).take_focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "search" or not isinstance(self.focused, Input)
+        is_typing = action == "search" and isinstance(self.focused, Input)
+        return not is_typing and super().check_action(action, parameters)
 
     def action_search(self) -> None:
-        self._tabs.query_one(ContextTab).start_search()
+        self._context_tab.start_search()
         self.action_tab("context")
 
     def action_learn(self, lesson: str = "") -> None:
@@ -220,18 +246,3 @@ class Inspector(Screen[None]):
         owners = (Inspector, DiffTab, DiffPanes, TimelineTab, AdviceList)
         bindings = [binding for owner in owners for binding in owner.BINDINGS]
         self.app.push_screen(HelpScreen(bindings, _WIDGET_KEYS, self.analysis.recording.skipped))
-
-
-class Excursion(Inspector):
-    """The same tabs over the requests of a lesson or the sandbox."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back", "back", priority=True, key_display="Esc"),
-        Binding("e", "sandbox", show=False),
-    ]
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("search", "back") or not isinstance(self.focused, Input)
-
-    def action_back(self) -> None:
-        self.dismiss()

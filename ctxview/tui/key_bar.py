@@ -15,7 +15,8 @@ class KeyBar(Static):
         self.update(ToWidth(self._lines))
 
     def _lines(self, width: int) -> Text:
-        active = [each.binding for each in self.screen.active_bindings.values() if each.binding.show]
+        bindings = (each.binding for each in self.screen.active_bindings.values())
+        active = [each for each in bindings if each.show or each.action == "command_palette"]
         lines = [Text()]
         for binding in active:
             key = pressable(self.app.get_key_display(binding), f" {binding.description}")

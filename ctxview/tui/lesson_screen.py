@@ -22,10 +22,11 @@ from ctxview.model.errors import CtxviewError
 from ctxview.render import lesson as render
 from ctxview.render.palette import GOOD, WARN
 from ctxview.render.text import visible
-from ctxview.tui.bench_screen import ALWAYS, EDITING, LOOKING, BenchScreen, actions_of
+from ctxview.tui.bench_screen import EDITING, LOOKING, BenchScreen, actions_of
 from ctxview.tui.bench_view import BenchView, Sight
 from ctxview.tui.key_bar import KeyBar
 from ctxview.tui.sandbox_screen import SandboxScreen
+from ctxview.tui.selecting import Prose
 
 Phase = Literal["ask", "reveal", "goal"]
 
@@ -42,7 +43,6 @@ class LessonScreen(BenchScreen):
         *LOOKING,
         Binding("n", "next_miss", show=False, tooltip="Watch the next request that misses"),
         Binding("e", "sandbox", show=False, tooltip="Play on with this request in the sandbox"),
-        *ALWAYS,
     ]
     table: RoundInPlay
     _is_met = False
@@ -68,7 +68,7 @@ class LessonScreen(BenchScreen):
         return self.table.round
 
     def compose(self) -> ComposeResult:
-        self._title, self._story, self.bench = Static(id="title"), Static(), BenchView()
+        self._title, self._story, self.bench = Static(id="title"), Prose(), BenchView()
         self._question, self._answers = Static(id="question"), Answers(compact=True)
         self._question.border_title = "Predict: choose with ↑ ↓, then Enter"
         self._page = VerticalScroll(self._story, id="story")
@@ -148,7 +148,7 @@ class LessonScreen(BenchScreen):
         elif action in actions_of(EDITING):
             is_open = self.phase == "goal"
         else:  # Looking would give the answer away.
-            is_open = action in actions_of(ALWAYS) or self.phase != "ask" or self.round.unlabelled
+            is_open = action in ("back", "help") or self.phase != "ask" or self.round.unlabelled
         return is_open and super().check_action(action, parameters)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 
 from rich.progress_bar import ProgressBar
@@ -17,6 +18,7 @@ from ctxview.model.meter import Meter
 from ctxview.render.text import visible
 from ctxview.tui.background import in_background
 from ctxview.tui.going import Failed
+from ctxview.tui.page import Page
 
 _TICK = 0.1  # Seconds.
 _WORTH_A_BAR = 2_000_000  # Bytes.
@@ -39,7 +41,9 @@ class LoadBar(Widget):
         return line
 
 
-class Loading(Screen[None]):
+class Loading(Page):
+    IS_A_PLACE = False
+
     def __init__(self, name: str, meter: Meter, load: Callable[[], Callable[[], Screen[None]]]) -> None:
         """`load` runs in a thread, and gives the way to make the next screen."""
         super().__init__()
@@ -47,7 +51,7 @@ class Loading(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Static(Text(visible(self._title), "bold"), id="title")
-        yield from (self._bar, Footer(show_command_palette=False))
+        yield from (self._bar, Footer())
 
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._open)
@@ -59,4 +63,7 @@ class Loading(Screen[None]):
             self.post_message(Failed(error))
         else:
             self._bar.auto_refresh = None
-            await self.app.push_screen(screen())
+            while not self.is_active:  # The keys or the palette are open over it.
+                await asyncio.sleep(_TICK)
+            is_first = self is self.app.screen_stack[0]  # Textual lets nothing replace that one.
+            (self.app.push_screen if is_first else self.app.switch_screen)(screen())

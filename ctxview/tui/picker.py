@@ -2,72 +2,72 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
-from threading import Thread
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.text import Text
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.events import Resize
-from textual.message import Message
+from textual.screen import Screen
 from textual.widgets import Footer, OptionList, Static
 from textual.widgets.option_list import Option
 
 from ctxview.catalog import Catalog
+from ctxview.model.errors import CtxviewError
 from ctxview.render.catalog import Row, header, rows
+from ctxview.tui.background import in_background
+from ctxview.tui.going import Failed, ToCourse
+from ctxview.tui.page import Page, Selected
 
 _MARGINS = 4  # The padding on both sides, the scrollbar, and a gap before it.
 
 
-class Choice(NamedTuple):
-    path: Path | None  # None for the course.
-    follow: bool
-
-
 class _Choices(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "open")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "select", "open", tooltip="Open it")]
 
 
-class Picker(App[Choice]):
-    TITLE = "ctxview"
-    CSS_PATH = "app.tcss"
+class Picker(Page):
+    OPENS_OTHERS = True
+    AUTO_FOCUS = "#choices"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f", "follow", "follow"),
-        Binding("s", "samples", "samples"),
-        Binding("l", "learn", "learn"),
-        Binding("t", "toggle_dark", show=False),
-        Binding("q,escape", "quit", "quit"),
+        Binding("f", "follow", "follow", tooltip="Follow this session as it grows"),
+        Binding("s", "samples", "samples", tooltip="Go to the samples"),
+        Binding("l", "learn", "learn", tooltip="Open the course"),
     ]
 
-    class Filled(Message):
-        pass
-
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, opening: Callable[[Path, bool], Screen[None]]) -> None:
+        """`opening` gives the screen that opens a path or, with true, follows it."""
         super().__init__()
-        self._catalog = catalog
+        self._catalog, self._opening = catalog, opening
         self._rows: list[Row] = []
-        # A daemon, unlike a worker, is not waited for: quitting must not hang on a large transcript.
-        self.filling = Thread(target=self._fill, daemon=True)
+        self._steps, self._is_filling = catalog.fill(), False
 
     def compose(self) -> ComposeResult:
         self._header, self._list = Static(id="legend"), _Choices(id="choices", compact=True)
         self._header.display = bool(self._catalog.sessions)
         yield Static(Text.assemble(("ctxview", "bold"), "  Choose a session, or a sample"), id="title")
-        yield from (self._header, self._list, Footer(show_command_palette=False))
+        yield from (self._header, self._list, Footer())
 
     def on_mount(self) -> None:
-        self._draw(self.size.width)
+        self._draw(self.app.size.width)
         self._list.action_first()
-        self.call_after_refresh(self.filling.start)
 
-    def _fill(self) -> None:
-        for _ in self._catalog.fill():
-            if not self.post_message(self.Filled()):
-                return
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self.run_worker, self._fill)
 
-    def on_picker_filled(self) -> None:
-        self._draw(self.size.width)
+    async def _fill(self) -> None:
+        """It rests while a session is open, which needs the processor."""
+        if self._is_filling:
+            return
+        self._is_filling = True
+        try:
+            while self.is_active and await in_background(lambda: next(self._steps, False)):
+                self._draw(self.app.size.width)
+        except CtxviewError as error:
+            self.post_message(Failed(error))
+        self._is_filling = False
 
     def on_resize(self, event: Resize) -> None:
         if self._rows:
@@ -90,15 +90,20 @@ class Picker(App[Choice]):
         path = self._rows[event.option_index].path
         if any(each.file.path == path and each.requests == 0 for each in self._catalog.sessions):
             self.notify("This session has made no request. Press f to wait for one.")
-        elif path:
-            self.exit(Choice(path, follow=False))
+        elif path and self.is_active:
+            self.app.push_screen(self._opening(path, False))
+
+    def selected(self) -> Selected:
+        path = self._rows[self._list.highlighted or 0].path
+        prompts = (each.prompt for each in self._catalog.sessions if each.file.path == path)
+        return Selected(next(prompts, None), str(path) if path else None)
 
     def action_follow(self) -> None:
-        if (index := self._list.highlighted) is not None and (path := self._rows[index].path):
-            self.exit(Choice(path, follow=True))
+        if path := self._rows[self._list.highlighted or 0].path:
+            self.app.push_screen(self._opening(path, True))
 
     def action_learn(self) -> None:
-        self.exit(Choice(None, follow=False))
+        self.post_message(ToCourse())
 
     def action_samples(self) -> None:
         self._list.scroll_end(animate=False, immediate=True)

@@ -12,7 +12,7 @@ from textual.widgets import Static
 from ctxview.learn.sandbox import Sandbox
 from ctxview.model.paths import expanded
 from ctxview.render.text import visible
-from ctxview.tui.bench_screen import ALWAYS, EDITING, LOOKING, BenchScreen, actions_of
+from ctxview.tui.bench_screen import EDITING, LOOKING, BenchScreen, actions_of
 from ctxview.tui.bench_view import BenchView, Sight
 from ctxview.tui.dialogs import Line
 from ctxview.tui.key_bar import KeyBar
@@ -28,7 +28,6 @@ class SandboxScreen(BenchScreen):
         *EDITING,
         *LOOKING,
         Binding("S", "save", "save", tooltip="Save the request as JSON"),
-        *ALWAYS,
     ]
     table: Sandbox
 

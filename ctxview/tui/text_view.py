@@ -6,13 +6,15 @@ import re
 from bisect import bisect_right
 
 from rich.text import Text
-from textual.geometry import Size
+from textual.geometry import Offset, Size
 from textual.scroll_view import ScrollView
+from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
 from ctxview.render.palette import MATCH
 from ctxview.render.text import visible, wrap
+from ctxview.tui.selecting import selectable
 
 
 class TextView(ScrollView, can_focus=True):
@@ -51,7 +53,19 @@ class TextView(ScrollView, can_focus=True):
             reach = len(self._query.pattern)  # A match can run over the row's edge.
             for found in self._query.finditer(self.text, max(start - reach, 0), end + reach):
                 row.stylize(MATCH, max(found.start() - start, 0), max(found.end() - start, 0))
-        return strip_of(row, self)
+        return selectable(strip_of(row, self), y, self)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        """Of the text itself, without the breaks that wrapping adds."""
+
+        def index(at: Offset | None, default: int) -> int:
+            return (
+                min(self._rows[at.y][0] + at.x, self._rows[at.y][1])
+                if at is not None and at.y < len(self._rows)
+                else default
+            )
+
+        return self.text[index(selection.start, 0) : index(selection.end, len(self.text))], "\n"
 
 
 def strip_of(row: Text, widget: Widget) -> Strip:

@@ -25,8 +25,10 @@ from ctxview.render.palette import FAINT
 from ctxview.render.text import ToWidth
 from ctxview.replay.summary import Summary
 from ctxview.replay.turns import Turn
+from ctxview.tui.page import Selected
 from ctxview.tui.request_list import RequestRows
-from ctxview.tui.request_tab import RequestTab
+from ctxview.tui.request_tab import EDIT, RequestTab, as_text
+from ctxview.tui.selecting import Prose
 from ctxview.tui.text_view import strip_of
 
 
@@ -87,6 +89,7 @@ class TimelineRows(RequestRows):
 class TimelineTab(RequestTab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.tab('diff')", "diff", tooltip="Timeline: open this request's diff"),
+        EDIT,
     ]
 
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:
@@ -96,8 +99,8 @@ class TimelineTab(RequestTab):
         self._index = 0
 
     def compose(self) -> ComposeResult:
-        self._overview, self._chart = Static(id="totals"), GrowthChart()
-        self._rows, self._detail = TimelineRows(self._analysis), Static()
+        self._overview, self._chart = Prose(id="totals"), GrowthChart()
+        self._rows, self._detail = TimelineRows(self._analysis), Prose()
         self._header = Static(id="columns")
         self._pane = VerticalScroll(self._detail, id="turn")
         yield from (self._overview, self._chart, self._header, self._rows, self._pane)
@@ -109,7 +112,12 @@ class TimelineTab(RequestTab):
         self._chart.point_at(index)
         self._pane.border_title = turn.heading(self._analysis, index)
         caveats = money.caveats(self._summary) if self._summary else ()
-        self._detail.update(Group(*turn.detail(self._analysis, index, self._summary), *caveats))
+        detail, played = (
+            list(turn.detail(self._analysis, index, self._summary)),
+            self._analysis.replay.peek(index),
+        )
+        self._detail.update(Group(*detail, *caveats))
+        self.selected = Selected(as_text(detail), played.loss.path if played and played.loss else None)
         self._pane.scroll_home(animate=False)
 
     def fill(self, view: Inspection) -> None:
