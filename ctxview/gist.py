@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from ctxview.analysis import Analysis
 from ctxview.cache.cost import Split
+from ctxview.context.items import Item
 from ctxview.diff.loss import Loss
 from ctxview.lint.check import check
 from ctxview.lint.findings import Finding, rates_of
@@ -20,6 +21,7 @@ _MOST_CHECKED_CALLS, _MOST_CHECKED_BYTES = 200, 2_000_000  # More is left to the
 class Dearest(NamedTuple):
     call: int
     miss: Loss
+    item: Item | None = None  # What its divergence lies in.
 
 
 class Spending(NamedTuple):
@@ -40,8 +42,13 @@ def gist_of(analysis: Analysis) -> Gist:
         return first
     if summary.misses:
         is_dear = totals.wasted.unknown or (totals.wasted.usd or 0) >= _WORTH_LEADING * (totals.cost.usd or 0)
-        return (None if is_dear else _spending(analysis)) or Dearest(*summary.misses[0])
+        return (None if is_dear else _spending(analysis)) or _dearest(analysis, *summary.misses[0])
     return _fault(analysis) or _spending(analysis)
+
+
+def _dearest(analysis: Analysis, index: int, miss: Loss) -> Dearest:
+    diff = analysis.diff(index) if miss.at_divergence else None
+    return Dearest(index, miss, diff.item if diff else None)
 
 
 def _fault(analysis: Analysis) -> Finding | None:

@@ -99,8 +99,11 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A finding is left out if it matches every field that is given."""
 
     rule: str | None = None
+    """Its name."""
     path: str | None = None
+    """It covers what lies inside it too. `*` stands for anything."""
     file: str | None = None
+    """A glob."""
 
     def __post_init__(self) -> None:
         if not (self.rule or self.path or self.file):
@@ -120,13 +123,21 @@ class Ignore(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class CheckSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fail_on: FailOn = "error"
+    """The least level that fails."""
     min_hit_rate: Share | None = None
+    """For [low-hit-rate](rules.md#low-hit-rate), from 0 to 1."""
     max_tools: Count | None = None
+    """For [too-many-tools](rules.md#too-many-tools)."""
     max_tool_share: Share = 0.1
+    """Of the window, for [tools-too-large](rules.md#tools-too-large)."""
     min_description_tokens: Count = 5
+    """For [thin-deferred-tool](rules.md#thin-deferred-tool)."""
     compaction_buffer: Count = 33_000
-    rules: dict[str, str | bool] | None = None  # YAML reads a bare `off` as false.
+    """In tokens, for [compaction-buffer](rules.md#compaction-buffer)."""
+    rules: dict[str, str | bool] | None = None
+    """A level for each rule that is named: `error`, `warning`, `note` or `off`, which YAML reads as false."""
     ignore: list[Ignore] | None = None
+    """Findings to leave out."""
 
     def __post_init__(self) -> None:
         for name, level in (self.rules or {}).items():

@@ -19,9 +19,13 @@ FILE_NAME = "ctxview.yaml"
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1] = 1
+    """Of this format."""
     regions: list[Rule] | None = None
+    """Names for the parts of your own prompts."""
     models: dict[str, Json] | None = None
+    """By id: a new model, or fields to override in the [table](../ctxview/model/models.yaml)."""
     check: CheckSettings | None = None
+    """For [`ctxview check`](rules.md). `--fail-on` and `--min-hit-rate` outrank it."""
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -123,6 +123,6 @@ def test_sarif_fits_its_schema_and_holds_no_markup(run):
 
 
 def test_the_settings_in_the_manual_are_valid(run):
-    page = (Path(__file__).parent.parent / "docs/rules.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parent.parent / "docs/settings.md").read_text(encoding="utf-8")
     Path("ctxview.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     assert run("check", write(UNMARKED))[0] == 1

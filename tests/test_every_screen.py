@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from builders import LONG, analyse, mark, request, user
-from driving import opened, screen, synchronous
+from driving import opened, screen, synchronous, until
 
 from ctxview.catalog import Catalog
 from ctxview.tui.app import CtxviewApp
@@ -75,10 +75,13 @@ async def test_it_is_saved_as_markdown(name):
 @synchronous
 async def test_a_saved_view_keeps_recorded_text_as_text_and_overwrites_nothing():
     async with opened(analyse(request(user("```\n<script>\x1b[2J")))) as pilot:
-        await screen(pilot, "ctrl+s", *"v.md", "enter", "ctrl+s", *"v.svg", "enter")
+        await screen(pilot, "ctrl+s", *"v.md", "enter", "ctrl+s")
+        await until(pilot, "Save this view")
+        await screen(pilot, *"v.svg", "enter")
         markdown, svg = Path("v.md").read_text("utf-8"), Path("v.svg").read_text("utf-8")
         pilot.app.clear_notifications()
         assert "v.md: it exists" in await screen(pilot, "2", "ctrl+s", *"v.md", "enter")
+        pilot.app.clear_notifications()
         assert "end the name in" in await screen(pilot, "ctrl+s", *"v.png", "enter")
     assert (
         "\n````text\n" in markdown
@@ -162,3 +165,16 @@ def test_a_crash_is_no_success(monkeypatch):
     monkeypatch.setattr(Picker, "on_screen_resume", lambda self: 1 / 0)
     monkeypatch.setattr(app, "run", partial(app.run, headless=True))
     assert app.run_or_raise() == 1
+
+
+@pytest.mark.parametrize("name", SCREENS)
+@synchronous
+async def test_with_no_color_there_is_none_and_the_cursor_still_shows(name, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    running, keys = on(name)
+    async with running as pilot:
+        await screen(pilot, *keys, "down")
+        shown = pilot.app.screen
+        cells = [(shown.get_style_at(x, y), y) for y in range(24) for x in (3, 45)]
+    assert all(each.color is None or each.color.is_default for each, _ in cells)
+    assert any(each.reverse or each.underline for each, y in cells if y > 2)

@@ -13,8 +13,6 @@ import yaml
 from builders import LONG, assistant, at, mark, request, result, use, user, write
 from prometheus_client.parser import text_string_to_metric_families
 
-from ctxview.shapes import Row
-
 PAGE = (Path(__file__).parent.parent / "docs/monitoring.md").read_text(encoding="utf-8")
 SAMPLE = ("--sample", "long-afternoon", "--tokenizer", "estimate")
 
@@ -52,7 +50,6 @@ def test_the_metrics_agree_with_the_report_the_manual_and_the_alert(run, report)
     assert set(re.findall(r"`(ctxview_\w+)`", PAGE)) == values.keys()
     (alert,) = yaml.safe_load(example("yaml"))["groups"][0]["rules"]
     assert set(re.findall(r"ctxview_\w+", alert["expr"])) < values.keys()
-    assert all(f"`{column}`" in PAGE for column in Row.__annotations__)
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "prometheus"])

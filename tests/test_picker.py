@@ -1,7 +1,6 @@
 import os
 import threading
 import time
-from functools import partial
 from pathlib import Path
 
 from builders import SAMPLES, result, text, usage, write
@@ -9,10 +8,7 @@ from driving import screen, synchronous, until
 from test_transcripts import asks, says
 
 from ctxview import catalog, sample_names
-from ctxview.catalog import Catalog
-from ctxview.cli.opening import _loading
-from ctxview.tui.app import CtxviewApp
-from ctxview.tui.picker import Picker
+from ctxview.cli.opening import app_for
 
 
 def session(name, project, prompt, hours, answered=True, before=()):
@@ -31,10 +27,9 @@ def three():
     ]
 
 
-def listed(size=(80, 24), config=None):
-    options = {"config": config, "tokenizer": "estimate"}
-    picker = partial(Picker, Catalog(), lambda path, follow: _loading([path], follow, None, options))
-    return CtxviewApp(picker).run_test(size=size, notifications=True)
+def listed(size=(80, 24)):
+    app = app_for([], False, None, {"config": None, "tokenizer": "estimate"})
+    return app.run_test(size=size, notifications=True)
 
 
 @synchronous

@@ -333,3 +333,7 @@ def test_any_plan_keeps_its_promise_its_text_and_valid_requests(steps):
     real = [json.dumps(each) for each in emitted() if each["max_tokens"] > 1]
     for step, sent in zip(steps, real, strict=True):
         assert LONG.strip() in sent and f"Now 09:0{step['clock']}:00" in sent
+
+
+def test_a_lone_request_is_at_the_floor():
+    assert ctxview.load(request(), tokenizer="estimate").plan()["over_floor"] == 1

@@ -15,6 +15,8 @@ from ctxview.sample_names import paths_of
 if TYPE_CHECKING:
     from textual.screen import Screen
 
+    from ctxview.tui.app import CtxviewApp
+
 _SWITCH_SECONDS = 0.001  # So that the screen keeps up while a thread reads or replays.
 
 
@@ -27,9 +29,15 @@ def open_app(
         print_instead(paths, samples, follow, request, **options)
         return 0
     files = paths_of(paths, samples) if paths or samples else []
-    config = Path(options["config"]) if options["config"] else None
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    return app_for(files, follow, request, options).run_or_raise()
 
+
+def app_for(files: list[Path], follow: bool, request: int | None, options: dict[str, Any]) -> CtxviewApp:
+    """With no file, it opens on the list of sessions."""
     from ctxview.tui.app import CtxviewApp
+
+    config = Path(options["config"]) if options["config"] else None
 
     def first() -> Screen[None]:
         if files:
@@ -39,8 +47,7 @@ def open_app(
 
         return Picker(Catalog(config), lambda path, live: _loading([path], follow or live, request, options))
 
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    return CtxviewApp(first, config).run_or_raise()
+    return CtxviewApp(first, config)
 
 
 def _loading(files: list[Path], follow: bool, request: int | None, options: dict[str, Any]) -> Screen[None]:

@@ -29,15 +29,23 @@ _PATH = re.compile(r"(tools|system|messages)(\[(\d+|\*)\](\.content(\[(\d+|\*)\]
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Every condition that is given must hold."""
+    """Every condition that is given must hold. A stretch wins over a whole block, then the earlier rule wins,
+    and any rule wins over the built-in regions.
+    """
 
     name: Words
+    """The region: a new one, or a [built-in id](regions.md)."""
     path: Words | None = None
+    """Blocks at or under this place: `tools`, `system[1]`, `messages[*].content[0]`."""
     tool: Words | None = None
+    """Tool definitions whose name fits this glob."""
     results_of: Words | None = None
+    """Results of the tools whose name fits this glob."""
     starts: Words | None = None
     ends: Words | None = None
+    """Only each stretch from `starts` through `ends`, or to the end of the text."""
     scope: Scope | None = None
+    """For a new region. By default, that of the region it is taken from."""
 
     def __post_init__(self) -> None:
         if not (self.path or self.tool or self.results_of or self.starts):

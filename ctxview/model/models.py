@@ -37,39 +37,62 @@ class Prices(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     write_1h: Price
     read: Price
     output: Price
+    """All five must be given."""
 
 
 class LongPrompt(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     above: Positive
     times: Price
+    """A prompt of more than `above` tokens costs `times` as much, all of it."""
     output_times: Price | None = None
+    """For its output, if that differs."""
     until: date | None = None
+    """The day that the surcharge ended."""
 
 
 class Multipliers(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     batch: Price | None = None
+    """In a Message Batch."""
     us_only: Price | None = None
+    """With `inference_geo`."""
     regional: Price | None = None
+    """For a Bedrock id with a region."""
     fast: Price | None = None
+    """In fast mode. Without this, such a call has an unknown cost."""
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The fields are explained in models.yaml. An unlisted model is taken to be a new one."""
+    """An unlisted model is taken to be a new one."""
 
     id: str = ""
+    """Set from its key."""
     window: Positive | None = None
+    """The context window, in tokens."""
     minimum: Positive | None = None
+    """The shortest prefix that is cached."""
     tokenizer: Generation = "v2"
+    """`v2` from Opus 4.7 on, which makes about 30% more tokens of the same text."""
     preamble: tuple[Positive, Positive] | None = None
+    """Hidden tokens added when there are tools: with `tool_choice` auto or none, and with any or tool."""
     keeps_thinking: bool = True
+    """False where a new user turn drops all earlier thinking blocks."""
     tool_search: bool = True
+    """False where tools cannot be deferred."""
     effort: str = "high"
+    """The default of `output_config.effort`."""
     snapshot: int | None = None
+    """The date that an id without one stands for. Any other date has a cache of its own."""
     prices: Prices | None = None
     long_prompt: LongPrompt | None = None
+    """List prices, and any surcharge."""
     multipliers: Multipliers = Multipliers()
+    """On every price. They stack, and those not given come from the table."""
     web_search: Price = 0
+    """US dollars a search. If it is not given, it comes from the table."""
     refuses: frozenset[Literal["system_messages", "forced_tool", "moved_thinking"]] = frozenset()
+    """What gets a 400: a system message in `messages`, `tool_choice` any or tool, or a thinking block whose
+    prefix has changed.
+    """
 
     @property
     def shortest_cached(self) -> int:

@@ -1,22 +1,6 @@
 # Facts about models, from Anthropic's documentation. Ids leave out "claude-" and the snapshot date.
 # A field that is absent is unknown. Users add or override entries under `models:` in ctxview.yaml.
-#
-#   window          context window, in tokens
-#   minimum         shortest prefix that is cached
-#   tokenizer       v1, or v2 (Opus 4.7 onward: about 30% more tokens for the same text)
-#   preamble        hidden tokens added when there are tools: [tool_choice auto or none, any or tool]
-#   keeps_thinking  false where a new user turn drops all earlier thinking blocks
-#   tool_search     false where tools cannot be deferred
-#   effort          the default of output_config.effort, where it is not "high"
-#   snapshot        the date that an id without one stands for; any other date has a cache of its own
-#   prices          list prices in US dollars for a million tokens: all five must be given
-#   long_prompt     a prompt of more than `above` tokens costs `times` as much, all of it; its output costs
-#                   `output_times` as much if that differs; `until` is the day that the surcharge ended
-#   multipliers     on every price, and they stack: batch, us_only (inference_geo), regional (a Bedrock id with a
-#                   region), fast. Fast mode on a model with no multiplier for it has an unknown cost
-#   web_search      US dollars a search
-#   refuses         requests that get a 400: system_messages (in `messages`), forced_tool (tool_choice any or
-#                   tool), moved_thinking (a thinking block whose prefix has changed)
+# The fields are those of `Model` in models.py, and are listed in docs/settings.md.
 date: 2026-12-26
 defaults: {multipliers: {batch: 0.5, us_only: 1.1, regional: 1.1}, web_search: 0.01}
 models:

@@ -26,7 +26,8 @@ def floor_of(traffic: Traffic, outcome: Outcome) -> float:
             floor += score
             continue
         total = served.predicted.total
-        new = min(round(sum(news[call].values())), total - served.predicted.read)
+        framing = sum(each.tokens for each in traffic.recorded.counter.closing(traffic.prompt(call)).values())
+        new = min(round(sum(news[call].values()) + framing), total - served.predicted.read)
         written = min(round(sum(tokens for key, tokens in news[call].items() if sends[key] > 1)), new)
         floor += traffic.score(call, Split(total - new, 0, written, new - written))
     return min(floor, outcome.score)  # The sizes of single blocks are estimates.

@@ -8,7 +8,7 @@ from ctxview.analysis import Analysis
 from ctxview.gist import Dearest, Gist, Part, Spending
 from ctxview.lint.findings import Finding
 from ctxview.model.words import excerpt
-from ctxview.render import findings, links, money
+from ctxview.render import findings, links, money, verdict
 from ctxview.render.advice import Spot
 from ctxview.render.figures import amount, counted, dollars
 from ctxview.render.palette import BAD, GOOD, WARN
@@ -44,11 +44,12 @@ def _words(analysis: Analysis, gist: Gist) -> tuple[Text, str]:
     match gist:
         case Dearest(call, miss) if analysis.replay.turn(call).refused:
             return Text(f"✗ Request {call + 1} fails.", f"bold {BAD}"), f"{miss.summary}."
-        case Dearest(call, miss):
+        case Dearest(call, miss, item):
+            where = f", in {verdict.region_of(item).plain}" if item else ""
             price = f" wasted {about}{money.usd(totals.wasted)} of {bill}" if totals.wasted.usd else ""
             which = "The dearest, request" if totals.misses > 1 else "Request"
             lead = Text(f"✗ {money.misses(totals)}{price}.", f"bold {BAD}")
-            return lead, f"{which} {call + 1}: {miss.summary}."
+            return lead, f"{which} {call + 1}: {miss.summary}{where}."
         case Finding():
             lead = Text(f"! {gist.level.title()}:", findings.LEVEL_STYLES[gist.level])
             return lead, f"{gist.message} {findings.stake(gist)}"

@@ -11,7 +11,7 @@ from ctxview.render.text import visible
 
 GOOD, WARN, BAD, FAINT = "#23934d", "#b87700", "#e0393f", "#7a7f87"
 WRITTEN = "#3f8ae0"
-MARK = f"bold underline #ffffff on {BAD}"
+MARK = f"bold underline reverse {BAD} on #ffffff"  # Reversed, so that it shows with no colour too.
 GONE, COME = f"bold {BAD}", f"bold {GOOD}"  # Text that only the left side has, and only the right.
 KEY = f"bold {WRITTEN}"  # One to press.
 MATCH = f"bold reverse {WARN}"

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from ctxview.analysis import Analysis
 from ctxview.cache.difference import Edit
+from ctxview.context.items import Item
 from ctxview.context.regions import MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS
 from ctxview.diff.case import Tie
 from ctxview.diff.explanation import Diff
@@ -103,10 +104,14 @@ def _what_and_where(diff: Diff, summary: str, edit: Edit) -> Text:
         return line + "."
     if not in_name and (spot := edit.line_and_column):
         line.append(" (line {:,}, column {:,})".format(*spot))
-    line += Text(", in ") + titled(item.label.region)
-    if not in_name and item.label.region.id not in (SYSTEM_PROMPT.id, SYSTEM_TOOLS.id, MESSAGES.id):
-        line.append(f" ({visible(excerpt(item.label.name, 40))})")
-    return line + "."
+    return line + ", in " + region_of(item, with_name=not in_name) + "."
+
+
+def region_of(item: Item, with_name: bool = True) -> Text:
+    """With the item's name where that tells more than its path, as for a memory file."""
+    region = item.label.region
+    is_named = with_name and region.id not in (SYSTEM_PROMPT.id, SYSTEM_TOOLS.id, MESSAGES.id)
+    return titled(region) + (f" ({visible(excerpt(item.label.name, 40))})" if is_named else "")
 
 
 def _tokens(diff: Diff) -> Text:

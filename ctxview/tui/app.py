@@ -5,6 +5,7 @@ Each screen is imported when it is opened, so the first paint does not wait for 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
@@ -49,7 +50,8 @@ class CtxviewApp(App[None]):
     ]
 
     def __init__(self, first: Callable[[], Screen[None]], config: Path | None = None) -> None:
-        super().__init__()
+        # Otherwise Textual answers NO_COLOR with greys, of which red is the faintest.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._first, self._config = first, config
         self.failure: CtxviewError | None = None
 

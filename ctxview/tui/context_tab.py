@@ -26,7 +26,11 @@ _GRID_ROWS = (20, 10, 5, 4)  # Round numbers, so that a row is a round share of 
 
 
 class ContextTab(RequestTab):
-    BINDINGS: ClassVar[list[BindingType]] = [EDIT, SEARCH, Binding("escape", "end_search", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        EDIT,
+        SEARCH,
+        Binding("escape", "end_search", "clear", key_display="Esc"),
+    ]
 
     _revealed: tuple[Item, str] | None = None  # With the words to light in it.
 

@@ -32,6 +32,7 @@ from ctxview.tui.request_tab import RequestTab, as_text
 from ctxview.tui.selecting import Prose
 
 _FIRST = "This is the first request: there is nothing before it to compare with."
+_LATER, _ALONE = "Press ] for the next.", "Open two at once to compare them: ctxview before.json after.json"
 _PINNED = "Pinned as the left side. Go to another request to compare it with this one; p here unpins."
 _SCROLLBAR = 1  # Columns that the panes give up, which the rows above and below them must match.
 
@@ -41,7 +42,7 @@ class DiffTab(RequestTab):
         Binding("d", "difference(1)", "change", tooltip="Diff: next difference"),
         Binding("D", "difference(-1)", show=False, tooltip="Diff: previous difference"),
         Binding("p", "pin", "pin", tooltip="Diff: pin this request as the left side, or unpin"),
-        Binding("escape", "fold", show=False, tooltip="Diff: fold everything again"),
+        Binding("escape", "fold", show=False, key_display="Esc", tooltip="Diff: fold everything again"),
         Binding("h", "harmless", show=False, tooltip="Diff: the differences that do no harm"),
     ]
 
@@ -89,7 +90,9 @@ class DiffTab(RequestTab):
         self.lesson = lesson = lesson_for_diff(diff) if diff else None
         self.selected = Selected(as_text([*verdict.answer(diff), *verdict.remarks(diff)]) if diff else None)
         if diff is None:
-            self._verdict.update(Text(_PINNED if is_pinned_one else _FIRST, "bold"))
+            way_on = _LATER if self._analysis.calls[1:] else _ALONE
+            first = Text.assemble((_FIRST, "bold"), f"\n{way_on}")
+            self._verdict.update(Text(_PINNED, "bold") if is_pinned_one else first)
             self._panes.show([])
             return
         self._verdict.update(

@@ -18,6 +18,7 @@ from ctxview.tui.snapshot import as_markdown, as_svg
 # Pasted into a terminal, these would be obeyed. Half a surrogate pair cannot be encoded.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _WORTH_QUOTING = 60  # Characters.
+_UNTIL_REDRAWN = 0.05  # Seconds.
 
 
 def copy(app: App[Any], text: str | None, noun: str) -> None:
@@ -31,6 +32,10 @@ def copy(app: App[Any], text: str | None, noun: str) -> None:
 
 
 def save_view(app: App[Any], suffix: str) -> None:
+    if app.screen.query("Toast"):  # It would cover the view, and may name a path of the user's.
+        app.clear_notifications()
+        app.set_timer(_UNTIL_REDRAWN, lambda: app.call_after_refresh(save_view, app, suffix))
+        return
     views = {".md": as_markdown(app), ".svg": as_svg(app)}  # Before the question covers it.
 
     def save(name: str | None) -> None:

@@ -1,0 +1,63 @@
+"""Tries an installed ctxview as a new user would, with no network and an empty home folder."""
+
+import asyncio
+import contextlib
+import io
+import json
+import os
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+
+def refuse_the_network(event: str, arguments: tuple[object, ...]) -> None:
+    is_own_pair = event == "socket.connect" and arguments[1][0] == "127.0.0.1"  # As asyncio makes on Windows.
+    if event in ("socket.connect", "socket.getaddrinfo") and not is_own_pair:
+        os.write(2, f"ctxview reached for the network: {arguments}\n".encode())
+        os._exit(1)  # No handler can hide this.
+
+
+def printed(*args: str) -> str:
+    from ctxview.cli.main import main
+
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert main(list(args)) == 0, args
+    return out.getvalue()
+
+
+async def drive_the_app() -> None:
+    from ctxview.cli.opening import app_for
+    from ctxview.tui.snapshot import as_markdown
+
+    app = app_for([], False, None, {"config": None, "tokenizer": "auto"})
+    steps = {"": "Samples", "enter": "1 miss wasted", "w": "A loan lasts", "l": "Lesson 6 of 12"}
+    async with app.run_test() as pilot:
+        for key, words in steps.items():
+            await pilot.press(*key.split())
+            for _ in range(600):
+                await pilot.pause(0.1)
+                if words in as_markdown(app):
+                    break
+            else:
+                sys.exit(f"The app did not show {words!r}:\n{as_markdown(app)}")
+
+
+def main() -> None:
+    import ctxview
+    from ctxview.sample_names import SAMPLES, sample_path
+
+    assert Path(ctxview.__file__).is_relative_to(sys.prefix), "this is not the installed ctxview"
+    for name in SAMPLES:
+        assert "Hit rate" in printed("report", "--sample", name)
+    assert ctxview.load(sample_path("misordered-prefix")).plan()["best"]["helps"]
+    assert len(printed("learn").splitlines()) == 12
+    printed("redact", "--sample", "timestamp", "-o", "copy.jsonl")
+    assert json.loads(Path("copy.jsonl").read_bytes().splitlines()[0])["redacted"]
+    asyncio.run(drive_the_app())
+
+
+if __name__ == "__main__":
+    sys.addaudithook(refuse_the_network)
+    with TemporaryDirectory() as home, contextlib.chdir(home):
+        os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "CLAUDE_CONFIG_DIR", "XDG_STATE_HOME"), home))
+        main()
