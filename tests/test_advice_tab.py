@@ -51,7 +51,7 @@ async def test_a_click_chooses_and_a_double_click_goes():
 async def test_with_nothing_to_advise_it_says_so():
     async with opened("ordered-prefix") as pilot:
         shown = await screen(pilot, "5", "enter")
-        assert "nothing found" in shown and "Nothing helps" in shown and "above the floor" in shown
+        assert "nothing found" in shown and "Nothing helps" in shown and "is at the floor" in shown
 
 
 @synchronous
