@@ -249,6 +249,44 @@ def test_claude_taps_plain_export():
     )
 
 
+def test_claude_taps_events_outrank_its_sum_of_them():
+    *opening, ending, _ = events()
+    edits = {"context_management": {"applied_edits": [{"type": "clear_thinking_20251015"}]}}
+    record = tap(1, URL, SECOND, 200, json.dumps(reply()))
+    record["response"]["sse_events"] = [{"data": event} for event in (*opening, ending | edits)]
+    assert load([saved(lines([record]))]).calls[0].applied_edits == ("clear_thinking_20251015",)
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "!!python/object/new:_io.BytesIO {{state: !!python/tuple [!!binary {whole}, 0, null]}}",
+        "!!python/object/apply:builtins.iter {{args: [[!!binary {head}, !!binary {tail}]], state: 0}}",
+    ],
+)
+def test_a_body_that_was_sent_from_a_file_or_in_chunks(kept):
+    sent = json.dumps(FIRST)
+    body = kept.format(whole=b64(sent), head=b64(sent[:10]), tail=b64(sent[10:]))
+    cassette = f"interactions:\n- request:\n    method: POST\n    uri: {URL}\n    body: {body}\n"
+    assert [call.request.tools.blocks[0].name for call in load([saved(cassette)]).calls] == ["a"]
+
+
+def test_a_stream_names_the_model_that_took_it_over():
+    handover = {
+        "type": "fallback",
+        "from": {"model": "claude-sonnet-4-5"},
+        "to": {"model": "claude-opus-4-8"},
+    }
+    stream = [events()[0], {"type": "content_block_start", "index": 0, "content_block": handover}]
+    assert message_in(sse(stream).encode())["model"] == "claude-opus-4-8"
+
+
+def test_the_context_of_a_fallback_is_that_of_the_model_that_answered():
+    passes = [{"type": "message", "input_tokens": 1000}, {"type": "fallback_message", "input_tokens": 1300}]
+    came = json.dumps(reply(usage=USAGE | {"iterations": passes}))
+    assert load([saved(har([har_entry(0, URL, FIRST, 200, came)]))]).calls[0].reported_tokens == 1300
+
+
 def test_a_stream_adds_up_to_the_whole_message():
     assert message_in(sse().replace("\n", "\r\n").encode()) == reply()
 

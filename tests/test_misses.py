@@ -179,6 +179,13 @@ def test_an_unknown_miss_says_what_it_could_be():
     assert last["api_miss_reason"] == "tools_changed"
 
 
+@pytest.mark.parametrize("reason", ["unavailable", "previous_message_not_found"])
+def test_diagnostics_without_a_verdict_are_no_suspect(reason):
+    response = {"diagnostics": {"cache_miss_reason": {"type": reason}}}
+    miss = last_miss(at(0, sent(), WROTE), at(60, sent(3), usage(written=11_000), response=response))
+    assert miss["suspects"] and reason not in " ".join(miss["suspects"])
+
+
 def test_markers_that_the_api_ignores_point_to_a_gateway():
     miss = last_miss(*(at(9 * n, sent(n), usage(uncached=3000 * n)) for n in (2, 3)))
     assert miss["cause"] == "unknown" and miss["suspects"] == ("a gateway on the way strips cache_control",)

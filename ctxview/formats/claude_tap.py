@@ -75,7 +75,8 @@ class TapReader(HttpLog):
         if self.wants(request.method, request.path):
             sent = _resolved(request.body, blobs) if blobs else stored_body(request.body)
             came = stored_body(response.body)
-            if not came and response.sse_events:
+            # Its own sum of Anthropic's events drops signatures and the server's edits.
+            if response.sse_events and (not came or "/messages" in request.path):
                 came = msgspec.json.encode([event.get("data") for event in response.sse_events])
             sides = Side(headers_of(request.headers), sent), Side(headers_of(response.headers), came)
             time = shifted(parse_time(record.timestamp), -(record.duration_ms or 0))

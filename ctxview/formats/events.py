@@ -49,6 +49,8 @@ def assemble(events: Iterable[Any]) -> Json:
                 message |= opening
             case {"type": "content_block_start", "index": int(index), "content_block": dict(block)}:
                 blocks[index] = dict(block)
+                if block.get("type") == "fallback":  # A whole response names the model that finished it.
+                    _overlay(message, block.get("to"))
             case {"type": "content_block_delta", "index": int(index), "delta": dict(delta)} if (
                 index in blocks
             ):

@@ -16,6 +16,7 @@ from ctxview.model.limits import MOST_DEPTH, check_expansion, too_deep
 from ctxview.model.models import YamlLoader
 from ctxview.model.values import Steps
 
+_PYTHON = "tag:yaml.org,2002:python/"
 _NODE = 4  # What an empty value takes in JSON, with its separator.
 
 
@@ -40,8 +41,19 @@ def _binary(loader: _Loader, node: yaml.ScalarNode) -> bytes:
     return loader.construct_yaml_binary(node)
 
 
+def _file_body(loader: _Loader, node: yaml.MappingNode) -> object:
+    return loader.construct_mapping(node, deep=True)["state"][0]
+
+
+def _chunked_body(loader: _Loader, node: yaml.MappingNode) -> bytes:
+    return b"".join(loader.construct_mapping(node, deep=True)["args"][0])
+
+
 _Loader.add_constructor("!binary", _binary)  # Ruby's spelling.
-for _prefix in ("tag:yaml.org,2002:python/", "!ruby/"):
+# How vcrpy keeps a body that was sent from a file or from an iterator.
+_Loader.add_constructor(f"{_PYTHON}object/new:_io.BytesIO", _file_body)
+_Loader.add_constructor(f"{_PYTHON}object/apply:builtins.iter", _chunked_body)
+for _prefix in (_PYTHON, "!ruby/"):
     _Loader.add_multi_constructor(_prefix, _plain)
 
 

@@ -10,6 +10,7 @@ from ctxview.model.values import Json
 
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 NO_RESPONSE = "no_response"  # The failure of a call to which nothing came back.
+_ANSWERING = ("message", "fallback_message")  # The second, if another model took the call over.
 
 
 def count_in(counts: object, name: str) -> int:
@@ -89,7 +90,7 @@ class Usage(Pass):
     @property
     def context_tokens(self) -> int:
         """How full the window was."""
-        return ((self.iterations and self._passes("message")) or (self,))[-1].prompt_tokens
+        return ((self.iterations and self._passes(*_ANSWERING)) or (self,))[-1].prompt_tokens
 
     @property
     def exceeds_request(self) -> bool:
@@ -116,7 +117,7 @@ class Usage(Pass):
         """A log may keep only some of the iterations, but the top-level figures always stand."""
         if not self.iterations:
             return [self]
-        return self.iterations if self._passes("message", "fallback_message") else [*self.iterations, self]
+        return self.iterations if self._passes(*_ANSWERING) else [*self.iterations, self]
 
     @property
     def web_searches(self) -> int:

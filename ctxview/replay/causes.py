@@ -65,7 +65,7 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
     """The likeliest first, each to follow "It could be that"."""
     request, idle = call.request, call.seconds_since(earlier)
     added = messages_of(request.history)[earlier.request.message_count :]
-    if call.miss_reason:
+    if call.miss_reason.endswith("_changed"):  # The others say that it has no verdict.
         yield f"the API's own verdict is right ({call.miss_reason[:40]})"
     if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):
         yield "a server tool's result was not sent back exactly as it came"
