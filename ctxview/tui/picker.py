@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
@@ -22,6 +23,7 @@ from ctxview.tui.going import Failed, ToCourse
 from ctxview.tui.page import Page, Selected
 
 _MARGINS = 4  # The padding on both sides, the scrollbar, and a gap before it.
+_SETTLING = 0.1  # Seconds for the footer to be drawn, which a busy thread would hold up.
 
 
 class _Choices(OptionList):
@@ -62,6 +64,7 @@ class Picker(Page):
         if self._is_filling:
             return
         self._is_filling = True
+        await asyncio.sleep(_SETTLING)
         try:
             while self.is_active and await in_background(lambda: next(self._steps, False)):
                 self._draw(self.app.size.width)
