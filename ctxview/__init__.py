@@ -9,11 +9,11 @@ import os
 from typing import TYPE_CHECKING, TypeVar
 
 from ctxview.model.errors import CtxviewError
+from ctxview.version import __version__
 
 if TYPE_CHECKING:
     from ctxview.api import Session, assert_cache_safe, load
 
-__version__ = "0.1.0"
 __all__ = ["CtxviewError", "Session", "__version__", "assert_cache_safe", "load", "record"]
 
 _Client = TypeVar("_Client")

@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from ctxview import __version__
 from ctxview.cli.given import analyse, read
 from ctxview.cli.telling import print_json, print_lines, say, warn_of
 from ctxview.copying import Copy
@@ -19,6 +18,7 @@ from ctxview.render.figures import counted
 from ctxview.render.findings import check_page
 from ctxview.render.plan import plan_page
 from ctxview.render.plan_document import plan_document
+from ctxview.version import __version__
 
 
 def print_check(

@@ -6,7 +6,6 @@ from typing import Any, get_args
 
 import click
 
-from ctxview import __version__
 from ctxview.cli.completion import SHELLS, files, lessons, print_script
 from ctxview.cli.group import DEFAULT, OpensByDefault
 from ctxview.cli.options import (
@@ -19,6 +18,7 @@ from ctxview.cli.options import (
     request_options,
 )
 from ctxview.model.choices import FailOn
+from ctxview.version import __version__
 
 _FAILED = 1
 

@@ -12,7 +12,7 @@ from textual.app import App
 from textual.geometry import Region
 from textual.screen import Screen
 
-from ctxview import __version__
+from ctxview.version import __version__
 
 
 def as_svg(app: App[Any]) -> str:
