@@ -11,6 +11,7 @@ from msgspec import Raw
 
 from ctxview.formats.bodies import stored_body
 from ctxview.formats.documents import Document
+from ctxview.formats.endpoints import Endpoint, endpoint_of
 from ctxview.formats.http_log import HttpLog, Side, headers_of
 from ctxview.formats.json_text import Fields, items_of, top_level
 from ctxview.formats.times import parse_time, shifted
@@ -76,7 +77,7 @@ class TapReader(HttpLog):
             sent = _resolved(request.body, blobs) if blobs else stored_body(request.body)
             came = stored_body(response.body)
             # Its own sum of Anthropic's events drops signatures and the server's edits.
-            if response.sse_events and (not came or "/messages" in request.path):
+            if response.sse_events and (not came or endpoint_of(request.path) == Endpoint("messages")):
                 came = msgspec.json.encode([event.get("data") for event in response.sse_events])
             sides = Side(headers_of(request.headers), sent), Side(headers_of(response.headers), came)
             time = shifted(parse_time(record.timestamp), -(record.duration_ms or 0))
