@@ -262,11 +262,12 @@ def test_claude_taps_events_outrank_its_sum_of_them():
     [
         "!!python/object/new:_io.BytesIO {{state: !!python/tuple [!!binary {whole}, 0, null]}}",
         "!!python/object/apply:builtins.iter {{args: [[!!binary {head}, !!binary {tail}]], state: 0}}",
+        "!!python/object/apply:builtins.iter {{args: [[!!binary {head}, '{text}']], state: 0}}",
     ],
 )
 def test_a_body_that_was_sent_from_a_file_or_in_chunks(kept):
     sent = json.dumps(FIRST)
-    body = kept.format(whole=b64(sent), head=b64(sent[:10]), tail=b64(sent[10:]))
+    body = kept.format(whole=b64(sent), head=b64(sent[:10]), tail=b64(sent[10:]), text=sent[10:])
     cassette = f"interactions:\n- request:\n    method: POST\n    uri: {URL}\n    body: {body}\n"
     assert [call.request.tools.blocks[0].name for call in load([saved(cassette)]).calls] == ["a"]
 

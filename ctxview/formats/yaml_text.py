@@ -46,7 +46,8 @@ def _file_body(loader: _Loader, node: yaml.MappingNode) -> object:
 
 
 def _chunked_body(loader: _Loader, node: yaml.MappingNode) -> bytes:
-    return b"".join(loader.construct_mapping(node, deep=True)["args"][0])
+    chunks = loader.construct_mapping(node, deep=True)["args"][0]
+    return b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)
 
 
 _Loader.add_constructor("!binary", _binary)  # Ruby's spelling.
