@@ -14,7 +14,7 @@ from typing import Any
 Json = dict[str, Any]
 MODEL = "claude-sonnet-4-5"
 START = datetime(2026, 5, 4, 8, tzinfo=UTC)
-MARK = {"cache_control": {"type": "ephemeral"}}
+BREAKPOINT = {"cache_control": {"type": "ephemeral"}}
 COMPACT_AT = 160_000  # Tokens.
 SETUP_TOKENS = 18_000
 _WORDS = (
@@ -70,23 +70,25 @@ class Writer:
         ]
 
     def turn(self, typical_lines: int = 70) -> tuple[list[Json], list[Json]]:
-        """A reply, and the answer to it: one time in ten from the user, or else from tools."""
+        """Returns a reply and the next user message: text one time in ten, and otherwise tool results."""
         if self.random.random() < 0.1:
             return [text(self.lines(10))], [text(self.lines(3))]
-        said, results = [text(self.lines(3))], []
+        content, results = [text(self.lines(3))], []
         for _ in range(self.random.choice((1, 1, 1, 2, 3))):
             name, size = f"toolu_{self.id()[:23]}", 1 + int(self.random.expovariate(1 / typical_lines))
-            said.append({"type": "tool_use", "id": name, "name": "tool_1", "input": {"path": self.lines(1)}})
+            content.append(
+                {"type": "tool_use", "id": name, "name": "tool_1", "input": {"path": self.lines(1)}}
+            )
             results.append({"type": "tool_result", "tool_use_id": name, "content": self.lines(size)})
-        return said, results
+        return content, results
 
     def pause(self) -> timedelta:
-        """Every hundredth is long, so a tenth of a recording has the same faults as the whole."""
+        """Returns a pause. Every hundredth is long, so small and large recordings miss at the same rate."""
         return timedelta(seconds=900 if next(self._pauses) % 100 == 50 else self.random.uniform(4, 40))
 
 
 def transcript_rows(writer: Writer, evictions: float = 0) -> Iterator[Json]:
-    """One endless Claude Code session, with long pauses and compactions."""
+    """Yields the rows of an endless Claude Code session, with long pauses and compactions."""
     session, parent, now = writer.id(), None, START + timedelta(hours=writer.random.uniform(0, 2000))
 
     def row(kind: str, **fields: Any) -> Json:
@@ -99,16 +101,16 @@ def transcript_rows(writer: Writer, evictions: float = 0) -> Iterator[Json]:
         yield row("user", message={"role": "user", "content": writer.lines(30)})
         cached, size = SETUP_TOKENS, SETUP_TOKENS + 400
         while size < COMPACT_AT:
-            said, answers = writer.turn(100)
+            content, answers = writer.turn(100)
             reply = {"model": MODEL, "id": f"msg_{writer.id()}", "type": "message", "role": "assistant"}
-            billed, request = usage(cached, size - cached, tokens(said)), f"req_{writer.id()}"
-            for block in said:
+            billed, request = usage(cached, size - cached, tokens(content)), f"req_{writer.id()}"
+            for block in content:
                 yield row(
                     "assistant", message=reply | {"content": [block], "usage": billed}, requestId=request
                 )
             now += (pause := writer.pause())
             is_kept = pause.seconds < 300 and not (evictions and writer.random.random() < evictions)
-            cached, size = size * is_kept, size + tokens([said, answers])
+            cached, size = size * is_kept, size + tokens([content, answers])
             for block in answers:
                 copy = {"toolUseResult": {"stdout": block["content"]}} if "content" in block else {}
                 yield row("user", message={"role": "user", "content": [block]}, **copy)
@@ -117,7 +119,7 @@ def transcript_rows(writer: Writer, evictions: float = 0) -> Iterator[Json]:
 
 
 def agent_calls(writer: Writer, compact_at: int = COMPACT_AT, clock: bool = False) -> Iterator[Json]:
-    """One endless agent's calls. Its system prompt is edited now and then or, with `clock`, every time."""
+    """Yields an agent's calls without end. The system prompt changes rarely, or always with `clock`."""
     tools, rules, now = writer.tools(60), writer.lines(300), START
     cached, note = 0, ""
     while True:
@@ -128,26 +130,26 @@ def agent_calls(writer: Writer, compact_at: int = COMPACT_AT, clock: bool = Fals
             if clock or writer.random.random() < 0.01:
                 note, cached = f"It is now {now:%Y-%m-%d %H:%M:%S}.", min(cached, stable)
             *earlier, last = messages
-            marked = last | {"content": [*last["content"][:-1], last["content"][-1] | MARK]}
-            system = [text(rules) | MARK, text(f"Be brief. {note}")]
+            marked = last | {"content": [*last["content"][:-1], last["content"][-1] | BREAKPOINT]}
+            system = [text(rules) | BREAKPOINT, text(f"Be brief. {note}")]
             request = {"model": MODEL, "max_tokens": 4096, "tools": tools, "system": system}
-            said, answers = writer.turn()
-            billed = usage(cached, size - cached, tokens(said))
+            content, answers = writer.turn()
+            billed = usage(cached, size - cached, tokens(content))
             yield {
                 "time": now.isoformat(),
                 "request": request | {"messages": [*earlier, marked]},
                 "usage": billed,
             }
-            messages += [{"role": "assistant", "content": said}, {"role": "user", "content": answers}]
+            messages += [{"role": "assistant", "content": content}, {"role": "user", "content": answers}]
             now += (pause := writer.pause())
-            cached, size = size * (pause.seconds < 300), size + tokens([said, answers])
+            cached, size = size * (pause.seconds < 300), size + tokens([content, answers])
 
 
-def save(path: Path, documents: Iterable[Json], most_bytes: float = float("inf")) -> Path:
+def save(path: Path, documents: Iterable[Json], max_bytes: float = float("inf")) -> Path:
     with path.open("wb") as file:
         for document in documents:
             file.write(dumps(document).encode() + b"\n")
-            if file.tell() >= most_bytes:
+            if file.tell() >= max_bytes:
                 break
     return path
 
@@ -156,8 +158,8 @@ def transcript(path: Path, megabytes: int) -> Path:
     return save(path, transcript_rows(Writer()), megabytes * 1e6)
 
 
-def puzzling_transcript(path: Path, megabytes: int) -> Path:
-    """One call in fifty misses with no pause to explain it, so nearly all of the text has to be compared."""
+def transcript_with_evictions(path: Path, megabytes: int) -> Path:
+    """Writes a transcript in which 2% of calls miss without a pause, so nearly all text is compared."""
     return save(path, transcript_rows(Writer(), evictions=0.02), megabytes * 1e6)
 
 
@@ -166,7 +168,7 @@ def wire_log(path: Path, megabytes: int) -> Path:
 
 
 def folder(path: Path, files: int) -> Path:
-    """Of 150 KB on average, in twenty projects."""
+    """Writes transcripts of 150 KB on average, in twenty projects."""
     writer = Writer()
     for number in range(files):
         project = path / f"project-{number % 20}"
@@ -191,36 +193,32 @@ def _timed(requests: Iterable[Json]) -> Iterator[Json]:
 
 
 def _user(*blocks: Json) -> Json:
-    return {"role": "user", "content": [*blocks[:-1], blocks[-1] | MARK]}
+    return {"role": "user", "content": [*blocks[:-1], blocks[-1] | BREAKPOINT]}
 
 
 def unrelated(path: Path, conversations: int) -> Path:
     writer = Writer()
     requests = (
-        {"system": [text(writer.lines(120)) | MARK], "messages": [_user(text(writer.lines(2)))]}
+        {"system": [text(writer.lines(120)) | BREAKPOINT], "messages": [_user(text(writer.lines(2)))]}
         for _ in range(conversations)
     )
     return save(path, _timed(requests))
 
 
 def many_tools(path: Path, tools: int) -> Path:
-    """The same, then shuffled, then with every tenth edited."""
+    """Writes four requests: the same tools twice, then shuffled, then with every tenth tool edited."""
     writer = Writer()
     listed = writer.tools(tools)
     edited = [
         tool | {"description": writer.lines(12)} if n % 10 == 9 else tool for n, tool in enumerate(listed)
     ]
     lists = (listed, listed, writer.random.sample(listed, tools), edited)
-    return save(
-        path,
-        _timed(
-            {"model": "claude-sonnet-4-6", "tools": each, "messages": [_user(text("Go."))]} for each in lists
-        ),
-    )
+    messages = [_user(text("Go."))]
+    return save(path, _timed({"model": "claude-sonnet-4-6", "tools": t, "messages": messages} for t in lists))
 
 
 def many_blocks(path: Path, blocks: int) -> Path:
-    """The same, then with one edited, then with every tenth gone."""
+    """Writes four requests: the same blocks twice, then with one edited, then with every tenth removed."""
     writer = Writer()
     listed = [text(f"{n}: {writer.lines(1)}") for n in range(blocks)]
     edited = [*listed[: blocks // 2], text("Something else."), *listed[blocks // 2 + 1 :]]
@@ -229,11 +227,17 @@ def many_blocks(path: Path, blocks: int) -> Path:
 
 
 def one_block(path: Path, megabytes: int) -> Path:
-    """With a time in the middle of it. It has usage, or it would be refused as too long."""
+    """Writes three requests that have one huge block, with a changing time in the middle of it.
+
+    The calls have usage, because the replay would otherwise refuse them as too long.
+    """
     writer = Writer()
     half = [writer.lines(megabytes * 11_000) for _ in range(2)]
     requests = (
-        {"system": [text(f"\nIt is now 08:0{n}:00.\n".join(half)) | MARK], "messages": [_user(text("Go."))]}
+        {
+            "system": [text(f"\nIt is now 08:0{n}:00.\n".join(half)) | BREAKPOINT],
+            "messages": [_user(text("Go."))],
+        }
         for n in range(3)
     )
     return save(path, (call | {"usage": usage(0, megabytes * 40_000, 10)} for call in _timed(requests)))

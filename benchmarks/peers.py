@@ -17,7 +17,7 @@ _FROM_NPM = "ccusage@20.0.24"  # Some later versions install no binary for Linux
 
 
 def install(folder: Path) -> None:
-    """One that cannot be had is left out of the results, which say so."""
+    """Installs the tools. If one cannot be installed, the benchmark says so and leaves it out."""
     subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     subprocess.run([folder / "bin/pip", "install", "--quiet", *_FROM_PYPI], capture_output=True)
     if npm := shutil.which("npm"):
@@ -25,7 +25,7 @@ def install(folder: Path) -> None:
 
 
 def on_transcript(folder: Path) -> dict[str, Command]:
-    """Each finds it under HOME."""
+    """Returns each tool's command. The tools find the transcript under HOME."""
     return {
         "kvleak": [folder / "bin/kvleak", "audit", "--json"],
         "cachemiss": [folder / "bin/cachemiss", "ledger", "--since", "all", "--json"],
@@ -34,11 +34,11 @@ def on_transcript(folder: Path) -> dict[str, Command]:
 
 
 def on_wire_log(folder: Path, log: Path) -> dict[str, Command]:
-    def as_it_reads(line: bytes) -> dict[str, object]:
+    def converted(line: bytes) -> dict[str, object]:
         call = json.loads(line)
         body, at = call["request"], datetime.fromisoformat(call["time"]).timestamp()
         return {"provider": "anthropic", "model": body["model"], "session_id": "one", "at": at, "body": body}
 
     with log.open("rb") as lines:
-        own = save(folder / "bodies.jsonl", map(as_it_reads, lines))
-    return {"promptcachelint": [folder / "bin/promptcachelint", "report", own]}
+        bodies = save(folder / "bodies.jsonl", map(converted, lines))
+    return {"promptcachelint": [folder / "bin/promptcachelint", "report", bodies]}

@@ -1,9 +1,9 @@
-"""The time that recording adds to a streamed call, against the same call unrecorded.
+"""Measures the time that recording adds to a streamed call, compared with a direct call.
 
     scripts/with-venv python benchmarks/record_latency.py
 
-The upstream is a mock on loopback that answers at once. It, the proxy and the client each have a process, and
-the three ways take turns, so that a busy machine slows them alike.
+The upstream is a mock on loopback that answers at once. The mock, the proxy and the client each have their
+own process. Direct, proxied and SDK-recorded calls alternate, so that a busy machine slows them equally.
 """
 
 from __future__ import annotations
@@ -22,13 +22,13 @@ import anthropic
 
 import ctxview
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from mock_api import KEY, MockApi
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.support.mock_api import KEY, MockApi
 
 ROUNDS, WARM_UP = 300, 20
 SIZES = (2_000, 100_000, 800_000)  # Bytes of prompt: a question, an agent's first call, a full window.
-TELL_URL_AND_WAIT = "import os, sys; print(os.environ['ANTHROPIC_BASE_URL'], flush=True); sys.stdin.read()"
-CTXVIEW = "from ctxview.cli.main import main; raise SystemExit(main())"
+PRINT_URL_AND_WAIT = "import os, sys; print(os.environ['ANTHROPIC_BASE_URL'], flush=True); sys.stdin.read()"
+CTXVIEW = "from ctxview.ui.cli.main import main; raise SystemExit(main())"
 
 
 def serve(parent: Connection) -> None:
@@ -39,7 +39,7 @@ def serve(parent: Connection) -> None:
 
 
 def timed(client: anthropic.Anthropic, prompt: str) -> tuple[float, float]:
-    """Milliseconds to the first byte of the response's body, and to the last."""
+    """Returns the milliseconds until the first byte and until the last byte of the response's body."""
     began = time.perf_counter()
     with client.messages.with_streaming_response.create(
         model="mock", max_tokens=1, stream=True, messages=[{"role": "user", "content": prompt}]
@@ -49,28 +49,28 @@ def timed(client: anthropic.Anthropic, prompt: str) -> tuple[float, float]:
 
 
 def compare(clients: dict[str, anthropic.Anthropic]) -> None:
-    print(f"Medians of {ROUNDS} calls in ms, with the ratio to a direct call and the time added.")
+    print(f"Each cell is the median of {ROUNDS} calls in ms, its ratio to a direct call, and the ms added.")
     print(f"{'prompt':>8}  {'':<16}{'first byte':<26}last byte")
     for size in SIZES:
         prompt = ("Lend each tool for a week.\n" * size)[:size]
         rounds = [[timed(client, prompt) for client in clients.values()] for _ in range(WARM_UP + ROUNDS)]
         by_client = zip(*rounds[WARM_UP:], strict=True)
         medians = [[statistics.median(each) for each in zip(*times, strict=True)] for times in by_client]
-        for name, own in zip(clients, medians, strict=True):
+        for name, figures in zip(clients, medians, strict=True):
             cells = (
                 f"{ms:6.2f} {ms / direct:5.2f}x {ms - direct:+6.2f}"
-                for ms, direct in zip(own, medians[0], strict=True)
+                for ms, direct in zip(figures, medians[0], strict=True)
             )
             print(f"{size // 1000:>5} kB  {name:<16}" + "      ".join(cells))
 
 
 def main() -> None:
-    here, there = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=[there], daemon=True).start()
-    upstream = here.recv()
+    our_end, mock_end = multiprocessing.Pipe()
+    multiprocessing.Process(target=serve, args=[mock_end], daemon=True).start()
+    upstream = our_end.recv()
     os.environ.update(ANTHROPIC_BASE_URL=upstream, no_proxy="127.0.0.1")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        command = [sys.executable, "-c", CTXVIEW, "record", "--", sys.executable, "-c", TELL_URL_AND_WAIT]
+        command = [sys.executable, "-c", CTXVIEW, "record", "--", sys.executable, "-c", PRINT_URL_AND_WAIT]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         with subprocess.Popen(command, cwd=folder, text=True, **pipes) as proxy:
             direct, proxied, hooked = (

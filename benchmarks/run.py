@@ -1,8 +1,8 @@
-"""Every speed goal, as a ratio of two things timed side by side. See docs/speed.md.
+"""Checks every speed goal. Most goals are a ratio of two times, shown as `a / b`. See docs/speed.md.
 
     scripts/benchmark [report] [peers] [folder] [start] [keys] [shapes]
 
-It needs Linux or macOS, and about 2 GB in the temporary folder. The exit status is 1 if a goal is missed.
+The script needs Linux or macOS, and about 2 GB in the temporary folder. It exits 1 if a goal is missed.
 """
 
 from __future__ import annotations
@@ -49,22 +49,22 @@ SHAPES = {
 class Figure(NamedTuple):
     what: str
     value: float
-    most: float | None = None
+    limit: float | None = None
     note: str = ""
     unit: str = "x"
 
     @property
     def is_missed(self) -> bool:
-        return self.most is not None and self.value > self.most
+        return self.limit is not None and self.value > self.limit
 
     def __str__(self) -> str:
-        goal = "" if self.most is None else f"{'MISSES' if self.is_missed else 'within'} {self.most:g}"
+        goal = "" if self.limit is None else f"{'OVER' if self.is_missed else 'within'} {self.limit:g}"
         value = f"{self.value:.{2 if self.unit == 'x' else 0}f}"
-        return f"  {self.what:<62}{value:>7}{self.unit:<4}{goal:<12}{self.note}"
+        return f"  {self.what:<66}{value:>7}{self.unit:<4}{goal:<12}{self.note}"
 
 
 @cache
-def made(home: Path, write: Callable[[Path, int], Path], size: int) -> Path:
+def input_file(home: Path, write: Callable[[Path, int], Path], size: int) -> Path:
     # The peers look for the large transcript where Claude Code keeps it.
     folder = home / ".claude/projects/p" if (write, size) == (inputs.transcript, 100) else home
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,42 +76,40 @@ def as_json(command: str, path: Path) -> Command:
 
 
 def report(home: Path) -> Iterator[Figure]:
-    for name, write, size in (("wire log", inputs.wire_log, 300), ("transcript", inputs.transcript, 100)):
-        path, tenth = made(home, write, size), made(home, write, size // 10)
+    for name, write, size in (("API log", inputs.wire_log, 300), ("transcript", inputs.transcript, 100)):
+        path, tenth = input_file(home, write, size), input_file(home, write, size // 10)
         commands = {"json": as_json("report", path), "text": [CTXVIEW, "report", path]}
         runs = in_turns(commands | {"loop": json_loop(path), "tenth": as_json("report", tenth)}, home, ROUNDS)
         for form in commands:
             took = f"{runs[form].median():.2f} s"
-            yield Figure(
-                f"{size} MB {name} as {form} / json.loads loop", runs[form].over(runs["loop"]), 1, took
-            )
-        yield Figure(f"{size} MB {name} / a tenth of it", runs["json"].over(runs["tenth"]), 11)
+            ratio = runs[form].over(runs["loop"])
+            yield Figure(f"{size} MB {name} as {form} / json.loads loop", ratio, 1, took)
+        yield Figure(f"{size} MB {name} / one a tenth of the size", runs["json"].over(runs["tenth"]), 11)
         yield Figure(f"{size} MB {name}, memory", runs["json"].median("megabytes"), 150, unit=" MB")
-    path, puzzling = made(home, inputs.transcript, 100), made(home, inputs.puzzling_transcript, 100)
-    commands = {"with 2% unexplained misses": as_json("report", puzzling)}
+    path = input_file(home, inputs.transcript, 100)
+    with_evictions = input_file(home, inputs.transcript_with_evictions, 100)
+    commands = {"with 2% unexplained misses": as_json("report", with_evictions)}
     commands |= {"on one core": [*ONE_CORE, *as_json("report", path)]} if ONE_CORE else {}
     runs = in_turns(commands | {"loop": json_loop(path)}, home, 5)
     for name in commands:
         took = f"{runs[name].median():.2f} s, {runs[name].median('megabytes'):.0f} MB"
-        yield Figure(f"100 MB transcript {name} / loop", runs[name].over(runs["loop"]), note=took)
+        yield Figure(f"100 MB transcript {name} / json.loads loop", runs[name].over(runs["loop"]), note=took)
 
 
 def against_peers(home: Path) -> Iterator[Figure]:
     peers.install(folder := home / "peers")
-    transcript, log = made(home, inputs.transcript, 100), made(home, inputs.wire_log, 300)
+    transcript, log = input_file(home, inputs.transcript, 100), input_file(home, inputs.wire_log, 300)
     for path, others, rounds in (
         (transcript, peers.on_transcript(folder), ROUNDS),
         (log, peers.on_wire_log(folder, log), 1),
     ):
-        there = {name: command for name, command in others.items() if Path(command[0]).exists()}
-        for name in others.keys() - there.keys():
+        installed = {name: command for name, command in others.items() if Path(command[0]).exists()}
+        for name in others.keys() - installed.keys():
             print(f"  {name} could not be installed")
-        runs = in_turns({"ctxview": as_json("report", path), **there}, home, rounds)
-        for name in there:
-            theirs = f"it takes {runs[name].median():.2f} s"
-            yield Figure(
-                f"report / {name}", runs["ctxview"].over(runs[name]), 2 if name == "ccusage" else 1, theirs
-            )
+        runs = in_turns({"ctxview": as_json("report", path), **installed}, home, rounds)
+        for name in installed:
+            limit, took = 2 if name == "ccusage" else 1, f"{name} takes {runs[name].median():.2f} s"
+            yield Figure(f"report / {name}", runs["ctxview"].over(runs[name]), limit, took)
 
 
 def folder(home: Path) -> Iterator[Figure]:
@@ -134,8 +132,8 @@ def start(home: Path) -> Iterator[Figure]:
         with Terminal(command, home) as terminal:
             return terminal.until("quit"), terminal.quit()
 
-    log = made(home, inputs.wire_log, 300)
-    for name, arguments in {"a sample": SAMPLE, "300 MB": [log], "the picker": []}.items():
+    log = input_file(home, inputs.wire_log, 300)
+    for name, arguments in {"a sample": SAMPLE, "300 MB": [log], "the list of sessions": []}.items():
         commands = ([CTXVIEW, *arguments], [sys.executable, "-c", EMPTY_APP])
         rounds = [[paint_and_quit(command) for command in commands] for _ in range(ROUNDS)]
         ratio = statistics.median(ours[0] / empty[0] for ours, empty in rounds)
@@ -153,7 +151,7 @@ def start(home: Path) -> Iterator[Figure]:
 
 
 def keys(home: Path) -> Iterator[Figure]:
-    # Each is the keys that lead to it, and those that are timed.
+    # Each move has the keys that prepare it, and the keys that are timed.
     moves = {
         "stepping in Context": ("", "[[[]]]" * 2),
         "stepping in Breakpoints": ("2", "[[[]]]" * 2),
@@ -175,9 +173,9 @@ def keys(home: Path) -> Iterator[Figure]:
 
     sample = timed(*SAMPLE)
     for name, path in {
-        "10,000 requests": made(home, inputs.long_session, 10_000),
-        "a 300 MB wire log": made(home, inputs.wire_log, 300),
-        "a 150 MB transcript": made(home, inputs.transcript, 150),
+        "10,000 requests": input_file(home, inputs.long_session, 10_000),
+        "a 300 MB API log": input_file(home, inputs.wire_log, 300),
+        "a 150 MB transcript": input_file(home, inputs.transcript, 150),
     }.items():
         for move, seconds in timed(path).items():
             yield Figure(f"{move}, {name} / a sample", seconds / sample[move], 2, f"{1000 * seconds:.0f} ms")
@@ -186,9 +184,10 @@ def keys(home: Path) -> Iterator[Figure]:
 def shapes(home: Path) -> Iterator[Figure]:
     for name, (write, size) in SHAPES.items():
         for command in ("report", "check", "plan"):
-            commands = {str(each): as_json(command, made(home, write, each)) for each in (size, size // 10)}
+            commands = {str(n): as_json(command, input_file(home, write, n)) for n in (size, size // 10)}
             whole, tenth = in_turns(commands, home, 3).values()
-            yield Figure(f"{command}, {name} / a tenth", whole.over(tenth), 11, f"{whole.median():.1f} s")
+            took = f"{whole.median():.1f} s"
+            yield Figure(f"{command}, {name} / a tenth of the size", whole.over(tenth), 11, took)
 
 
 PARTS = {
@@ -204,7 +203,7 @@ PARTS = {
 def main(names: list[str]) -> int:
     if not PARTS.keys() >= set(names):
         sys.exit(__doc__)
-    compileall.compile_dir(Path(ctxview.__file__).parent, quiet=1)  # As pip does, but not for a checkout.
+    compileall.compile_dir(Path(ctxview.__file__).parent, quiet=1)  # pip does not compile a checkout.
     is_missed = False
     with TemporaryDirectory() as scratch:
         for name in names or PARTS:

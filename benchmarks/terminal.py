@@ -1,4 +1,4 @@
-"""A program in a pseudo-terminal, timed by what it draws."""
+"""Runs a program in a pseudo-terminal, and measures when it draws its output."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from pathlib import Path
 from timing import Command, environment
 
 _ROWS, _COLUMNS = 24, 100
-_QUIET, _PATIENCE = 0.15, 180  # Seconds.
+_QUIET, _TIMEOUT = 0.15, 180  # Seconds.
 
 
 class Terminal:
@@ -22,10 +22,8 @@ class Terminal:
         self._ours, theirs = os.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", _ROWS, _COLUMNS, 0, 0))
         self._began = time.perf_counter()
-        env = environment(home) | {
-            "TERM": "xterm-256color",
-            "TEXTUAL_ANIMATIONS": "none",
-        }  # They take a fixed time.
+        # Animations are off, because they always take the same time.
+        env = environment(home) | {"TERM": "xterm-256color", "TEXTUAL_ANIMATIONS": "none"}
         self._child = subprocess.Popen(command, env=env, cwd=home, stdin=theirs, stdout=theirs, stderr=theirs)
         os.close(theirs)
 
@@ -40,15 +38,15 @@ class Terminal:
     def _drawn(self, within: float) -> bytes:
         try:
             return os.read(self._ours, 1 << 16) if select.select([self._ours], [], [], within)[0] else b""
-        except OSError:  # It has ended.
+        except OSError:  # The program has exited.
             return b""
 
     def until(self, words: str) -> float:
-        """Seconds from the start until these are drawn."""
+        """Returns the seconds from the program's start until it draws `words`."""
         seen = b""
         while words.encode() not in seen:
-            if not (more := self._drawn(_PATIENCE)):
-                raise RuntimeError(f"{words!r} was never drawn; the last was {seen[-300:]!r}")
+            if not (more := self._drawn(_TIMEOUT)):
+                raise RuntimeError(f"{words!r} was never drawn; the last output was {seen[-300:]!r}")
             seen = seen[-300:] + more
         return time.perf_counter() - self._began
 
@@ -62,11 +60,11 @@ class Terminal:
             self.settle(0.5)
 
     def press(self, key: str) -> float:
-        """Seconds until the last of what it changes is drawn."""
+        """Presses a key, and returns the seconds until the program has finished drawing."""
         began = time.perf_counter()
         os.write(self._ours, key.encode())
         if not self._drawn(5):
-            raise RuntimeError(f"{key!r} changed nothing")
+            raise RuntimeError(f"the program drew nothing after the key {key!r}")
         ended = time.perf_counter()
         while self._drawn(_QUIET):
             ended = time.perf_counter()

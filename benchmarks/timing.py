@@ -1,4 +1,4 @@
-"""Times commands in turns, so that a busy machine slows them alike."""
+"""Times several commands alternately, so that a busy machine slows them equally."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ CTXVIEW = Path(sys.executable).with_name("ctxview")
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float  # At most, in its largest process.
+    megabytes: float  # The peak memory of the command's largest process.
 
 
 class Runs(list[Run]):
@@ -25,14 +25,14 @@ class Runs(list[Run]):
         return statistics.median(getattr(run, figure) for run in self)
 
     def over(self, other: Runs) -> float:
-        """The median of the ratios, round by round."""
+        """Returns the median ratio of this command's time to the other's time in the same round."""
         return statistics.median(
             ours.seconds / theirs.seconds for ours, theirs in zip(self, other, strict=True)
         )
 
 
 def environment(home: Path) -> dict[str, str]:
-    """With none of the user's own settings or sessions."""
+    """Returns an environment that has none of the user's own settings or sessions."""
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -48,10 +48,7 @@ def once(command: Command, home: Path) -> Run:
     seconds, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
     if child.returncode:
         raise subprocess.CalledProcessError(child.returncode, command)
-    return Run(
-        seconds,
-        used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
-    )
+    return Run(seconds, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def in_turns(commands: Mapping[str, Command], home: Path, rounds: int) -> dict[str, Runs]:

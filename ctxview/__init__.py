@@ -8,8 +8,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, TypeVar
 
-from ctxview.model.errors import CtxviewError
-from ctxview.version import __version__
+from ctxview.util.errors import CtxviewError
+from ctxview.util.version import __version__
 
 if TYPE_CHECKING:
     from ctxview.api import Session, assert_cache_safe, load
@@ -20,12 +20,12 @@ _Client = TypeVar("_Client")
 
 
 def record(client: _Client, path: str | os.PathLike[str] | None = None) -> _Client:
-    """A copy of an `anthropic` client, sync or async, that writes each Messages call to `path`.
+    """Returns a copy of an `anthropic` client, sync or async, that writes each Messages call to `path`.
 
-    A file from an earlier run is kept, and the next free name is taken. A fault in recording is logged as a
-    warning, and never raised.
+    The default is ctxview-DATE-TIME.jsonl. If the file exists from an earlier run, the next free name is
+    used. An error while recording is never raised: it becomes a warning on the `ctxview` logger.
     """
-    from ctxview.recorder.sdk import recording_copy
+    from ctxview.features.record.sdk import recording_copy
 
     copy: _Client = recording_copy(client, path)
     return copy
@@ -34,7 +34,7 @@ def record(client: _Client, path: str | os.PathLike[str] | None = None) -> _Clie
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """The analysis is imported on first use, to keep `--help` and `record` quick."""
+        """Imports the analysis on first use, so that `--help` and `record` start quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'ctxview' has no attribute {name!r}")
         from ctxview import api

@@ -1,8 +1,8 @@
-"""`python -m ctxview`."""
+"""The entry point of `python -m ctxview`."""
 
 import sys
 
-from ctxview.cli.main import main
+from ctxview.ui.cli.main import main
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -1,41 +1,46 @@
-"""What the commands give, for Python. The package exports these names."""
-
-from __future__ import annotations
+"""The Python API, which gives the same results as the commands. The package exports these names."""
 
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ctxview import shapes
-from ctxview.analysis import Analysis
-from ctxview.copying import Copy
-from ctxview.formats import load as files
-from ctxview.lint.check import Check, check
-from ctxview.model.calls import Recording
-from ctxview.model.choices import FailOn, TokenizerName
-from ctxview.model.errors import CtxviewError
-from ctxview.planner.plan import plan_for
-from ctxview.render.check_document import check_document
-from ctxview.render.documents import context_document, diff_document
-from ctxview.render.findings import finding_lines, tally
-from ctxview.render.pages import side_by_side
-from ctxview.render.plan_document import plan_document
-from ctxview.render.report_document import report_document
-from ctxview.render.rows import rows_of
+from ctxview.domain.calls import Recording
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.diff.explain import diff_request, required_diff
+from ctxview.features.check.runner import CheckResult, check
+from ctxview.features.plan.planner import plan_for
+from ctxview.features.rewrite import RecordingCopy
+from ctxview.ingest import loader as files
+from ctxview.output.export.rows import rows_of
+from ctxview.output.json.check import check_json
+from ctxview.output.json.context import context_json
+from ctxview.output.json.diff import diff_json
+from ctxview.output.json.plan import plan_json
+from ctxview.output.json.report import report_json
+from ctxview.output.json.schema import CheckJson, ContextJson, DiffJson, PlanJson, ReportJson, RowJson
+from ctxview.output.text.check import finding_lines, verdict_line
+from ctxview.output.text.diff_page import side_by_side
 from ctxview.settings import load_settings
+from ctxview.util.errors import CtxviewError
+from ctxview.util.options import FailOn, TokenizerName
 
-File = str | os.PathLike[str]
-Source = File | Mapping[str, Any] | Sequence[File] | Sequence[Mapping[str, Any]]
+_PathArgument = str | os.PathLike[str]
+_Source = _PathArgument | Mapping[str, Any] | Sequence[_PathArgument] | Sequence[Mapping[str, Any]]
 _DIFF_WIDTH = 100
-_MOST_DIFFS = 3
+_MAX_DIFFS = 3
 
 
 class Session:
-    """Made by `load`. Each method returns what the command of its name prints with `--json`."""
+    """An analysed recording, which `load` creates. `len(session)` is the number of requests.
+
+    Each method except `rows` returns what the command of the same name prints with `--json`. Requests are
+    numbered from 1, and the default request is the last one in the main thread.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
@@ -43,99 +48,114 @@ class Session:
     def __len__(self) -> int:
         return len(self._analysis.calls)
 
-    def context(self, request: int | None = None) -> shapes.Context:
-        """Requests are numbered from 1. The default is the last of the main thread."""
-        view = self._analysis.inspect(self._analysis.index_of(request))
-        return msgspec.convert(context_document(self._analysis, view), shapes.Context)
+    @cached_property
+    def _with_api_counts(self) -> Analysis:
+        return self._analysis.with_api_counts()
 
-    def diff(self, request: int | None = None, *, against: int | None = None) -> shapes.Diff:
-        """By default, against the request that it continues."""
-        analysis = self._analysis
-        earlier = None if against is None else analysis.index_of(against)
-        diff = analysis.complete_diff(analysis.index_of(request), earlier)
-        return msgspec.convert(diff_document(analysis, diff), shapes.Diff)
+    def context(self, request: int | None = None) -> ContextJson:
+        """Returns what fills the context window in one request, and where its breakpoints are."""
+        return context_json(self._analysis.request(request))
 
-    def report(self) -> shapes.Report:
-        return msgspec.convert(report_document(self._analysis.whole()), shapes.Report)
+    def diff(self, request: int | None = None, *, against: int | None = None) -> DiffJson:
+        """Compares `request` with request `against`, or by default with the request that it continues."""
+        return diff_json(self._analysis, required_diff(self._analysis, request, against))
 
-    def rows(self) -> list[shapes.Row]:
-        """A row for each call, with no prompt text, as in `report --format`."""
-        return list(rows_of(self._analysis.whole()))
+    def report(self) -> ReportJson:
+        """Returns the hit rate, the cost and the cache misses of the whole recording."""
+        return report_json(self._with_api_counts)
+
+    def rows(self) -> list[RowJson]:
+        """Returns one row for each call, as `ctxview report --format jsonl` does. No row has prompt text."""
+        return list(rows_of(self._with_api_counts))
 
     def check(
         self,
         *,
-        baseline: Source | None = None,
+        baseline: _Source | None = None,
         min_hit_rate: float | None = None,
         fail_on: FailOn | None = None,
-    ) -> shapes.Check:
-        return msgspec.convert(check_document(self._check(baseline, min_hit_rate, fail_on)), shapes.Check)
+    ) -> CheckJson:
+        """Returns the problems that break the cache. The arguments are those of `assert_cache_safe`."""
+        return check_json(self._check(baseline, min_hit_rate, fail_on))
 
-    def plan(self, *, emit: File | None = None) -> shapes.Plan:
-        """`emit` is a new file for the recording with the best fixes applied."""
-        plan = plan_for(self._analysis.whole())
+    def plan(self, *, emit: _PathArgument | None = None) -> PlanJson:
+        """Returns what each fix would save. `emit` names a new file for the recording with the best fixes."""
+        plan = plan_for(self._with_api_counts)
         if emit is not None:
-            Copy(plan.rewritten).save(Path(emit))
-        return msgspec.convert(plan_document(plan), shapes.Plan)
+            RecordingCopy(plan.rewritten).save(Path(emit))
+        return plan_json(plan)
 
-    def _check(self, baseline: Source | None, min_hit_rate: float | None, fail_on: FailOn | None) -> Check:
+    def _check(
+        self, baseline: _Source | None, min_hit_rate: float | None, fail_on: FailOn | None
+    ) -> CheckResult:
         old = None if baseline is None else _recording([baseline])
-        return check(self._analysis.whole(), old, min_hit_rate=min_hit_rate, fail_on=fail_on)
+        return check(self._with_api_counts, old, min_hit_rate=min_hit_rate, fail_on=fail_on)
 
 
-def load(*sources: Source, config: File | None = None, tokenizer: TokenizerName = "auto") -> Session:
-    """Files and folders; or requests as you pass them to `messages.create`, in the order they are sent."""
-    return Session(
-        Analysis(_recording(sources), load_settings(None if config is None else Path(config)), tokenizer)
-    )
+def load(
+    *sources: _Source, config: _PathArgument | None = None, tokenizer: TokenizerName = "auto"
+) -> Session:
+    """Reads and analyses a recording. Raises `CtxviewError` if the input cannot be used.
+
+    `sources` are paths of files and folders, or dicts of `messages.create` arguments in the order that they
+    are sent. `config` is a settings file to use instead of the nearest ctxview.yaml. `tokenizer` chooses how
+    to count tokens. Only "api" sends your prompts anywhere (to the count_tokens endpoint).
+    """
+    config_path = None if config is None else Path(config)
+    return Session(Analysis.of(_recording(sources), load_settings(config_path), tokenizer))
 
 
 def assert_cache_safe(
-    *sources: Source,
-    baseline: Source | None = None,
+    *sources: _Source,
+    baseline: _Source | None = None,
     min_hit_rate: float | None = None,
     fail_on: FailOn | None = None,
-    config: File | None = None,
+    config: _PathArgument | None = None,
     tokenizer: TokenizerName = "auto",
 ) -> None:
-    """Raises AssertionError where `ctxview check` would fail, with the findings and the divergence."""
-    __tracebackhide__ = True  # pytest then points at the caller's line.
+    """Raises `AssertionError` if `ctxview check` would fail. The message shows the findings and the diffs.
+
+    `baseline` is the requests of the version that runs now, and is used to find a cold start. `min_hit_rate`
+    is the lowest hit rate that passes, from 0 to 1. `fail_on` is the lowest level of finding that fails, by
+    default "error". The other arguments are those of `load`.
+    """
+    __tracebackhide__ = True  # This makes pytest show the caller's line.
     result = load(*sources, config=config, tokenizer=tokenizer)._check(baseline, min_hit_rate, fail_on)
     for skipped in result.analysis.recording.skipped:
         warnings.warn(f"not checked: {skipped}", stacklevel=2)
     if result.failures:
-        raise AssertionError("\n".join(line.rstrip() for line in _failure(result)))
+        raise AssertionError("\n".join(line.rstrip() for line in _failure_lines(result)))
 
 
-def _failure(result: Check) -> Iterator[str]:
-    yield f"The prompt cache is not safe. {tally(result).plain}"
+def _failure_lines(result: CheckResult) -> Iterator[str]:
+    yield f"The prompt cache is not safe. {verdict_line(result).plain}"
     for number, finding in enumerate(result.failures):
         yield ""
-        yield from (line.plain for line in finding_lines(result, finding))
-        if number < _MOST_DIFFS and (finding.pair or finding.view == "diff"):
-            diff = finding.pair.diff(1) if finding.pair else result.analysis.diff(finding.call)
+        yield from (line.plain for line in finding_lines(finding))
+        if number < _MAX_DIFFS and (finding.pair or finding.tab == "diff"):
+            diff = diff_request(finding.pair[1] if finding.pair else finding.first)
             yield from (line.plain for line in (side_by_side(diff, _DIFF_WIDTH, False) if diff else ()))
 
 
-def _recording(sources: Sequence[Source]) -> Recording:
-    given: list[Any] = [
+def _recording(sources: Sequence[_Source]) -> Recording:
+    items: list[Any] = [
         each for source in sources for each in (source if isinstance(source, list | tuple) else [source])
     ]
-    if given and all(isinstance(each, str | os.PathLike) for each in given):
-        return files.load([Path(each) for each in given], skim=False)  # A session may outlive its files.
-    if not given or not all(isinstance(each, Mapping) for each in given):
-        raise CtxviewError("give one or more paths, or one or more requests as dicts")
+    if items and all(isinstance(each, str | os.PathLike) for each in items):
+        return files.load([Path(each) for each in items], skim=False)  # The caller may delete the files.
+    if not items or not all(isinstance(each, Mapping) for each in items):
+        raise CtxviewError("pass either one or more paths, or one or more requests as dicts")
     try:
-        documents = [msgspec.json.encode(each, enc_hook=_as_sent) for each in given]
+        documents = [msgspec.json.encode(each, enc_hook=_as_sent) for each in items]
     except (TypeError, ValueError, RecursionError) as error:
         raise CtxviewError(f"a request cannot be written as JSON: {error}") from error
     return files.load_documents(documents, "requests")
 
 
 def _as_sent(value: Any) -> Any:
-    """A history often holds the SDK's own objects, taken from a response."""
+    """Converts a value to JSON types. A history often contains SDK objects from an earlier response."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_unset=True, by_alias=True)
     if isinstance(value, Mapping):
         return dict(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+    raise TypeError(f"it contains a value of type {type(value).__name__}")

@@ -11,7 +11,7 @@ from anthropic.types import BetaErrorResponse
 from anthropic.types.beta import BetaMessage
 from anthropic.types.beta.message_create_params import MessageCreateParamsStreaming
 
-TARGET = Path(__file__).parent.parent / "ctxview/redact/api_words.json"
+TARGET = Path(__file__).parent.parent / "ctxview/features/redact/api_words.json"
 
 
 def fields_of(shape: type) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""Writes the reference pages from the code: each is kept as it is down to its marker, and made from there on.
+"""Generates the reference pages from the code. The text above each page's marker is kept.
 
-With --check it writes nothing, and exits 1 if a page is out of date.
+With --check, the script writes nothing, and exits 1 if a page is out of date.
 """
 
 import ast
@@ -10,6 +10,7 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +18,33 @@ import click
 from msgspec import inspect as types
 from textual.binding import Binding
 
-from ctxview import shapes
-from ctxview.cli.commands import cli
-from ctxview.model.models import Model
-from ctxview.sample_names import SAMPLES
+from ctxview.domain.kinds import Kind
+from ctxview.domain.models import Model
+from ctxview.ingest.samples import SAMPLES
+from ctxview.output.json import schema
 from ctxview.settings import Settings
-from ctxview.tui.advice_tab import AdviceList
-from ctxview.tui.app import CtxviewApp
-from ctxview.tui.bench_screen import EDITING, LOOKING
-from ctxview.tui.diff_panes import DiffPanes
-from ctxview.tui.diff_tab import DiffTab
-from ctxview.tui.inspector import Inspector
-from ctxview.tui.lesson_screen import LessonScreen
-from ctxview.tui.picker import Picker
-from ctxview.tui.sandbox_screen import SandboxScreen
-from ctxview.tui.timeline_tab import TimelineTab
+from ctxview.ui.cli.arguments import cli
+from ctxview.ui.tui.app import CtxviewApp
+from ctxview.ui.tui.learn.editor_screen import EDITING, VIEWING
+from ctxview.ui.tui.learn.lesson_screen import LessonScreen
+from ctxview.ui.tui.learn.sandbox_screen import SandboxScreen
+from ctxview.ui.tui.screens.recording import RecordingScreen
+from ctxview.ui.tui.screens.sessions import SessionListScreen
+from ctxview.ui.tui.tabs.advice import AdviceList
+from ctxview.ui.tui.tabs.diff import DiffTab
+from ctxview.ui.tui.tabs.timeline import TimelineTab
+from ctxview.ui.tui.widgets.diff_panes import DiffPanes
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- From here on, scripts/make_docs.py writes this page. -->"
-DOCUMENTS = (shapes.Context, shapes.Diff, shapes.Report, shapes.Check, shapes.Plan, shapes.Row)
+DOCUMENTS = (
+    schema.ContextJson,
+    schema.DiffJson,
+    schema.ReportJson,
+    schema.CheckJson,
+    schema.PlanJson,
+    schema.RowJson,
+)
 TOP = (*DOCUMENTS, Settings, Model)
 _PLAIN = {
     types.IntType: "integer",
@@ -58,18 +67,18 @@ def commands() -> Iterator[str]:
         yield f"## {ctx.command_path}"
         yield f"```text\n{ctx.get_help()}\n```"
     yield "## Samples"
-    yield "Their text and usage are made up."
-    yield table(["Name", "Shows"], [[f"`{name}`", about] for name, about in SAMPLES.items()])
+    yield "Open a sample with `--sample NAME`. The text and usage in the samples are made up."
+    yield table(["Name", "What it shows"], [[f"`{name}`", about] for name, about in SAMPLES.items()])
 
 
 def keys() -> Iterator[str]:
-    shared, app = [*EDITING, *LOOKING], CtxviewApp(Inspector)
+    shared, app = [*EDITING, *VIEWING], CtxviewApp(RecordingScreen)
     screens = {
         "Everywhere": CtxviewApp.BINDINGS,
-        "The list of sessions": Picker.BINDINGS,
+        "The list of sessions": SessionListScreen.BINDINGS,
         "A recording": [
             each
-            for owner in (Inspector, DiffTab, DiffPanes, TimelineTab, AdviceList)
+            for owner in (RecordingScreen, DiffTab, DiffPanes, TimelineTab, AdviceList)
             for each in owner.BINDINGS
         ],
         "Lessons and the sandbox": shared,
@@ -78,71 +87,90 @@ def keys() -> Iterator[str]:
     }
     for title, bindings in screens.items():
         named = {each.tooltip: each for each in bindings if isinstance(each, Binding) and each.tooltip}
+        rows = [[f"`{app.get_key_display(key)}`", action] for action, key in named.items()]
         yield f"### {title}"
-        yield table(["Key", "Does"], [[f"`{app.get_key_display(key)}`", does] for does, key in named.items()])
+        yield table(["Key", "Action"], rows)
+
+
+def kinds() -> Iterator[str]:
+    rows = [
+        [
+            f"`{kind.id}`",
+            kind.spec.meaning,
+            f"`{kind.spec.cause}`" if kind.spec.cause else "",
+            f"[{kind.rule.id}](check.md#{kind.rule.id})" if kind.rule else "None: this is expected",
+            f"`{kind.lesson}`" if kind.lesson else "",
+        ]
+        for kind in Kind
+    ]
+    yield "If a row has no cause, the cause depends on where the two requests diverge."
+    yield table(["`kind`", "Meaning", "[`cause`](report.md#causes)", "`check` rule", "Lesson"], rows)
 
 
 @cache
-def meanings(cls: type) -> dict[tuple[str, ...], str]:
-    """Of a class's fields, inherited ones first. A docstring covers the fields since the one before it."""
+def meanings(cls: type) -> dict[str, str]:
+    """Returns the comment beside or above each field, inherited fields first."""
     module = sys.modules[cls.__module__]
-    (node,) = (
-        each
-        for each in ast.parse(inspect.getsource(module)).body
-        if getattr(each, "name", "") == cls.__name__
-    )
+    source = inspect.getsource(module)
+    (node,) = (each for each in ast.parse(source).body if getattr(each, "name", "") == cls.__name__)
     bases = (
         getattr(module, base.id) for base in node.bases if getattr(base, "id", "TypedDict") != "TypedDict"
     )
-    found, waiting = {names: words for base in bases for names, words in meanings(base).items()}, []
-    for each in node.body:
-        if isinstance(each, ast.AnnAssign):
-            waiting.append(each.target.id)
-        elif isinstance(each, ast.Expr) and waiting:
-            found[tuple(waiting)], waiting = " ".join(each.value.value.split()).removesuffix("."), []
-    if waiting:
-        sys.exit(f"{cls.__name__}.{waiting[0]} needs a docstring")
+    found = {name: words for base in bases for name, words in meanings(base).items()}
+    lines = source.splitlines()
+    for field in (each for each in node.body if isinstance(each, ast.AnnAssign)):
+        above = list(takewhile(lambda line: line.startswith("    # "), reversed(lines[: field.lineno - 1])))
+        words = " ".join(
+            line.partition("  # ")[2] for line in (*reversed(above), lines[field.lineno - 1])
+        ).strip()
+        if not words:
+            sys.exit(f"{cls.__name__}.{field.target.id} needs a comment")
+        found[field.target.id] = words
     return found
 
 
-def type_name(kind: Any, met: list[type]) -> str:
-    """The classes that it names join `met`."""
+def title_of(cls: type) -> str:
+    return cls.__name__.removesuffix("Json")
+
+
+def type_name(kind: Any, linked: list[type]) -> str:
+    """Returns the type as Markdown, and adds each class that it links to `linked`."""
     match kind:
         case types.StructType() | types.TypedDictType():
-            met += [kind.cls] * (kind.cls not in met)
-            return f"[{kind.cls.__name__}](#{kind.cls.__name__.lower()})"
+            linked += [kind.cls] * (kind.cls not in linked)
+            return f"[{title_of(kind.cls)}](#{title_of(kind.cls).lower()})"
         case types.UnionType():
-            return " or ".join(type_name(each, met) for each in kind.types).replace(" or null", "?")
+            return " or ".join(type_name(each, linked) for each in kind.types).replace(" or null", "?")
         case types.LiteralType():
             return " / ".join(f"`{value}`" for value in kind.values)
         case types.ListType() | types.FrozenSetType():
-            return f"list of {type_name(kind.item_type, met)}"
+            return f"list of {type_name(kind.item_type, linked)}"
         case types.TupleType():
-            return f"list of {len(kind.item_types)} {type_name(kind.item_types[0], met)}s"
+            return f"list of {len(kind.item_types)} {type_name(kind.item_types[0], linked)}s"
         case types.DictType():
             return "object"
     return _PLAIN[type(kind)]
 
 
 def classes(*wanted: type, done: list[type]) -> Iterator[str]:
-    """Each, followed by those that it holds."""
+    """Yields the section of each class, followed by the sections of the classes that its fields use."""
     for cls in (each for each in wanted if each not in done):
         done.append(cls)
-        fields, held, rows = {each.name: each for each in types.type_info(cls).fields}, [], []
-        sums = meanings(shapes.Sums) if cls is not shapes.Sums else {}
+        fields, linked, rows = {each.name: each for each in types.type_info(cls).fields}, [], []
+        sums = meanings(schema.SumsJson) if cls is not schema.SumsJson else {}
         has_sums = sums and sums.keys() <= meanings(cls).keys()
-        for names, meaning in meanings(cls).items():
-            if not (has_sums and names in sums):
-                kinds = [type_name(fields[name].type, held) + default_of(fields[name]) for name in names]
-                listed = kinds[0] if len(set(kinds)) == 1 else "; ".join(kinds)
-                rows.append([", ".join(f"`{name}`" for name in names), listed, meaning])
-        yield f"{'##' if cls in TOP else '###'} {cls.__name__}"
+        for name, meaning in meanings(cls).items():
+            if not (has_sums and name in sums):
+                rows.append(
+                    [f"`{name}`", type_name(fields[name].type, linked) + default_of(fields[name]), meaning]
+                )
+        yield f"{'##' if cls in TOP else '###'} {title_of(cls)}"
         if has_sums:
-            yield f"It has the fields of {type_name(types.type_info(shapes.Sums), held)}, and these."
+            yield f"This object also has the fields of {type_name(types.type_info(schema.SumsJson), linked)}."
         if cls.__doc__:
             yield "\n".join(textwrap.wrap(" ".join(cls.__doc__.split()), 120))
         yield table(["Field", "Type", "Meaning"], rows)
-        yield from classes(*held, done=done)
+        yield from classes(*linked, done=done)
 
 
 def default_of(field: types.Field) -> str:
@@ -155,6 +183,7 @@ def main() -> int:
     pages = {
         "commands.md": commands(),
         "app.md": keys(),
+        "diff.md": kinds(),
         "json.md": classes(*DOCUMENTS, done=[]),
         "settings.md": classes(Settings, Model, done=[]),
     }
@@ -167,7 +196,8 @@ def main() -> int:
         elif new != old:
             (DOCS / name).write_text(new, "utf-8", newline="\n")
     if stale:
-        print(f"Out of date: {', '.join(stale)}. Run scripts/with-venv python scripts/make_docs.py")
+        print(f"These pages are out of date: {', '.join(stale)}.")
+        print("To update them, run scripts/with-venv python scripts/make_docs.py")
     return int(bool(stale))
 
 

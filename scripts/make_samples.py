@@ -1,4 +1,4 @@
-"""Write sample_sessions/. The text is made up, and so is the usage: it is the estimator's count."""
+"""Writes sample_sessions/. The text is made up, and the usage comes from the token estimator."""
 
 import json
 from collections.abc import Iterator
@@ -8,19 +8,19 @@ from typing import Any
 
 from sample_text import ACTIONS, THINGS, Writer, tokens
 
-from ctxview.formats.native import top_level
-from ctxview.model.blocks import text_block
-from ctxview.model.interning import Interner
-from ctxview.model.models import ModelTable
-from ctxview.model.prompt import lay_out
-from ctxview.tokens.counter import TokenCounter
-from ctxview.tokens.tokenizers import choose_tokenizer
+from ctxview.claude.api.layout import lay_out
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.domain.blocks import text_block
+from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.engine.tokens.tokenizers import choose_tokenizer
+from ctxview.ingest.interning import Interner
+from ctxview.util.json import top_level
 
 Json = dict[str, Any]
 FOLDER = Path(__file__).parent.parent / "sample_sessions"
 START = datetime(2026, 11, 3, 9, 14, 2, tzinfo=UTC)
 MODEL = "claude-sonnet-4-5-20250929"
-# Name: what it does, its arguments, the size of its description.
+# Each tool has a summary, its arguments, and the size of its description in tokens.
 TOOLS = {
     "Agent": ("Hand a self-contained job to a subagent.", ["prompt", "subagent_type"], 1500),
     "Bash": ("Run a shell command in the project and return what it prints.", ["command"], 3300),
@@ -62,7 +62,7 @@ def call(seconds: int, request: Json) -> Json:
 
 
 def sizes(request: Json) -> tuple[int, int]:
-    """The tokens up to the end of the system prompt, and of the whole request."""
+    """Returns the tokens up to the end of the system prompt, and the tokens of the whole request."""
     parsed = Interner().request(top_level(json.dumps(request).encode()))
     prompt = lay_out(parsed, ModelTable()[parsed.model])
     amounts = [
@@ -72,7 +72,7 @@ def sizes(request: Json) -> tuple[int, int]:
 
 
 def coding_agent() -> Iterator[Json]:
-    """A session in Claude Code's layout. CLAUDE.md is edited before request 6, which breaks the prefix."""
+    """Yields a session in Claude Code's layout. An edit to CLAUDE.md breaks the prefix at request 6."""
     write = Writer("coding agent")
     tools = [
         tool(name, write.guidance(f"{does}\n", size), names) for name, (does, names, size) in TOOLS.items()
@@ -136,12 +136,12 @@ def coding_agent() -> Iterator[Json]:
         }
         setup, total = sizes(request)
         read = setup if number == 6 else cached
-        said, name, argument, result = steps[min(number, len(steps)) - 1]
+        reply, name, argument, result = steps[min(number, len(steps)) - 1]
         usage = {
             "input_tokens": 3,
             "cache_creation_input_tokens": total - 3 - read,
             "cache_read_input_tokens": read,
-            "output_tokens": tokens(said) + 50,
+            "output_tokens": tokens(reply) + 50,
         }
         yield call(23 * number, request) | {"usage": usage}
         cached = total - 3
@@ -153,13 +153,13 @@ def coding_agent() -> Iterator[Json]:
         }
         answer = {"type": "tool_result", "tool_use_id": use["id"], "content": result}
         history += [
-            {"role": "assistant", "content": [text_block(said), use]},
+            {"role": "assistant", "content": [text_block(reply), use]},
             {"role": "user", "content": [answer]},
         ]
 
 
 def code_reviewer() -> Iterator[Json]:
-    """Two system breakpoints, and a new piece of code to review after them each time."""
+    """Yields calls that have two system breakpoints, each followed by different code to review."""
     write = Writer("code reviewer")
     system = [
         marked(text_block(write.guidance("You review changes to Python code, one at a time.\n", 2000))),
@@ -174,7 +174,7 @@ def code_reviewer() -> Iterator[Json]:
 
 
 def mcp_heavy(deferred: bool) -> Json:
-    """Eighty tools on four servers. Deferred, only the one that was searched for takes room."""
+    """Returns a request with 80 tools on four servers. If they are deferred, a search loads only one."""
     write = Writer("mcp")
     servers = {"desk": THINGS[:3], "billing": THINGS[3:5], "lockers": THINGS[5:7], "workshop": THINGS[7:]}
     tools = [
@@ -211,7 +211,7 @@ def mcp_heavy(deferred: bool) -> Json:
 
 
 def korean_support() -> Iterator[Json]:
-    """A clock in the system prompt, after Korean text: byte offsets differ from character counts."""
+    """Yields calls with a timestamp after Korean text, so that byte and character offsets differ."""
     rules = Writer("korean").korean("당신은 공구 대여소 '랜턴'의 상담원입니다.\n", 1800)
     turns = [
         "전동 드릴을 어제까지 반납했어야 하는데 깜빡했어요.",
@@ -233,7 +233,7 @@ def korean_support() -> Iterator[Json]:
 
 
 def help_desk(ordered: bool) -> Iterator[Json]:
-    """One chat. Misordered, the time comes before the rules; ordered, it comes with each question."""
+    """Yields one chat. The time comes with each question if `ordered`, and otherwise before the rules."""
     write = Writer("help desk")
     tools = [
         tool(f"{action}_{thing}", write.house_rules(f"{action.title()} one {thing}.", 110), ["id"])
@@ -259,18 +259,18 @@ def help_desk(ordered: bool) -> Iterator[Json]:
 
 
 def long_afternoon() -> Iterator[Json]:
-    """An agent waits for a slow subagent and for its user, compacts, and is moved to another model."""
+    """Yields a session that waits for a slow subagent and for its user, compacts, and switches model."""
     write = Writer("long afternoon")
     tools = [tool(name, write.guidance(f"{TOOLS[name][0]}\n", 200), ["input"]) for name in list(TOOLS)[:5]]
     lead = [marked(text_block(write.guidance("You lead the work on Lantern's fines.\n", 1200)))]
-    helper = [marked(text_block(write.house_rules("You run tests, and report what fails.\n", 1100)))]
+    subagent = [marked(text_block(write.house_rules("You run tests, and report what fails.\n", 1100)))]
     clock, model, cached = 0, "claude-opus-5-5", 0
 
     def send(pause: int, system: list[Json], history: list[Json], reads: str) -> Json:
         nonlocal clock, cached
         clock += pause
-        own = {"tools": tools if system is lead else tools[1:2], "system": system}
-        request = {"model": model, "max_tokens": 8192, **own, "messages": marking_last(history)}
+        parts = {"tools": tools if system is lead else tools[1:2], "system": system}
+        request = {"model": model, "max_tokens": 8192, **parts, "messages": marking_last(history)}
         setup, total = sizes(request)
         read = {"all": cached, "setup": setup, "nothing": 0}[reads]
         cached = total - 3
@@ -292,19 +292,20 @@ def long_afternoon() -> Iterator[Json]:
             history += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
             yield send(pause, system, history, reads)
 
-    def said(role: str, words: str) -> Json:
+    def message(role: str, words: str) -> Json:
         return {"role": role, "content": [text_block(words)]}
 
     hit = (25, "all")
-    main, tests = [said("user", "Stop fining members for closed days.")], [said("user", "Run every test.")]
+    main = [message("user", "Stop fining members for closed days.")]
+    tests = [message("user", "Run every test.")]
     yield send(0, lead, main, "nothing")
     yield from work(lead, main, hit, hit, (48, "all"))
-    yield send(15, helper, tests, "nothing")
-    yield from work(helper, tests, (190, "all"), (205, "all"))
+    yield send(15, subagent, tests, "nothing")
+    yield from work(subagent, tests, (190, "all"), (205, "all"))
     yield from work(lead, main, (50, "nothing"), hit, (262, "all"), (1520, "nothing"), hit, hit)
-    asked = [said("assistant", "The fix is in."), said("user", "Summarise this conversation.")]
+    asked = [message("assistant", "The fix is in."), message("user", "Summarise this conversation.")]
     yield send(20, lead, main + asked, "all")
-    main = [said("user", write.guidance("Summary of the conversation so far:\n", 400))]
+    main = [message("user", write.guidance("Summary of the conversation so far:\n", 400))]
     yield send(30, lead, main, "setup")
     yield from work(lead, main, hit, hit)
     model = "claude-sonnet-5-5"
@@ -312,7 +313,7 @@ def long_afternoon() -> Iterator[Json]:
 
 
 def pairs() -> Iterator[tuple[str, Json, Json]]:
-    """One conversation, and ways to send its next request."""
+    """Yields each pair's name and its two requests. The pairs are ways to continue one conversation."""
     write = Writer("pairs")
     tools = [tool(name, write.guidance(f"{does}\n", 260), names) for name, (does, names, _) in TOOLS.items()]
     tools = [each for each in tools if each["name"] in ("Bash", "Edit", "Glob", "Grep", "Read", "Write")]
@@ -334,8 +335,8 @@ def pairs() -> Iterator[tuple[str, Json, Json]]:
         ]
     reply = {"role": "assistant", "content": [text_block("The fine counts every day, open or not.")]}
 
-    def sent(said: str | None = None, system: str = rules, tools: list[Json] = tools) -> Json:
-        more = [reply, {"role": "user", "content": [text_block(said)]}] if said else []
+    def sent(question: str | None = None, system: str = rules, tools: list[Json] = tools) -> Json:
+        more = [reply, {"role": "user", "content": [text_block(question)]}] if question else []
         return {
             "model": MODEL,
             "max_tokens": 4096,
@@ -347,10 +348,8 @@ def pairs() -> Iterator[tuple[str, Json, Json]]:
     def stamped(time: str, trace: str) -> str:
         return rules.replace("\n", f"\nCurrent time: 2026-11-03 {time}\n", 1) + f"\n\nTrace id: {trace}\n"
 
-    fix, summarise = (
-        "Fix it, please.",
-        "Summarise this conversation, so that work can go on from the summary.",
-    )
+    fix = "Fix it, please."
+    summarise = "Summarise this conversation, so that work can go on from the summary."
     yield (
         "timestamp",
         sent(system=stamped("09:14:02", "5c1e07a2-83b4-4d6f-9a10-e27f4b6c3d58")),

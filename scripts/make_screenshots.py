@@ -1,4 +1,4 @@
-"""Takes the pictures in docs/images from the app itself, on the samples."""
+"""Writes the screenshots in docs/images by running the app on the samples."""
 
 import asyncio
 import os
@@ -6,15 +6,15 @@ from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ctxview.analysis import Analysis
-from ctxview.formats.load import load
-from ctxview.sample_names import sample_path
-from ctxview.tui.app import CtxviewApp
-from ctxview.tui.inspector import Inspector
-from ctxview.tui.snapshot import as_svg
+from ctxview.engine.analysis import Analysis
+from ctxview.ingest.loader import load
+from ctxview.ingest.samples import sample_path
+from ctxview.ui.tui.app import CtxviewApp
+from ctxview.ui.tui.export import as_svg
+from ctxview.ui.tui.screens.recording import RecordingScreen
 
 IMAGES = Path(__file__).absolute().parent.parent / "docs/images"
-# Each with its sample, its keys and its size.
+# Each screenshot has a sample, the keys to press, and a terminal size.
 SHOTS = {
     "diff": ("timestamp", "", (118, 20)),
     "context": ("coding-agent", "down right down", (118, 28)),
@@ -25,8 +25,8 @@ SHOTS = {
 
 
 async def take(sample: str, keys: str, size: tuple[int, int]) -> str:
-    analysis = Analysis(load([sample_path(sample)]), tokenizer="estimate")
-    app = CtxviewApp(lambda: Inspector(analysis))
+    analysis = Analysis.of(load([sample_path(sample)]), tokenizer="estimate")
+    app = CtxviewApp(lambda: RecordingScreen(analysis))
     async with app.run_test(size=size) as pilot:
         for key in (*keys.split(), None):
             await pilot.pause(0.5)
@@ -39,6 +39,6 @@ if __name__ == "__main__":
     os.environ.pop("NO_COLOR", None)
     IMAGES.mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
-        os.environ |= {"HOME": scratch, "XDG_STATE_HOME": scratch}  # No lesson is done yet.
+        os.environ |= {"HOME": scratch, "XDG_STATE_HOME": scratch}  # Start with no lesson progress.
         for name, shot in SHOTS.items():
             (IMAGES / f"{name}.svg").write_text(asyncio.run(take(*shot)), "utf-8")

@@ -3,8 +3,7 @@
 import random
 from collections.abc import Callable
 
-from ctxview.tokens.estimator import estimate
-from ctxview.tokens.fitted import fitted
+from ctxview.engine.tokens.estimator import estimate, fitted_weights
 
 THINGS = [
     "loan",
@@ -77,12 +76,12 @@ KOREAN = [
 
 
 def tokens(text: str) -> int:
-    return estimate(text, fitted()["v1"].text)
+    return estimate(text, fitted_weights()["v1"].text)
 
 
 class Writer:
     def __init__(self, seed: str) -> None:
-        self._dice = random.Random(seed)
+        self._random = random.Random(seed)
 
     def _grow(self, opening: str, size: int, line: Callable[[], str]) -> str:
         text = opening
@@ -91,18 +90,18 @@ class Writer:
         return text
 
     def _words(self) -> dict[str, object]:
-        thing, other = self._dice.sample(THINGS, 2)
-        picked = {"state": self._dice.choice(STATES), "action": self._dice.choice(ACTIONS)}
+        thing, other = self._random.sample(THINGS, 2)
+        picked = {"state": self._random.choice(STATES), "action": self._random.choice(ACTIONS)}
         return {
             "thing": thing,
             "Thing": thing.title(),
             "other": other,
-            "number": self._dice.randint(2, 60),
+            "number": self._random.randint(2, 60),
         } | picked
 
     def guidance(self, opening: str, size: int) -> str:
         return self._grow(
-            opening, size, lambda: "- {}, {}, {}.".format(*map(self._dice.choice, (WHEN, DO, WHY)))
+            opening, size, lambda: "- {}, {}, {}.".format(*map(self._random.choice, (WHEN, DO, WHY)))
         )
 
     def house_rules(self, opening: str, size: int) -> str:
@@ -117,4 +116,4 @@ class Writer:
         return self._grow("collecting tests", size, lambda: line.format(**self._words()))
 
     def korean(self, opening: str, size: int) -> str:
-        return self._grow(opening, size, lambda: "- " + " ".join(self._dice.sample(KOREAN, 2)))
+        return self._grow(opening, size, lambda: "- " + " ".join(self._random.sample(KOREAN, 2)))

@@ -1,4 +1,4 @@
-"""Tries an installed ctxview as a new user would, with no network and an empty home folder."""
+"""Runs an installed ctxview as a new user would, with no network and an empty home folder."""
 
 import asyncio
 import contextlib
@@ -11,14 +11,15 @@ from tempfile import TemporaryDirectory
 
 
 def refuse_the_network(event: str, arguments: tuple[object, ...]) -> None:
-    is_own_pair = event == "socket.connect" and arguments[1][0] == "127.0.0.1"  # As asyncio makes on Windows.
-    if event in ("socket.connect", "socket.getaddrinfo") and not is_own_pair:
-        os.write(2, f"ctxview reached for the network: {arguments}\n".encode())
-        os._exit(1)  # No handler can hide this.
+    # On Windows, asyncio connects a pair of sockets over loopback.
+    is_loopback = event == "socket.connect" and arguments[1][0] == "127.0.0.1"
+    if event in ("socket.connect", "socket.getaddrinfo") and not is_loopback:
+        os.write(2, f"ctxview tried to use the network: {arguments}\n".encode())
+        os._exit(1)  # An exception could be caught and hidden.
 
 
 def printed(*args: str) -> str:
-    from ctxview.cli.main import main
+    from ctxview.ui.cli.main import main
 
     with contextlib.redirect_stdout(io.StringIO()) as out:
         assert main(list(args)) == 0, args
@@ -26,10 +27,11 @@ def printed(*args: str) -> str:
 
 
 async def drive_the_app() -> None:
-    from ctxview.cli.opening import app_for
-    from ctxview.tui.snapshot import as_markdown
+    from ctxview.ui.cli.commands.open import app_for
+    from ctxview.ui.cli.options import InputOptions
+    from ctxview.ui.tui.export import as_markdown
 
-    app = app_for([], False, None, {"config": None, "tokenizer": "auto"})
+    app = app_for([], False, None, InputOptions())
     steps = {"": "Samples", "enter": "1 miss wasted", "w": "A loan lasts", "l": "Lesson 6 of 12"}
     async with app.run_test() as pilot:
         for key, words in steps.items():
@@ -44,7 +46,7 @@ async def drive_the_app() -> None:
 
 def main() -> None:
     import ctxview
-    from ctxview.sample_names import SAMPLES, sample_path
+    from ctxview.ingest.samples import SAMPLES, sample_path
 
     assert Path(ctxview.__file__).is_relative_to(sys.prefix), "this is not the installed ctxview"
     for name in SAMPLES:

@@ -2,9 +2,9 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from mock_api import MockApi
 
-from ctxview.cli.main import main
+from ctxview.ui.cli.main import main
+from tests.support.mock_api import MockApi
 
 settings.register_profile(
     "seeded",

@@ -9,10 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import SAMPLES, text, write
-from test_transcripts import asks, says
 
-ROOT = Path(__file__).parent.parent
+from tests.support.builders import ROOT, SAMPLES, text, write
+from tests.support.transcripts import asks, says
+
 README = (ROOT / "README.md").read_text("utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = [

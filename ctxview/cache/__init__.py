@@ -1,1 +1,0 @@
-"""Prefixes: where two part, which request continues which, and who can share one."""

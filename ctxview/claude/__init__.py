@@ -1,0 +1,1 @@
+"""What ctxview knows about Anthropic's products: the rules of the API, and how Claude Code behaves."""

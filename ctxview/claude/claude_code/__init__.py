@@ -1,0 +1,1 @@
+"""What is specific to Claude Code: its profile, its marker phrases, and where it keeps sessions."""

@@ -1,0 +1,36 @@
+"""How to recognise a call from Claude Code, and how ctxview treats it."""
+
+from collections.abc import Mapping
+
+from ctxview.domain.calls import Client
+from ctxview.domain.request import Request
+from ctxview.domain.rules import Rule
+
+SESSION_HEADER, AGENT_HEADER = "x-claude-code-session-id", "x-claude-code-agent-id"
+COMPACTED_HEADER = "x-claude-code-context-compacted"
+_CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
+
+CLAUDE_CODE = Client(
+    name="Claude Code",
+    builds_requests=True,
+    fixable_rules=frozenset(
+        {Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS, Rule.THIN_DEFERRED_TOOL, Rule.COLD_START}
+    ),
+    fewer_tools_fix=(
+        "Turn off the MCP servers that this project does not use, or let Claude Code defer their tools."
+    ),
+    user_tool_prefix="mcp__",
+    compaction_buffer=33_000,
+    has_unique_ids=True,
+    sessions_share_setup=False,  # The working directory and the git status differ by design.
+    agents_share_text=True,
+)
+
+
+def is_from_claude_code(request: Request, headers: Mapping[str, str]) -> bool:
+    first = request.system.blocks[0].json[:80] if request.system.blocks else b""
+    return (
+        request.has_billing_block
+        or SESSION_HEADER in headers
+        or any(opening in first for opening in _CLAUDE_CODE_OPENINGS)
+    )

@@ -1,1 +1,0 @@
-"""Which bytes belong to which region, and how the regions fill the window."""

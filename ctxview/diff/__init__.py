@@ -1,1 +1,0 @@
-"""Explains how two requests differ: every change, its kind, its price and its fix."""

@@ -1,0 +1,223 @@
+"""Blocks, the units that the cache hashes, and the texts, images and documents inside them."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator
+from functools import cached_property
+from hashlib import sha256
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from ctxview.util.json import Json, Steps, compact
+
+TOOL = "tool"
+OPTIONS = "options"  # The kind of block for what a system message sets besides content, such as the effort.
+THINKING = frozenset({"thinking", "redacted_thinking"})
+# The model reads these values as text, so the order of their keys is part of the prompt.
+VERBATIM = frozenset({"input", "input_schema", "input_examples"})
+_BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
+_WEB_TOOLS = ("web_search_", "web_fetch_")
+_OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
+_TAG_LENGTH = 200  # The tag of a text is computed from its length and this many of its last characters.
+# A cheap fingerprint. Blocks with the same id or key have the same tag, and few other blocks do.
+Tag = str | int
+Medium = Literal["text", "image", "pdf", "hidden"]
+
+
+class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
+    """One block as it was sent, without its `cache_control`. Blocks with identical JSON share one object."""
+
+    kind: str
+    json: bytes
+    name: str = ""  # The name of the tool that the block defines or calls.
+    call_id: str = ""  # The id that links a tool call to its result.
+    deferred: bool = False
+    loads: tuple[str, ...] = ()  # The names of the tools that the block's `tool_reference`s load.
+    empty: bool = False
+    web_tool: bool = False
+    has_image: bool = False
+    cites: bool = False  # Whether the block turns citations on.
+    tag: Tag = ""
+
+    @classmethod
+    def of(cls, kind: str, data: Json, json: bytes) -> Block:
+        call_id = str(data.get("tool_use_id") or data.get("id") or "")
+        return cls(
+            kind,
+            json,
+            name=str(data.get("name") or data.get("mcp_server_name") or ""),
+            call_id=call_id,
+            deferred=kind == TOOL and _is_deferred(data),
+            loads=tuple(_references(data)) if b'"tool_reference"' in json and kind != "tool_removal" else (),
+            empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
+            web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
+            has_image=b'"image"' in json and any(part.get("type") == "image" for part in _parts(data)),
+            cites=kind != TOOL and b'"citations"' in json and any(map(_cites, _parts(data))),
+            tag=call_id or text_tag(kind, data.get("text")),
+        )
+
+    @property
+    def is_billing(self) -> bool:
+        """Returns whether this is the billing header that starts Claude Code's system prompt."""
+        return self.kind == "text" and _BILLING_OPENING in self.json[:80]
+
+    @property
+    def data(self) -> Json:
+        """Decodes the block on each use, so that a recording's text stays in memory only once, as bytes."""
+        data: Json = msgspec.json.decode(self.json)
+        return data
+
+    @cached_property
+    def key(self) -> bytes:
+        """Returns a hash that is equal for blocks that the cache treats as the same."""
+        return sha256(msgspec.json.encode(canonical(self.data))).digest()
+
+
+def text_tag(kind: str, text: object) -> Tag:
+    """Returns the tag of a block that has no id."""
+    return zlib.crc32(text[-_TAG_LENGTH:].encode(), len(text)) + 1 if isinstance(text, str) else kind
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def content_blocks(content: Any) -> list[Any]:
+    """Returns the blocks of a `content` value. A string is shorthand for one text block."""
+    if isinstance(content, str):
+        return [text_block(content)]
+    return content if isinstance(content, list) else [content] if content else []
+
+
+def significant(fields: Json) -> Json:
+    """Returns the fields that matter. A null or an explicit default is the same as a missing field."""
+    return {
+        name: value
+        for name, value in fields.items()
+        if value is not None
+        and (name, value) != ("type", "custom")
+        and (value or name not in _OFF_BY_DEFAULT)
+    }
+
+
+def canonical(value: Any) -> Any:
+    """Returns a normal form that is equal for all values that render to the same prompt."""
+    if isinstance(value, list):
+        return [canonical(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: item if name in VERBATIM else canonical(content_blocks(item) if name == "content" else item)
+        for name, item in sorted(significant(value).items())
+    }
+
+
+def _is_deferred(tool: Json) -> bool:
+    if tool.get("type") != "mcp_toolset":
+        return bool(tool.get("defer_loading"))
+    default, configs = tool.get("default_config"), tool.get("configs")
+    overrides = configs.values() if isinstance(configs, dict) else ()
+    some_loaded = any(isinstance(each, dict) and each.get("defer_loading") is False for each in overrides)
+    return isinstance(default, dict) and bool(default.get("defer_loading")) and not some_loaded
+
+
+def _parts(value: Any) -> Iterator[Json]:
+    """Yields a block and all the blocks inside it."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, dict):
+        yield value
+        yield from _parts(value.get("content") or value.get("source"))
+
+
+def _cites(part: Json) -> bool:
+    citations = part.get("citations")
+    return isinstance(citations, dict) and bool(citations.get("enabled"))
+
+
+def _references(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _references(item)
+    elif isinstance(value, dict):
+        if value.get("type") == "tool_reference":
+            yield str(value.get("tool_name") or value.get("name"))
+        yield from _references([value.get(name) for name in ("content", "tool_references", "tool")])
+
+
+class Field(NamedTuple):
+    """One piece of a block's content: a text, an image, a PDF, or something that the request hides."""
+
+    steps: Steps
+    text: str  # Base64 for an image or a PDF. For a hidden field, the reason why its size is unknown.
+    medium: Medium = "text"
+
+
+def fields_of(block: Block) -> list[Field]:
+    if block.kind == OPTIONS:
+        return []
+    return list(_tool(block.data) if block.kind == TOOL else _content(block.data, ()))
+
+
+def text_of(block: Block) -> str:
+    return "\n".join(field.text for field in fields_of(block) if field.medium == "text")
+
+
+def _text(data: Json, name: str, at: Steps = ()) -> Iterator[Field]:
+    value = data.get(name)
+    if value is not None and value != "":
+        yield Field((*at, name), value if isinstance(value, str) else compact(value))
+
+
+def _tool(tool: Json) -> Iterator[Field]:
+    if "input_schema" not in tool and tool.get("type") not in (None, "custom"):
+        yield Field((), f"the server supplies the definition of {tool['type']}", "hidden")
+        return
+    for name in ("name", "description", "input_schema", "input_examples"):
+        yield from _text(tool, name)
+
+
+def _content(data: Any, at: Steps) -> Iterator[Field]:
+    if isinstance(data, list):
+        for index, item in enumerate(data):
+            yield from _content(item, (*at, index))
+    elif isinstance(data, dict):
+        yield from _block(data, at)
+    elif data:
+        yield Field(at, str(data))
+
+
+def _block(data: Json, at: Steps) -> Iterator[Field]:
+    kind = str(data.get("type"))
+    if kind == "text":
+        yield from _text(data, "text", at)
+    elif kind == "thinking" and data.get("thinking"):
+        yield from _text(data, "thinking", at)
+    elif kind in ("thinking", "redacted_thinking") or "encrypted_content" in data:
+        yield Field(at, "the API returned this block encrypted", "hidden")
+    elif kind.endswith("tool_use"):
+        yield from _text(data, "name", at)
+        yield from _text(data, "input", at)
+    elif kind in ("image", "document", "search_result") or "content" in data:
+        for name in ("title", "context", "stdout", "stderr"):
+            yield from _text(data, name, at)
+        yield from _source(kind, data.get("source"), (*at, "source"))
+        yield from _content(data.get("content"), (*at, "content"))
+    elif kind not in ("tool_reference", "tool_result"):
+        yield Field(at, compact({name: value for name, value in data.items() if name != "type"}))
+
+
+def _source(kind: str, source: Any, at: Steps) -> Iterator[Field]:
+    if not isinstance(source, dict):
+        yield from _content(source, at)
+    elif source.get("type") == "base64":
+        yield Field((*at, "data"), str(source.get("data")), "image" if kind == "image" else "pdf")
+    elif source.get("type") in ("url", "file"):
+        link = source.get("url") or source.get("file_id")
+        yield Field(at, f"the request contains only a link: {link}", "hidden")
+    else:
+        yield from _text(source, "data", at)
+        yield from _content(source.get("content"), (*at, "content"))

@@ -1,0 +1,140 @@
+"""Calls, the clients that send them, and the recording that contains them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from ctxview.domain.blocks import Block
+from ctxview.domain.request import Group, Request
+from ctxview.domain.rules import Rule
+from ctxview.domain.usage import ModelPass, Usage
+from ctxview.util.errors import CtxviewError
+
+
+class JsonStyle(NamedTuple):
+    """How the JSON of a request was formatted. The formatting does not affect the cache."""
+
+    layout: bytes  # The white space around the first key.
+    escaped: bool | None  # Whether non-ASCII text is written as escapes. None if all the text is ASCII.
+
+
+class FilePosition(NamedTuple):
+    """The file that a call was read from, and the line on which its document starts."""
+
+    file: str
+    line: int | None = None
+
+
+_NOWHERE = FilePosition("")
+
+
+class PlannedCall(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a call in a plan keeps from the real call. The replay predicts its cache reads and writes."""
+
+    tokens: Annotated[int, msgspec.Meta(gt=0, le=10**12)] | None = None  # The real size, if it was known.
+    usage: Usage | None = None  # Used for the output, the server's own passes and the price multipliers.
+    # A prefix that calls outside the recording kept in the cache, as a tier and a number of blocks in it.
+    warm: tuple[Literal["tools", "system", "messages"], Annotated[int, msgspec.Meta(gt=0)]] | None = None
+
+
+class Client(msgspec.Struct, frozen=True, eq=False):
+    """The program that sent a call, and how ctxview treats it. The defaults fit the user's own app."""
+
+    name: str = ""
+    builds_requests: bool = False  # The user cannot change the layout of its requests or its side requests.
+    fixable_rules: frozenset[Rule] = frozenset(Rule)  # `check` looks for only these risks in one request.
+    fewer_tools_fix: str = ""  # If set, this text replaces the advice to defer tools.
+    user_tool_prefix: str = ""  # The user can defer only the tools whose names start with this.
+    compaction_buffer: int = 0  # The client keeps this many tokens of the window free.
+    has_unique_ids: bool = False  # The client's session ids and reply ids can be trusted to be unique.
+    sessions_share_setup: bool = True  # Separate sessions are meant to send the same tools and system prompt.
+    agents_share_text: bool = False  # The system prompts of different agents have long passages in common.
+
+
+OWN_APP = Client()
+
+
+class Call(msgspec.Struct, frozen=True, eq=False):
+    request: Request
+    session: str  # The client's session id, or else the file.
+    time: datetime | None = None  # In UTC.
+    usage: Usage | None = None
+    reply_id: str = ""
+    agent: str = ""  # The id of the subagent that made the call, if the file gives one.
+    betas: str = ""
+    client: Client = OWN_APP
+    json_style: JsonStyle | None = None  # Only a file's first call has this, as it needs a scan of the text.
+    first_byte: datetime | None = None  # When the response began. Its cache entries are readable from then.
+    workspace: str = ""
+    served_by: str = ""  # The model named in the response, which resolves an alias or a deployment name.
+    after_compaction: bool = False  # The client marked this call as the first after a compaction.
+    applied_edits: tuple[str, ...] = ()  # The types of the context edits that the server applied.
+    miss_reason: str = ""  # The reason for a miss that the API's own cache diagnostics reported.
+    failure: str = ""  # The type of the error, if the call failed.
+    reply: Group | None = None  # The reply is kept only if a later call in a message thread may need it.
+    batch_id: str = ""  # The call's `custom_id`, if it was part of a batch.
+    pending: bool = False  # The client logged the request when it was sent, and no reply is recorded yet.
+    where: FilePosition = _NOWHERE
+    planned: PlannedCall | None = None
+
+    @property
+    def reported_tokens(self) -> int | None:
+        return (self.usage.context_tokens or None) if self.usage else None
+
+    @property
+    def cache_report(self) -> ModelPass | None:
+        """Returns the usage of the request as it was sent, or None if that has no cache counts."""
+        first = self.usage.first_pass if self.usage else None
+        return first if first and first.has_cache_counts else None
+
+    @property
+    def billed_usage(self) -> Usage | None:
+        return self.usage or (self.planned.usage if self.planned else None)
+
+    @property
+    def was_answered(self) -> bool:
+        return self.billed_usage is not None or bool(self.reply_id)
+
+    def seconds_since(self, earlier: Call) -> float | None:
+        return (self.time - earlier.time).total_seconds() if self.time and earlier.time else None
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    file: str
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.file}: line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
+
+
+class StoredCounts(msgspec.Struct):
+    """The original block sizes, saved in a copy. Redacted text cannot give them, and plans need them."""
+
+    tokenizer: str = ""
+    blocks: dict[tuple[Block, str], tuple[float, bool]] = {}  # The key is a block and a tokenizer generation.
+
+
+class Recording(msgspec.Struct, frozen=True):
+    """The calls of one or more files, in the order they were sent."""
+
+    name: str
+    calls: list[Call]
+    skipped: list[Skipped]
+    distinct_bytes: int
+    sides: tuple[str, str] | None = None  # The names of two single-request files that are being compared.
+    files: dict[str, str] = {}  # The first file of each session.
+    is_folder: bool = False
+    counted: StoredCounts = msgspec.field(default_factory=StoredCounts)
+
+    def index_of(self, number: int) -> int:
+        """Returns the index for a request number, which starts at 1. Raises if there is no such request."""
+        if not 1 <= number <= len(self.calls):
+            last = len(self.calls)
+            raise CtxviewError(f"{self.name}: there is no request {number}; choose a number from 1 to {last}")
+        return number - 1

@@ -1,0 +1,1 @@
+"""Computes every result for a recording, as plain data. Start reading at analysis.py."""

@@ -1,0 +1,231 @@
+"""The entry point of the engine: a recording with its threads and its replay, computed on demand.
+
+`analysis[i]` is a `CallView`, which has all that is known about one call. Pass it to `inspect_request` in
+context/ or to `diff_request` in diff/ for more detail.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from functools import cached_property, lru_cache, partial
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.claude.api.pricing import BilledTokens, Rates, priced_model, rates_for
+from ctxview.domain.blocks import Block
+from ctxview.domain.calls import Call, Recording
+from ctxview.domain.prompt import Prompt
+from ctxview.engine.cache.divergence import Comparison, compare
+from ctxview.engine.diff.request_pair import Relationship, RequestPair
+from ctxview.engine.replay.replay import Replay
+from ctxview.engine.replay.results import CallResult, Predecessor
+from ctxview.engine.report.summary import Summary
+from ctxview.engine.threads.threads import find_threads
+from ctxview.engine.tokens.count_tokens_api import ApiCounter
+from ctxview.engine.tokens.counter import TokenCount, TokenCounter
+from ctxview.engine.tokens.tokenizers import choose_tokenizer
+from ctxview.settings import Settings
+
+if TYPE_CHECKING:
+    from ctxview.engine.diff.diagnosis import Diagnosis
+
+
+class AnalysisConfig(Struct, frozen=True, eq=False):
+    """The user's choices and the token counters. Related analyses share one, so a block is counted once."""
+
+    settings: Settings
+    models: ModelTable
+    counter: TokenCounter
+    api: ApiCounter | None  # This is set only with `--tokenizer api`.
+    window: int | None
+    buffer: int | None
+
+
+class Analysis:
+    def __init__(
+        self, recording: Recording, config: AnalysisConfig, api_counted: Container[int] = ()
+    ) -> None:
+        """With `--tokenizer api`, the replay asks count_tokens for the size of the calls in `api_counted`."""
+        self.recording, self.calls = recording, recording.calls
+        self.config, self.api_counted = config, api_counted
+        self.threads = threads = find_threads(self.calls)
+        predecessor_of = partial(Predecessor.of, threads, self.calls)
+        self.replay = Replay(self.calls, predecessor_of, config.models, config.counter, self.api_size)
+        self._prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
+        self._comparisons: dict[int, Comparison] = {}
+        self._diagnoses: dict[int, Diagnosis | None] = {}
+
+    @classmethod
+    def of(
+        cls,
+        recording: Recording,
+        settings: Settings | None = None,
+        tokenizer: str = "auto",
+        window: int | None = None,
+        buffer: int | None = None,
+    ) -> Analysis:
+        settings = settings or Settings()
+        counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
+        api = ApiCounter() if tokenizer == "api" else None
+        config = AnalysisConfig(settings, ModelTable(settings.models), counter, api, window, buffer)
+        return cls(recording, config)
+
+    def with_calls(self, calls: list[Call], sides: tuple[str, str] | None = None) -> Analysis:
+        return Analysis(replace(self.recording, calls=calls, sides=sides), self.config)
+
+    def with_api_counts(self, indexes: Container[int] | None = None) -> Analysis:
+        """With `--tokenizer api`, returns a new analysis where the API counts these calls (default: all)."""
+        indexes = range(len(self.calls)) if indexes is None else indexes
+        return Analysis(self.recording, self.config, indexes) if self.config.api else self
+
+    def __getitem__(self, index: int) -> CallView:
+        return CallView(self, index)
+
+    def __iter__(self) -> Iterator[CallView]:
+        return map(partial(CallView, self), range(len(self.calls)))
+
+    def request(self, number: int | None = None) -> CallView:
+        """Returns a call by its number.
+
+        The default is the main thread's last call, or the second call if two request files were opened.
+        """
+        if number is None:
+            return self[1 if self.recording.sides else self.threads.last_of_main()]
+        return self[self.recording.index_of(number)]
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Returns the totals and misses of the recording. The first use replays every call."""
+        return Summary(self.replay)
+
+    def next_miss(self, after: int) -> int | None:
+        """Returns the next miss, wrapping around, or else the next broken prefix that was never cached."""
+        order = [*range(after + 1, len(self.calls)), *range(after + 1)]
+        misses = (index for index in order if self[index].result.waste)
+        views = (self[index] for index in order)
+        breaks = (view.index for view in views if view.breaks_prefix and not view.result.detected_miss)
+        return next(chain(misses, breaks), None)
+
+    def api_size(self, index: int) -> int | None:
+        call, api = self.calls[index], self.config.api
+        return api.total(call.request, call.betas) if api and index in self.api_counted else None
+
+
+class CallView(Struct, frozen=True):
+    """One call of an analysis. A view is cheap to make, because its properties are computed on demand."""
+
+    analysis: Analysis
+    index: int
+
+    @property
+    def number(self) -> int:
+        """Returns the number that users see, which starts at 1."""
+        return self.index + 1
+
+    @property
+    def call(self) -> Call:
+        return self.analysis.calls[self.index]
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.analysis._prompt(self.index)
+
+    @property
+    def result(self) -> CallResult:
+        """Returns the result of the replay, which first has to replay all the calls up to this one."""
+        return self.analysis.replay.result(self.index)
+
+    @property
+    def result_if_ready(self) -> CallResult | None:
+        return self.analysis.replay.peek(self.index)
+
+    @property
+    def thread(self) -> str:
+        return self.analysis.threads.names[self.index]
+
+    @property
+    def thread_id(self) -> int:
+        return self.analysis.threads.ids[self.index]
+
+    @property
+    def parent(self) -> CallView | None:
+        """Returns the call that this call continues."""
+        parent = self.analysis.threads.parents[self.index]
+        return None if parent is None else self.analysis[parent]
+
+    @property
+    def earlier(self) -> CallView | None:
+        """Returns the call to compare with: the parent, or else the nearest similar call."""
+        earlier = self.analysis.threads.earlier(self.index)
+        return None if earlier is None else self.analysis[earlier]
+
+    @property
+    def relationship(self) -> Relationship:
+        if self.analysis.recording.sides:
+            return Relationship.CHOSEN
+        predecessor = Predecessor.of(self.analysis.threads, self.analysis.calls, self.index)
+        return predecessor.relationship if predecessor else Relationship.NONE
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """Compares the request with `earlier`, without counting any tokens."""
+        known = self.analysis._comparisons
+        if self.index not in known and (earlier := self.earlier):
+            known[self.index] = compare(earlier.prompt, self.prompt)
+        return known.get(self.index)
+
+    @property
+    def pair(self) -> RequestPair | None:
+        if (earlier := self.earlier) and (comparison := self.comparison):
+            return RequestPair(earlier.prompt, self.prompt, comparison, self.relationship)
+        return None
+
+    @property
+    def diagnosis(self) -> Diagnosis | None:
+        """Returns why the request diverges from `earlier`, or None if it does not."""
+        known, divergence = self.analysis._diagnoses, self.comparison and self.comparison.divergence
+        if divergence and self.index not in known and (pair := self.pair):
+            from ctxview.engine.diff.diagnosis import diagnose  # Most reports never need it.
+
+            known[self.index] = diagnose(pair)
+        return known.get(self.index)
+
+    @property
+    def breaks_prefix(self) -> bool:
+        diagnosis = None if self.comparison and self.comparison.past_breakpoints else self.diagnosis
+        return diagnosis is not None and not diagnosis.expected
+
+    def exact_size(self) -> tuple[int, str] | None:
+        """Returns the request's tokens and the source of that count, or None if it needs an estimate."""
+        call, api = self.call, self.analysis.config.api
+        if reported := call.reported_tokens:
+            return reported, "reported"
+        if call.planned and call.planned.tokens:
+            return call.planned.tokens, "planned"
+        return (api.total(call.request, call.betas), "api") if api and call.request.missing is None else None
+
+    def size(self) -> tuple[int, str]:
+        if known := self.exact_size():
+            return known
+        counter, result = self.analysis.config.counter, self.result_if_ready
+        if result and result.tokens and not self.call.usage:
+            return result.tokens, counter.name
+        return round(sum(count.tokens for count in counter.prompt(self.prompt).in_order())), counter.name
+
+    def block_size(self, block: Block) -> TokenCount:
+        config = self.analysis.config
+        return config.counter.block(block, config.models[self.call.request.model].tokenizer)
+
+    @property
+    def rates(self) -> Rates | None:
+        model = priced_model(self.call, self.analysis.config.models)
+        return rates_for(self.call, model, self.result.tokens or 0)
+
+    def extra_cost(self, paid: BilledTokens) -> float | None:
+        """Returns how much more these tokens cost in this call than reading them from the cache would."""
+        rates = self.rates
+        return rates and rates.extra_cost(paid, paid.total)

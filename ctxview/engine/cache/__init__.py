@@ -1,0 +1,1 @@
+"""Simulates the prompt cache, and finds the first place at which two prompts differ."""

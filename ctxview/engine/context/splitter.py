@@ -1,0 +1,165 @@
+"""Splits a block into pieces, each of which belongs to one region."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ctxview.claude.api.media import image_size
+from ctxview.claude.claude_code.markers import (
+    LISTING_TOOLS,
+    REMINDER_TAG,
+    REMINDERS,
+    deferred_names,
+    listing_spans,
+)
+from ctxview.domain.blocks import OPTIONS, THINKING, TOOL, Block, Field, fields_of
+from ctxview.domain.models import Generation
+from ctxview.domain.prompt import Slot
+from ctxview.domain.regions import MCP_TOOLS, MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, Label, RegionRule, Span
+from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.util.format import excerpt
+from ctxview.util.json import Steps, byte_length
+
+_BOILERPLATE = MESSAGES._replace(scope="all_sessions")  # Tags around a listing do not narrow its scope.
+
+
+class TextRange(NamedTuple):
+    steps: Steps  # The field, within its block.
+    start: int
+    end: int
+
+
+class RegionPiece(NamedTuple):
+    label: Label
+    ranges: list[TextRange]
+    bytes: int
+    weight: float  # The piece's share of the block's tokens.
+
+
+class BlockSplit(NamedTuple):
+    pieces: list[RegionPiece]
+    deferred_names: list[str]
+
+
+def tool_label(name: str, toolset: bool = False) -> Label:
+    if toolset:
+        return Label(MCP_TOOLS, (name,), f"{name} (toolset)")
+    if name.startswith("mcp__"):
+        return Label(MCP_TOOLS, (name.split("__")[1],), name)
+    return Label(SYSTEM_TOOLS, (), name)
+
+
+class RegionSplitter:
+    def __init__(self, rules: Sequence[RegionRule], counter: TokenCounter) -> None:
+        self._rules = rules
+        self._counter = counter
+        self._cuts: dict[tuple[object, ...], BlockSplit] = {}
+
+    def cut(self, slot: Slot, call: Block | None, generation: Generation) -> BlockSplit:
+        """Splits a block. If the block is a tool result, `call` is the tool call that it answers."""
+        rules = tuple(rule for rule in self._rules if rule.applies(slot, call.name if call else ""))
+        key = (slot.block, slot.tier, slot.role, call, rules, generation)
+        if key not in self._cuts:
+            self._cuts[key] = self._cut(slot, call, rules, generation)
+        return self._cuts[key]
+
+    def _cut(
+        self, slot: Slot, call: Block | None, rules: Sequence[RegionRule], generation: Generation
+    ) -> BlockSplit:
+        fields = fields_of(slot.block)
+        default_label = _label(slot, fields, call)
+        whole = next((rule for rule in rules if not rule.starts), None)
+        if whole:
+            default_label = Label(whole.region(default_label.region), (), default_label.name)
+        parts: dict[Label, list[tuple[TextRange, Field]]] = {}
+        names = []
+        for field in fields:
+            spans: list[Span] = []
+            if field.medium == "text":
+                spans += [span for rule in rules for span in rule.spans(field.text, default_label.region)]
+            if not whole:
+                spans += _built_in_spans(slot, field)
+            names += [name for _, text in _injected(slot, field) for name in deferred_names(text)]
+            for start, end, label in _covering(spans, len(field.text), default_label):
+                part = field._replace(text=field.text[start:end])
+                parts.setdefault(label, []).append((TextRange(field.steps, start, end), part))
+        pieces = [
+            RegionPiece(
+                label,
+                [text_range for text_range, _ in found],
+                sum(byte_length(part.text) for _, part in found if part.medium != "hidden"),
+                sum(self._counter.field(part, generation) for _, part in found) if len(parts) > 1 else 1,
+            )
+            for label, found in parts.items()
+        ]
+        return BlockSplit(pieces or [RegionPiece(default_label, [], 0, 1)], names)
+
+
+def _covering(spans: Iterable[Span], length: int, default_label: Label) -> list[Span]:
+    """Returns spans that cover the text without gaps. Where two overlap, the one given first wins."""
+    tiles = [Span(0, length, default_label)]
+    for span in reversed(list(spans)):
+        before = [tile._replace(end=min(tile.end, span.start)) for tile in tiles if tile.start < span.start]
+        after = [tile._replace(start=max(tile.start, span.end)) for tile in tiles if tile.end > span.end]
+        tiles = [*before, span, *after]
+    return tiles
+
+
+def _injected(slot: Slot, field: Field) -> Iterator[tuple[int, str]]:
+    """Yields the offset and text of what the client added. Tags that a user or tool quotes are ignored."""
+    if slot.role == "system" or (slot.block.kind == TOOL and slot.block.name in LISTING_TOOLS):
+        yield 0, field.text
+    elif slot.role == "user" and slot.block.kind == "text" and field.text.lstrip().startswith(REMINDER_TAG):
+        yield from ((found.start(), found[0]) for found in REMINDERS.finditer(field.text))
+
+
+def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
+    if field.medium in ("image", "pdf") and slot.block.kind not in ("image", "document"):
+        yield Span(0, len(field.text), _media_label(field))
+    for offset, text in _injected(slot, field):
+        listed = [Span(offset + start, offset + end, label) for start, end, label in listing_spans(text)]
+        yield from listed
+        if listed and slot.role == "user":
+            name = f"Around the listing: {listed[0].label.region.title}"
+            yield Span(offset, offset + len(text), Label(_BOILERPLATE, ("Reminders",), name))
+    if slot.role == "user" and field.medium == "text":
+        for found in REMINDERS.finditer(field.text):
+            name = excerpt(found[0].removeprefix(REMINDER_TAG))
+            yield Span(found.start(), found.end(), Label(MESSAGES, ("Reminders",), name))
+
+
+def _media_label(field: Field) -> Label:
+    if field.medium == "pdf":
+        return Label(MESSAGES, ("Documents",), "PDF")
+    size = image_size(field.text)
+    return Label(MESSAGES, ("Images",), "{}×{} image".format(*size) if size else "unreadable image")
+
+
+def _call_name(call: Block) -> str:
+    arguments = call.data.get("input")
+    values = arguments.values() if isinstance(arguments, dict) else ()
+    first_text = next((value for value in values if isinstance(value, str)), "")
+    return excerpt(f"{call.name} {first_text}")
+
+
+def _label(slot: Slot, fields: list[Field], call: Block | None) -> Label:
+    block = slot.block
+    if block.kind == TOOL:
+        return tool_label(block.name or "unnamed tool", toolset=block.data.get("type") == "mcp_toolset")
+    if block.kind.endswith("tool_use"):
+        return Label(MESSAGES, ("Tool calls",), _call_name(block))
+    if block.kind.endswith("tool_result"):
+        groups = ("Tool results", call.name if call else "unknown tool")
+        return Label(MESSAGES, groups, _call_name(call) if call else block.call_id)
+    if fields and fields[-1].medium in ("image", "pdf"):
+        return _media_label(fields[-1])
+    name = (excerpt(fields[0].text) if fields else "") or f"({block.kind})"
+    if slot.tier == "system":
+        return Label(SYSTEM_PROMPT, (), name)
+    if block.kind in THINKING:
+        group = "Thinking"
+    elif slot.role == "system" or block.kind == OPTIONS:
+        group = "Reminders"
+    else:
+        kinds = {"text": f"{slot.role.title()} text", "image": "Images", "document": "Documents"}
+        group = kinds.get(block.kind, "Other")
+    return Label(MESSAGES, (group,), name)

@@ -1,0 +1,1 @@
+"""What `ctxview diff` shows: how two requests differ, what that costs, and the fix."""

@@ -1,0 +1,104 @@
+"""Classifies an edit from its text alone: a timestamp, a line ending, reordered keys and so on."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import msgspec
+
+from ctxview.domain.kinds import Kind, NamedChange
+from ctxview.engine.cache.field_edits import Edit
+from ctxview.engine.context.volatile_values import kind_at
+from ctxview.util.text_diff import differing_lines
+
+_BEHIND, _AHEAD = 8, 400  # Characters read around the change.
+_MATCH_LENGTH = 24  # This many characters must match after one kind of difference is removed.
+_MAX_COUNTER_STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
+_BETWEEN_ITEMS = re.compile(r"[\n,:{}\[\]()]")
+_DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
+_VALUE_CHANGES = {
+    "timestamp": (Kind.TIMESTAMP, "A timestamp changed"),
+    "date": (Kind.DATE, "A date changed"),
+    "id": (Kind.ID, "A UUID or other id changed"),
+}
+
+
+def is_invisible(char: str) -> bool:
+    """Returns whether a character has no width or imitates a space. Tabs and line endings do not count."""
+    if char in " \t\r\n":
+        return False
+    return not char.isprintable() or "\ufe00" <= char <= "\ufe0f"  # That range is the variation selectors.
+
+
+def character_name(char: str) -> str:
+    controls = {"\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN"}
+    return f"U+{ord(char):04X} {controls.get(char) or unicodedata.name(char, '')}".rstrip()
+
+
+def kind_of_edit(edit: Edit) -> NamedChange | None:
+    if edit.start is None and (reordered := _reordered(edit)):
+        return reordered
+    return (_format_change(edit) or _value_change(edit)) if edit.in_string else None
+
+
+def _reordered(edit: Edit) -> NamedChange | None:
+    """Detects reordered keys or items. JSON inside a string counts too, as is common in tool results."""
+    before, after = edit.before, edit.after
+    if len(before) != len(after):
+        return None
+    try:
+        if msgspec.json.decode(before) == msgspec.json.decode(after) and sorted(before) == sorted(after):
+            return NamedChange(Kind.KEY_ORDER, "The same JSON keys are in a different order")
+    except (msgspec.DecodeError, RecursionError):
+        pass
+    old, new = (
+        [*filter(None, map(str.strip, _BETWEEN_ITEMS.split(text)))] for text in differing_lines(before, after)
+    )
+    if old != new and sorted(old) == sorted(new) and not kind_at(after, edit.index):
+        return NamedChange(Kind.LIST_ORDER, "The same lines or items are in a different order")
+    return None
+
+
+def _without_invisibles(text: str) -> str:
+    return "".join(" " * char.isspace() if is_invisible(char) else char for char in text)
+
+
+def _format_change(edit: Edit) -> NamedChange | None:
+    old_index, new_index = edit.indexes
+    behind = min(_BEHIND, old_index, new_index)
+    lead = edit.after[new_index - behind : new_index]
+    old = lead + edit.before[old_index : old_index + _AHEAD]
+    new = lead + edit.after[new_index : new_index + _AHEAD]
+
+    def match_after(normalise: Callable[[str], str]) -> bool:
+        return normalise(old)[:_MATCH_LENGTH] == normalise(new)[:_MATCH_LENGTH]
+
+    if match_after(lambda text: text.replace("\r\n", "\n").replace("\r", "\n")):
+        return NamedChange(Kind.LINE_ENDS, "The line endings changed")
+    if match_after(lambda text: unicodedata.normalize("NFC", text)):
+        return NamedChange(Kind.UNICODE_FORM, "The same text is in a different Unicode form")
+    invisible = [char for char in reversed(edit.characters) if char and is_invisible(char)]
+    if invisible and match_after(_without_invisibles):
+        summary = f"An invisible character differs ({character_name(invisible[0])})"
+        return NamedChange(Kind.INVISIBLE_CHARACTER, summary)
+    if match_after(lambda text: "".join(text.split())):
+        return NamedChange(Kind.WHITESPACE, "Only whitespace changed")
+    return None
+
+
+def _value_change(edit: Edit) -> NamedChange | None:
+    sides = list(zip((edit.before, edit.after), edit.indexes, strict=True))
+    # One value can be the start of the other, as 9 is of 99, so the character before counts too.
+    old, new = (kind_at(text, index) or kind_at(text, index - 1) for text, index in sides)
+    if new and old == new and any(char.isalnum() for char in edit.characters):
+        return NamedChange(*_VALUE_CHANGES[new])
+    was, now = (_number_at(text, index) for text, index in sides)
+    if was and now and was != now:
+        counts_up = was.isdecimal() and now.isdecimal() and 0 < int(now) - int(was) <= _MAX_COUNTER_STEP
+        return NamedChange(Kind.COUNTER, f"A {'counter' if counts_up else 'number'} changed ({was} to {now})")
+    return None
+
+
+def _number_at(text: str, index: int) -> str:
+    numbers = _DIGITS.finditer(text, max(index - 20, 0), index + 20)
+    return next((found[0] for found in numbers if found.start() <= index <= found.end()), "")

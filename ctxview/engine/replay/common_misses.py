@@ -1,0 +1,91 @@
+"""Builds the misses that can be found both from complete requests and from usage alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ctxview.claude.api.cache_key import undocumented_changes
+from ctxview.claude.api.lookback import LOOKBACK
+from ctxview.claude.api.ttl import outlasts
+from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Cause, Kind
+from ctxview.domain.miss import Miss, doubt_about
+from ctxview.domain.request import messages_of
+from ctxview.engine.cache.divergence import Divergence
+from ctxview.util.format import duration
+
+if TYPE_CHECKING:
+    from ctxview.engine.diff.diagnosis import Diagnosis
+
+_SLOW_FIRST_BYTE = 30  # Seconds.
+_STRIPPED = "a gateway removes cache_control from the request"
+_TOO_LONG_A_PAUSE = "No TTL is that long. Before a long pause, compact the history or end the conversation."
+
+
+def at_divergence(divergence: Divergence, diagnosis: Diagnosis, lost: int) -> Miss:
+    cause = Cause.COMPACTION if diagnosis.kind is Kind.COMPACTION else divergence.cause
+    return Miss(
+        *(cause, diagnosis.kind, diagnosis.summary, diagnosis.fix, lost),
+        location=divergence.edit.location,
+        basis="assumed" if doubt_about(diagnosis.kind, divergence.cause) else "documented",
+        at_divergence=True,
+        rule=diagnosis.rule,
+    )
+
+
+def expired(idle: float, ttl: str, lost: int) -> Miss:
+    miss = Miss.of(
+        Kind.TTL_EXPIRED, f"The {ttl} cache entry expired during a pause of {duration(idle)}", lost
+    )
+    return miss._replace(fix=_TOO_LONG_A_PAUSE) if outlasts(idle, "1h") else miss
+
+
+def context_edited(call: Call, lost: int) -> Miss:
+    summary = f"The server cleared part of the history ({', '.join(dict.fromkeys(call.applied_edits))[:80]})"
+    return Miss.of(Kind.CONTEXT_EDITED, summary, lost)
+
+
+def in_batch(lost: int) -> Miss:
+    miss = Miss.of(Kind.RACE, "A batch runs in no fixed order, so cache hits are not guaranteed", lost)
+    return miss._replace(fix='Cache the shared prefix first, with "ttl": "1h", and then submit the batch.')
+
+
+def never_stored(lost: int, minimum: int | None) -> Miss:
+    suspects = (_STRIPPED,) if minimum else ("the prefix is below this model's minimum", _STRIPPED)
+    miss = Miss.of(Kind.UNEXPLAINED, "The request has a breakpoint, but the API cached nothing", lost)
+    return miss._replace(basis="unexplained", suspects=suspects)
+
+
+def unexplained(earlier: Call, call: Call, lost: int) -> Miss:
+    what = "The recording" if call.request.missing or earlier.request.missing else "The request"
+    miss = Miss.of(Kind.UNEXPLAINED, f"{what} does not show why the cache missed", lost)
+    return miss._replace(basis="unexplained", suspects=tuple(_suspects(earlier, call)))
+
+
+def _suspects(earlier: Call, call: Call) -> Iterator[str]:
+    """Yields the possible causes of an unexplained miss as lower-case clauses, most likely first."""
+    request, idle = call.request, call.seconds_since(earlier)
+    added = messages_of(request.history)[earlier.request.message_count :]
+    if call.miss_reason.endswith("_changed"):  # The other values mean that the API found no cause.
+        yield f"the API's cache diagnostics are right ({call.miss_reason[:40]})"
+    if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):
+        yield "a server tool's result was not sent back exactly as it was received"
+    if request.missing or earlier.request.missing:
+        yield "the tools, the system prompt or a parameter changed"
+        if sum(len(message.blocks) for message in added) >= LOOKBACK:
+            yield f"the turn added too many blocks for the lookback of {LOOKBACK}"
+    else:
+        yield from (f"changing {name} breaks the cache" for name in undocumented_changes(earlier, call))
+    if idle is None:
+        yield "the cache entry expired (the time is not recorded)"
+    elif idle < _SLOW_FIRST_BYTE and not added and not earlier.first_byte:
+        yield "the request ran in parallel with the one that wrote the cache entry"
+    if request.context_edit("clear_"):
+        yield "the server cleared old tool results or thinking"
+    if "mcp_servers" in request.params:
+        yield "an MCP server listed different tools"
+    if request.platform != "anthropic":
+        yield "the request was routed to a different cloud region"
+    yield "a gateway changed the request or sent it to a different workspace"
+    yield "the API evicted the cache entry early"

@@ -1,0 +1,112 @@
+"""Replays the requests that are recorded in full through the simulated cache, and predicts refusals."""
+
+from collections.abc import Callable, Sequence
+
+from ctxview.claude.api.layout import lay_out
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.claude.api.pricing import Bill
+from ctxview.claude.api.validation import Refusal, moved_thinking, refusals_of, too_long
+from ctxview.claude.api.window import window_for
+from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Kind
+from ctxview.domain.miss import Miss
+from ctxview.domain.prompt import Dropped, Prompt
+from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.cache.simulator import CacheResult, PromptCache, ServedCall
+from ctxview.engine.diff.diagnosis import diagnose
+from ctxview.engine.diff.request_pair import Relationship, RequestPair
+from ctxview.engine.replay.misses_from_requests import CallPair, find_miss
+from ctxview.engine.replay.results import CallResult, Predecessor
+from ctxview.engine.tokens.counter import TokenCounter
+
+_MAX_REMEMBERED = 64  # A parent is nearly always among the latest few calls.
+_ALLOWED_BEFORE_THINKING = (Kind.KEY_ORDER, Kind.THINKING_REMOVED, Kind.TURN_SCOPED)
+
+
+class CacheReplay:
+    def __init__(
+        self,
+        calls: Sequence[Call],
+        results: Sequence[CallResult],
+        models: ModelTable,
+        counter: TokenCounter,
+        size_of: Callable[[int], int | None],
+    ) -> None:
+        """`results` is the replay's own list, which grows as the replay continues."""
+        self.cache = PromptCache(counter)
+        self._calls, self._results = calls, results
+        self._models, self._counter, self._size_of = models, counter, size_of
+        self._hashes: dict[int | None, PrefixHashes] = {}
+        self._workspace = next((call.workspace for call in calls if call.workspace), "")
+
+    def hashes(self, index: int, similar: int | None = None) -> PrefixHashes:
+        """Returns the prefix hashes of a call. Reuses the work done for the call at `similar`, if it can."""
+        call = self._calls[index]
+        if (hashes := self._hashes.pop(index, None)) is None:
+            other = self._hashes.get(similar)
+            prompt = lay_out(call.request, self._models[call.request.model], other.prompt if other else None)
+            hashes = PrefixHashes(prompt, call.workspace or self._workspace, other)
+        self._hashes[index] = hashes
+        if len(self._hashes) > _MAX_REMEMBERED:
+            del self._hashes[next(iter(self._hashes))]
+        return hashes
+
+    def failed(
+        self, call: Call, hashes: PrefixHashes | None, predecessor: Predecessor | None, idle: float | None
+    ) -> CallResult | None:
+        """Returns the result of a call that failed or that the API would refuse, and otherwise None."""
+        total = refusal = parent = None
+        if hashes:
+            if predecessor and predecessor.continues and self._results[predecessor.earlier].simulated:
+                parent = self.hashes(predecessor.earlier).prompt
+            total = PrefixSizes(hashes, self._counter, None, {}).total
+            refusal = predicted_refusal(call, hashes.prompt, parent, total)
+        if not (refusal or call.failure):
+            return None
+        return CallResult(
+            predecessor, total, None, bill=Bill(0.0, 0.0), idle=idle, detected_miss=refusal, refused=True
+        )
+
+    def serve(
+        self, index: int, hashes: PrefixHashes, predecessor: Predecessor | None
+    ) -> tuple[CacheResult, Miss | None]:
+        call, earlier = self._calls[index], None
+        if predecessor and (simulated := self._results[before := predecessor.earlier].simulated):
+            earlier = ServedCall(before, self._calls[before], self.hashes(before), simulated)
+        first = call.usage.first_pass if call.usage else None
+        parent = earlier if predecessor and predecessor.continues else None
+        total = (
+            first.prompt_tokens if first else call.planned.tokens if call.planned else self._size_of(index)
+        )
+        later, lookup = self.cache.serve(index, call, hashes, total, parent)
+        if predecessor is None or earlier is None:
+            return later.simulated, None
+        is_sure = lookup.found is not None and self._calls[lookup.found.writer].usage is not None
+        miss = find_miss(CallPair(earlier, later, predecessor.relationship, lookup, is_sure))
+        return later.simulated, miss._replace(evidence="both") if miss and call.cache_report else miss
+
+
+def predicted_refusal(call: Call, prompt: Prompt, parent: Prompt | None, tokens: int) -> Miss | None:
+    refusal = next(refusals_of(prompt, bool(call.batch_id)), None)
+    refusal = refusal or _size_refusal(call, prompt, tokens) or _thinking_refusal(prompt, parent)
+    if refusal is None:
+        return None
+    miss = Miss.of(Kind.INVALID_REQUEST, refusal.summary, 0)
+    return miss._replace(fix=refusal.fix, location=refusal.location, cost_usd=0.0)
+
+
+def _size_refusal(call: Call, prompt: Prompt, tokens: int) -> Refusal | None:
+    window = window_for(call, prompt.model, tokens, None, 0)
+    may_shrink = call.request.setting("context_management").get("edits")
+    return None if window.assumed or may_shrink else too_long(tokens, window.size)
+
+
+def _thinking_refusal(prompt: Prompt, parent: Prompt | None) -> Refusal | None:
+    if parent is None or "moved_thinking" not in prompt.model.refuses:
+        return None
+    requests = RequestPair.of(parent, prompt, Relationship.PARENT)
+    divergence = requests.comparison.divergence
+    if divergence is None or divergence.parameter or Dropped.COMPACTED in prompt.dropped.values():
+        return None
+    passes = (found := diagnose(requests)) and found.kind in _ALLOWED_BEFORE_THINKING
+    return None if passes else moved_thinking(prompt, divergence.position, divergence.edit.field)

@@ -1,0 +1,172 @@
+"""Sends calls through one simulated cache in order, and only as far as a caller asks for results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ctxview.claude.api.layout import lay_out
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.claude.api.pricing import BilledTokens, bill_for, priced_model, rates_for
+from ctxview.claude.api.ttl import DEFAULT_TTL
+from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Cause, Kind
+from ctxview.domain.miss import Miss
+from ctxview.domain.prompt import Prompt
+from ctxview.engine.diff.request_pair import Relationship
+from ctxview.engine.replay.misses_from_usage import miss_from_usage
+from ctxview.engine.replay.results import UNSHARED, CallResult, Predecessor
+from ctxview.engine.threads.summaries import asks_for_summary
+from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.util.errors import CtxviewError
+
+if TYPE_CHECKING:
+    from ctxview.engine.replay.full_requests import CacheReplay
+
+_CALLS_PER_LOCK = 32
+
+
+class Replay:
+    def __init__(
+        self,
+        calls: Sequence[Call],
+        predecessor_of: Callable[[int], Predecessor | None],
+        models: ModelTable,
+        counter: TokenCounter,
+        size_of: Callable[[int], int | None],
+        refusing: bool = True,
+    ) -> None:
+        """`size_of` returns the exact size of a request that has no usage, or None if that is unknown."""
+        self.calls = calls
+        self._predecessor_of, self._size_of, self._refusing = predecessor_of, size_of, refusing
+        self.models, self._counter = models, counter
+        self._results: list[CallResult] = []
+        self._lock = Lock()
+        self._abandoned = False
+
+    def __iter__(self) -> Iterator[CallResult]:
+        return map(self.result, range(len(self.calls)))
+
+    @property
+    def done(self) -> int:
+        return len(self._results)
+
+    def peek(self, index: int) -> CallResult | None:
+        """Returns the result if it is ready, without waiting for it."""
+        return self._results[index] if index < self.done else None
+
+    def result(self, index: int) -> CallResult:
+        results = self._results
+        if index >= len(results):
+            with self._lock:
+                while index >= len(results):
+                    if self._abandoned:
+                        raise CtxviewError("the replay was abandoned")
+                    results.append(self._play(len(results)))
+        return results[index]
+
+    def results(self) -> list[CallResult]:
+        """Returns all results. Releases the lock regularly, so that a thread can get an early result."""
+        while self.done < len(self.calls):
+            self.result(min(self.done + _CALLS_PER_LOCK, len(self.calls)) - 1)
+        return self._results
+
+    def alive_at(self, now: float) -> dict[int, float]:
+        """Returns the seconds left for each live cache entry, after the calls replayed so far."""
+        return self._cache_replay.cache.alive_at(now)
+
+    def abandon(self) -> None:
+        """Stops the replay, so that every thread that waits for a result gets an error."""
+        self._abandoned = True
+
+    def separate(
+        self, calls: Sequence[Call], indexes: list[int], predecessor_of: Callable[[int], Predecessor | None]
+    ) -> Replay:
+        """Returns a replay with an empty cache, for modified copies of the calls at `indexes`."""
+        return Replay(
+            calls,
+            predecessor_of,
+            self.models,
+            self._counter,
+            lambda n: self._size_of(indexes[n]),
+            refusing=False,
+        )
+
+    def prompt_of(self, call: Call) -> Prompt:
+        return lay_out(call.request, self.models[call.request.model])
+
+    @cached_property
+    def _cache_replay(self) -> CacheReplay:
+        from ctxview.engine.replay.full_requests import CacheReplay  # Most transcripts do not need this.
+
+        return CacheReplay(self.calls, self._results, self.models, self._counter, self._size_of)
+
+    def _play(self, index: int) -> CallResult:
+        """Replays one call. Complete requests go through the cache, and others rely on their usage."""
+        call, predecessor = self.calls[index], self._predecessor_of(index)
+        before = self._results[predecessor.earlier] if predecessor else None
+        if predecessor and before and before.refused:
+            predecessor = _skip_refused(predecessor, before)
+            before = self._results[predecessor.earlier]
+        earlier = self.calls[predecessor.earlier] if predecessor else None
+        follows = predecessor is not None and not predecessor.relationship.starts_thread
+        idle = call.seconds_since(earlier) if earlier and follows else None
+        similar = predecessor.earlier if predecessor else None
+        hashes = None if call.request.missing else self._cache_replay.hashes(index, similar)
+        may_fail = self._refusing and not (call.usage or call.was_answered)
+        if may_fail and (failed := self._cache_replay.failed(call, hashes, predecessor, idle)):
+            return failed
+        simulated, miss = self._cache_replay.serve(index, hashes, predecessor) if hashes else (None, None)
+        usage, inherited = call.usage, before.ttl if before and follows else None
+        up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
+        reported = BilledTokens.reported(usage, up_to_1h) if usage else None
+        if simulated:
+            predicted = simulated.predicted
+            ttl = simulated.stored[-1].breakpoint.ttl if simulated.stored else None
+        else:
+            predicted, ttl = None, reported.resulting_ttl(inherited) if reported else inherited or DEFAULT_TTL
+            up_to_1h = math.inf if ttl == "1h" else 0
+        report = call.cache_report
+        as_sent = reported if report is usage else BilledTokens.reported(report, up_to_1h) if report else None
+        # If either request is incomplete, only the usage can show a miss.
+        if predecessor and earlier and before and not (simulated and before.simulated):
+            miss = miss_from_usage(earlier, before, call, as_sent, predecessor, self.prompt_of)
+        is_expected = False
+        if miss and predecessor and (paid := as_sent or predicted):
+            miss, is_expected = _mark_if_expected(self._priced(call, miss, paid), call, predecessor)
+        tokens = call.reported_tokens or (predicted.total if predicted else None)
+        bill = bill_for(call, self.models, reported or predicted, up_to_1h)
+        return CallResult(
+            predecessor, tokens, simulated, reported, as_sent, bill, ttl, idle, miss, is_expected
+        )
+
+    def _priced(self, call: Call, miss: Miss, paid: BilledTokens) -> Miss:
+        rates = rates_for(call, priced_model(call, self.models), paid.total)
+        cost = rates.extra_cost(paid, miss.tokens) if rates else None if miss.tokens else 0.0
+        return miss._replace(cost_usd=cost)
+
+
+def _skip_refused(predecessor: Predecessor, refused: CallResult) -> Predecessor:
+    """Returns the predecessor to use in place of a refused request, which left nothing in the cache."""
+    if refused.predecessor is None or predecessor.relationship.starts_thread:
+        return replace(predecessor, relationship=Relationship.NONE, continues=False)
+    return replace(refused.predecessor, continues=predecessor.continues and refused.predecessor.continues)
+
+
+def _mark_if_expected(miss: Miss, call: Call, predecessor: Predecessor) -> tuple[Miss, bool]:
+    """Returns the miss as it should be counted, and whether it is expected and so not counted as a miss."""
+    if predecessor.relationship.starts_thread and miss.kind in (Kind.SIDE_REQUEST, *UNSHARED):
+        return miss, True
+    if not call.client.builds_requests or not miss.is_waste:
+        return miss, False
+    is_side_call = miss.kind is Kind.SIDE_REQUEST or (
+        predecessor.is_side_thread and miss.kind in (Kind.NO_BREAKPOINT, Kind.BELOW_MINIMUM)
+    )
+    if is_side_call and call.request.has_reply and asks_for_summary(call.request):
+        return miss._replace(cause=Cause.COMPACTION), False
+    return miss, is_side_call or not call.request.has_reply

@@ -1,0 +1,252 @@
+"""Finds the request that each one continues.
+
+A request's ending is its last user message and the reply before that. A request that contains the ending of
+an earlier one continues it. This still works after an edit earlier in the history, or a change of model,
+tools or system prompt, and those are the changes that ctxview must find. A request that contains no earlier
+ending, such as a new question or a compacted history, follows the latest request with a similar setup.
+
+In this example S and T are system prompts, Q is a question and A an answer. Only order matters, not time:
+
+    Request  Prompt              Parent  Why
+    1        S Q1                none    There is no earlier request.
+    2        S Q1 A1 Q2          1       It contains Q1, the ending of request 1.
+    3        T Q1' A1 Q2 A2 Q3   2       S and Q1 changed, but it contains A1 Q2, the ending of request 2.
+    4        T Q9                3       It contains no earlier ending, and request 3 has the same setup.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from ctxview.domain.blocks import Tag, text_of
+from ctxview.domain.calls import Call
+from ctxview.domain.request import History, last_from, up_to_last
+from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, setup_keys, systems_are_similar
+from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
+
+T = TypeVar("T")
+_ANYONE = None
+_MAX_CANDIDATES = 8  # Only the latest few candidates are compared, so that repeated requests stay fast.
+
+
+class Parent(Struct, frozen=True, gc=False):
+    call: int  # The index of the parent in the calls.
+    by_ending: bool  # False if only the setup matched.
+
+
+class _Ending(NamedTuple):
+    """A point at which a request may have ended: a user block, and the reply before it.
+
+    The user's text alone is not enough, because many conversations contain a "yes". Tool calls and results
+    are identified by their id, which stays the same when their content is edited.
+    """
+
+    reply: Hashable
+    block: Hashable  # None matches any block, because a client may rewrite its last turn when it resends it.
+
+
+class ParentFinder:
+    def __init__(self, calls: Sequence[Call]) -> None:
+        self.parents: list[Parent | None] = []
+        self.nearest: list[int | None] = []  # For each call, the latest with a similar setup, in any session.
+        self._calls = calls
+        self._calls_in = Counter(call.session for call in calls)
+        self._ended_at: dict[Hashable, list[tuple[int, bool]]] = defaultdict(list)
+        self._openers: dict[Hashable, list[int]] = defaultdict(list)
+        self._children: dict[int, list[int]] = defaultdict(list)
+        self._latest: dict[Hashable, int] = {}
+        # The sender and setup that the latest calls share. Only the last of those calls goes into `_latest`.
+        self._run: Hashable = None
+        # Most endings are never looked up, so calls wait here under the tag of their last turn until needed.
+        self._by_turn: dict[Tag, list[int]] = defaultdict(list)
+        self._by_history: dict[History | None, list[int]] = {}  # The same lists, by the history of each call.
+        self._indexed: Counter[Tag] = Counter()
+        for index, call in enumerate(calls):
+            self._add(index, call)
+
+    def _add(self, index: int, call: Call) -> None:
+        request = call.request
+        turn, replied = _last_turn(request.history)
+        run = (call.session, call.agent, call.client, request.model, request.tools, request.system)
+        # 1. Try the fast path, unless an earlier call has the same last turn, as in a retry or a fork.
+        parent = self._plain_parent(call, replied) if replied and turn not in self._by_turn else None
+        # 2. If that worked and the setup is unchanged, the search is over. Otherwise try the slower searches.
+        if parent and run == self._run:
+            self.nearest.append(index - 1)
+        else:
+            if index:
+                self._note_setup(index - 1)
+            parent = parent or self._by_ending(call) or self._by_first_turn(call) or self._by_setup(call)
+            self.nearest.append(self._latest_similar(call, _ANYONE))
+            self._run = run
+        # 3. Record the result, and remember a first question so that `_by_first_turn` can find it.
+        self.parents.append(parent)
+        if parent and parent.by_ending:
+            self._children[parent.call].append(index)
+        if replied is None and not call.request.has_reply:
+            _keep_latest(self._openers[self._sender(call), setup_keys(call)[0]], index)
+        # 4. Store the call under the tag of its last turn, so that later calls can find its ending.
+        same_turn = self._by_turn[turn or next((tag for tag, _ in _last_turn_endings(request.history)), "")]
+        same_turn.append(index)
+        if turn:
+            self._by_history[request.history] = same_turn
+
+    def _sender(self, call: Call) -> Hashable:
+        # A file with only one request is a dump, so it does not count as a separate session.
+        is_dump = self._calls_in[call.session] == 1 and not call.client.has_unique_ids
+        return "" if is_dump else call.session, call.agent
+
+    def _note_setup(self, index: int) -> None:
+        call = self._calls[index]
+        sender = self._sender(call)
+        for key in (*setup_keys(call), *partial_setup_keys(call)):
+            self._latest[_ANYONE, key] = self._latest[sender, key] = index
+
+    def _plain_parent(self, call: Call, replied: History) -> Parent | None:
+        """Handles the usual case without reading text: the call adds a turn to exactly one earlier call."""
+        before: History | None = replied
+        while before and before.role == "assistant":
+            before = before.earlier
+        ended = self._by_history.get(before, ())
+        if len(ended) != 1 or self._calls[ended[0]].agent != call.agent:
+            return None
+        return Parent(ended[0], True)
+
+    def _index(self, turn: Tag) -> None:
+        """Adds the endings of the calls that wait under this tag to `_ended_at`."""
+        waiting = self._by_turn.get(turn, [])
+        for index in waiting[self._indexed[turn] :]:
+            call = self._calls[index]
+            for position, (_, ending) in enumerate(_last_turn_endings(call.request.history)):
+                _keep_latest(self._ended_at[call.agent, ending], (index, position == 0))
+        self._indexed[turn] = len(waiting)
+
+    def _by_ending(self, call: Call) -> Parent | None:
+        found = self._ended_within(call)
+        if (nearest := next(found, None)) is None:
+            return None
+        replies_since, parent = nearest
+        # Another program, such as a guardrail, may have been sent the same turn first. Its reply is not in
+        # the history, so prefer a call with the same setup from at most one turn back.
+        if not replies_since and not same_setup(self._calls[parent], call):
+            recent = takewhile(lambda each: each[0] <= 1, found)
+            parent = next((i for _, i in recent if same_setup(self._calls[i], call)), parent)
+        # If the last turns were edited, the ending belongs to an ancestor, so follow its children down.
+        for _ in range(1, replies_since):
+            if children := self._children.get(parent, [])[-_MAX_CANDIDATES:]:
+                parent = self._likeliest([(child, True) for child in children], call)
+        return Parent(parent, True)
+
+    def _ended_within(self, call: Call) -> Iterator[tuple[int, int]]:
+        """Yields (replies since, index) for each call whose ending this call contains, the latest first."""
+        for replies_since, turn, ending in _endings(call.request.history) if call.request.has_reply else ():
+            self._index(turn)
+            ended: Sequence[tuple[int, bool]] = self._ended_at.get((call.agent, ending), ())
+            if not replies_since:  # This is a retry or a fork, so it must contain all of the other request.
+                ended = [each for each in ended if each[1]]
+            if not replies_since or ending.block is None:
+                ended = [each for each in ended if same_opening(self._calls[each[0]], call)]
+            if ended:
+                yield replies_since, self._likeliest(ended, call)
+
+    def _likeliest(self, candidates: Sequence[tuple[int, bool]], call: Call) -> int:
+        def rank(index: int, was_last: bool) -> tuple[int, ...]:
+            other = self._calls[index]
+            shared = len({*setup_keys(other)} & {*setup_keys(call)})
+            return other.session == call.session, same_opening(other, call), shared, was_last, index
+
+        return candidates[0][0] if len(candidates) == 1 else max(rank(*each) for each in candidates)[-1]
+
+    def _by_first_turn(self, call: Call) -> Parent | None:
+        """Finds a parent that sent the first question wrapped in context, which the history leaves out."""
+        history = call.request.history
+        if history is None or not call.request.has_reply or not history.first.blocks:
+            return None
+        question = text_of(history.first.blocks[-1])
+        for index in reversed(self._openers.get((self._sender(call), setup_keys(call)[0]), ())):
+            opening = self._calls[index].request.history
+            blocks = opening.first.blocks if opening and index not in self._children else ()
+            if question and any(question in text_of(block) for block in blocks):
+                return Parent(index, True)
+        return None
+
+    def _latest_similar(self, call: Call, sender: Hashable) -> int | None:
+        for key in setup_keys(call):
+            if (found := self._latest.get((sender, key))) is not None:
+                return found
+        for key in partial_setup_keys(call):
+            found = self._latest.get((sender, key))
+            if found is not None and systems_are_similar(self._calls[found].request, call.request):
+                return found
+        return None
+
+    def _by_setup(self, call: Call) -> Parent | None:
+        if (found := self._latest_similar(call, self._sender(call))) is None:
+            return None
+        request, other, forked = call.request, self._calls[found], self.parents[found]
+        if call.after_compaction or opens_with_summary(request):
+            # If a fork wrote the summary, the parent is the call that the fork branched from.
+            is_fork = forked and forked.by_ending and asks_for_summary(other.request)
+            return Parent(forked.call if forked and is_fork else found, False)
+        # A new conversation with a different model or different tools is unrelated to the previous one.
+        same = (request.model, request.tools.blocks) == (other.request.model, other.request.tools.blocks)
+        return Parent(found, False) if same or call.request.has_reply or not other.request.has_reply else None
+
+
+def _keep_latest(candidates: list[T], latest: T) -> None:
+    """Appends and keeps only the latest few. A deque for each ending would use several times the memory."""
+    candidates.append(latest)
+    del candidates[:-_MAX_CANDIDATES]
+
+
+def same_opening(one: Call, other: Call) -> bool:
+    ours, theirs = one.request.history, other.request.history
+    return bool(ours and theirs and ours.first.blocks == theirs.first.blocks)
+
+
+def _last_turn(history: History | None) -> tuple[Tag, History | None]:
+    """Returns the tag of the last turn, and the history up to the reply before the last user message.
+
+    The tag is empty if the request ends with a prefill or an empty message.
+    """
+    while history and history.role == "system":
+        history = history.earlier
+    if history is None or history.role != "user" or not history.tag:
+        return "", None
+    replied = up_to_last("assistant", history)
+    return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
+
+
+def _endings(history: History | None) -> Iterator[tuple[int, Tag, _Ending]]:
+    """Yields (number of later replies, tag of the turn, ending) for every ending, the last one first."""
+    replies, following = 0, ""
+    while history:
+        node, history = history, history.earlier
+        replies += node.role == "assistant" and following != "assistant"
+        following = node.role
+        if node.role == "user":
+            reply = last_from("assistant", history)
+            last = reply.blocks[-1] if reply and reply.blocks else None
+            reply_key = last and (last.call_id or last.key)
+            for block in reversed(node.last.blocks):
+                yield replies, (last or block).tag, _Ending(reply_key, block.call_id or block.key)
+            if last:
+                yield replies, last.tag, _Ending(reply_key, None)
+
+
+def _last_turn_endings(history: History | None) -> Iterator[tuple[Tag, _Ending]]:
+    """Yields an ending for each block of the last turn, because a client may drop a closing reminder.
+
+    A first turn gives only its last block, because many conversations share the text before it.
+    """
+    last_turn = None
+    for replies, turn, ending in _endings(history):
+        if last_turn not in (None, replies):
+            return
+        last_turn = replies
+        yield turn, ending
+        if ending.reply is None:
+            return

@@ -1,0 +1,80 @@
+"""Counts a prompt block by block, offline. Each distinct block is counted once."""
+
+from typing import NamedTuple
+
+from ctxview.claude.api.framing import (
+    TokenSources,
+    add_field,
+    block_sources,
+    closing_sources,
+    framing_between,
+    opening_sources,
+)
+from ctxview.domain.blocks import Block, Field
+from ctxview.domain.calls import StoredCounts
+from ctxview.domain.models import Generation
+from ctxview.domain.prompt import Prompt
+from ctxview.engine.tokens.estimator import fitted_weights
+from ctxview.engine.tokens.tokenizers import Tokenizer
+
+
+class TokenCount(NamedTuple):
+    tokens: float
+    hidden: bool = False  # The real count is larger, by an amount that the request does not show.
+
+
+class PromptCounts(NamedTuple):
+    opening: dict[str, TokenCount]
+    slots: list[TokenCount]
+    closing: dict[str, TokenCount]
+
+    def in_order(self) -> list[TokenCount]:
+        return [*self.opening.values(), *self.slots, *self.closing.values()]
+
+
+class TokenCounter:
+    def __init__(self, tokenizer: Tokenizer, counted: StoredCounts | None = None) -> None:
+        self._counted = counted or StoredCounts()
+        self.name = self._counted.tokenizer or tokenizer.name
+        self._count = tokenizer.tokens_in
+        self._blocks: dict[tuple[Block, Generation], TokenCount] = {}
+
+    def prompt(self, prompt: Prompt) -> PromptCounts:
+        return PromptCounts(
+            self.opening(prompt), self.slots(prompt, 0, len(prompt.slots)), self.closing(prompt)
+        )
+
+    def opening(self, prompt: Prompt) -> dict[str, TokenCount]:
+        return {name: self._weigh(each, prompt.model.tokenizer) for name, each in opening_sources(prompt)}
+
+    def closing(self, prompt: Prompt) -> dict[str, TokenCount]:
+        return {name: self._weigh(each, prompt.model.tokenizer) for name, each in closing_sources(prompt)}
+
+    def slots(self, prompt: Prompt, start: int, end: int) -> list[TokenCount]:
+        generation = prompt.model.tokenizer
+        weights = fitted_weights()[generation].structure
+        counts, previous = [], prompt.slots[start - 1] if start else None
+        for slot in prompt.slots[start:end]:
+            tokens, hidden = self.block(slot.block, generation)
+            framing = weights.get(framing_between(previous, slot), 0)
+            counts.append(TokenCount(max(0, tokens + framing), hidden))
+            previous = slot
+        return counts
+
+    def block(self, block: Block, generation: Generation) -> TokenCount:
+        if (block, generation) not in self._blocks:
+            known = self._counted.blocks.get((block, generation))
+            count = TokenCount(*known) if known else self._weigh(block_sources(block, generation), generation)
+            self._blocks[block, generation] = count
+        return self._blocks[block, generation]
+
+    def field(self, part: Field, generation: Generation) -> float:
+        sources = TokenSources()
+        add_field(sources, part, generation)
+        return self._weigh(sources, generation).tokens
+
+    def _weigh(self, sources: TokenSources, generation: Generation) -> TokenCount:
+        weights = fitted_weights()[generation].structure
+        text = sum(self._count(text, generation) * times for text, times in sources.texts)
+        framing = sum(weights.get(part, 0) * times for part, times in sources.parts.items())
+        return TokenCount(max(0, text + framing + sources.fixed), sources.hidden)

@@ -1,0 +1,111 @@
+"""The built-in estimator: a weighted count of character patterns. It needs no vocabulary.
+
+Each byte is mapped to its class and patterns are counted with `bytes.count`, so nothing loops in Python.
+Matches do not overlap: `aaaa` counts once for every four letters of a word.
+"""
+
+import string
+from collections.abc import Iterable, Mapping
+from functools import cache
+from operator import mul
+from pathlib import Path
+
+import msgspec
+
+from ctxview.domain.models import Generation
+
+_CLASSES: dict[str, Iterable[int]] = {
+    ".": range(0x80),
+    "a": string.ascii_lowercase.encode(),
+    "A": string.ascii_uppercase.encode(),
+    "0": string.digits.encode(),
+    " ": b" ",
+    "n": b"\n\r",
+    "t": b"\t",
+    ",": b",.?!",
+    "q": b'"',
+    "'": b"'",
+    ":": b":",
+    "_": b"_",
+    "\\": b"\\",
+    # Outside ASCII, the first UTF-8 byte of a character identifies its script.
+    "L": range(0xC2, 0xCE),  # Accented Latin
+    "G": range(0xCE, 0xD0),  # Greek
+    "C": range(0xD0, 0xD4),  # Cyrillic
+    "R": range(0xD4, 0xE0),  # Hebrew, Arabic
+    "I": [0xE0],  # Indic, Thai
+    "V": [0xE1],  # Vietnamese, Georgian
+    "S": [0xE2],  # Dashes, arrows, box drawing
+    "J": [0xE3],  # Kana
+    "H": range(0xE4, 0xEA),  # Han
+    "K": range(0xEA, 0xEE),  # Hangul
+    "F": range(0xEE, 0xF0),  # Full-width forms
+    "E": range(0xF0, 0x100),  # Emoji
+}
+_CONTINUATION = bytes(range(0x80, 0xC2))
+_CLASS_OF = {byte: ord(name) for name, members in _CLASSES.items() for byte in members}
+_TO_CLASS = bytes(_CLASS_OF.get(byte, 0) for byte in range(256))
+_TO_SHAPE = bytes.maketrans(b"A,q':_\\nt0LGCRIVSJHKFE", b"a......   " + b"w" * 12)
+_TO_SOUND = bytes(
+    ord("v" if chr(b) in "aeiouyAEIOUY" else "c" if chr(b) in string.ascii_letters else " ")
+    for b in range(256)
+)
+
+_CLASS_PATTERNS = [
+    *_CLASSES,
+    *("aA", "AA", "AAAA", " A", "nA", "a0", "0a", "00", "000", " 0", "  ", "    ", "nn", "n ", "tt"),
+    *("..", "....", " .", ".n", ",n", ", ", "q:", "q,", " q", "q.", ".q", "a'a", "_a"),
+]
+_SHAPE_PATTERNS = [" a", ".a", " w", "a.", " .", "..", "...", *("a" * n for n in (4, 6, 8, 10, 13))]
+_SOUND_PATTERNS = ["ccc", "cccc", "vv", "v "]
+# Common English takes few tokens, and a rare letter suggests a rare word.
+_SPELLING_PATTERNS = [
+    *"ehjkotwxz",
+    *("th", "ing", "tion", "a ", "i "),
+    *("-" * 8, "=" * 8, "." * 8, "\n" * 4, "\u2500", "\u2500" * 8),
+]
+_ACCENTS_PER_LETTER = 0.004  # Latin text with at least this share of accented letters counts as not English.
+
+_VIEWS = {
+    "class": _CLASS_PATTERNS,
+    "shape": _SHAPE_PATTERNS,
+    "sound": _SOUND_PATTERNS,
+    "text": _SPELLING_PATTERNS,
+}
+_NAMES = [f"{view}[{pattern}]" for view, patterns in _VIEWS.items() for pattern in patterns]
+_ENCODED = [[pattern.encode() for pattern in patterns] for patterns in _VIEWS.values()]
+
+
+def patterns_in(text: str) -> dict[str, int]:
+    encoded = b" " + text.encode()
+    classes = encoded.translate(_TO_CLASS, _CONTINUATION)
+    views = (classes, classes.translate(_TO_SHAPE), encoded.translate(_TO_SOUND), encoded)
+    found = [
+        view.count(pattern) if pattern[-1] in view else 0  # Checking for one byte first is much faster.
+        for view, patterns in zip(views, _ENCODED, strict=True)
+        for pattern in patterns
+    ]
+    counts = dict(zip(_NAMES, found, strict=True))
+    counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
+    return counts
+
+
+def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
+    """Returns the estimated tokens. With the tiktoken weights, the patterns correct the `cl100k` count."""
+    if not text:
+        return 0
+    counts = patterns_in(text)
+    counts["cl100k"] = cl100k
+    return max(1, round(sum(map(mul, weights.values(), map(counts.__getitem__, weights)))))
+
+
+class FittedWeights(msgspec.Struct, frozen=True):
+    text: dict[str, float]  # The tokens for each occurrence of a pattern in this module.
+    structure: dict[str, float]  # The tokens for each part of the framing in claude/api/framing.py.
+    tiktoken: dict[str, float]  # The weights of the same patterns when they correct a cl100k_base count.
+
+
+@cache
+def fitted_weights() -> dict[Generation, FittedWeights]:
+    numbers = Path(__file__).with_name("fitted.json").read_bytes()
+    return msgspec.json.decode(numbers, type=dict[Generation, FittedWeights])

@@ -1,0 +1,102 @@
+"""A finding, and the view of one request that the rules look at."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Literal, TypedDict, Unpack
+
+from ctxview.claude.api.pricing import BilledTokens
+from ctxview.domain.location import Location
+from ctxview.domain.rules import Level, Rule
+from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.settings import CheckSettings
+
+Tab = Literal["context", "breakpoints", "diff", "timeline"]
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    rule: Rule
+    calls: tuple[CallView, ...]  # The location and the message describe the first call.
+    message: str
+    fix: str
+    location: Location | None = None
+    tokens: int | None = None  # The tokens that were lost or are at risk.
+    cost_usd: float | None = None
+    is_measured: bool = False  # True if the tokens were lost. False if they are at risk in each call.
+    level: Level = "error"  # The highest level that the evidence supports. The settings may lower it.
+    tab: Tab = "breakpoints"  # The tab that shows the finding best.
+    group_key: Hashable = None  # Findings with the same rule and key are reported as one.
+    pair: Analysis | None = None  # The two compared requests, if one of them is outside the recording.
+
+    @property
+    def first(self) -> CallView:
+        return self.calls[0]
+
+
+class _Details(TypedDict, total=False):
+    level: Level
+    tab: Tab
+    group_key: Hashable
+    pair: Analysis
+
+
+class CheckedRequest:
+    def __init__(self, view: CallView, settings: CheckSettings, thread: list[CallView]) -> None:
+        self.view, self.settings = view, settings
+        self.call, self.prompt, self.result = view.call, view.prompt, view.result
+        self.is_first, self.is_last = view == thread[0], view == thread[-1]
+        self.next = next((later for later in thread if later.index > view.index), None)
+
+    @cached_property
+    def sizes(self) -> PrefixSizes:
+        first = self.call.usage and self.call.usage.first_pass
+        total = first.prompt_tokens if first else None
+        return PrefixSizes(PrefixHashes(self.prompt), self.view.analysis.config.counter, total, {})
+
+    @cached_property
+    def last_question(self) -> str | int | None:
+        """Returns the index of the last user message."""
+        return next((slot.steps[1] for slot in reversed(self.prompt.slots) if slot.role == "user"), None)
+
+    @cached_property
+    def _bytes_before(self) -> list[int]:
+        return list(accumulate((len(slot.block.json) for slot in self.prompt.slots), initial=0))
+
+    def bytes_in(self, start: int, end: int) -> int:
+        return max(self._bytes_before[end] - self._bytes_before[start], 0)
+
+    def finding(
+        self,
+        rule: Rule,
+        message: str,
+        fix: str,
+        location: Location,
+        at_risk: BilledTokens,
+        **more: Unpack[_Details],
+    ) -> Finding:
+        """Returns a finding whose cost is what `at_risk` costs in this call, compared with a cache hit."""
+        return Finding(
+            rule, (self.view,), message, fix, location, at_risk.total, self.view.extra_cost(at_risk), **more
+        )
+
+    def at_risk(self, position: int) -> BilledTokens:
+        """Returns the tokens that would be written again if the block at this position changed."""
+        last = self.prompt.breakpoints[-1]
+        kept = self.sizes.prefix(self.prompt.cached_within(position))
+        kept = kept if kept >= self.prompt.model.min_cached else 0
+        return BilledTokens.written_for(last.ttl, self.sizes.prefix(last.covers) - kept)
+
+
+def requests_to_check(analysis: Analysis, settings: CheckSettings) -> Iterator[CheckedRequest]:
+    """Yields each thread's first, largest and last request. The replay finds the changes between them."""
+    threads: dict[int, list[CallView]] = {}
+    for view in analysis:
+        if view.call.request.missing is None:
+            threads.setdefault(view.thread_id, []).append(view)
+    for thread in threads.values():
+        largest = max(thread, key=lambda view: view.result.tokens or 0)
+        for view in dict.fromkeys((thread[0], largest, thread[-1])):
+            yield CheckedRequest(view, settings, thread)

@@ -1,0 +1,136 @@
+"""Runs every rule, applies the settings, and merges the repeats of a problem into one finding."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from ctxview.domain.calls import Recording
+from ctxview.domain.location import steps_of
+from ctxview.domain.rules import LEVELS, Level, Rule
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.report.totals import TARGET_HIT_RATE, DollarSum, cost_rank
+from ctxview.features.check import breakpoints, volatile_values, window
+from ctxview.features.check.baseline import Baseline
+from ctxview.features.check.findings import Finding, requests_to_check
+from ctxview.features.check.misses import from_replay
+from ctxview.settings import CheckSettings
+from ctxview.util.format import whole_percent
+
+_ON_ONE_REQUEST = (
+    *(volatile_values.volatile_values, volatile_values.question_first),
+    *(breakpoints.no_breakpoint, breakpoints.below_minimum, breakpoints.lookback_gap),
+    *(breakpoints.only_on_the_question, breakpoints.compaction_unmarked_system),
+    *(window.loaded_tools, window.thin_deferred_tools, window.compaction_buffer),
+)
+_ALSO_FOUND_AS_MISSES = (Rule.NO_BREAKPOINT, Rule.BELOW_MINIMUM, Rule.BREAKPOINT_ON_CHANGING_BLOCK)
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    analysis: Analysis
+    settings: CheckSettings
+    findings: list[Finding]  # The most serious come first, and within a level the most expensive.
+    ignored: int
+
+    @property
+    def counts(self) -> Counter[Level]:
+        return Counter(finding.level for finding in self.findings)
+
+    @property
+    def failures(self) -> list[Finding]:
+        failing = [level for n, level in enumerate(LEVELS) if self.settings.fail_on in LEVELS[: n + 1]]
+        return [finding for finding in self.findings if finding.level in failing]
+
+
+def check(analysis: Analysis, baseline: Recording | None = None, **overrides: object) -> CheckResult:
+    """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml."""
+    settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
+    measured = list(from_replay(analysis))
+    found = [*measured, *_unless_measured(_risks(analysis, settings, baseline), measured)]
+    kept = [each for each in found if not _is_ignored(settings, each)]
+    lost = sum(each.tokens or 0 for each in kept if each.is_measured)
+    kept += [each for each in _hit_rate(analysis, settings, lost) if not _is_ignored(settings, each)]
+    findings = [
+        replace(each, level=min(each.level, settings.level_of(each.rule) or "note", key=LEVELS.index))
+        for each in _merge_repeats(kept)
+    ]
+    findings.sort(
+        key=lambda each: (LEVELS.index(each.level), cost_rank(each.cost_usd, each.tokens or 0)), reverse=True
+    )
+    return CheckResult(analysis, settings, findings, len(_merge_repeats(set(found).difference(kept))))
+
+
+def _risks(analysis: Analysis, settings: CheckSettings, baseline: Recording | None) -> Iterator[Finding]:
+    rules = [*_ON_ONE_REQUEST, *([Baseline(analysis, baseline).cold_start] if baseline else [])]
+    for checked in requests_to_check(analysis, settings):
+        for finding in (each for rule in rules for each in rule(checked)):
+            if finding.rule in checked.call.client.fixable_rules:
+                yield finding
+
+
+def _unless_measured(risks: Iterable[Finding], measured: list[Finding]) -> Iterator[Finding]:
+    """Yields the risks that did not become a miss. The others are reported once, with their real cost."""
+    sides = [(each, view.thread_id) for each in measured for view in (each.first, each.first.earlier) if view]
+    places = {(steps_of(each.location), thread) for each, thread in sides if each.tab == "diff"}
+    rules = {(each.rule, thread) for each, thread in sides if each.rule in _ALSO_FOUND_AS_MISSES}
+    rules |= {
+        (Rule.NO_BREAKPOINT, each.first.thread_id) for each in measured if each.rule is Rule.FORK_UNSHARED
+    }
+    for each in risks:
+        thread = each.first.thread_id
+        is_reported = (steps_of(each.location), thread) in places and each.rule is not Rule.COLD_START
+        if not is_reported and (each.rule, thread) not in rules:
+            yield each
+
+
+def _is_ignored(settings: CheckSettings, finding: Finding) -> bool:
+    file = finding.first.call.where.file
+    is_listed = any(
+        each.covers(finding.rule, str(finding.location or ""), file) for each in settings.ignore or ()
+    )
+    return is_listed or settings.level_of(finding.rule) is None
+
+
+def _merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    groups: dict[Hashable, list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((each.rule, each.group_key, each.level, each.is_measured), []).append(each)
+    merged = []
+    for group in groups.values():
+        first = replace(group[0], calls=tuple(dict.fromkeys(each.first for each in group)))
+        if first.is_measured:
+            tokens = sum(each.tokens or 0 for each in group)
+            cost = DollarSum.of(each.cost_usd for each in group)
+            first = replace(first, tokens=tokens, cost_usd=cost.usd)
+        merged.append(first)
+    return merged
+
+
+def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterator[Finding]:
+    """Reports a low hit rate.
+
+    A short recording is mostly first writes, so a low rate is an error only if misses explain it, or if the
+    user set the threshold.
+    """
+    totals, threshold = analysis.summary.totals, settings.min_hit_rate
+    target = TARGET_HIT_RATE if threshold is None else threshold
+    split, hit_rate = totals.split, totals.hit_rate or 0
+    if totals.requests < 2 or split is None or hit_rate >= target or not split.total:
+        return
+    shortfall = round(target * split.total) - split.read
+    rate = whole_percent(hit_rate)
+    is_by_misses = lost > 0 and 2 * lost >= shortfall
+    most_expensive = next((analysis[index] for index, _ in analysis.summary.misses), analysis.request())
+    fix = "Start with the listed misses. Run `ctxview plan` to see what each fix would save."
+    if not is_by_misses:
+        fix = "Run `ctxview plan` to see if a fix would help. A low rate is normal in a short recording."
+    yield Finding(
+        Rule.LOW_HIT_RATE,
+        (most_expensive,),
+        f"The hit rate is {rate}% ({totals.source}), below the target of {100 * target:g}%.",
+        fix,
+        tokens=shortfall,
+        is_measured=True,
+        level="error" if threshold is not None or is_by_misses else "note",
+        tab="timeline",
+    )

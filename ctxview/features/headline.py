@@ -1,0 +1,73 @@
+"""Picks the most important fact about a recording: an expensive miss, a finding or the largest expense."""
+
+from collections import Counter
+from typing import Literal, NamedTuple
+
+from ctxview.claude.api.pricing import BilledTokens
+from ctxview.domain.miss import Miss
+from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.context.breakdown import Item
+from ctxview.engine.diff.explain import diff_request
+from ctxview.features.check.findings import Finding
+from ctxview.features.check.runner import check
+
+BillPart = Literal["read", "new", "output"]
+
+_MIN_WASTE_SHARE = 0.1  # Misses that waste a smaller share of the bill are not the reason that it is high.
+_MAX_CHECKED_CALLS, _MAX_CHECKED_BYTES = 200, 2_000_000  # Only the Advice tab checks larger recordings.
+
+
+class TopMiss(NamedTuple):
+    view: CallView
+    miss: Miss
+    item: Item | None = None  # The item that contains the divergence.
+
+
+class TopExpense(NamedTuple):
+    """The largest part of the bill."""
+
+    part: BillPart
+    usd: float
+    largest: CallView
+
+
+Headline = TopMiss | Finding | TopExpense | None
+
+
+def headline_of(analysis: Analysis) -> Headline:
+    summary, totals = analysis.summary, analysis.summary.totals
+    refused = (
+        TopMiss(analysis[index], miss) for index, miss in summary.misses if analysis[index].result.refused
+    )
+    if first := next(refused, None):
+        return first
+    if summary.misses:
+        wasted, cost = totals.wasted, totals.cost
+        is_expensive = wasted.unknown or (wasted.usd or 0) >= _MIN_WASTE_SHARE * (cost.usd or 0)
+        return (None if is_expensive else _top_expense(analysis)) or _top_miss(analysis, *summary.misses[0])
+    return _top_finding(analysis) or _top_expense(analysis)
+
+
+def _top_miss(analysis: Analysis, index: int, miss: Miss) -> TopMiss:
+    diff = diff_request(analysis[index]) if miss.at_divergence else None
+    return TopMiss(analysis[index], miss, diff.item if diff else None)
+
+
+def _top_finding(analysis: Analysis) -> Finding | None:
+    if len(analysis.calls) > _MAX_CHECKED_CALLS or analysis.recording.distinct_bytes > _MAX_CHECKED_BYTES:
+        return None
+    return next((each for each in check(analysis).findings if each.level != "note"), None)
+
+
+def _top_expense(analysis: Analysis) -> TopExpense | None:
+    parts = Counter[BillPart]()
+    for view in analysis:
+        call, result = view.call, view.result
+        if call.usage and result.reported and result.bill and (rates := view.rates):
+            read = rates.cost(BilledTokens(read=result.reported.read))
+            new = rates.cost(result.reported._replace(read=0))
+            output = rates.cost(BilledTokens(), max(call.usage.output_tokens or 0, 0))
+            parts.update({"read": read, "new": new, "output": output})
+    if len(analysis.calls) < 2 or not parts.total():
+        return None
+    return TopExpense(*parts.most_common(1)[0], max(analysis, key=lambda view: view.result.tokens or 0))

@@ -1,0 +1,1 @@
+"""`ctxview plan`: applies each fix to a recording, replays it, and measures the saving."""

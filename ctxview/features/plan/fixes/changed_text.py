@@ -1,0 +1,86 @@
+"""Finds blocks that a program resent with changes, and tries the fix of resending them unchanged."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxview.domain.blocks import Block, fields_of
+from ctxview.domain.kinds import VOLATILE, Kind
+from ctxview.domain.prompt import Slot
+from ctxview.domain.request import groups_of
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.cache.field_edits import edits_between
+from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
+from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
+from ctxview.util.text_diff import differing_lines
+
+_BY_DESIGN = (Kind.SENT_ONCE, Kind.SIDE_REQUEST)
+_ADVICE = "Resend this block exactly as it was first sent. Its white space, characters or order changed."
+
+
+class ChangedBlock(NamedTuple):
+    call: int  # The index of the later call.
+    old: Slot | None  # Either side is None only for a system block that was added or removed.
+    new: Slot | None
+
+    @property
+    def slot(self) -> Slot:
+        slot = self.new or self.old
+        assert slot
+        return slot
+
+    @property
+    def is_formatting_only(self) -> bool:
+        """Returns True if only the white space, the Unicode form or the order differs."""
+        if not (self.old and self.new):
+            return False
+        texts = ("".join(field.text for field in fields_of(slot.block)) for slot in (self.old, self.new))
+        old, new = map(_characters, differing_lines(*texts))
+        if old != new:
+            return False
+        edit = next(edits_between(self.old, self.new), None)
+        named = edit and kind_of_edit(edit)
+        return not (named and named.kind in VOLATILE)  # 09:12 has the same characters as 09:21.
+
+
+def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBlock]:
+    members = set(program)
+    for index in program:
+        view = analysis[index]
+        diagnosis, earlier = view.diagnosis, view.earlier
+        if not (diagnosis and earlier) or diagnosis.expected or diagnosis.kind in _BY_DESIGN:
+            continue
+        if earlier.index not in members or (requests := view.pair) is None:
+            continue
+        for pair in requests.pairs:
+            added_or_removed = pair.state in ("added", "removed") and pair.slot.tier == "system"
+            if pair.is_rewritten or added_or_removed:
+                yield ChangedBlock(index, pair.old and pair.old.slot, pair.new and pair.new.slot)
+        divergence = requests.comparison.divergence
+        is_replaced = diagnosis.kind in (*VOLATILE, Kind.UNMARKED_PREFIX) and not requests.is_edit
+        if divergence and is_replaced and requests.changed_in_place:
+            yield ChangedBlock(index, divergence.old, divergence.new)
+
+
+def _characters(text: str) -> Counter[str]:
+    counts = Counter(unicodedata.normalize("NFC", text))
+    return Counter({char: n for char, n in counts.items() if not (char.isspace() or is_invisible(char))})
+
+
+def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | None:
+    requests, changes, editor = {}, [], scenario.editor
+    for program in scenario.programs:
+        reformatted = [each for each in changed_blocks(before.analysis, program) if each.is_formatting_only]
+        if not reformatted:
+            continue
+        first: dict[Block, Block] = {}
+        for _, old, new in reformatted:
+            if old and new:
+                first.setdefault(new.block, first.setdefault(old.block, old.block))
+        for index in program:
+            request = before.variant.calls[index].request
+            requests[index] = editor.rebuilt(request, [editor.swapped(g, first) for g in groups_of(request)])
+        example = reformatted[0]
+        changes.append(PlanStep(Fix.RESEND_UNCHANGED, example.call, example.slot.location(), _ADVICE))
+    return scenario.rewritten(before.variant, requests, changes)

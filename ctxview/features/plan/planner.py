@@ -1,0 +1,153 @@
+"""Tries each fix alone, and then combines the fixes that help. Every figure comes from a replay."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.report.totals import DollarSum
+from ctxview.features.plan.fixes.changed_text import resend_unchanged
+from ctxview.features.plan.fixes.keep_alive import keep_alive
+from ctxview.features.plan.fixes.move_volatile import move_volatile
+from ctxview.features.plan.fixes.placement import place_breakpoints
+from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tools
+from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
+from ctxview.features.plan.floor import floor_cost
+from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, is_cheaper
+
+_REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
+    Fix.RESEND_UNCHANGED: resend_unchanged,
+    Fix.SORT_TOOLS: sort_tools,
+    Fix.KEEP_TOOLS: keep_tools,
+    Fix.MOVE_VOLATILE: move_volatile,
+    Fix.DEFER_TOOLS: defer_tools,
+}
+_WORTH_MOVING = 0.01  # Combined with other fixes, moving breakpoints must save at least this share.
+
+
+class HitRateAndCost(NamedTuple):
+    hit_rate: float | None
+    cost: DollarSum
+
+
+@dataclass(frozen=True)
+class FixResult:
+    fix: Fix
+    figures: HitRateAndCost
+    saved_usd: float | None
+    saved_share: float
+    helps: bool
+    changes: tuple[PlanStep, ...]  # Empty if the fix finds nothing to change.
+
+
+@dataclass(frozen=True)
+class Plan:
+    recorded: Analysis
+    current: HitRateAndCost  # The unchanged recording, replayed in the same way as the fixes.
+    options: list[FixResult]  # Sorted with the largest saving first.
+    best: FixResult
+    rewritten: Analysis  # The recording with `best` applied.
+    floor_usd: float | None
+    over_floor: float | None  # The cost with `best`, as a multiple of the floor.
+    replayed: int  # How many requests were replayed. The others are incomplete or refused, and unchanged.
+    is_timed: bool
+
+
+def plan_for(recorded: Analysis) -> Plan:
+    scenario = Scenario(recorded)
+    trials, current = _Trials(scenario), scenario.current
+    alone = dict(trials.alone())
+    best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
+    best = best if is_cheaper(best.score, current.score) else current
+    options = [_option(fix, alone[fix], current) for fix in Fix if fix is not Fix.ALL]
+    floor, cost = floor_cost(scenario, best), _figures(best).cost
+    return Plan(
+        recorded,
+        _figures(current),
+        sorted(options, key=lambda option: (not option.changes, -option.saved_share)),
+        _option(Fix.ALL, best, current),
+        best.analysis,
+        None if cost.unknown else floor,
+        best.score / floor if floor else None,
+        sum(map(len, scenario.programs)),
+        any(timed_programs(scenario)),
+    )
+
+
+def _figures(outcome: PricedVariant) -> HitRateAndCost:
+    totals = outcome.analysis.summary.totals
+    return HitRateAndCost(totals.hit_rate, totals.cost)
+
+
+def _option(fix: Fix, outcome: PricedVariant, current: PricedVariant) -> FixResult:
+    before, after = _figures(current), _figures(outcome)
+    saved = None if before.cost.usd is None or after.cost.usd is None else before.cost.usd - after.cost.usd
+    share = 1 - outcome.score / current.score if current.score else 0.0
+    helps = is_cheaper(outcome.score, current.score)
+    return FixResult(fix, after, saved, share, helps, outcome.variant.changes)
+
+
+class _Trials:
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._rewritten: dict[tuple[Fix, ...], PricedVariant] = {(): scenario.current}
+        self._placed: dict[PricedVariant, PricedVariant] = {}
+        self._timed: dict[PricedVariant, dict[Fix, PricedVariant]] = {}
+
+    def alone(self) -> Iterator[tuple[Fix, PricedVariant]]:
+        yield from ((fix, self._rewrite((fix,))) for fix in _REWRITES)
+        yield Fix.PLACE_BREAKPOINTS, self._place(self._scenario.current)
+        yield from self._time(self._scenario.current).items()
+
+    def together(self) -> PricedVariant:
+        """Starts with all fixes, since some help only in combination, and drops those that add no saving."""
+        current = self._scenario.current
+        fixes = tuple(fix for fix in _REWRITES if self._rewrite((fix,)) is not current)
+        no_gain_alone = [fix for fix in fixes if not is_cheaper(self._rewrite((fix,)).score, current.score)]
+        best = self._tune(self._rewrite(fixes))
+        for fix in reversed(no_gain_alone):
+            fewer = tuple(each for each in fixes if each is not fix)
+            without = self._tune(self._rewrite(fewer))
+            if not is_cheaper(best.score, without.score):
+                fixes, best = fewer, without
+        return best
+
+    def _rewrite(self, fixes: tuple[Fix, ...]) -> PricedVariant:
+        if fixes not in self._rewritten:
+            before = self._rewrite(fixes[:-1])
+            variant = _REWRITES[fixes[-1]](self._scenario, before)
+            self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
+        return self._rewritten[fixes]
+
+    def _place(self, before: PricedVariant) -> PricedVariant:
+        if before not in self._placed:
+            self._placed[before] = place_breakpoints(self._scenario, before)
+        return self._placed[before]
+
+    def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
+        scenario = self._scenario
+        if before not in self._timed:
+            timed, known = dict[Fix, PricedVariant](), [_requests(before.variant)]
+            for fix in TTLS:
+                variant = change_ttls(scenario, before.variant, fix)
+                requests = _requests(variant)
+                timed[fix] = before if requests in known else scenario.replay(variant)
+                known.append(requests)
+            pinged = [scenario.replay(variant) for variant in keep_alive(scenario, before.variant)]
+            self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged or [before])}
+        return self._timed[before]
+
+    def _tune(self, before: PricedVariant) -> PricedVariant:
+        """Chooses breakpoints and TTLs together, since an entry that expires unread is not worth writing."""
+        scenario, bases = self._scenario, [before, self._place(before)]
+        if has_pause(scenario):
+            bases.append(place_breakpoints(scenario, before, TTLS[Fix.TTL_1H]))
+        cheapest = (scenario.cheapest(base, *self._time(base).values()) for base in dict.fromkeys(bases))
+        unmoved, *moved = cheapest
+        best = scenario.cheapest(unmoved, *moved)
+        return best if best.score < unmoved.score * (1 - _WORTH_MOVING) else unmoved
+
+
+def _requests(variant: Variant) -> list[object]:
+    requests = (call.request for call in variant.calls)
+    return [(each.tools, each.system, each.history, each.params) for each in requests]

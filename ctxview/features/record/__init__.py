@@ -1,0 +1,1 @@
+"""`ctxview record`: a proxy around any command, and a middleware for the Python SDK."""

@@ -1,0 +1,1 @@
+"""`ctxview redact`: copies a recording without its text, so that it can be shared."""

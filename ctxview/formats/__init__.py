@@ -1,1 +1,0 @@
-"""One module a format: recognise it by content, and yield its calls."""

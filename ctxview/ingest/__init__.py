@@ -1,0 +1,1 @@
+"""Reads files and folders into a recording. Each format is recognised by its content."""

@@ -1,0 +1,115 @@
+"""The rows of a transcript, with only the fields that ctxview reads, and the text of attachment rows."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from ctxview.domain.usage import Response
+from ctxview.util.json import Json
+
+TEXT_ROW_TYPES = ("user", "assistant", "attachment")
+REQUEST_ROW_TYPES = ("api-request", "api-request-shape", "api-request-blob")
+# Older rows store a listing without its heading. This maps each type to (heading, field, separator).
+_LISTINGS = {
+    "agent_listing_delta": ("Available agent types:", "addedLines", "\n"),
+    "deferred_tools_delta": ("The following deferred tools are now available:", "addedLines", "\n"),
+    "mcp_instructions_delta": ("# MCP Server Instructions\n", "addedBlocks", "\n\n"),
+    "skill_listing": ("The following skills are available:\n", "content", "\n"),
+}
+
+
+class BlockRef(msgspec.Struct, gc=False):
+    """The fields of a block that link it to other blocks."""
+
+    type: str
+    id: Any = None
+    tool_use_id: Any = None
+    text: Any = None
+
+
+class RowMessage(Response, kw_only=True, gc=False):
+    content: str | list[BlockRef]
+    model: str = ""
+
+
+class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
+    """One row. The user, assistant and attachment rows form a tree, which is the conversation."""
+
+    parent_uuid: str | None = None
+    is_sidechain: bool | None = None
+    session_id: str | None = None
+    type: str = ""
+    message: RowMessage | None = None
+    uuid: str | None = None
+    timestamp: str | None = None
+    subtype: object = None
+    agent_id: str | None = None
+    request_ref: str | None = None
+    attachment: Json | None = None
+    rendered: list[Json] | None = None
+    rendered_role: str | None = None
+    error: Any = None  # Only `api_error` rows have this.
+
+    @property
+    def agent(self) -> str:
+        return self.agent_id or ("sidechain" if self.is_sidechain else "")
+
+
+class RequestSetup(msgspec.Struct):
+    system: Raw = Raw(b"null")
+    tools: Raw = Raw(b"null")
+
+
+class RowBreakpoint(msgspec.Struct):
+    path: list[str | int]
+    value: Json | None = None
+
+
+class RequestRow(msgspec.Struct, rename="camel"):
+    """A row of one of the `REQUEST_ROW_TYPES`, in which newer versions of Claude Code record each request."""
+
+    type: str = ""
+    timestamp: str | None = None
+    id: str = ""
+    params: Json = {}
+    shape_hash: str = ""
+    base: str | None = None
+    keep: int = 0
+    tail: list[str] = []
+    cache_control: list[RowBreakpoint] = []
+    shape: RequestSetup | None = None
+    hash: str = ""
+    message: Raw = Raw(b"null")
+
+
+def attached_role(row: TranscriptRow) -> str:
+    return "system" if row.rendered_role == "system" else "user"
+
+
+def attached_texts(row: TranscriptRow) -> list[str]:
+    if row.rendered:
+        return [part["content"] for part in row.rendered if isinstance(part.get("content"), str)]
+    text = _recorded_text(row.attachment or {})
+    return [f"<system-reminder>\n{text}\n</system-reminder>"] if text else []
+
+
+def _recorded_text(attachment: Json) -> str:
+    kind = str(attachment.get("type"))
+    if kind in _LISTINGS:
+        heading, name, separator = _LISTINGS[kind]
+        entries = _as_list(attachment.get(name))
+        return f"{heading}\n{separator.join(map(str, entries))}" if entries else ""
+    if kind in ("instructions", "nested_memory"):
+        files = _as_list(attachment.get("files") or attachment.get("content"))
+        return "\n\n".join(
+            f"Contents of {file.get('path')}:\n\n{file.get('content')}"
+            for file in files
+            if isinstance(file, dict)
+        )
+    text = attachment.get("text") or attachment.get("prompt")
+    return text if isinstance(text, str) else ""
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value] if value else []

@@ -1,0 +1,140 @@
+"""Detects the format of a file from its first documents, and passes the documents to the right reader."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from ctxview.domain.calls import Call, Skipped
+from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.claude_code.stream_json import StreamJsonReader
+from ctxview.ingest.claude_code.transcript import TranscriptReader
+from ctxview.ingest.documents import STDIN, Document, SourceFile
+from ctxview.ingest.fast.skim import skim
+from ctxview.ingest.readers.base import LoadState, Reader
+from ctxview.ingest.readers.batches import BatchReader
+from ctxview.ingest.readers.bedrock_log import BedrockLogReader
+from ctxview.ingest.readers.cassettes import CassetteReader
+from ctxview.ingest.readers.claude_tap import TapReader
+from ctxview.ingest.readers.claude_trace import TraceReader
+from ctxview.ingest.readers.copies import CopyReader
+from ctxview.ingest.readers.har import HarReader
+from ctxview.ingest.readers.native import NativeReader
+from ctxview.ingest.unsupported import describe_object
+from ctxview.util.json import Fields, items_of, top_level
+
+# The first match wins, so a reader that also recognises another reader's files must come after that reader.
+READERS: tuple[type[Reader], ...] = (
+    *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
+    *(BatchReader, BedrockLogReader, NativeReader, StreamJsonReader),
+)
+_MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
+
+
+def _reader_for(fields: Fields) -> type[Reader] | None:
+    return next((each for each in READERS if each.recognises(fields)), None)
+
+
+class Input(Protocol):
+    @property
+    def skipped(self) -> list[Skipped]: ...
+
+    @property
+    def is_indirect(self) -> bool: ...
+
+    @property
+    def holds_results(self) -> bool:
+        """Returns whether the input has batch results, which answer the calls in another file."""
+
+    def read(self) -> bool:
+        """Reads the input, and returns whether there was anything new."""
+
+    def calls(self) -> list[Call]: ...
+
+    def companions(self) -> Iterable[Path]: ...
+
+
+class InputFile:
+    def __init__(self, path: Path, state: LoadState) -> None:
+        self.source, self.state = SourceFile(path, progress=state.progress), state
+        self.forget()
+
+    def forget(self) -> None:
+        self.source.skipped = []
+        self.reader: Reader | None = None
+        self._unrecognised: list[Document] = []  # The documents that came before a reader was found.
+
+    @property
+    def skipped(self) -> list[Skipped]:
+        return self.source.skipped
+
+    @property
+    def is_indirect(self) -> bool:
+        return self.reader is not None and self.reader.IS_INDIRECT
+
+    @property
+    def holds_results(self) -> bool:
+        return self.source.name in self.state.batch_results
+
+    def read(self) -> bool:
+        self.take(self.source.documents())
+        return True
+
+    def skim(self, outline: Outline | None = None) -> bool:
+        """Skims a transcript, unless `outline` has the result already. Returns False for any other file."""
+        if not (outline or self.is_plain_transcript()):
+            return False
+        self.reader = reader = TranscriptReader(self.source, self.state)
+        reader.outline = outline
+        if outline is None:
+            self.take(skim(reader))
+        return True
+
+    def is_plain_transcript(self) -> bool:
+        """Returns whether this is an uncompressed UTF-8 transcript on disk, whose rows have fixed offsets."""
+        with suppress(OSError, ValueError, RecursionError):
+            if self.source.path != STDIN and self.source.path.is_file():
+                with self.source.path.open("rb") as stream:
+                    lines = iter(partial(stream.readline, _MAX_ROW_BYTES), b"")
+                    kinds = (_reader_for(msgspec.json.decode(line, type=Fields)) for line in lines)
+                    return next(filter(None, islice(kinds, _MAX_ROWS_TRIED)), None) is TranscriptReader
+        return False
+
+    def take(self, documents: Iterable[Document]) -> None:
+        with self.source.reading():
+            for document in documents:
+                self.source.attempt(self._take, document)
+
+    def calls(self) -> list[Call]:
+        return self.reader.calls() if self.reader else []
+
+    def companions(self) -> Iterable[Path]:
+        return self.reader.companions() if self.reader else ()
+
+    def why_no_calls(self) -> Skipped | None:
+        if self.reader:
+            return Skipped(self.source.name, None, self.reader.why_no_calls())
+        first = self._unrecognised[0] if self._unrecognised else Document(1, b"[]")
+        return Skipped(self.source.name, first.line, describe_object(top_level(first.json)))
+
+    def _take(self, document: Document) -> None:
+        if not document.is_part and document.json[:4096].lstrip().startswith(b"["):
+            for item in document.parts(items_of(document.json)):
+                self.source.attempt(self._take, item)
+        elif self.reader:
+            self.reader.take(document)
+        else:
+            self._recognise(document)
+
+    def _recognise(self, document: Document) -> None:
+        kind = _reader_for(top_level(document.json))
+        self._unrecognised.append(document)
+        if kind:
+            self.reader = kind(self.source, self.state)
+            waiting, self._unrecognised = self._unrecognised, []
+            for each in waiting:
+                self.source.attempt(self.reader.take, each)

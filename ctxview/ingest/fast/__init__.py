@@ -1,0 +1,1 @@
+"""Faster ways to read large transcripts. Each gives the same calls as the ordinary reader."""

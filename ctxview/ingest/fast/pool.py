@@ -1,0 +1,51 @@
+"""Skims the transcripts of a large folder on every core."""
+
+import gc
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
+from itertools import repeat
+from pathlib import Path
+
+import msgspec
+
+from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.detect import InputFile
+from ctxview.ingest.fast.skim import cores, may_fork, packed_outline
+from ctxview.ingest.interning import Interner
+from ctxview.ingest.readers.base import LoadState
+
+# Fewer bytes than this can be read in the time that the workers take to start.
+MIN_BYTES_FOR_POOL = 24_000_000
+_FILES_PER_TASK = 16
+
+
+@contextmanager
+def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
+    """Provides the outline of each file in order, or None for a file that this process must read itself."""
+    paths = list(sizes)
+    workers = min(cores(), len(paths))
+    pool = None
+    if workers > 1 and sum(sizes.values()) - max(sizes.values()) >= MIN_BYTES_FOR_POOL:
+        import multiprocessing
+
+        # A sandbox may forbid new processes. The app replaces stderr with an object that workers cannot use.
+        with suppress(OSError), redirect_stderr(sys.__stderr__):
+            pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, _start)
+    if pool is None:
+        yield repeat(None, len(paths))
+        return
+    with pool:
+        packed = pool.imap(_packed_outline, paths, min(len(paths) // workers, _FILES_PER_TASK))
+        yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)
+
+
+def _start() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process handles Ctrl-C.
+    gc.freeze()
+
+
+def _packed_outline(path: Path) -> bytes:
+    file = InputFile(path, LoadState(Interner()))
+    return packed_outline(file.source) if file.is_plain_transcript() else b""

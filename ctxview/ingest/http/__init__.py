@@ -1,0 +1,1 @@
+"""Turns logged HTTP requests and responses into calls."""

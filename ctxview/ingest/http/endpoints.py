@@ -1,0 +1,29 @@
+"""Recognises the URLs that call a model. Only the path is used, because gateways have their own hosts."""
+
+import re
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from ctxview.util.secrets import without_secrets
+
+DialectName = Literal["messages", "openai", "converse"]
+_PATHS: tuple[tuple[str, DialectName], ...] = (
+    (r"/messages", "messages"),
+    (r"/model/(.+)/invoke(?:-with-response-stream)?", "messages"),
+    (r"/models/(?!count-tokens)([^/]+):(?:streamR|r)awPredict", "messages"),
+    (r"/model/(.+)/converse(?:-stream)?", "converse"),
+    (r"/chat/completions", "openai"),
+)
+
+
+class Endpoint(NamedTuple):
+    dialect: DialectName | None = None  # None if the dialect must be detected from the body.
+    model: str = ""  # Bedrock and Vertex put the model in the URL.
+
+
+def endpoint_of(url: str) -> Endpoint | None:
+    path = unquote(without_secrets(url)).rstrip("/")
+    for pattern, dialect in _PATHS:
+        if found := re.search(pattern + "$", path):
+            return Endpoint(dialect, found[1] if found.lastindex else "")
+    return None

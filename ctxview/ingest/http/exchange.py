@@ -1,0 +1,73 @@
+"""Builds a call from a request body, its response, headers and times. Every log of API traffic uses this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from ctxview.claude.claude_code.profile import (
+    AGENT_HEADER,
+    CLAUDE_CODE,
+    COMPACTED_HEADER,
+    SESSION_HEADER,
+    is_from_claude_code,
+)
+from ctxview.domain.calls import OWN_APP, Call, FilePosition
+from ctxview.domain.request import Request
+from ctxview.domain.usage import Response
+from ctxview.ingest.dialects.parser import RequestParser
+from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.json import Fields
+
+BETAS_HEADER, WORKSPACE_HEADER = "anthropic-beta", "anthropic-workspace-id"
+# All other headers are dropped, because they may contain keys or cookies.
+KEPT_HEADERS = (BETAS_HEADER, WORKSPACE_HEADER, SESSION_HEADER, AGENT_HEADER, COMPACTED_HEADER)
+
+
+@dataclass
+class Exchange:
+    body: Fields
+    response: Response = field(default_factory=Response)
+    headers: Mapping[str, str] = field(default_factory=dict)  # The names are in lower case.
+    time: datetime | None = None
+    first_byte: datetime | None = None
+    endpoint: Endpoint = field(default_factory=Endpoint)
+
+    def call(self, requests: RequestParser, where: FilePosition, session: str = "") -> Call:
+        headers, outcome = self.headers, self.response.outcome()
+        request = requests.read(self.body, self.endpoint.dialect)
+        if not request.model:
+            request = replace(request, model=self.endpoint.model or outcome["served_by"])
+        if is_other_model(request.model) and not self._is_in_anthropics_format(request):
+            raise OtherProvider(request.model)
+        return Call(
+            request,
+            session=headers.get(SESSION_HEADER, session or where.file),
+            time=self.time,
+            agent=headers.get(AGENT_HEADER, ""),
+            betas=headers.get(BETAS_HEADER) or betas_in(request.params),
+            client=CLAUDE_CODE if is_from_claude_code(request, headers) else OWN_APP,
+            first_byte=self.first_byte,
+            workspace=headers.get(WORKSPACE_HEADER, ""),
+            after_compaction=COMPACTED_HEADER in headers,
+            reply=requests.reply(self.response.content) if "thread" in request.params else None,
+            where=where,
+            **outcome,
+        )
+
+    def _is_in_anthropics_format(self, request: Request) -> bool:
+        """Returns whether the format is certainly Anthropic's, in which others serve their models too.
+
+        A plain chat does not count, because it looks the same in OpenAI's format.
+        """
+        if request.dialect or self.endpoint.dialect:
+            return self.endpoint.dialect == "messages"
+        usage = self.response.usage
+        return bool(request.system.blocks or request.tools.blocks or (usage and not usage.translated))
+
+
+def betas_in(params: Mapping[str, object]) -> str:
+    listed = params.get("betas") or params.get("anthropic_beta")
+    return ",".join(map(str, listed)) if isinstance(listed, list) else ""

@@ -1,0 +1,166 @@
+"""Reads files and folders into one recording."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctxview.domain.calls import Call, Recording, Skipped
+from ctxview.ingest.claude_code import raw_bodies
+from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.detect import Input, InputFile
+from ctxview.ingest.discovery import inputs_in, is_folder, size_of
+from ctxview.ingest.documents import Document
+from ctxview.ingest.fast.pool import outlines_of
+from ctxview.ingest.interning import Interner
+from ctxview.ingest.merging import in_time_order, with_threads_rebuilt, without_duplicates
+from ctxview.ingest.readers.base import LoadState
+from ctxview.ingest.readers.batches import join_results
+from ctxview.util.errors import CtxviewError
+from ctxview.util.progress import LoadProgress
+
+MIN_BYTES_TO_SKIM = 4_000_000  # Fewer bytes than this are read in full, so that damage is reported at once.
+MIN_BYTES_FOR_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
+_FILES_TRIED = 5
+
+
+class _Found(NamedTuple):
+    """The result of reading one input. The input itself is dropped, to free what its reader kept."""
+
+    calls: list[Call]
+    skipped: list[Skipped]
+    is_indirect: bool
+    is_useful: bool
+
+
+def load_separately(paths: Sequence[Path]) -> list[Recording]:
+    """Returns one recording for each path. They share their blocks, as the calls of one recording do."""
+    interner = Interner()
+    loaded = {path: load([path], interner=interner) for path in dict.fromkeys(paths)}
+    return [loaded[path] for path in paths]
+
+
+def load(
+    paths: Sequence[Path],
+    progress: LoadProgress | None = None,
+    while_reading: Callable[[], object] | None = None,
+    interner: Interner | None = None,
+    skim: bool = True,
+) -> Recording:
+    """Reads the paths. With `skim`, large transcripts must stay in place while the recording is in use."""
+    loader = Loader(paths, interner or Interner())
+    state = loader.state
+    state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
+    units = [list(inputs_in(path)) for path in paths]
+    loader.visit_all(dict(chain.from_iterable(units)), skim)
+    for path, path_units in zip(paths, units, strict=True):
+        found = [loader.visit(*unit) for unit in path_units]
+        if not any(each.is_useful for each in found):  # Each path that the user named must be usable.
+            problems = [] if is_folder(path) else found[0].skipped
+            nothing = f"{path}: this folder contains no request, recording or transcript"
+            raise CtxviewError(str(problems[0]) if problems else nothing)
+    recording = loader.recording()
+    if not recording.calls:
+        raise CtxviewError(str(recording.skipped[-1]))
+    return recording
+
+
+def load_preview(paths: Sequence[Path]) -> Recording | None:
+    """Returns the first calls of a recording that is slow to load, or None if it has no such preview."""
+    files = [path for each in paths for path, is_raw_bodies in inputs_in(each) if not is_raw_bodies]
+    if (size := sum(map(size_of, files))) < MIN_BYTES_FOR_PREVIEW:
+        return None
+    loader = Loader(paths, Interner())
+    for path in filter(Path.is_file, files[:_FILES_TRIED]):
+        opened = InputFile(path, loader.state)
+        opened.take(opened.source.first_lines(_PREVIEW))
+        if opened.calls():
+            loader.keep(path, opened)
+            return replace(loader.recording(), skipped=[], sides=None, distinct_bytes=size)
+    return None
+
+
+def load_documents(documents: Sequence[bytes], name: str) -> Recording:
+    """Reads JSON documents from memory as the lines of one file. Raises if any of them cannot be read."""
+    loader, path = Loader([Path(name)], Interner()), Path(name)
+    opened = InputFile(path, loader.state)
+    opened.take(Document(number, json) for number, json in enumerate(documents, 1))
+    loader.keep(path, opened)
+    recording = loader.recording()
+    for problem in recording.skipped:
+        raise CtxviewError(f"request {problem.line}: {problem.reason}" if problem.line else problem.reason)
+    return recording
+
+
+def side_names(left: Path, right: Path) -> tuple[str, str]:
+    """Returns short names for two paths. The folder is included if the file names are the same."""
+    if left.name != right.name and left.name and right.name:
+        return left.name, right.name
+    return str(Path(*left.parts[-2:])), str(Path(*right.parts[-2:]))
+
+
+class Loader:
+    def __init__(self, paths: Sequence[Path], interner: Interner) -> None:
+        self.paths, self.state = paths, LoadState(interner)
+        self._found: dict[Path, _Found] = {}
+        self._names: dict[str, Path] = {}  # One file can be reached by several paths.
+        self._named, self._skims = set(paths), False
+
+    def visit_all(self, units: dict[Path, bool], may_skim: bool) -> None:
+        progress, sizes = self.state.progress, {path: size_of(path) for path in units}
+        progress.total = sum(sizes.values())
+        self._skims = may_skim and progress.total >= MIN_BYTES_TO_SKIM
+        # This process reads the named files, to find their companions. A folder already lists all its files.
+        listed = {path: size for path, size in sizes.items() if self._skims and path not in self._named}
+        with outlines_of(listed) as outlines:
+            for path, is_raw_bodies in units.items():
+                self.visit(path, is_raw_bodies, next(outlines) if path in listed else None)
+                progress.finish_file(sizes[path])
+
+    def visit(self, path: Path, is_raw_bodies: bool = False, outline: Outline | None = None) -> _Found:
+        is_named, path = path in self._named, self.first_name(path)
+        if path not in self._found:
+            opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
+            if not (self._skims and isinstance(opened, InputFile) and opened.skim(outline)):
+                opened.read()
+            self.keep(path, opened)
+            for companion in opened.companions() if is_named else ():
+                self.visit(companion)
+        return self._found[path]
+
+    def first_name(self, path: Path) -> Path:
+        if path in self._found:
+            return path
+        return self._names.setdefault(os.path.realpath(path), path)
+
+    def keep(self, path: Path, opened: Input) -> None:
+        calls, skipped = opened.calls(), opened.skipped
+        is_useful = bool(calls) or opened.holds_results
+        if not (is_useful or skipped) and isinstance(opened, InputFile) and (why := opened.why_no_calls()):
+            skipped = [why]
+        self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
+
+    def recording(self) -> Recording:
+        paths, state = self.paths, self.state
+        direct_first = sorted(self._found, key=lambda path: self._found[path].is_indirect)
+        by_file = {path: self._found[path].calls for path in direct_first}
+        skipped = [problem for found in self._found.values() for problem in found.skipped]
+        skipped += join_results(by_file, state.batch_results)
+        calls = in_time_order(without_duplicates(by_file.values()))
+        name = paths[0].name or paths[0].resolve().name
+        name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        sides = None
+        only_calls = {in_file[0]: path for path, in_file in by_file.items() if len(in_file) == 1}
+        if len(calls) == 2 and all(call in only_calls for call in calls):
+            sides = side_names(only_calls[calls[0]], only_calls[calls[1]])
+            name = " and ".join(sides) if len(paths) == 2 else name
+        files = {call.session: str(path) for path, in_file in reversed(by_file.items()) for call in in_file}
+        calls = with_threads_rebuilt(calls, state.interner)
+        size, in_folder = state.interner.distinct_bytes + state.bytes_in_files, any(map(is_folder, paths))
+        if self._skims:
+            state.skipped += skipped
+            skipped = state.skipped
+        return Recording(name, calls, skipped, size, sides, files, in_folder, state.counted)

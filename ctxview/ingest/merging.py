@@ -1,0 +1,133 @@
+"""Merges the calls of several files into one list, and completes the requests of message threads."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxview.domain.calls import Call
+from ctxview.domain.request import History, MissingPart, Request, messages_of
+from ctxview.ingest.interning import Interner
+
+_BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
+_MERGED = ("usage", "agent", "after_compaction", "applied_edits", "miss_reason")
+_THREAD_PARAMS = (
+    *("tool_choice", "thinking", "mcp_servers", "context_management", "output_config", "cache_control"),
+    "anthropic_version",
+)
+
+
+def without_duplicates(files: Collection[list[Call]]) -> list[Call]:
+    """Merges calls that are in several files, as with a resumed session, or a log and its transcript."""
+    if len(files) == 1:
+        return list(*files)
+    kept: dict[object, Call] = {}
+    # The user may compare two files that hold the same request.
+    are_single_requests = all(len(calls) <= 1 for calls in files)
+    for calls in files:
+        uses = Counter(call.reply_id for call in calls)
+        copies: Counter[Hashable] = Counter()  # Identical calls in one file are separate calls.
+        for call in calls:
+            key: Hashable = call
+            # Mocks and redacted logs give every reply the same id, which then identifies nothing.
+            if call.reply_id and call.client.has_unique_ids and uses[call.reply_id] == 1:
+                key = call.reply_id
+            elif (call.time or call.reply_id) and not are_single_requests:
+                content = _content(call)
+                copies[content] += 1
+                key = (content, copies[content])
+            kept[key] = _merged(kept[key], call) if key in kept else call
+    return list(kept.values())
+
+
+def _content(call: Call) -> Hashable:
+    request = call.request
+    rest = msgspec.json.encode([request.model, request.params, call.usage], order="sorted")
+    history = request.history
+    # A transcript's messages may not have been read from the file yet, so only their tag is compared.
+    messages = (history.length, history.tag) if history and request.missing is MissingPart.SETUP else history
+    return call.time, call.reply_id, request.tools, request.system, messages, rest
+
+
+def _merged(first: Call, again: Call) -> Call:
+    fuller, other = (again, first) if first.request.missing and not again.request.missing else (first, again)
+    return replace(fuller, **{name: getattr(fuller, name) or getattr(other, name) for name in _MERGED})
+
+
+def in_time_order(calls: list[Call]) -> list[Call]:
+    """Sorts the calls by time. A call without a time stays after the call that it followed."""
+    moments, latest = {}, _BEFORE_ALL
+    for call in calls:
+        latest = moments[call] = call.time or latest
+    return sorted(calls, key=moments.__getitem__)
+
+
+def with_threads_rebuilt(calls: list[Call], interner: Interner) -> list[Call]:
+    """Completes the requests of message threads. After an unrecorded call or reply, they stay incomplete."""
+    waiting: dict[str, list[int]] = {}
+    in_thread = MissingPart.THREAD
+    for index, call in enumerate(calls):
+        if call.request.missing is in_thread:
+            previous = str(call.request.setting("thread").get("previous_message_id"))
+            waiting.setdefault(previous, []).append(index)
+    calls = list(calls)
+    whole = [call for call in calls if call.request.missing is None] if waiting else []
+    while whole:
+        parent = whole.pop()
+        for index in waiting.pop(parent.reply_id, ()) if parent.reply else ():
+            calls[index] = replace(calls[index], request=_continued(parent, calls[index].request, interner))
+            whole.append(calls[index])
+    return calls
+
+
+def _continued(parent: Call, request: Request, interner: Interner) -> Request:
+    before = parent.request
+    history = _as_stored(before, interner)
+    for message in filter(None, (parent.reply, *messages_of(request.history))):
+        history = interner.extend(history, message)
+    fixed = {name: before.params[name] for name in _THREAD_PARAMS if name in before.params}
+    return Request(
+        request.model or before.model, fixed | request.params, before.tools, before.system, history
+    )
+
+
+def _as_stored(request: Request, interner: Interner) -> History | None:
+    """Returns the history that the API stores. Only the first request's breakpoints keep working there.
+
+    A breakpoint on the very last block of that request is dropped too.
+    """
+    history = request.history
+    if history is None:
+        return None
+    if not request.continues_thread:
+        last = history.last
+        kept = tuple(marker for marker in last.markers if marker[0] < len(last.blocks) - 1)
+        return (
+            history if kept == last.markers else interner.extend(history.earlier, interner.marked(last, kept))
+        )
+    added = []
+    while history and history.last.role != "assistant":
+        added.append(history.last)
+        history = history.earlier
+    for message in reversed(added):
+        history = interner.extend(history, interner.marked(message, ()) if message.markers else message)
+    return history
+
+
+def moved_calls(before: Sequence[Call], after: Sequence[Call]) -> dict[int, int]:
+    """Maps the index of each call to its index after more of the recording has been read."""
+    now = {key: index for index, key in enumerate(_identities(after))}
+    return {index: now[key] for index, key in enumerate(_identities(before)) if key in now}
+
+
+def _identities(calls: Sequence[Call]) -> Iterator[Hashable]:
+    """Yields a key for each call that stays the same when the call is read again, even with new usage."""
+    seen: Counter[Hashable] = Counter()
+    for call in calls:
+        key = call.reply_id or (call.session, call.time, call.request.message_count)
+        seen[key] += 1
+        yield key, seen[key]

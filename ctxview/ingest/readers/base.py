@@ -1,0 +1,57 @@
+"""What the readers of all formats have in common."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import ClassVar
+
+from ctxview.domain.calls import Call, Skipped, StoredCounts
+from ctxview.domain.usage import Response
+from ctxview.ingest.claude_code.rebuild import Rebuilder
+from ctxview.ingest.dialects.parser import RequestParser
+from ctxview.ingest.documents import Document, SourceFile
+from ctxview.ingest.interning import Interner
+from ctxview.util.json import Fields
+from ctxview.util.progress import LoadProgress
+
+
+class LoadState:
+    """The state that all the files of one load share."""
+
+    def __init__(self, interner: Interner) -> None:
+        self.interner = interner
+        self.requests = RequestParser(interner)
+        self.rebuilder = Rebuilder(interner)
+        self.batch_results: dict[str, dict[str, Response]] = {}  # By file, then by `custom_id`.
+        self.counted = StoredCounts()
+        self.progress = LoadProgress()
+        self.while_reading: Callable[[], object] = lambda: None  # This runs while another process is reading.
+        self.bytes_in_files = 0  # The size of the text that skimming left in the files.
+        self.skipped: list[Skipped] = []  # Damage in that text is added here when the text is read.
+
+
+class Reader:
+    """Reads one file. It takes one document at a time, so it can continue when the file grows."""
+
+    IS_INDIRECT: ClassVar[bool] = False  # If true, any other record of the same call is preferred.
+
+    def __init__(self, source: SourceFile, state: LoadState) -> None:
+        self.source, self.state = source, state
+        self.found: list[Call] = []
+
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
+        raise NotImplementedError
+
+    def take(self, document: Document) -> None:
+        raise NotImplementedError
+
+    def calls(self) -> list[Call]:
+        """Returns all the calls that have been read so far."""
+        return list(self.found)
+
+    def companions(self) -> Iterable[Path]:
+        """Returns the other files that belong to the same session."""
+        return ()
+
+    def why_no_calls(self) -> str:
+        return "the file contains no API call"

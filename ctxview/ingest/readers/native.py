@@ -1,0 +1,103 @@
+"""Reads ctxview's own recordings, and bare request bodies: one per line, in an array, or under one key."""
+
+import os
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from ctxview.domain.calls import Call, JsonStyle
+from ctxview.ingest.documents import Document
+from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.exchange import Exchange
+from ctxview.ingest.http.response import response_of
+from ctxview.ingest.readers.base import Reader
+from ctxview.util.errors import Malformed
+from ctxview.util.json import Fields, Json, items_of, parse, top_level
+from ctxview.util.time import parse_time
+
+_LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
+_ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
+_SENTINEL = b'["%s",' % os.urandom(16).hex().encode()  # It is random, so no file contains it by chance.
+
+
+class _Line(msgspec.Struct):
+    request: Fields | None = None
+    time: Any = None
+    first_byte: Any = None
+    model: Any = None
+    usage: Json | None = None
+    headers: Json | None = None
+    response: Json | None = None
+
+
+def _is_call(fields: Fields) -> bool:
+    return "messages" in (top_level(fields["request"]) if "request" in fields else fields)
+
+
+def _listed_calls(fields: Fields) -> list[Raw]:
+    lists = map(items_of, fields.values())
+    return next((items for items in lists if any(_is_call(top_level(item)) for item in items)), [])
+
+
+def _json_style(json: bytes) -> JsonStyle:
+    layout = _LAYOUT.match(json)
+    escaped = True if _ESCAPE_OUTSIDE_ASCII.search(json) else None if json.isascii() else False
+    return JsonStyle(b"".join(layout.groups(b"")) if layout else b"", escaped)
+
+
+class NativeReader(Reader):
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
+        return _is_call(fields) or bool(_listed_calls(fields))
+
+    def take(self, document: Document) -> None:
+        try:
+            self._take_call(document)
+        except Malformed:
+            items = _listed_calls(top_level(document.json))
+            if not items:
+                raise
+            for item in document.parts(items):
+                self.source.attempt(self._take_call, item)
+
+    def _take_call(self, document: Document) -> None:
+        call = self.call_in(document)
+        self.found.append(call if self.found else replace(call, json_style=_json_style(document.json)))
+
+    def call_in(self, document: Document) -> Call:
+        return self.exchange_in(document).call(self.state.requests, self.source.here)
+
+    def _parse_new_part(self, json: bytes) -> _Line | None:
+        """Parses a line with a sentinel in place of its resent messages, which are known to be valid."""
+        start = json.find(b"[", json.find(b'"messages"') + 1)
+        if not (known := self.state.interner.resent_at(json, start)):
+            return None
+        line = parse(b"".join((json[:start], _SENTINEL, json[start + known :])), _Line)
+        rest = bytes(line.request.get("messages", b"")) if line.request else b""
+        if not (line.request and rest.startswith(_SENTINEL)):
+            return None
+        line.request["messages"] = Raw(memoryview(json)[start : start + known + len(rest) - len(_SENTINEL)])
+        return line
+
+    def exchange_in(self, document: Document) -> Exchange:
+        line = self._parse_new_part(document.json) or parse(document.json, _Line)
+
+        def moment(written: Any) -> datetime | None:
+            time = parse_time(written)
+            if time is None and written is not None:
+                problem = f"the time {written!r:.60} is not ISO 8601; the call is kept without it"
+                self.source.skip(document.line, problem)
+            return time
+
+        return Exchange(
+            top_level(document.json) if line.request is None else line.request,
+            response_of(line.response or {}, line.usage, "" if line.usage else "response"),
+            {name.lower(): str(value) for name, value in (line.headers or {}).items()},
+            moment(line.time),
+            moment(line.first_byte),
+            Endpoint(model=line.model if isinstance(line.model, str) else ""),
+        )

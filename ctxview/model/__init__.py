@@ -1,1 +1,0 @@
-"""Calls, requests, blocks and the model table: what every format is read into."""

@@ -1,6 +1,0 @@
-"""Words that the command line, the Python API and the settings all take."""
-
-from typing import Literal
-
-TokenizerName = Literal["auto", "estimate", "tiktoken", "ctok", "api"]
-FailOn = Literal["error", "warning", "note", "never"]

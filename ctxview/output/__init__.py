@@ -1,0 +1,1 @@
+"""Presents results as text, JSON or export formats. The analysis itself is done in the lower layers."""

@@ -1,0 +1,1 @@
+"""Formats for other programs: CSV, JSON Lines, Parquet, Prometheus, SARIF and GitHub annotations."""

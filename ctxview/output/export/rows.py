@@ -1,0 +1,102 @@
+"""A row for each call, with no prompt text, as CSV, JSON Lines or Parquet."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import get_args, get_type_hints
+
+import msgspec
+
+from ctxview.domain.blocks import VERBATIM
+from ctxview.domain.location import Location
+from ctxview.engine.analysis import Analysis, CallView
+from ctxview.output.json.encode import rounded
+from ctxview.output.json.schema import RowJson
+from ctxview.output.text.layout import visible
+from ctxview.util.errors import CtxviewError
+
+# The keys below these fields are the user's data, so exported paths stop here.
+_USER_DATA_FIELDS = VERBATIM | {"inputSchema", "parameters", "arguments", "json"}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def _without_user_keys(location: Location) -> Location:
+    ends = (end for end, step in enumerate(location.steps[:-1], 1) if step in _USER_DATA_FIELDS)
+    return next((Location(location.steps[:end]) for end in ends), location)
+
+
+def _row(view: CallView) -> RowJson:
+    call, result, parent = view.call, view.result, view.parent
+    billed, usage, miss = result.billed, call.billed_usage, result.miss
+    location = _without_user_keys(miss.location) if miss and miss.location else None
+    return {
+        "request": view.number,
+        "time": call.time and call.time.astimezone(UTC),
+        "file": visible(call.where.file),
+        "session": visible(call.session),
+        "thread": visible(view.thread),
+        "parent": parent.number if parent else None,
+        "model": visible(call.request.model),
+        "usage_from": "reported" if result.reported else "predicted" if billed else None,
+        "input_tokens": billed and billed.uncached,
+        "cache_creation_input_tokens": billed and billed.written,
+        "cache_read_input_tokens": billed and billed.read,
+        "output_tokens": usage.output_tokens if usage else None,
+        "predicted_read_tokens": result.predicted and result.predicted.read,
+        "ttl": result.ttl and visible(result.ttl[:8]),
+        "idle_seconds": result.idle,
+        "cost_usd": rounded(result.bill and result.bill.cost),
+        "uncached_cost_usd": rounded(result.bill and result.bill.without_cache),
+        "miss_cause": miss and miss.cause.value,
+        "miss_kind": miss and miss.kind.id,
+        "miss_path": visible(str(location)) if location else None,
+        "miss_offset": location.offset if location else None,
+        "lost_tokens": result.waste.tokens if result.waste else 0,
+        "wasted_usd": rounded(result.waste.cost_usd) if result.waste else 0.0,
+        "error": visible(call.failure[:60]) or None,
+    }
+
+
+def rows_of(analysis: Analysis) -> Iterator[RowJson]:
+    return map(_row, analysis)
+
+
+def as_jsonl(analysis: Analysis) -> bytes:
+    return msgspec.json.Encoder().encode_lines(rows_of(analysis))
+
+
+def _for_a_spreadsheet(value: object) -> object:
+    """Formats times, and quotes text that a spreadsheet would run as a formula."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+
+
+def as_csv(analysis: Analysis) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(RowJson.__annotations__)
+    writer.writerows(map(_for_a_spreadsheet, row.values()) for row in rows_of(analysis))
+    return text.getvalue().encode()
+
+
+def as_parquet(analysis: Analysis) -> bytes:
+    """Returns Parquet with fixed column types, so that files with an empty column can be read together."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise CtxviewError("Parquet needs pyarrow. Install it with: pip install pyarrow") from error
+    types = {
+        int: pyarrow.int64(),
+        float: pyarrow.float64(),
+        str: pyarrow.string(),
+        datetime: pyarrow.timestamp("us", "UTC"),
+    }
+    schema = pyarrow.schema(
+        {name: types[(get_args(hint) or [hint])[0]] for name, hint in get_type_hints(RowJson).items()}
+    )
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows_of(analysis)), schema), file)
+    return file.getvalue()

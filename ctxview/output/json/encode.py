@@ -1,0 +1,56 @@
+"""The encoding of the JSON documents, and the fields that they share."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+import msgspec
+
+from ctxview.domain.calls import Skipped
+from ctxview.domain.location import Location
+from ctxview.output.json.schema import LocationJson, SkippedJson
+
+SCHEMA = 1
+_BATCH = 100
+
+
+def rounded(usd: float | None) -> float | None:
+    return usd and round(usd, 8)
+
+
+def json_parts(document: Mapping[str, object]) -> Iterator[bytes]:
+    """Yields `json_text` in pieces. A field may be an iterator, so that its items are never all in memory."""
+    for number, (name, value) in enumerate(document.items()):
+        yield b",\n" if number else b"{\n"
+        items = value if isinstance(value, Iterator) else None
+        text = json_text({name: list(islice(items, _BATCH)) if items else value})[2:-2]
+        while items and (batch := list(islice(items, _BATCH))):
+            yield text.removesuffix(b"\n  ]") + b","
+            text = json_text({"": batch})[len(b'{\n  "": [') : -2]
+        yield text
+    yield b"\n}"
+
+
+def json_text(document: Mapping[str, object]) -> bytes:
+    """Returns indented JSON in ASCII, so that no recorded character reaches a terminal unescaped."""
+    try:
+        text = msgspec.json.format(msgspec.json.encode(document), indent=2)
+    except (UnicodeEncodeError, OverflowError):
+        # A file name is not UTF-8, or a token count is far larger than any that the API reports.
+        return json.dumps(document, indent=2).encode()
+    if text.isascii() and b"\x7f" not in text:
+        return text
+    return re.sub(rb"[\x7f-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), text)
+
+
+def path_json(location: Location | None) -> str | None:
+    return None if location is None else str(location)
+
+
+def location_json(location: Location | None) -> LocationJson:
+    return {"path": path_json(location), "offset": location.offset if location else None}
+
+
+def skipped_json(skipped: Iterable[Skipped]) -> list[SkippedJson]:
+    return [{"file": each.file, "line": each.line, "reason": each.reason} for each in skipped]

@@ -1,0 +1,50 @@
+"""Builds the JSON of `ctxview plan`."""
+
+from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
+from ctxview.features.plan.scenario import PlanStep
+from ctxview.output.json.encode import SCHEMA, path_json, rounded, skipped_json
+from ctxview.output.json.schema import ChangeJson, FiguresJson, OptionJson, PlanJson
+
+
+def _figures(figures: HitRateAndCost) -> FiguresJson:
+    return {"hit_rate": figures.hit_rate, "cost_usd": rounded(figures.cost.usd)}
+
+
+def _change(change: PlanStep) -> ChangeJson:
+    fix, _, location, words, example = change
+    return {
+        "name": fix.id,
+        "request": change.number,
+        "path": path_json(location),
+        "message": words,
+        "example": example,
+    }
+
+
+def _option(option: FixResult) -> OptionJson:
+    return {
+        "name": option.fix.id,
+        "title": option.fix.title,
+        **_figures(option.figures),
+        "saved_usd": rounded(option.saved_usd),
+        "saved_share": round(option.saved_share, 6),
+        "helps": option.helps,
+        "changes": list(map(_change, option.changes)),
+    }
+
+
+def plan_json(plan: Plan) -> PlanJson:
+    totals = plan.recorded.summary.totals
+    return {
+        "schema": SCHEMA,
+        "requests": totals.requests,
+        "replayed_requests": plan.replayed,
+        "unpriced_requests": totals.cost.unknown,
+        "recorded": _figures(HitRateAndCost(totals.hit_rate, totals.cost)) if totals.with_usage else None,
+        "current": _figures(plan.current),
+        "options": list(map(_option, plan.options)),
+        "best": _option(plan.best),
+        "floor_usd": rounded(plan.floor_usd),
+        "over_floor": plan.over_floor and round(plan.over_floor, 6),
+        "skipped": skipped_json(plan.recorded.recording.skipped),
+    }

@@ -1,0 +1,124 @@
+"""Builds the JSON of `ctxview report`."""
+
+from collections.abc import Mapping
+from itertools import chain
+
+from ctxview.claude.api.model_table import table_date
+from ctxview.domain.miss import Miss
+from ctxview.domain.usage import USAGE_FIELDS
+from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.replay.results import Predecessor
+from ctxview.engine.report.summary import Compaction
+from ctxview.engine.report.totals import TARGET_HIT_RATE, CauseTotal, Totals
+from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json
+from ctxview.output.json.schema import CompactionJson, MissJson, ReportJson, RequestJson, SumsJson, WasteJson
+
+
+def _totals(totals: Totals) -> SumsJson:
+    usage = totals.usage or {}
+    return {
+        "requests": totals.requests,
+        "input_tokens": usage.get("input_tokens"),
+        "cache_creation_input_tokens": usage.get("cache_creation_input_tokens"),
+        "cache_read_input_tokens": usage.get("cache_read_input_tokens"),
+        "output_tokens": usage.get("output_tokens"),
+        "hit_rate": totals.hit_rate,
+        "hit_rate_from": None if totals.hit_rate is None else totals.source,
+        "predicted_hit_rate": totals.predicted and totals.predicted.hit_rate,
+        "cost_usd": rounded(totals.cost.usd),
+        "uncached_cost_usd": rounded(totals.without_cache.usd),
+        "wasted_usd": rounded(totals.wasted.usd),
+        "misses": totals.misses,
+        "requests_with_usage": totals.with_usage,
+        "unpriced_requests": totals.cost.unknown,
+    }
+
+
+def _waste(waste: CauseTotal) -> WasteJson:
+    cause, misses, tokens, cost = waste
+    return {"cause": cause, "misses": misses, "lost_tokens": tokens, "cost_usd": rounded(cost.usd)}
+
+
+def _miss_json(miss: Miss, predecessor: Predecessor | None) -> MissJson:
+    return {
+        "cause": miss.cause.value,
+        **location_json(miss.location),
+        "lost_tokens": miss.tokens,
+        "cost_usd": rounded(miss.cost_usd),
+        "fix": miss.fix,
+        "lesson": miss.kind.lesson or "",
+        "kind": miss.kind.id,
+        "summary": miss.summary,
+        "against": predecessor.earlier + 1 if predecessor else None,
+        "basis": miss.basis,
+        "evidence": miss.evidence,
+        "remark": miss.remark or None,
+        "suspects": list(miss.suspects),
+    }
+
+
+def _compaction(compaction: Compaction) -> CompactionJson:
+    return {
+        "request": compaction.request + 1,
+        "summary_request": None if compaction.summary is None else compaction.summary + 1,
+        "by_server": compaction.by_server,
+        "shared_prefix": compaction.shared_prefix,
+        "cost_usd": rounded(compaction.cost.usd),
+    }
+
+
+def _request(view: CallView) -> RequestJson:
+    call, result, parent = view.call, view.result, view.parent
+    usage, miss, predicted = call.usage, result.detected_miss, result.predicted
+    is_usage_only = usage and not predicted
+    tokens, counted_by = (result.tokens, "reported") if is_usage_only and result.tokens else view.size()
+    inputs = (predicted.uncached, predicted.written, predicted.read) if predicted else None
+    return {
+        "request": view.number,
+        "time": call.time.isoformat() if call.time else None,
+        "session": call.session,
+        "model": call.request.model,
+        "thread": view.thread,
+        "parent": parent.number if parent else None,
+        "tokens": tokens,
+        "counted_by": counted_by,
+        "reported": usage.counts() if usage else None,
+        "predicted": dict(zip(USAGE_FIELDS, inputs, strict=False)) if inputs else None,
+        "cost_usd": rounded(result.bill.cost) if result.bill else None,
+        "miss": _miss_json(miss, result.predecessor) if miss and result.miss else None,
+        "unshared": _miss_json(miss, result.predecessor) if miss and result.unshared else None,
+        "api_miss_reason": call.miss_reason or None,
+        "error": call.failure or None,
+    }
+
+
+def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
+    summary, files = analysis.summary, analysis.recording.files
+    return {
+        "schema": SCHEMA,
+        "prices_date": table_date().isoformat(),
+        "fallback_priced_models": list(summary.fallback_priced),
+        "target_hit_rate": TARGET_HIT_RATE,
+        "totals": {**_totals(summary.totals), "compaction_usd": rounded(summary.compaction_cost.usd)},
+        "by_cause": list(map(_waste, summary.totals.by_cause)),
+        "by_session": [
+            {"session": session, "file": files.get(session), **_totals(totals)}
+            for session, totals in summary.by_session.items()
+        ],
+        "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
+        "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
+        "compactions": list(map(_compaction, summary.compactions)),
+        "requests": requests,
+        "skipped": skipped_json(analysis.recording.skipped),
+    }
+
+
+def report_json(analysis: Analysis) -> ReportJson:
+    return _report(analysis, list(map(_request, analysis)))
+
+
+def streamed_report_json(analysis: Analysis) -> Mapping[str, object]:
+    """Returns the same report with iterators for `json_parts`, so the requests are never all in memory."""
+    # Counting a request may read text from its file and find damage, so `skipped` is read last.
+    skipped = chain.from_iterable(map(skipped_json, [analysis.recording.skipped]))
+    return {**_report(analysis, []), "requests": map(_request, analysis), "skipped": skipped}

@@ -1,0 +1,87 @@
+"""The text of `ctxview check`. The Advice tab and the Python API's assertion use the same words."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ctxview.claude.api.model_table import fallback_notice
+from ctxview.domain.rules import LEVELS, Level, Rule
+from ctxview.features.check.findings import Finding
+from ctxview.features.check.runner import CheckResult
+from ctxview.output.text import links
+from ctxview.output.text.layout import place, visible
+from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
+from ctxview.util.format import amount, counted, dollars
+
+LEVEL_STYLES: dict[Level, str] = {"error": f"bold {BAD}", "warning": f"bold {WARN}", "note": FAINT}
+_REFUSALS = (Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST)
+_TOOL_LIMITS = (Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS)
+_IMPACTS = {
+    Rule.LOW_HIT_RATE: "To reach the target, {tokens} more tokens must come from the cache.",
+    Rule.COMPACTION_BUFFER: "That is {tokens} tokens too few.",
+    Rule.THIN_DEFERRED_TOOL: "The model may never find {tokens} tokens of tool definitions.",
+    Rule.COLD_START: "Each conversation that starts with a cold cache writes {tokens} tokens{cost} again.",
+    **dict.fromkeys(_TOOL_LIMITS, "The tools add {tokens} tokens{cost} to every request."),
+    **dict.fromkeys(_REFUSALS, "The whole request ({tokens} tokens) fails."),
+}
+_LOST, _AT_RISK = "{tokens} tokens{cost} were lost.", "{tokens} tokens{cost} are at risk in each call."
+
+
+def tokens_at_risk(finding: Finding) -> str:
+    if not finding.tokens:
+        return ""
+    template = _IMPACTS.get(finding.rule, _LOST if finding.is_measured else _AT_RISK)
+    cost = f" ({dollars(finding.cost_usd)})" if finding.cost_usd else ""
+    return template.format(tokens=amount(finding.tokens), cost=cost)
+
+
+def location_text(finding: Finding) -> str:
+    more = f" and {len(finding.calls) - 1:,} more" if finding.calls[1:] else ""
+    inside = f", {place(finding.location)}" if finding.location else ""
+    return f"request {finding.first.number}{more}{inside}"
+
+
+def sentence(finding: Finding) -> str:
+    """Returns the whole finding on one line."""
+    parts = (f"In {location_text(finding)}:", finding.message, tokens_at_risk(finding), f"Fix: {finding.fix}")
+    (lesson,) = links.command(finding.rule.lesson)
+    return visible(" ".join(filter(None, (*parts, lesson.plain))))
+
+
+def body(finding: Finding) -> Iterator[Text]:
+    yield Text(visible(f"{finding.message} {tokens_at_risk(finding)}".rstrip()))
+    yield Text.assemble(("Fix: ", "bold"), visible(finding.fix))
+
+
+def finding_lines(finding: Finding) -> Iterator[Text]:
+    file, line = finding.first.call.where
+    yield Text.assemble(
+        (finding.level, LEVEL_STYLES[finding.level]),
+        (f" {finding.rule.id}", "bold"),
+        f": {location_text(finding)}",
+        (f"  {visible(file)}{f':{line}' if line else ''}", FAINT),
+    )
+    yield from (Text("  ") + each for each in (*body(finding), *links.command(finding.rule.lesson)))
+
+
+def verdict_line(check: CheckResult) -> Text:
+    counts, requests = check.counts, counted(len(check.analysis.calls), "request")
+    found = ", ".join(counted(counts[level], level) for level in reversed(LEVELS) if counts[level])
+    ignored = f" ({check.ignored:,} ignored by the settings)" if check.ignored else ""
+    verdict = ("Failed", f"bold {BAD}") if check.failures else ("Passed", f"bold {GOOD}")
+    return Text.assemble(verdict, f": {found or 'no problems found'} in {requests}{ignored}.")
+
+
+def limits(check: CheckResult) -> Iterator[str]:
+    if partial := check.analysis.summary.partial:
+        yield f"Only the usage could be checked for {counted(partial, 'incomplete request')}."
+    if fallback := check.analysis.summary.fallback_priced:
+        yield fallback_notice(fallback)
+
+
+def check_page(check: CheckResult) -> Iterator[Text]:
+    for finding in check.findings:
+        yield from finding_lines(finding)
+        yield Text()
+    yield from (Text(each, FAINT) for each in limits(check))
+    yield verdict_line(check)

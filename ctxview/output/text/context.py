@@ -1,0 +1,100 @@
+"""The grid of the context window, like Claude Code's `/context`, with its legend and notes."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from ctxview.domain.regions import BUFFER, FREE_SPACE
+from ctxview.engine.context.breakdown import Breakdown, Item
+from ctxview.engine.context.inspection import Inspection
+from ctxview.engine.tokens.sizes import apportion
+from ctxview.output.text.layout import cell, visible
+from ctxview.output.text.palette import FAINT, WARN, region_symbol, titled
+from ctxview.util.format import amount, counted
+
+_SOURCES = {
+    "reported": "reported usage",
+    "api": "count_tokens",
+    "planned": "the plan that wrote this file",
+    "estimate": "the built-in estimator",
+    "tiktoken": "tiktoken",
+    "ctok": "ctok",
+}
+
+
+def distribute(cells: int, weights: Sequence[int]) -> list[int]:
+    """Divides the cells in proportion. Every weight above zero gets a cell, if there are enough cells."""
+    shares = apportion(cells, weights)
+    for index in sorted(range(len(weights)), key=lambda index: -weights[index]):
+        if weights[index] and not shares[index] and max(shares) > 1:
+            shares[shares.index(max(shares))] -= 1
+            shares[index] = 1
+    return shares
+
+
+def headline(inspection: Inspection) -> Text:
+    used, window = inspection.breakdown.used, inspection.breakdown.window
+    return Text.assemble(
+        (amount(used, inspection.sizes.total_is_exact), "bold"),
+        f" / {amount(window.size, exact=True)} tokens ({used / window.size:.0%})",
+        (" assumed", WARN) if window.assumed else "",
+    )
+
+
+def grid(breakdown: Breakdown, columns: int, rows: int) -> list[Text]:
+    shares = distribute(columns * rows, [row.tokens for row in breakdown.rows])
+    cells = [
+        Text(*region_symbol(row.region))
+        for row, share in zip(breakdown.rows, shares, strict=True)
+        for _ in range(share)
+    ]
+    return [Text(" ").join(cells[start : start + columns]) for start in range(0, len(cells), columns)]
+
+
+def item_amount(items: Sequence[Item], unknown: str = "unknown") -> str:
+    """Formats the items' size, with a `+` if part of it is hidden. An unknown size is never shown as zero."""
+    tokens = sum(item.tokens for item in items)
+    if not any(item.hidden for item in items):
+        return amount(tokens)
+    return f"{amount(tokens)}+" if tokens else unknown
+
+
+def item_row(item: Item, width: int) -> Text:
+    path_width = min(36, width // 2 - 6)
+    label = item.label
+    name = Text.assemble(
+        region_symbol(label.region),
+        f" {visible(label.groups[0] if label.groups else label.region.title)}: {visible(label.name)}",
+    )
+    path = cell(f"  {item.location or ''}", path_width, FAINT)
+    return Text(f"{item_amount([item]):>8}  ") + cell(name, min(width - path_width - 10, 80)) + path
+
+
+def legend(inspection: Inspection, width: int) -> Iterator[Text]:
+    breakdown = inspection.breakdown
+    exact = {BUFFER: True, FREE_SPACE: inspection.sizes.total_is_exact}
+    for region, tokens, items in breakdown.rows:
+        figure = item_amount(items) if items else amount(tokens, exact[region])
+        yield cell(titled(region), width - 15) + f"{figure:>8} {tokens / breakdown.window.size:>6.1%}"
+    if breakdown.deferred:
+        tools = counted(len(breakdown.deferred), "deferred tool")
+        size = item_amount(breakdown.deferred, unknown="size unknown")
+        yield Text(f"Not loaded: {tools}, {size}", FAINT)
+
+
+def notes(inspection: Inspection) -> Iterator[Text]:
+    sizes, window = inspection.sizes, inspection.breakdown.window
+    if missing := inspection.prompt.request.missing:
+        yield Text(missing.value, WARN)
+    if inspection.breakdown.used > window.size - window.buffer:
+        is_over = inspection.breakdown.used > window.size
+        problem = "is larger than the context window" if is_over else "uses part of the compaction buffer"
+        yield Text(f"This request {problem}.", WARN)
+    if window.assumed:
+        yield Text("The window size is assumed. Set it with --window, or in ctxview.yaml (models:).", WARN)
+    source = _SOURCES[sizes.counted_by]
+    if sizes.total_is_exact:
+        yield Text(f"The total is from {source}. The parts are from {_SOURCES[sizes.split_by]}.", FAINT)
+    else:
+        hidden = " Some sizes are hidden (+), so the real total is higher." if any(sizes.hidden) else ""
+        yield Text(f"Sizes are from {source}.{hidden}", FAINT)

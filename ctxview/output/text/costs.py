@@ -1,0 +1,135 @@
+"""Describes a recording's hit rate, cost and waste, for the report and the Timeline."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from ctxview.claude.api.model_table import fallback_notice, table_date
+from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Cause
+from ctxview.engine.report.summary import Compaction, Summary
+from ctxview.engine.report.totals import TARGET_HIT_RATE, DollarSum, Totals
+from ctxview.output.text.layout import short_model
+from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
+from ctxview.util.format import SMALLEST_USD, counted, dollars, whole_percent
+
+_MAX_MODELS = 3
+BASIS_NAMES = {"documented": "documented cause", "assumed": "assumed cause", "unexplained": "unexplained"}
+
+
+def cause_name(cause: str) -> str:
+    return "unknown cause" if cause == Cause.UNKNOWN else cause.replace("_", " ").replace("ttl", "TTL")
+
+
+def usd(amount: DollarSum | float | None, short: bool = False) -> str:
+    """Formats a cost, with a `+` if part of it has no price. An unknown cost is never shown as zero."""
+    known, unknown = amount if isinstance(amount, DollarSum) else (amount, 0)
+    if known is None:
+        return "unknown"
+    figure = f"<{dollars(SMALLEST_USD)}" if short and 0 < known < SMALLEST_USD else dollars(known)
+    return figure + ("+" if unknown else "")
+
+
+def hit_rate(totals: Totals) -> Text:
+    if totals.hit_rate is None:
+        return Text("unknown", FAINT)
+    return percent(totals.hit_rate, exact=bool(totals.with_usage))
+
+
+def percent(rate: float, exact: bool) -> Text:
+    colour = GOOD if rate >= TARGET_HIT_RATE else WARN if rate >= TARGET_HIT_RATE / 2 else BAD
+    return Text(f"{'' if exact else '~'}{whole_percent(rate)}%", f"bold {colour}")
+
+
+def against_target(totals: Totals) -> Text:
+    if totals.hit_rate is None:
+        return hit_rate(totals)
+    verdict = "meeting" if totals.hit_rate >= TARGET_HIT_RATE else "below"
+    return Text.assemble(hit_rate(totals), f" ({totals.source}), {verdict} the {TARGET_HIT_RATE:.0%} target")
+
+
+def cost(totals: Totals) -> Text:
+    if totals.cost.usd is None:
+        return Text("unknown", WARN)
+    about = "~" if totals.estimated else ""
+    without_cache = f" ({about}{usd(totals.without_cache)} without caching)"
+    return Text.assemble((about + usd(totals.cost), "bold"), without_cache)
+
+
+def misses(totals: Totals) -> str:
+    return counted(totals.misses, "miss", "misses") if totals.misses else "no misses"
+
+
+def waste(totals: Totals) -> Text:
+    if not totals.misses:
+        return Text("nothing (no misses)", GOOD)
+    if totals.wasted.usd is None:
+        return Text.assemble("an unknown amount in ", (misses(totals), f"bold {BAD}"))
+    about = "" if totals.with_usage or not totals.wasted.usd else "~"
+    return Text.assemble((about + usd(totals.wasted), f"bold {BAD}"), f" in {misses(totals)}")
+
+
+def compacted(summary: Summary) -> Text:
+    times = counted(len(summary.compactions), "time")
+    return Text(f"{times}, {priced(summary.compaction_cost)} (expected, so not counted as waste)")
+
+
+def priced(amount: DollarSum) -> str:
+    return "cost unknown" if amount.usd is None else usd(amount)
+
+
+def summary_call(compaction: Compaction) -> Text:
+    if compaction.summary is None:
+        return Text("The call that wrote the summary is not recorded.", FAINT)
+    source = "The server wrote the summary in" if compaction.by_server else "The summary came from"
+    which = f"{source} request {compaction.summary + 1}, which"
+    if compaction.shared_prefix is None:
+        return Text(f"{which} may or may not have shared the conversation's prefix.", FAINT)
+    if compaction.shared_prefix:
+        return Text(f"{which} shared the conversation's prefix.", GOOD)
+    return Text(f"{which} did not share the conversation's prefix.", BAD)
+
+
+def _costs_without_a_miss(summary: Summary) -> Iterator[Text]:
+    totals, unshared = summary.totals, summary.unshared
+    if unshared:
+        which, cost = counted(len(unshared), "new conversation"), priced(summary.unshared_cost)
+        yield Text(
+            f"{which} could have read an earlier conversation's setup from the cache "
+            f"({cost}, not counted as waste). See request {min(unshared) + 1}.",
+            WARN,
+        )
+    elif (
+        not totals.misses and totals.requests > 2 and (totals.cost.usd or 0) > (totals.without_cache.usd or 0)
+    ):
+        yield Text("Caching cost more than it saved, because too few written tokens were read again.", WARN)
+
+
+def client_caveat(calls: Iterable[Call]) -> Iterator[Text]:
+    """Yields a note if a client, and not the user's own code, builds these requests."""
+    if client := next((call.client.name for call in calls if call.client.builds_requests), None):
+        yield Text(f"{client} builds these requests, so you may not be able to apply every fix.", FAINT)
+
+
+def caveats(summary: Summary) -> Iterator[Text]:
+    totals, unpriced = summary.totals, summary.unpriced_models
+    yield from _costs_without_a_miss(summary)
+    if summary.is_rewritten:
+        yield Text("`ctxview plan` rewrote this recording, so its cache figures are predicted.", FAINT)
+    elif not totals.with_usage:
+        yield Text("No usage is recorded, so all figures are predicted. Costs exclude output.", FAINT)
+    elif totals.estimated:
+        which = f"{counted(totals.estimated, 'request')} without usage"
+        yield Text(f"The hit rate excludes {which}. The cost includes a prediction of that input.", FAINT)
+    if summary.partial:
+        which = counted(summary.partial, "incomplete request")
+        yield Text(f"For {which}, misses are inferred from usage, which is less certain.", WARN)
+    if summary.through_gateway:
+        yield Text("These requests were sent to a gateway, which may have changed them on the way.", FAINT)
+    if unpriced:
+        names = ", ".join(map(short_model, unpriced[:_MAX_MODELS])) + ", …" * (len(unpriced) > _MAX_MODELS)
+        yield Text(f"No price is known for {names}. Add prices under `models:` in ctxview.yaml.", WARN)
+    if summary.fallback_priced:
+        yield Text(fallback_notice(summary.fallback_priced), WARN)
+    if totals.cost.usd is not None:
+        yield Text(f"Costs use Anthropic's list prices ({table_date()}) or those in ctxview.yaml.", FAINT)

@@ -1,0 +1,67 @@
+"""The two lines at the top of the Context tab that sum up a recording, and the place they link to."""
+
+from rich.text import Text
+
+from ctxview.engine.analysis import Analysis
+from ctxview.features.check.findings import Finding
+from ctxview.features.headline import BillPart, Headline, TopExpense, TopMiss
+from ctxview.output.text import check, costs, diff_summary, links
+from ctxview.output.text.advice import JumpTarget
+from ctxview.output.text.layout import visible
+from ctxview.output.text.palette import BAD, GOOD, WARN
+from ctxview.util.format import amount, counted, dollars, excerpt
+
+_PARTS: dict[BillPart, str] = {"read": "Rereading the context", "new": "New input", "output": "Output"}
+_LONG_CONTEXT = 100_000  # Tokens.
+_LOST_TO_WRAPPING = 16  # Columns.
+
+
+def target_of(headline: Headline) -> JumpTarget | None:
+    match headline:
+        case TopMiss():
+            return JumpTarget("diff" if headline.miss.at_divergence else "timeline", headline.view.index)
+        case Finding():
+            return JumpTarget.of(headline)
+        case TopExpense():
+            return JumpTarget("timeline", headline.largest.index)
+    return None
+
+
+def headline_line(analysis: Analysis, headline: Headline, width: int) -> Text:
+    lead, rest = _words(analysis, headline)
+    link = links.to_action("Show", "w", "screen.why") if headline else Text()
+    room = max(2 * width - lead.cell_len - link.cell_len - _LOST_TO_WRAPPING, 20)
+    return Text(" ").join(filter(None, [lead, Text(visible(excerpt(rest, room))), link]))
+
+
+def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
+    """Returns the highlighted opening, and the rest, which may be shortened to fit."""
+    totals = analysis.summary.totals
+    about = "~" if totals.estimated else ""
+    bill = about + costs.usd(totals.cost)
+    match headline:
+        case TopMiss(view, miss) if view.result.refused:
+            return Text(f"✗ Request {view.number} fails.", f"bold {BAD}"), f"{miss.summary}."
+        case TopMiss(view, miss, item):
+            where = f", in {diff_summary.region_of(item).plain}" if item else ""
+            price = f" wasted {about}{costs.usd(totals.wasted)} of {bill}" if totals.wasted.usd else ""
+            which = "The most expensive is request" if totals.misses > 1 else "Request"
+            lead = Text(f"✗ {costs.misses(totals)}{price}.", f"bold {BAD}")
+            return lead, f"{which} {view.number}: {miss.summary}{where}."
+        case Finding():
+            lead = Text(f"! {headline.level.title()}:", check.LEVEL_STYLES[headline.level])
+            return lead, f"{headline.message} {check.tokens_at_risk(headline)}"
+        case TopExpense(part, usd, view):
+            largest = view.result.tokens or 0
+            size = f"{counted(totals.requests, 'request')} of up to {amount(largest, exact=True)} tokens"
+            misses = f"{costs.misses(totals)} wasted {costs.usd(totals.wasted)}" if totals.misses else ""
+            advice = " Compact sooner to pay less." if part == "read" and largest > _LONG_CONTEXT else ""
+            lead = Text(f"{_PARTS[part]} cost {dollars(usd)} of {bill}", "bold")
+            return lead, f"in {size}. {misses or 'There were no misses'}.{advice}"
+    if totals.hit_rate is None:
+        lead = Text("The cache cannot be checked:", f"bold {WARN}")
+        return lead, "no call has usage or a complete request."
+    if totals.requests > 1:
+        return Text("✓ No request misses the cache.", f"bold {GOOD}"), ""
+    lead = Text("A single request cannot show a miss.", "bold")
+    return lead, "To see what changes, open it with the next request: ctxview before.json after.json"

@@ -1,0 +1,137 @@
+"""The text of `ctxview plan`. The Advice tab uses the same words."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from rich.text import Text
+
+from ctxview.claude.api.model_table import fallback_notice
+from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
+from ctxview.features.plan.scenario import Fix, PlanStep
+from ctxview.output.text import costs
+from ctxview.output.text.layout import Cell, short_model, table, visible
+from ctxview.output.text.palette import FAINT, GOOD, WARN, WRITTEN
+from ctxview.util.format import counted, dollars
+
+_MAX_CHANGES = 12
+_BILL_TOLERANCE = 0.02  # A replay that is further than this from the recorded cost gets a warning.
+_MAX_EXAMPLE_WIDTH = 72
+NOTHING_HELPS = "None of the fixes makes this recording cheaper."
+
+
+def hit_rate(figures: HitRateAndCost) -> Text:
+    rate = figures.hit_rate
+    return Text("unknown", FAINT) if rate is None else costs.percent(rate, exact=False)
+
+
+def share(option: FixResult) -> str:
+    size = abs(option.saved_share)
+    return f"{size:.{0 if size >= 0.0095 else 1}%}"
+
+
+def _effect(option: FixResult) -> Cell:
+    if option.helps and option.saved_usd is not None:
+        return Text(f"saves {dollars(abs(option.saved_usd))} ({share(option)})", GOOD)
+    if option.helps:
+        return Text(f"saves {share(option)}", GOOD)
+    return Text(
+        f"costs {share(option)} more" if option.saved_share < -0.0005 else "saves nothing alone", FAINT
+    )
+
+
+def before_and_after(plan: Plan, option: FixResult) -> Text:
+    now, then = plan.current, option.figures
+    cost = "" if now.cost.usd is None else f", cost {costs.usd(now.cost)} → {costs.usd(then.cost)}"
+    return Text.assemble("Hit rate ", hit_rate(now), " → ", hit_rate(then), f"{cost}: ", _effect(option), ".")
+
+
+def floor_line(plan: Plan) -> Iterator[Text]:
+    if plan.over_floor is not None:
+        floor = "" if plan.floor_usd is None else f" of {dollars(plan.floor_usd)}"
+        above = "at" if plan.over_floor < 1.005 else f"{plan.over_floor - 1:.0%} above"
+        cost = "With the fixes, the cost" if plan.best.helps else "The cost"
+        each = " for each model" * (len(plan.recorded.summary.by_model) > 1)
+        meaning = f"The floor is the cost if you pay for each block once{each}, then read it from the cache."
+        yield Text(f"{cost} is {above} the floor{floor}. {meaning}")
+
+
+def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
+    listed = list(changes)
+    for number, change in enumerate(listed[:_MAX_CHANGES], 1):
+        inside = f", {change.location}" if change.location else ""
+        yield Text.assemble(
+            (f"{number}. " * (len(listed) > 1) + change.fix.title, "bold"),
+            (visible(f"  request {change.number}{inside}"), FAINT),
+        )
+        yield Text(visible(change.words))
+        if change.example:
+            flat = json.dumps(change.example, ensure_ascii=False)
+            fields = (f"  {json.dumps({k: v}, ensure_ascii=False)[1:-1]}" for k, v in change.example.items())
+            lines = [flat] if len(flat) <= _MAX_EXAMPLE_WIDTH else ["{", *",\n".join(fields).split("\n"), "}"]
+            yield from (Text(f"    {visible(line)}", WRITTEN) for line in lines)
+    if more := listed[_MAX_CHANGES:]:
+        yield Text(f"And {len(more):,} more. Use --json to list them all.", FAINT)
+
+
+def caveats(plan: Plan) -> Iterator[Text]:
+    summary, after = plan.recorded.summary, plan.rewritten.summary.totals
+    totals, now = summary.totals, plan.current.cost.usd
+    if remaining := [each for each in after.by_label if each.tokens]:
+        causes = ", ".join(
+            f"{costs.cause_name(each.cause)} ({costs.priced(each.cost)})" for each in remaining
+        )
+        yield Text(f"These misses remain: {causes}. Run `ctxview check` to see their fixes.", WARN)
+    if totals.cost.usd and now is not None and abs(now / totals.cost.usd - 1) > _BILL_TOLERANCE:
+        baseline = "Savings are compared with a replay that follows the cache's rules, not with that amount."
+        yield Text(f"The recorded usage cost {costs.usd(totals.cost)}. {baseline}", WARN)
+    if skipped := totals.requests - plan.replayed:
+        yield Text(f"No fix was tried on {counted(skipped, 'incomplete or refused request')}.", FAINT)
+    if plan.best.helps:
+        yield from costs.client_caveat(plan.recorded.calls)
+    if not plan.is_timed:
+        yield Text("TTLs and keep-alive were not tried. They need several calls with timestamps.", FAINT)
+    if not any(call.billed_usage for call in plan.recorded.calls):
+        yield Text("No usage is recorded, so ctxview counted the tokens. Costs exclude output.", FAINT)
+    if summary.fallback_priced:
+        yield Text(fallback_notice(summary.fallback_priced), WARN)
+    if summary.unpriced_models:
+        yield Text(
+            f"No price is known for {short_model(summary.unpriced_models[0])}, so the percentages assume "
+            "the usual price ratios. Add prices under `models:` in ctxview.yaml.",
+            WARN,
+        )
+
+
+def nothing_to_replay(plan: Plan) -> Text:
+    if plan.recorded.summary.partial:
+        return Text(
+            "No request is complete, so no fix can be tried. Use `ctxview record` to save complete requests."
+        )
+    return Text("Every request fails, so no fix can be tried. Run `ctxview check` to see the API's refusals.")
+
+
+def plan_page(plan: Plan) -> Iterator[Text]:
+    recorded, best = plan.recorded, plan.best
+    yield Text(f"{visible(recorded.recording.name)}: {counted(len(recorded.calls), 'request')}", "bold")
+    if not plan.replayed:
+        yield nothing_to_replay(plan)
+        return
+    rows = [option for option in plan.options if option.changes] + [best] * best.helps
+    figures = [plan.current, *(option.figures for option in rows)]
+    titles = [Text(option.fix.title, "bold" if option.fix is Fix.ALL else "") for option in rows]
+    columns: dict[str, list[Cell]] = {
+        "Fix": ["No change", *titles],
+        "hit rate": list(map(hit_rate, figures)),
+        "cost": ["" if each.cost.usd is None else costs.usd(each.cost) for each in figures],
+        "": ["", *map(_effect, rows)],
+    }
+    yield from table(columns, left=["Fix", ""])
+    yield Text()
+    if not best.helps:
+        yield Text(NOTHING_HELPS, "bold")
+    yield from floor_line(plan)
+    if best.helps:
+        yield Text("\nWhat to change", "bold underline")
+        yield from change_lines(best.changes)
+        yield Text()
+    yield from caveats(plan)

@@ -1,0 +1,58 @@
+"""Short names for sessions and threads, and the title line above a request."""
+
+from itertools import takewhile
+from pathlib import Path
+
+from rich.text import Text
+
+from ctxview.claude.api.model_table import table_id
+from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.report.totals import Totals
+from ctxview.engine.threads.threads import MAIN
+from ctxview.output.text import costs
+from ctxview.output.text.layout import cell, short_model, visible
+from ctxview.output.text.palette import BAD, GOOD
+
+_SHORT_ID_LENGTH, _SHORTEST_NAME = 8, 12
+
+
+class DisplayNames:
+    def __init__(self, analysis: Analysis) -> None:
+        self._files = analysis.recording.files
+        self._paths = {session: Path(file).absolute() for session, file in self._files.items()}
+        folders = (path.parent.parts for path in self._paths.values())
+        shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+        self._shared_folders = sum(1 for _ in shared)
+
+    def session(self, session: str) -> str:
+        """Returns the file's path without the shared folders. A session id replaces the file name."""
+        path = self._paths[session]
+        name = path.name if session == self._files[session] else session[:_SHORT_ID_LENGTH]
+        return visible(str(Path(*path.parts[self._shared_folders : -1], name)))
+
+    def thread(self, view: CallView) -> str:
+        """Returns the thread's name. With several sessions, a main thread is named after its session."""
+        name = view.thread
+        if name == MAIN and len(self._files) > 1:
+            return Path(self.session(view.call.session)).stem
+        return visible(name)
+
+
+def title(view: CallView, totals: Totals | None, width: int, follows: bool = False) -> Text:
+    """Returns the title line. To keep the figures whole, it shortens the file name, then drops the model."""
+    analysis, thread = view.analysis, view.thread
+    request = Text.assemble(
+        (f"  request {view.number}/{len(analysis.calls)}", "bold"),
+        "" if thread == MAIN else f" ({visible(thread)[:14]})",
+    )
+    model, figures = f"  {short_model(table_id(view.call.request.model))}", Text()
+    if totals and totals.hit_rate is not None and (totals.with_usage or totals.requests > 2):
+        figures += Text("  hit rate ") + costs.hit_rate(totals)
+    if totals and totals.misses:
+        cost = "" if totals.wasted.usd is None else f" {costs.usd(totals.wasted)}"
+        figures.append(f"  {costs.misses(totals)}{cost}", BAD)
+    name = Text.assemble(("● live " * follows, GOOD), (visible(analysis.recording.name), "bold"))
+    facts = request + model + figures
+    if figures and min(name.cell_len, _SHORTEST_NAME) + facts.cell_len > width:
+        facts = request + figures
+    return cell(name, min(name.cell_len, max(width - facts.cell_len, _SHORTEST_NAME))) + facts

@@ -1,1 +1,0 @@
-"""What each fix would save: the recording is rewritten, and sent through the cache again."""

@@ -1,1 +1,0 @@
-"""Makes recordings: a proxy around any command, and a hook for the Python SDK."""

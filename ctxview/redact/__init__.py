@@ -1,1 +1,0 @@
-"""Copies a recording without its text, so that it can be shared."""

@@ -1,1 +1,0 @@
-"""Presentation shared by the command line and the app. Nothing here computes an answer."""

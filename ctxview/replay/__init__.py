@@ -1,1 +1,0 @@
-"""A whole recording through the cache: what each call read and wrote, its misses, and the bill."""

@@ -1,0 +1,1 @@
+"""The command line. arguments.py declares the commands, and commands/ runs them."""

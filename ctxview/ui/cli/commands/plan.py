@@ -1,0 +1,28 @@
+"""`ctxview plan`."""
+
+from pathlib import Path
+
+from ctxview.features.plan.planner import plan_for
+from ctxview.features.rewrite import RecordingCopy
+from ctxview.output.json.plan import plan_json
+from ctxview.output.text.plan import plan_page
+from ctxview.ui.cli.inputs import analyse
+from ctxview.ui.cli.options import InputOptions
+from ctxview.ui.cli.output import print_error, print_json, print_lines, print_skipped
+from ctxview.util.errors import CtxviewError
+from ctxview.util.format import counted
+
+
+def print_plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
+    if emit == "-":
+        raise CtxviewError("--emit needs a file name, because the plan itself goes to standard output")
+    plan = plan_for(analyse(options).with_api_counts())
+    if emit is not None:
+        RecordingCopy(plan.rewritten).save(Path(emit))
+    if as_json:
+        print_json(plan_json(plan))
+    else:
+        print_lines(plan_page(plan))
+    print_skipped(plan.recorded.recording.skipped)
+    if emit is not None:
+        print_error(f"wrote {counted(len(plan.rewritten.calls), 'request')} to {emit}")

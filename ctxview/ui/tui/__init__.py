@@ -1,0 +1,1 @@
+"""The terminal app, built with Textual."""

@@ -1,0 +1,1 @@
+"""Widgets that the tabs and screens are built from."""

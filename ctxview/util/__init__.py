@@ -1,0 +1,1 @@
+"""Helpers that know nothing about Claude: errors, files, JSON, YAML, text diffs and formatting."""

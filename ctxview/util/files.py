@@ -1,0 +1,43 @@
+"""Expands the paths that users give, and creates new files without overwriting any."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ctxview.util.errors import CtxviewError, reason_of
+
+_OWNER_ONLY, _EVERYONE = 0o600, 0o666
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  Path.expanduser raises on an unknown user.
+
+
+def create(path: Path, private: bool = True) -> int:
+    """Creates a file and returns its descriptor. Fails if anything has that name, even a link."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
+    return os.open(path, flags, _OWNER_ONLY if private else _EVERYONE)
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[None]:
+    """Turns a failure to create or write the file into a message for the user."""
+    try:
+        yield
+    except FileExistsError as error:
+        raise CtxviewError(f"{path}: the file exists and is never overwritten; use another name") from error
+    except OSError as error:
+        raise CtxviewError(f"{path}: {reason_of(error)}") from error
+
+
+def save_new(path: Path, parts: Iterable[bytes], private: bool = True) -> None:
+    """Writes the whole file or leaves no file. A file that contains recorded text must be `private`."""
+    with creating(path):
+        descriptor = create(path, private)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.writelines(parts)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise

@@ -1,0 +1,32 @@
+"""Parses the time formats that logs use."""
+
+from datetime import UTC, datetime, timedelta
+
+_MILLISECONDS_FROM = 1e11  # A larger Unix time is in milliseconds. In seconds it would be the year 5138.
+
+
+def parse_time(value: object) -> datetime | None:
+    """Parses ISO 8601 (in UTC unless it has an offset) or a Unix time. Returns None for anything else."""
+    try:
+        if isinstance(value, (int, float)):
+            return datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
+        moment = datetime.fromisoformat(str(value))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def parse_http_date(value: object) -> datetime | None:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return parse_time(parsedate_to_datetime(str(value)).isoformat())
+    except (ValueError, OverflowError):
+        return None
+
+
+def shifted(time: datetime | None, milliseconds: float) -> datetime | None:
+    try:
+        return time and time + timedelta(milliseconds=milliseconds)
+    except (ValueError, OverflowError):
+        return time

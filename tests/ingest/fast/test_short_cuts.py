@@ -1,0 +1,197 @@
+"""What is done for speed changes no answer."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import ctxview
+from ctxview.engine.context.inspection import inspect_request
+from ctxview.ingest import loader
+from ctxview.ingest.claude_code import conversation, row_texts
+from ctxview.ingest.fast import pool, skim
+from ctxview.ui.cli import inputs
+from ctxview.util.errors import CtxviewError
+from ctxview.util.progress import LoadProgress
+from tests.support import random_sessions
+from tests.support.builders import analyse_files, request, result, talk, text, user, write
+from tests.support.reference import no_short_cuts
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # pytest-xdist has threads.
+
+
+@pytest.fixture(autouse=True)
+def every_file_is_large(monkeypatch):
+    monkeypatch.setattr(loader, "MIN_BYTES_TO_SKIM", 0)
+    monkeypatch.setattr(skim, "MIN_BYTES_TO_FORK", 0)
+    monkeypatch.setattr(pool, "MIN_BYTES_FOR_POOL", 0)
+    monkeypatch.setattr(skim, "may_fork", lambda: sys.platform == "linux")
+    monkeypatch.setattr(pool, "may_fork", skim.may_fork)
+    for module in (skim, pool):
+        monkeypatch.setattr(module, "cores", lambda: 2)
+
+
+def saved(content, name="session.jsonl"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes(content)
+    return Path(name)
+
+
+def transcript(seed, name="session.jsonl", **options):
+    return saved(random_sessions.lines_of(random_sessions.transcript(seed, **options), seed), name)
+
+
+def answers(run, path, *more):
+    """Sums of money may be taken in another order, so they are compared to the last decimal but one."""
+    commands = (("report",), ("context", "-r", 9), ("diff", "-r", 12), *more)
+    shown = [run(*command, path, "--json", "--tokenizer", "estimate") for command in commands]
+    return [(status, json.loads(out or "0", parse_float=_Near), errors) for status, out, errors in shown]
+
+
+class _Near(float):
+    def __eq__(self, other):
+        return isinstance(other, float) and abs(self - other) < 1e-7
+
+
+def assert_as_the_slow_way(run, path, *more):
+    quick = answers(run, path, *more)
+    assert quick[0][1]["totals"]["requests"] > 20
+    with no_short_cuts():
+        assert quick == answers(run, path, *more)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_transcript(run, seed):
+    assert_as_the_slow_way(run, transcript(seed), ("check",), *[("plan",)] * (seed < 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_skimmed_transcript_is_copied_whole(run, seed):
+    path = transcript(seed)
+    run("plan", path, "--emit", "quick.jsonl")
+    with no_short_cuts():
+        run("plan", path, "--emit", "slow.jsonl")
+    assert Path("quick.jsonl").read_bytes() == Path("slow.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_wire_log(run, seed):
+    more = [("check",), ("plan",)] if seed < 2 else []
+    assert_as_the_slow_way(run, saved(random_sessions.wire_log(seed)), *more)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_folder_with_a_resumed_session_and_a_stranger(run, monkeypatch, seed):
+    monkeypatch.setattr(pool, "may_fork", skim.may_fork if seed else lambda: False)
+    for number in range(5):
+        transcript(10 * seed + number, f"all/{number}.jsonl", session=f"s{number}", turns=15)
+    transcript(10 * seed, "all/resumed.jsonl", session="s0", turns=25)
+    saved(random_sessions.wire_log(seed, 5), "all/wire.jsonl")
+    saved(b"Not a recording", "all/notes.json")
+    assert_as_the_slow_way(run, "all")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there is a file read in halves")
+def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch):
+    cuts, joins, then = [], [], conversation.Outline.then
+    middle_of = skim.middle_of
+    monkeypatch.setattr(skim, "middle_of", lambda path: cuts.append(middle_of(path)) or cuts[-1])
+    monkeypatch.setattr(conversation.Outline, "then", lambda *both: joins.append(1) or then(*both))
+    for seed in range(40):
+        loader.load([transcript(seed)])
+    assert 3 < len(joins) < len([*filter(None, cuts)])
+
+
+@pytest.mark.parametrize("path", ["all", "all/1.jsonl"])
+def test_it_reads_alone_where_no_process_can_be_started(run, monkeypatch, path):
+    refused = []
+
+    def refuse():
+        refused.append(1)
+        raise BlockingIOError
+
+    for number in range(3):
+        transcript(number, f"all/{number}.jsonl", session=f"s{number}")
+    monkeypatch.setattr("os.fork", refuse)
+    assert_as_the_slow_way(run, path)
+    assert refused or sys.platform != "linux"
+
+
+def steady_rows(turns):
+    rows = [{"type": "user", "message": user("Begin")}]
+    for n in range(turns):
+        usage = {"input_tokens": 1, "cache_read_input_tokens": 2000 + n, "cache_creation_input_tokens": 1}
+        call = {"type": "tool_use", "id": f"t{n}", "name": "Read", "input": {}}
+        reply = {"id": f"m{n}", "model": "claude-sonnet-4-5", "content": [text("So"), call], "usage": usage}
+        rows += [
+            {"type": "assistant", "message": reply},
+            {"type": "user", "message": user(result(f"t{n}", "Pear"))},
+        ]
+    return [row | {"uuid": f"u{n}", "parentUuid": f"u{n - 1}" if n else None} for n, row in enumerate(rows)]
+
+
+def test_a_report_with_no_miss_to_name_reads_no_text(run, monkeypatch):
+    monkeypatch.setattr(row_texts.RowTexts, "message", lambda *_: pytest.fail("Text was read"))
+    _, out, _ = run("report", write(*steady_rows(30)), "--json")
+    assert [each["parent"] for each in json.loads(out)["requests"]] == [None, *range(1, 30)]
+
+
+def test_damage_in_a_text_is_reported_once_that_text_is_needed(run):
+    path = write(*steady_rows(3))
+    path.write_bytes(path.read_bytes().replace(b"Pear", b"P\xe9ar", 1))
+    status, out, errors = run("context", path)
+    assert (status, "request 3/3" in out) == (0, True)
+    assert errors == "ctxview: skipped session.jsonl: line 3: the text is not UTF-8; save the file as UTF-8\n"
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[7:]), "the file has changed since it was opened"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b'"t1"', b'"t7"')), "the file has changed"),
+        (Path.unlink, "no such file"),
+    ],
+)
+def test_a_file_that_changes_under_it_is_not_misread(change, shown):
+    analysis = analyse_files(path := write(*steady_rows(3)))
+    change(path)
+    with pytest.raises(CtxviewError, match=f"session.jsonl: {shown}"):
+        inspect_request(analysis[2])
+
+
+def test_a_file_may_grow_or_the_working_folder_change(monkeypatch):
+    analysis = analyse_files(write(*steady_rows(3)))
+    write(*steady_rows(5))
+    monkeypatch.chdir("/")
+    assert inspect_request(analysis[2]).prompt.slots[-1].block.data == result("t1", "Pear")
+
+
+def test_a_python_session_outlives_its_file():
+    session = ctxview.load(path := write(*steady_rows(3)))
+    path.unlink()
+    assert session.context()["used"] == 2004
+
+
+def test_a_folder_shows_its_progress_on_a_terminal_alone(run, monkeypatch):
+    for number in range(3):
+        transcript(number, f"all/{number}.jsonl", session=f"s{number}", turns=2)
+    monkeypatch.setattr(inputs, "_BAR_DELAY", -1)
+    assert "Reading" not in run("report", "all")[2]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    _, out, errors = run("report", "all", "--json")
+    assert ("Reading" in errors, len(json.loads(out)["by_session"])) == (True, 3)
+
+
+def test_the_meter_counts_every_byte():
+    paths, seen = [transcript(number, f"{number}.jsonl") for number in range(2)], []
+    loader.load(paths, progress := LoadProgress(lambda progress: seen.append(progress.done)))
+    first, second = (path.stat().st_size for path in paths)
+    assert (seen, progress.total) == ([first, first + second], first + second)
+
+
+def test_resent_messages_in_another_field_are_not_taken_for_the_requests():
+    first = request(*talk(4))
+    lines = [{"request": first}, {"log": first, "request": request(user("Other"))}, {"request": first}]
+    assert [call.request.message_count for call in loader.load([write(*lines)]).calls] == [9, 1, 9]

@@ -1,0 +1,63 @@
+"""The plain and slow way to each answer that the product takes a short cut to."""
+
+from contextlib import contextmanager
+from functools import reduce
+
+import pytest
+from msgspec import Raw
+
+from ctxview.claude.api.layout import lay_out
+from ctxview.engine.report import summary
+from ctxview.engine.report.totals import add_up
+from ctxview.engine.threads import parents, threads
+from ctxview.engine.threads.similarity import setup_keys
+from ctxview.ingest.interning import Interner
+from ctxview.util.json import parse
+
+
+class EveryEnding(parents.ParentFinder):
+    """It searches for every call's parent, among all the endings of all the calls before it."""
+
+    def _add(self, index, call):
+        parent = self._by_ending(call) or self._by_first_turn(call) or self._by_setup(call)
+        self.parents.append(parent)
+        self.nearest.append(self._latest_similar(call, None))
+        self._note_setup(index)
+        if parent and parent.by_ending:
+            self._children[parent.call].append(index)
+        if not call.request.has_reply:
+            parents._keep_latest(self._openers[self._sender(call), setup_keys(call)[0]], index)
+        for place, (_, ending) in enumerate(parents._last_turn_endings(call.request.history)):
+            parents._keep_latest(self._ended_at[call.agent, ending], (index, place == 0))
+
+
+def every_message(interner, json):
+    listed = enumerate(parse(json, list[Raw], "messages"))
+    return reduce(interner.extend, (interner.message(raw, f"messages[{n}]") for n, raw in listed), None)
+
+
+def totals_by(played, key_of):
+    keys = dict.fromkeys(key_of(call) for call, _ in played)
+    return {key: add_up([each for each in played if key_of(each[0]) == key]) for key in keys}
+
+
+def _adding_every_call(self, key_of):
+    return totals_by(self._played, lambda c: key_of(c.session, c.request.model, c.time and c.time.date()))
+
+
+@contextmanager
+def no_short_cuts():
+    """Every file is read whole and in this process, every message is parsed, and every call is replayed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ctxview.ingest.loader.MIN_BYTES_TO_SKIM", float("inf"))
+        patch.setattr(Interner, "_history", every_message)
+        patch.setattr(
+            "ctxview.engine.replay.full_requests.lay_out",
+            lambda request, model, _=None: lay_out(request, model),
+        )
+        patch.setattr(Interner, "resent_at", lambda *_: 0)
+        patch.setattr(threads, "ParentFinder", EveryEnding)
+        patch.setattr(summary.Summary, "_by", _adding_every_call)
+        for module in ("ctxview.engine.diff.classify_text", "ctxview.features.plan.fixes.changed_text"):
+            patch.setattr(f"{module}.differing_lines", lambda old, new: (old, new))
+        yield
