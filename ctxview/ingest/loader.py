@@ -157,7 +157,9 @@ class Loader:
         if len(calls) == 2 and all(call in only_calls for call in calls):
             sides = side_names(only_calls[calls[0]], only_calls[calls[1]])
             name = " and ".join(sides) if len(paths) == 2 else name
-        files = {call.session: str(path) for path, in_file in reversed(by_file.items()) for call in in_file}
+        files: dict[str, str] = {}
+        for path, in_file in reversed(by_file.items()):
+            files |= dict.fromkeys([call.session for call in in_file], str(path))
         calls = with_threads_rebuilt(calls, state.interner)
         size, in_folder = state.interner.distinct_bytes + state.bytes_in_files, any(map(is_folder, paths))
         if self._skims:

@@ -1,6 +1,8 @@
-"""Parses the time formats that logs use."""
+"""Parses the time formats that logs use, and writes times as ISO 8601."""
 
 from datetime import UTC, datetime, timedelta
+
+import msgspec
 
 _MILLISECONDS_FROM = 1e11  # A larger Unix time is in milliseconds. In seconds it would be the year 5138.
 
@@ -14,6 +16,12 @@ def parse_time(value: object) -> datetime | None:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):
         return None
+
+
+def iso_time(moment: datetime) -> str:
+    """Returns the same text as `moment.isoformat()`, several times faster."""
+    text: str = msgspec.to_builtins(moment)
+    return text.replace("Z", "+00:00")
 
 
 def parse_http_date(value: object) -> datetime | None:

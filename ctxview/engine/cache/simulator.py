@@ -29,10 +29,9 @@ from ctxview.domain.location import Location
 from ctxview.domain.prompt import Breakpoint, Prompt, Tier
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.tokens.counter import TokenCounter
-from ctxview.engine.tokens.sizes import near_minimum
+from ctxview.engine.tokens.sizes import SPLIT_ERROR, near_minimum
 
 _FIRST_BYTE = 1.0  # The assumed seconds until a response begins, if not recorded. Few responses begin sooner.
-_SPLIT_ERROR = 0.25  # The counted size of a prefix may differ from the reported size by this share.
 
 
 class UnreadReason(Enum):
@@ -271,7 +270,7 @@ def _predict(sizes: PrefixSizes, cacheable: list[Breakpoint], found: int) -> Bil
 def _slots_read(sizes: PrefixSizes, ends: set[int], tokens: int) -> tuple[int, bool]:
     """Returns (slots, is_exact) for a reported read. If no known end fits, it takes the last one before."""
     nearest = min(sorted({0, *ends}), key=lambda slots: abs(sizes.prefix(slots) - tokens))
-    if abs(sizes.prefix(nearest) - tokens) <= _SPLIT_ERROR * tokens:
+    if abs(sizes.prefix(nearest) - tokens) <= SPLIT_ERROR * tokens:
         return nearest, True
     return max((slots for slots in ends if sizes.prefix(slots) <= tokens), default=0), False
 
@@ -294,9 +293,3 @@ def _up_to_1h(prompt: Prompt, sizes: PrefixSizes) -> float:
     if not hourly:
         return 0
     return math.inf if hourly[-1] is prompt.breakpoints[-1] else sizes.prefix(hourly[-1].covers)
-
-
-def is_below_expected(read: int, expected: int, exact: bool) -> bool:
-    """Returns whether `read` is below `expected` by more than the counting error."""
-    # Even exact reports of one entry differ by a few tokens of framing.
-    return expected - read > max(100, expected * (0.01 if exact else _SPLIT_ERROR))

@@ -20,7 +20,6 @@ from ctxview.engine.cache.simulator import (
     Lookup,
     ServedCall,
     UnreadReason,
-    is_below_expected,
     timestamp_of,
 )
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, may_lose_more
@@ -33,7 +32,7 @@ from ctxview.engine.replay.common_misses import (
     never_stored,
     unexplained,
 )
-from ctxview.engine.tokens.sizes import NOISE, near_minimum
+from ctxview.engine.tokens.sizes import NOISE, is_below_expected, near_minimum
 from ctxview.util.format import duration
 
 

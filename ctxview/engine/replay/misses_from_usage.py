@@ -13,11 +13,11 @@ from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
-from ctxview.engine.cache.simulator import is_below_expected
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.replay.common_misses import at_divergence, context_edited, expired, unexplained
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.threads.summaries import opens_with_summary
+from ctxview.engine.tokens.sizes import is_below_expected
 
 
 def miss_from_usage(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -13,9 +13,11 @@ from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
-from ctxview.engine.cache.simulator import CacheResult
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.threads.threads import MAIN, Threads
+
+if TYPE_CHECKING:
+    from ctxview.engine.cache.simulator import CacheResult
 
 UNSHARED = (Kind.NO_BREAKPOINT, Kind.TTL_EXPIRED)  # The reasons that a new thread writes a setup again.
 

@@ -91,7 +91,7 @@ class Summary:
         # Each call is added up only once. Every other total is combined from these cells.
         self._cells = {key: add_up(group) for key, group in groups.items()}
         self.totals = combine(list(self._cells.values()))
-        model_names = {each for call in replay.calls for each in (call.request.model, call.served_by)}
+        model_names = {model for _, model, _ in groups} | {call.served_by for call in replay.calls}
         self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
         self.partial = sum([call.request.missing is not None for call in replay.calls])
         self.is_rewritten = any(call.planned for call in replay.calls)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -131,7 +131,7 @@ def combine(parts: list[Totals]) -> Totals:
 
 def _sum_of(splits: list[BilledTokens | None]) -> BilledTokens | None:
     known = [split for split in splits if split is not None]
-    return BilledTokens(*(sum(map(itemgetter(part), known)) for part in range(4))) if known else None
+    return BilledTokens(*map(sum, zip(*known, strict=True))) if known else None
 
 
 def _cause_totals(misses: list[Miss], cause_of: Callable[[Miss], str]) -> list[CauseTotal]:

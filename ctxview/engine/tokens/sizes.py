@@ -15,6 +15,7 @@ from ctxview.engine.tokens.counter import PromptCounts, TokenCount
 
 EXACT_SOURCES = ("reported", "api")
 NOISE = 0.05  # A reported size this close to a predicted one confirms it, as the token split is not exact.
+SPLIT_ERROR = 0.25  # The counted size of a prefix may differ from the reported size by this share.
 _ESTIMATE_MARGIN = 0.1
 
 
@@ -109,3 +110,9 @@ def fit_sizes(
         counted_by,
         split_by,
     )
+
+
+def is_below_expected(read: int, expected: int, exact: bool) -> bool:
+    """Returns whether `read` is below `expected` by more than the counting error."""
+    # Even exact reports of one entry differ by a few tokens of framing.
+    return expected - read > max(100, expected * (0.01 if exact else SPLIT_ERROR))

@@ -12,6 +12,7 @@ from ctxview.engine.report.summary import Compaction
 from ctxview.engine.report.totals import TARGET_HIT_RATE, CauseTotal, Totals
 from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json
 from ctxview.output.json.schema import CompactionJson, MissJson, ReportJson, RequestJson, SumsJson, WasteJson
+from ctxview.util.time import iso_time
 
 
 def _totals(totals: Totals) -> SumsJson:
@@ -75,7 +76,7 @@ def _request(view: CallView) -> RequestJson:
     inputs = (predicted.uncached, predicted.written, predicted.read) if predicted else None
     return {
         "request": view.number,
-        "time": call.time.isoformat() if call.time else None,
+        "time": iso_time(call.time) if call.time else None,
         "session": call.session,
         "model": call.request.model,
         "thread": view.thread,

@@ -6,10 +6,10 @@ from rich.text import Text
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.engine.analysis import CallView
-from ctxview.engine.cache.simulator import is_below_expected
 from ctxview.engine.diff.notes import notes_on_miss
 from ctxview.engine.replay.results import CallResult
 from ctxview.engine.report.summary import Summary
+from ctxview.engine.tokens.sizes import is_below_expected
 from ctxview.output.text import costs, diff_summary, links
 from ctxview.output.text.layout import place, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN
