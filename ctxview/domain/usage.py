@@ -83,7 +83,8 @@ class Usage(ModelPass):
     @property
     def context_tokens(self) -> int:
         """Returns the tokens that were in the context window in the last pass."""
-        return ((self.iterations and self._passes(*_ANSWER_TYPES)) or (self,))[-1].prompt_tokens
+        answers = self.iterations and self._passes(*_ANSWER_TYPES)
+        return (answers[-1] if answers else self).prompt_tokens
 
     @property
     def exceeds_request(self) -> bool:

@@ -25,13 +25,13 @@ from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.report.summary import Summary
 from ctxview.engine.threads.threads import find_threads
+from ctxview.engine.tokens.count_tokens_api import ApiCounter
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
 from ctxview.engine.tokens.tokenizers import choose_tokenizer
 from ctxview.settings import Settings
 
 if TYPE_CHECKING:
     from ctxview.engine.diff.diagnosis import Diagnosis
-    from ctxview.engine.tokens.count_tokens_api import ApiCounter
 
 
 class AnalysisConfig(Struct, frozen=True, eq=False):
@@ -70,11 +70,7 @@ class Analysis:
     ) -> Analysis:
         settings = settings or Settings()
         counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
-        api = None
-        if tokenizer == "api":
-            from ctxview.engine.tokens.count_tokens_api import ApiCounter
-
-            api = ApiCounter()
+        api = ApiCounter() if tokenizer == "api" else None
         config = AnalysisConfig(settings, ModelTable(settings.models), counter, api, window, buffer)
         return cls(recording, config)
 
@@ -159,7 +155,7 @@ class CallView(Struct, frozen=True):
     def parent(self) -> CallView | None:
         """Returns the call that this call continues."""
         parent = self.analysis.threads.parents[self.index]
-        return None if parent is None else CallView(self.analysis, parent)
+        return None if parent is None else self.analysis[parent]
 
     @property
     def earlier(self) -> CallView | None:

@@ -26,7 +26,11 @@ _TOO_LONG_A_PAUSE = "No TTL is that long. Before a long pause, compact the histo
 def at_divergence(divergence: Divergence, diagnosis: Diagnosis, lost: int) -> Miss:
     cause = Cause.COMPACTION if diagnosis.kind is Kind.COMPACTION else divergence.cause
     return Miss(
-        *(cause, diagnosis.kind, diagnosis.summary, diagnosis.fix, lost),
+        cause,
+        diagnosis.kind,
+        diagnosis.summary,
+        diagnosis.fix,
+        lost,
         location=divergence.edit.location,
         basis="assumed" if doubt_about(diagnosis.kind, divergence.cause) else "documented",
         at_divergence=True,

@@ -139,9 +139,7 @@ class Replay:
         is_expected = False
         if miss and predecessor and (paid := as_sent or predicted):
             miss, is_expected = _mark_if_expected(self._priced(call, miss, paid), call, predecessor)
-        # With one pass, `reported` already has the size, and reading the usage again would be slow.
-        size = sum(reported) if reported and usage and not usage.iterations else call.reported_tokens
-        tokens = size or (predicted.total if predicted else None)
+        tokens = call.reported_tokens or (predicted.total if predicted else None)
         bill = bill_for(call, self.models, reported or predicted, up_to_1h)
         return CallResult(
             predecessor, tokens, simulated, reported, as_sent, bill, ttl, idle, miss, is_expected

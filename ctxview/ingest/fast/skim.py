@@ -24,8 +24,8 @@ _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU 
 # The outline of half a file, and the hashes of the ids in that half. A forked process gives the same hashes.
 _Half = tuple[Outline, bytes]
 MIN_BYTES_TO_FORK = 24_000_000
-# The file is split between these fractions of its size. The first part is smaller, because the process that
-# reads it also imports the engine while it waits.
+# The file is split between these fractions of its size. The first part can be the smaller one, because the
+# process that reads it must also import the engine.
 _FROM, _TO = 0.41, 0.8
 
 

@@ -15,6 +15,7 @@ from ctxview.output.json.encode import rounded
 from ctxview.output.json.schema import RowJson
 from ctxview.output.text.layout import visible
 from ctxview.util.errors import CtxviewError
+from ctxview.util.time import iso_time
 
 # The keys below these fields are the user's data, so exported paths stop here.
 _USER_DATA_FIELDS = VERBATIM | {"inputSchema", "parameters", "arguments", "json"}
@@ -69,7 +70,7 @@ def as_jsonl(analysis: Analysis) -> bytes:
 def _for_a_spreadsheet(value: object) -> object:
     """Formats times, and quotes text that a spreadsheet would run as a formula."""
     if isinstance(value, datetime):
-        return value.isoformat()
+        return iso_time(value)
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
