@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
+from ctxview.domain.activity import Activity
 from ctxview.domain.blocks import Block
 from ctxview.domain.request import Group, Request
 from ctxview.domain.rules import Rule
@@ -80,6 +81,8 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     pending: bool = False  # The client logged the request when it was sent, and no reply is recorded yet.
     where: FilePosition = _NOWHERE
     planned: PlannedCall | None = None
+    activity: Activity | None = None  # Only a client's own transcript shows this.
+    from_progress: bool = False  # A subagent's call that was read from its parent's progress rows.
 
     @property
     def reported_tokens(self) -> int | None:

@@ -139,6 +139,8 @@ class Kind(Enum):
     WORKSPACE = KindSpec("The request was sent to a different workspace", Rule.UNEXPLAINED_MISS,
         "Use API keys from one workspace for the whole conversation.", cause=Cause.UNKNOWN,
         label="other_workspace")
+    API_VERDICT = KindSpec("The API's cache diagnostics name the part that changed", Rule.UNEXPLAINED_MISS,
+        "Record the requests after any gateway or proxy, and compare that part of them.", lesson="prefix")
     UNEXPLAINED = KindSpec("The usage shows a miss, and nothing explains it", Rule.UNEXPLAINED_MISS,
         "Record the requests after any gateway or proxy, and turn on the API's cache diagnostics.",
         cause=Cause.UNKNOWN)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
+from ctxview.domain.activity import Trigger
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location, steps_of
 from ctxview.domain.rules import Rule
@@ -27,6 +28,8 @@ class Miss(NamedTuple):
     cost_usd: float | None = None  # The extra cost compared with a cache hit. None if the price is unknown.
     at_divergence: bool = False
     rule: Rule | None = None  # If set, this rule replaces the rule of the kind.
+    trigger: Trigger | None = None
+    surviving_tokens: int = 0  # The tokens that the request still read from the cache.
 
     @classmethod
     def of(cls, kind: Kind, summary: str, tokens: int) -> Miss:
@@ -41,7 +44,10 @@ class Miss(NamedTuple):
     def group_key(self) -> Hashable:
         """Returns a key for grouping repeats. A path in the history moves every turn, so it is ignored."""
         place = "messages" if self.cause is Cause.MESSAGES_CHANGED else steps_of(self.location)
-        return self.kind, self.fix, place
+        # In a transcript, the summary is all that separates two mechanisms of the same kind.
+        is_inferred = self.evidence == "usage" and self.cause is not Cause.TTL_EXPIRED
+        story = (self.trigger, self.summary if not self.location else "") if is_inferred else None
+        return self.kind, self.cause, self.fix, place, story
 
     @property
     def is_waste(self) -> bool:

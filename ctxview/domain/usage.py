@@ -79,12 +79,19 @@ class Usage(ModelPass):
     speed: Any = None
     inference_geo: Any = None
     translated: bool = False  # The usage was reported with another API's field names.
+    estimated_output_tokens: int = (
+        0  # If `output_tokens` is a placeholder, an estimate of what it leaves out.
+    )
 
     @property
     def context_tokens(self) -> int:
         """Returns the tokens that were in the context window in the last pass."""
         answers = self.iterations and self._passes(*_ANSWER_TYPES)
         return (answers[-1] if answers else self).prompt_tokens
+
+    @property
+    def billed_output(self) -> int:
+        return max((self.output_tokens or 0) + self.estimated_output_tokens, 0)
 
     @property
     def exceeds_request(self) -> bool:
@@ -116,6 +123,16 @@ class Usage(ModelPass):
     @property
     def web_searches(self) -> int:
         return count_in(self.server_tool_use, "web_search_requests")
+
+    def summed_from_passes(self) -> "Usage":
+        """Returns a copy whose top-level counts are the sums of the main model's passes."""
+        passes = self._passes(*_ANSWER_TYPES)
+        counts = {name: sum(each.counts()[name] for each in passes) for name in USAGE_FIELDS}
+        for_1h = sum(each.written_1h or 0 for each in passes)
+        for_5m = counts["cache_creation_input_tokens"] - for_1h
+        split = {"ephemeral_1h_input_tokens": for_1h, "ephemeral_5m_input_tokens": for_5m}
+        has_split = any(each.written_1h is not None for each in passes)
+        return msgspec.structs.replace(self, **counts, cache_creation=split if has_split else None)
 
     def _passes(self, *types: str) -> list[ModelPass]:
         return [step for step in self.iterations or () if (step.type or "message") in types]

@@ -66,7 +66,7 @@ def _top_expense(analysis: Analysis) -> TopExpense | None:
         if call.usage and result.reported and result.bill and (rates := view.rates):
             read = rates.cost(BilledTokens(read=result.reported.read))
             new = rates.cost(result.reported._replace(read=0))
-            output = rates.cost(BilledTokens(), max(call.usage.output_tokens or 0, 0))
+            output = rates.cost(BilledTokens(), call.usage.billed_output)
             parts.update({"read": read, "new": new, "output": output})
     if len(analysis.calls) < 2 or not parts.total():
         return None

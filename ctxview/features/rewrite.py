@@ -102,6 +102,7 @@ class RecordingCopy:
             claude_code=call.client is CLAUDE_CODE,
             batch_id=values.text(call.batch_id),
             planned=call.planned and self._planned(call.planned),
+            activity=call.activity,
         )
         line = {
             "time": call.time,

@@ -10,7 +10,7 @@ from typing import Protocol
 import msgspec
 
 from ctxview.domain.calls import Call, Skipped
-from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.stream_json import StreamJsonReader
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile

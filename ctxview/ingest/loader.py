@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.ingest.claude_code import raw_bodies
-from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.detect import Input, InputFile
 from ctxview.ingest.discovery import inputs_in, is_folder, size_of
 from ctxview.ingest.documents import Document

@@ -14,7 +14,7 @@ from ctxview.domain.request import History, MissingPart, Request, messages_of
 from ctxview.ingest.interning import Interner
 
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
-_MERGED = ("usage", "agent", "after_compaction", "applied_edits", "miss_reason")
+_MERGED = ("usage", "agent", "after_compaction", "applied_edits", "miss_reason", "activity")
 _THREAD_PARAMS = (
     *("tool_choice", "thinking", "mcp_servers", "context_management", "output_config", "cache_control"),
     "anthropic_version",
@@ -28,13 +28,14 @@ def without_duplicates(files: Collection[list[Call]]) -> list[Call]:
     kept: dict[object, Call] = {}
     # The user may compare two files that hold the same request.
     are_single_requests = all(len(calls) <= 1 for calls in files)
-    for calls in files:
+    for calls in _without_quoted_calls(files):
         uses = Counter(call.reply_id for call in calls)
         copies: Counter[Hashable] = Counter()  # Identical calls in one file are separate calls.
         for call in calls:
             key: Hashable = call
-            # Mocks and redacted logs give every reply the same id, which then identifies nothing.
-            if call.reply_id and call.client.has_unique_ids and uses[call.reply_id] == 1:
+            # Mocks, relays and redacted logs give every reply the same id, which then identifies nothing.
+            has_own_id = call.reply_id and call.client.has_unique_ids and uses[call.reply_id] == 1
+            if has_own_id and not (call.reply_id in kept and _are_different(kept[call.reply_id], call)):
                 key = call.reply_id
             elif (call.time or call.reply_id) and not are_single_requests:
                 content = _content(call)
@@ -42,6 +43,27 @@ def without_duplicates(files: Collection[list[Call]]) -> list[Call]:
                 key = (content, copies[content])
             kept[key] = _merged(kept[key], call) if key in kept else call
     return list(kept.values())
+
+
+def _without_quoted_calls(files: Collection[list[Call]]) -> Collection[list[Call]]:
+    """Leaves out a call from a progress row if the subagent's own file has it, with a fuller history."""
+    own = {
+        (call.agent, call.reply_id)
+        for calls in files
+        for call in calls
+        if call.agent and not call.from_progress
+    }
+    if not own:
+        return files
+    return [
+        [call for call in calls if not (call.from_progress and (call.agent, call.reply_id) in own)]
+        for calls in files
+    ]
+
+
+def _are_different(one: Call, other: Call) -> bool:
+    sizes = {one.reported_tokens, other.reported_tokens} - {None}
+    return len(sizes) > 1 and (one.session, one.agent) != (other.session, other.agent)
 
 
 def _content(call: Call) -> Hashable:

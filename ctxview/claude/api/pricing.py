@@ -88,6 +88,7 @@ class Bill(Struct, frozen=True, gc=False):
     cost: float
     without_cache: float
     compaction: float = 0.0  # The part of the cost that the server spent on writing a summary.
+    other_models: tuple[tuple[str, Bill], ...] = ()  # The parts that are passes by another model.
 
 
 def priced_model(call: Call, models: ModelTable) -> Model:
@@ -129,14 +130,20 @@ def bill_for(call: Call, models: ModelTable, split: BilledTokens | None, up_to_1
     request_pass = usage if usage is call.usage else usage.first_pass
     cost = without_cache = usage.web_searches * model.web_search if usage.server_tool_use else 0.0
     compaction = 0.0
+    other_models: tuple[tuple[str, Bill], ...] = ()
     for each in usage.billed_passes:
         billed = split if split and each is request_pass else BilledTokens.reported(each, up_to_1h)
-        tokens, output = sum(billed), max(each.output_tokens or 0, 0)
+        tokens, output = (
+            sum(billed),
+            usage.billed_output if each is usage else max(each.output_tokens or 0, 0),
+        )
         if (rates := rates_for(call, models[str(each.model)] if each.model else model, tokens)) is None:
             return None
-        paid = rates.cost(billed, output)
+        paid, plain = rates.cost(billed, output), rates.without_cache(tokens, output)
         cost += paid
-        without_cache += rates.without_cache(tokens, output)
+        without_cache += plain
+        if each.model and models[str(each.model)].id != model.id:
+            other_models += ((str(each.model), Bill(paid, plain)),)
         if each.type == "compaction":
             compaction += paid
-    return Bill(cost, without_cache, compaction)
+    return Bill(cost, without_cache, compaction, other_models)

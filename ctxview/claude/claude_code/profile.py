@@ -8,6 +8,7 @@ from ctxview.domain.rules import Rule
 
 SESSION_HEADER, AGENT_HEADER = "x-claude-code-session-id", "x-claude-code-agent-id"
 COMPACTED_HEADER = "x-claude-code-context-compacted"
+SUMMARY_AGENT = "acompact"  # Some versions record the summary call as a subagent whose id starts with this.
 _CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
 
 CLAUDE_CODE = Client(

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.model_table import fallback_notice
+from ctxview.claude.claude_code.fixes import fix_for
+from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Recording
 from ctxview.domain.kinds import NOTHING_TO_FIX, Cause, Kind, NamedChange
 from ctxview.domain.miss import Miss
@@ -86,7 +88,9 @@ class Diff:
             return None
         is_uncertain = any(note.uncertain for note in self.notes)
         is_harmless = self.requests.comparison.past_breakpoints and not is_uncertain and not self.miss
-        return NOTHING_TO_FIX if is_harmless else self.diagnosis.fix
+        if is_harmless:
+            return NOTHING_TO_FIX
+        return self._fix_for_client(self.diagnosis.kind, self.cause) or self.diagnosis.fix
 
     @property
     def lesson(self) -> str | None:
@@ -106,7 +110,12 @@ class Diff:
         """Returns the blocker's fix. A breakpoint on the last block helps only if that block is resent."""
         kind = self.blocker and self.blocker.not_cached
         diverges = kind is Kind.NO_BREAKPOINT and self.diagnosis
-        return (Kind.UNMARKED_PREFIX if diverges else kind).fix if kind else None
+        if not kind:
+            return None
+        return self._fix_for_client(kind, None) or (Kind.UNMARKED_PREFIX if diverges else kind).fix
+
+    def _fix_for_client(self, kind: Kind, cause: Cause | None) -> str | None:
+        return fix_for(self.right.call, kind, cause) if self.right.call.client is CLAUDE_CODE else None
 
     @property
     def _leading_miss(self) -> Miss | None:
@@ -183,7 +192,7 @@ def replay_pair(
     if not is_child and (usage := calls[-1].usage):
         # The reported read came after a different request, so only the size is kept.
         size = Usage(input_tokens=usage.first_pass.prompt_tokens) if usage.first_pass else None
-        calls[-1] = replace(calls[-1], usage=size)
+        calls[-1] = replace(calls[-1], usage=size, miss_reason="", activity=None)
     continues = is_child and later in threads.continuing
     predecessors = {len(indexes) - 1: Predecessor(len(indexes) - 2, Relationship.CHOSEN, continues)}
     replay = original.separate(calls, indexes, predecessors.get)

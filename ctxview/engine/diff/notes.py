@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ctxview.claude.api.cache_key import SWITCHES, undocumented_changes
 from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
-from ctxview.domain.kinds import Kind
+from ctxview.domain.activity import Trigger
+from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.miss import Miss, doubt_about
 from ctxview.domain.prompt import Breakpoint
 from ctxview.domain.request import MissingPart
@@ -16,9 +17,18 @@ from ctxview.engine.context.inspection import MeasuredRequest
 from ctxview.engine.diff.diagnosis import Diagnosis, may_lose_more
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.tokens.sizes import NOISE, near_minimum
-from ctxview.util.format import duration
+from ctxview.util.format import amount, duration
 
 _WEAKER_EVIDENCE = "This result is inferred from usage and is less certain, as the request is incomplete."
+_TRIGGERS = {
+    Trigger.MICROCOMPACT: "a microcompaction",
+    Trigger.RESTART: "a restart",
+    Trigger.TOOL_SEARCH: "a tool search",
+    Trigger.SKILL: "a skill was loaded",
+    Trigger.SLASH_COMMAND: "a slash command",
+    Trigger.API_ERROR: "an API error",
+    Trigger.TASK_NOTIFICATION: "a task notification",
+}
 
 
 class Note(NamedTuple):
@@ -58,6 +68,11 @@ def notes_on(
 
 
 def notes_on_miss(miss: Miss, with_evidence: bool = True) -> Iterator[Note]:
+    if miss.evidence == "usage" and miss.is_waste and miss.cause is not Cause.TTL_EXPIRED:
+        after = f"It came just after {_TRIGGERS[miss.trigger]}. " if miss.trigger else ""
+        tokens = miss.surviving_tokens
+        held = f"The first {amount(tokens)} tokens were still" if tokens else "Nothing was"
+        yield Note(f"{after}{held} read from the cache.")
     if miss.remark:
         yield Note(miss.remark)
     if miss.suspects:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ctxview.claude.api.cache_key import undocumented_changes
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.ttl import outlasts
+from ctxview.domain.activity import Trigger
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.miss import Miss, doubt_about
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 
 _SLOW_FIRST_BYTE = 30  # Seconds.
 _STRIPPED = "a gateway removes cache_control from the request"
+_AFTER_TRIGGER: dict[Trigger | None, str] = {
+    Trigger.TOOL_SEARCH: "the tool search added a tool to the request's tools",
+    Trigger.RESTART: "the restarted client built its tools, system prompt or first message differently",
+    Trigger.SKILL: "the skill set its own effort",
+}
 _TOO_LONG_A_PAUSE = "No TTL is that long. Before a long pause, compact the history or end the conversation."
 
 
@@ -71,8 +77,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
     """Yields the possible causes of an unexplained miss as lower-case clauses, most likely first."""
     request, idle = call.request, call.seconds_since(earlier)
     added = messages_of(request.history)[earlier.request.message_count :]
-    if call.miss_reason.endswith("_changed"):  # The other values mean that the API found no cause.
-        yield f"the API's cache diagnostics are right ({call.miss_reason[:40]})"
+    if call.activity and call.activity.trigger in _AFTER_TRIGGER:
+        yield _AFTER_TRIGGER[call.activity.trigger]
     if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):
         yield "a server tool's result was not sent back exactly as it was received"
     if request.missing or earlier.request.missing:

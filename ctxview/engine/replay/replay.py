@@ -21,6 +21,7 @@ from ctxview.domain.prompt import Prompt
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.misses_from_usage import miss_from_usage
 from ctxview.engine.replay.results import UNSHARED, CallResult, Predecessor
+from ctxview.engine.replay.stated_causes import with_stated_cause
 from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.errors import CtxviewError
@@ -120,7 +121,8 @@ class Replay:
         hashes = None if call.request.missing else self._cache_replay.hashes(index, similar)
         may_fail = self._refusing and not (call.usage or call.was_answered)
         if may_fail and (failed := self._cache_replay.failed(call, hashes, predecessor, idle)):
-            return failed
+            miss = with_stated_cause(failed.detected_miss, call, None, None, idle)
+            return replace(failed, detected_miss=miss)
         simulated, miss = self._cache_replay.serve(index, hashes, predecessor) if hashes else (None, None)
         usage, inherited = call.usage, before.ttl if before and follows else None
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
@@ -136,6 +138,8 @@ class Replay:
         # If either request is incomplete, only the usage can show a miss.
         if predecessor and earlier and before and not (simulated and before.simulated):
             miss = miss_from_usage(earlier, before, call, as_sent, predecessor, self.prompt_of)
+        if miss or call.miss_reason:
+            miss = with_stated_cause(miss, call, before.reported_as_sent if before else None, as_sent, idle)
         is_expected = False
         if miss and predecessor and (paid := as_sent or predicted):
             miss, is_expected = _mark_if_expected(self._priced(call, miss, paid), call, predecessor)
@@ -148,7 +152,7 @@ class Replay:
     def _priced(self, call: Call, miss: Miss, paid: BilledTokens) -> Miss:
         rates = rates_for(call, priced_model(call, self.models), paid.total)
         cost = rates.extra_cost(paid, miss.tokens) if rates else None if miss.tokens else 0.0
-        return miss._replace(cost_usd=cost)
+        return miss._replace(cost_usd=cost, surviving_tokens=paid.read)
 
 
 def _skip_refused(predecessor: Predecessor, refused: CallResult) -> Predecessor:

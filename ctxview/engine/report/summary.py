@@ -1,84 +1,27 @@
 """Adds up a whole replay: the totals, the misses, and what each compaction cost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ctxview.claude.api.model_table import table_id
-from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import Miss
-from ctxview.engine.cache.divergence import compare
 from ctxview.engine.replay.replay import Replay
-from ctxview.engine.report.totals import DollarSum, ReplayedCall, Totals, add_up, combine, cost_rank
-from ctxview.engine.threads.summaries import asks_for_summary
+from ctxview.engine.report.compactions import Compaction, find_compactions
+from ctxview.engine.report.sibling_writes import SiblingWrite, sibling_writes
+from ctxview.engine.report.totals import (
+    DollarSum,
+    ReplayedCall,
+    Totals,
+    add_up,
+    combine,
+    cost_only,
+    cost_rank,
+)
 
-_MAX_BETWEEN = 20  # The most calls between a summary request and the first request that uses it.
 _Key = TypeVar("_Key")
-
-
-class Compaction(NamedTuple):
-    """One compaction. `request` and `summary` are indexes into the calls."""
-
-    request: int  # The first call with the new history. If none follows, the call that the server compacted.
-    summary: int | None  # The call that wrote the summary. None if the file does not contain it.
-    by_server: bool
-    shared_prefix: bool | None  # Whether the summary call could read the conversation from the cache.
-    cost: DollarSum
-
-
-def find_compactions(replay: Replay) -> list[Compaction]:
-    found = [
-        _compaction_at(replay, index, result.predecessor.earlier, result.miss.cost_usd)
-        for index, result in enumerate(replay.results())
-        if result.detected_miss and result.predecessor and result.miss and result.miss.kind is Kind.COMPACTION
-    ]
-    summaries = {each.summary for each in found}
-    in_passes = (n for n, call in enumerate(replay.calls) if call.usage and call.usage.iterations)
-    unused = (_server_compaction(replay, n, n, 0.0) for n in in_passes if n not in summaries)
-    return sorted([*found, *filter(None, unused)], key=lambda each: each.request)
-
-
-def _server_compaction(
-    replay: Replay, index: int, summary: int, rewrite_cost: float | None
-) -> Compaction | None:
-    usage, bill = replay.calls[summary].usage, replay.result(summary).bill
-    if usage is None or usage.compaction is None:
-        return None
-    shared = bool(usage.compaction.read) if usage.compaction.has_cache_counts else None
-    return Compaction(index, summary, True, shared, DollarSum.of([rewrite_cost, bill and bill.compaction]))
-
-
-def _compaction_at(replay: Replay, index: int, before: int, rewrite_cost: float | None) -> Compaction:
-    if by_server := _server_compaction(replay, index, before, rewrite_cost):
-        return by_server
-    summary = next(_summary_calls(replay, index, before), None)
-    if summary is None:
-        return Compaction(index, None, False, None, DollarSum.of([rewrite_cost]))
-    result = replay.result(summary)
-    # The summary call's waste is already counted as waste, so it is subtracted here.
-    paid = result.bill and result.bill.cost - ((result.waste and result.waste.cost_usd) or 0)
-    parent = result.predecessor.earlier if summary == before and result.predecessor else before
-    shared = _shares_prefix(replay, parent, summary)
-    return Compaction(index, summary, False, shared, DollarSum.of([rewrite_cost, paid]))
-
-
-def _summary_calls(replay: Replay, index: int, before: int) -> Iterator[int]:
-    call = replay.calls[index]
-    for number in reversed(range(max(before, index - _MAX_BETWEEN), index)):
-        other = replay.calls[number]
-        is_near = (other.session, other.agent) == (call.session, call.agent)
-        if is_near and number and other.request.missing is None and asks_for_summary(other.request):
-            yield number
-
-
-def _shares_prefix(replay: Replay, parent: int, summary: int) -> bool | None:
-    before, after = (replay.prompt_of(replay.calls[index]) for index in (parent, summary))
-    comparison = compare(before, after)
-    if comparison.relation == "unknown":
-        return None
-    return comparison.divergence is None or comparison.past_breakpoints
 
 
 class Summary:
@@ -98,6 +41,7 @@ class Summary:
         dialects = {call.request.dialect.name for call in replay.calls if call.request.dialect}
         self.through_gateway = "openai" in dialects
         self.compactions: list[Compaction] = find_compactions(replay)
+        self.sibling_writes: list[SiblingWrite] = list(sibling_writes(replay))
 
     @cached_property
     def misses(self) -> list[tuple[int, Miss]]:
@@ -136,7 +80,13 @@ class Summary:
 
     @cached_property
     def by_model(self) -> dict[str, Totals]:
-        return self._by(lambda session, model, day: table_id(model))
+        """Books the cost of a pass by another model, such as an advisor, under that model."""
+        parts = {model: [totals] for model, totals in self._by(lambda _, model, day: table_id(model)).items()}
+        for call, result in self._played:
+            for model, bill in result.bill.other_models if result.bill else ():
+                parts[table_id(call.request.model)].append(cost_only(-bill.cost, -bill.without_cache))
+                parts.setdefault(table_id(model), []).append(cost_only(bill.cost, bill.without_cache))
+        return {model: combine(each) for model, each in parts.items()}
 
     @cached_property
     def by_day(self) -> dict[str | None, Totals]:

@@ -55,6 +55,7 @@ class Totals(Struct, frozen=True, dict=True):
     cost: DollarSum
     without_cache: DollarSum
     wasteful_misses: list[Miss]
+    estimated_output: int = 0  # The output tokens that the cost includes beyond the reported ones.
 
     @property
     def split(self) -> BilledTokens | None:
@@ -108,14 +109,20 @@ def add_up(played: list[ReplayedCall]) -> Totals:
         DollarSum.of([bill and bill.cost for bill in bills]),
         DollarSum.of([bill and bill.without_cache for bill in bills]),
         misses,
+        sum([max(usage.estimated_output_tokens, 0) for usage in usages if usage.estimated_output_tokens]),
     )
+
+
+def cost_only(cost: float, without_cache: float) -> Totals:
+    """Returns the totals of a part of a call. Its request and its tokens are counted with that call."""
+    return Totals(0, 0, 0, None, None, None, DollarSum(cost, 0), DollarSum(without_cache, 0), [])
 
 
 def combine(parts: list[Totals]) -> Totals:
     if len(parts) == 1:
         return parts[0]
     usages = [part.usage for part in parts if part.usage]
-    billed = [part for part in parts if part.with_usage or part.estimated]
+    billed = [part for part in parts if part.with_usage or part.estimated or not part.requests]
     return Totals(
         sum(part.requests for part in parts),
         sum(part.with_usage for part in parts),
@@ -126,6 +133,7 @@ def combine(parts: list[Totals]) -> Totals:
         DollarSum.of_sums(part.cost for part in billed),
         DollarSum.of_sums(part.without_cache for part in billed),
         [miss for part in parts for miss in part.wasteful_misses],
+        sum(part.estimated_output for part in parts),
     )
 
 

@@ -28,7 +28,7 @@ from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, se
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
 
 T = TypeVar("T")
-_ANYONE = None
+_ANYONE = _ANY_SETUP = None
 _MAX_CANDIDATES = 8  # Only the latest few candidates are compared, so that repeated requests stay fast.
 
 
@@ -102,6 +102,7 @@ class ParentFinder:
     def _note_setup(self, index: int) -> None:
         call = self._calls[index]
         sender = self._sender(call)
+        self._latest[sender, _ANY_SETUP] = index
         for key in (*setup_keys(call), *partial_setup_keys(call)):
             self._latest[_ANYONE, key] = self._latest[sender, key] = index
 
@@ -184,7 +185,12 @@ class ParentFinder:
         return None
 
     def _by_setup(self, call: Call) -> Parent | None:
-        if (found := self._latest_similar(call, self._sender(call))) is None:
+        sender = self._sender(call)
+        # A client that marks a compaction may change the model at the same time, as when a skill ends.
+        found = (
+            self._latest.get((sender, _ANY_SETUP)) if call.after_compaction and call.request.missing else None
+        )
+        if found is None and (found := self._latest_similar(call, sender)) is None:
             return None
         request, other, forked = call.request, self._calls[found], self.parents[found]
         if call.after_compaction or opens_with_summary(request):

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.validation import refusals_of
+from ctxview.claude.claude_code.fixes import fix_for
+from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location, steps_of
 from ctxview.domain.miss import Miss
@@ -75,7 +77,7 @@ def _finding_for(view: CallView, miss: Miss, level: Level) -> Finding:
         and not (predecessor and predecessor.continues)
         and not view.call.request.has_reply
     )
-    if is_separate and rule is Rule.SYSTEM_EDITED:
+    if is_separate and rule is Rule.SYSTEM_EDITED and not view.call.client.builds_requests:
         rule, fix = Rule.STATIC_AFTER_DYNAMIC, Kind.UNMARKED_PREFIX.fix
     suspect = "".join(f" One possible cause is that {each}." for each in miss.suspects[:1])
     return Finding(
@@ -99,6 +101,8 @@ def _refusals(view: CallView, result: CallResult) -> Iterator[Finding]:
         return
     refusals = list(refusals_of(view.prompt, bool(view.call.batch_id)))
     found = [(_REFUSALS[each.about], each.summary, each.fix, each.location) for each in refusals]
+    if view.call.client.builds_requests:
+        found = [(rule, summary, miss.fix, path) for rule, summary, _, path in found]
     for rule, summary, fix, path in found or [(Rule.INVALID_REQUEST, miss.summary, miss.fix, miss.location)]:
         yield Finding(rule, (view,), f"{summary}.", fix, path, tokens=result.tokens, group_key=fix)
 
@@ -146,17 +150,18 @@ def _unshared_summaries(analysis: Analysis) -> Iterator[Finding]:
     for each in analysis.summary.compactions:
         if each.shared_prefix is False and each.summary is not None and not each.by_server:
             result = analysis[each.summary].result
-            miss = result.detected_miss
+            miss, call = result.detected_miss, analysis.calls[each.summary]
+            is_claude_code = call.client is CLAUDE_CODE
             if not result.waste:
                 yield Finding(
                     Rule.FORK_UNSHARED,
                     (analysis[each.summary],),
                     "The request that writes the summary does not share its parent's prefix.",
-                    Kind.SIDE_REQUEST.fix,
+                    fix_for(call, Kind.SIDE_REQUEST, None) if is_claude_code else Kind.SIDE_REQUEST.fix,
                     miss and miss.location,
                     tokens=miss and miss.tokens,
                     cost_usd=miss and miss.cost_usd,
                     is_measured=True,
-                    level="note" if analysis.calls[each.summary].client.builds_requests else "error",
+                    level="note" if call.client.builds_requests else "error",
                     tab="diff",
                 )

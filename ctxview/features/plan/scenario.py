@@ -169,7 +169,7 @@ class Scenario:
             return replace(call, planned=PlannedCall(size)) if size else call
         first = call.usage.first_pass
         planned = PlannedCall((first and first.prompt_tokens) or None, call.usage, self._warm(index))
-        return replace(call, usage=None, planned=planned, applied_edits=(), miss_reason="")
+        return replace(call, usage=None, planned=planned, applied_edits=(), miss_reason="", activity=None)
 
     def _warm(self, index: int) -> tuple[Tier, int] | None:
         """Returns the end of a read that was longer than predicted. Unrecorded calls cached that prefix."""

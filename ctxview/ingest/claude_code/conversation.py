@@ -1,66 +1,29 @@
-"""The conversation in a transcript: its replies, and the messages that led to each reply.
-
-Each row's text is represented by a number, so a conversation is quick to build and to pass between processes.
-"""
+"""Links the rows of a transcript into a conversation, and builds its outline."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ctxview.claude.claude_code.events import TOOL_EVENTS
 from ctxview.domain.blocks import Tag, text_tag
-from ctxview.domain.usage import NO_RESPONSE, Usage
-from ctxview.ingest.claude_code.rows import BlockRef, RowMessage, TranscriptRow, attached_role, attached_texts
-
-NO_MESSAGE = -1
-
-
-class MessageRef(Struct, array_like=True, gc=False):
-    """One message. `texts` has the numbers by which `RowTexts` finds the text of its rows."""
-
-    role: str
-    texts: list[int]
-    tag: Tag  # The tag of its last block.
-    is_joined: bool = False  # True if it can span several rows, as a reply and its tool results do.
-    earlier: int = NO_MESSAGE  # The index of the previous message in `Outline.messages`.
-
-
-class Reply(Struct, array_like=True, gc=False):
-    """The response to one API call."""
-
-    id: str
-    model: str
-    agent: str
-    request_ref: str | None
-    after_compaction: bool = False
-    failure: str = ""
-    usage: Usage | None = None
-    applied_edits: tuple[str, ...] = ()
-    miss_reason: str = ""
-    sent_at: str | None = None
-    history: int = NO_MESSAGE  # The index of its request's last message in `Outline.messages`.
-
-
-class Outline(Struct, array_like=True):
-    session: str | None
-    messages: list[MessageRef]  # A message always comes after its `earlier` message.
-    replies: list[Reply]
-    bytes_in_file: int  # The size of the rows whose text was left in the file.
-
-    def then(self, later: Outline) -> Outline:
-        """Returns this outline joined with a later one. `later` is modified, and must not be used again."""
-        shift = len(self.messages)
-        for message in later.messages:
-            message.earlier += shift * (message.earlier != NO_MESSAGE)
-        for reply in later.replies:
-            reply.history += shift * (reply.history != NO_MESSAGE)
-        size = self.bytes_in_file + later.bytes_in_file
-        return Outline(
-            later.session or self.session, self.messages + later.messages, self.replies + later.replies, size
-        )
+from ctxview.domain.usage import NO_RESPONSE
+from ctxview.ingest.claude_code.outline import NO_MESSAGE, EventRef, MessageRef, Outline, Reply
+from ctxview.ingest.claude_code.reply_usage import output_tokens_in
+from ctxview.ingest.claude_code.row_events import other_event, user_event
+from ctxview.ingest.claude_code.rows import (
+    ABSENT,
+    BlockRef,
+    RowMessage,
+    TranscriptRow,
+    attached_role,
+    attached_texts,
+)
 
 
 class _Step(Struct, eq=False, gc=False):
@@ -97,75 +60,124 @@ def _tag_of(content: str | list[BlockRef]) -> Tag:
     return str(last.tool_use_id or last.id or "") or text_tag(last.type, last.text)
 
 
+class _KeptRows(NamedTuple):
+    """The uuids of the rows that a compaction keeps. In the new history, they follow the `anchor` row."""
+
+    head: str
+    tail: str
+    anchor: str
+    old_parent: str | None  # The last row before the compaction.
+
+
 class Conversation:
-    """Links the rows of a transcript. `add` runs for every row of a file, so it is written for speed."""
+    """`add` runs for every row of a file, so it is written for speed."""
 
     def __init__(self) -> None:
         self.session: str | None = None
         self.bytes_in_file = 0
         self.replies: dict[str, Reply] = {}  # This includes failed attempts, which have no id or model.
+        self._events: list[EventRef] = []
         self._user_texts: list[int | None] = []  # None marks each reply between the texts.
         self._rows: dict[str | None, tuple[_Link, str | None]] = {}  # Each row's link and time, by uuid.
         self._began: dict[str, tuple[_Step, str | None, str | None]] = {}  # A reply's step, parent and time.
         self._callers: dict[str, _Step] = {}
         self._just_compacted: set[str] = set()  # The agents that have had no reply since a compaction.
         self._unresolved: set[str] = set()  # Parents and tool calls that were unknown when a row named them.
+        self._previous = TranscriptRow()
+        self._stand_ins: dict[str, str | None] = {}  # The row to use for a parent that never appears.
+        self._reused_ids: dict[tuple[str, str], str] = {}  # The latest key in `replies`, by id and agent.
+        self._latest_progress: dict[str, str | None] = {}  # Each subagent's latest row in a progress row.
+        self._kept: _KeptRows | None = None
 
     def add(self, row: TranscriptRow, text: int = 0) -> None:
         self.session = row.session_id or self.session
         rows, uuid, message = self._rows, row.uuid, row.message
         if not uuid or uuid in rows:
             return
+        if self._kept and uuid == self._kept.head:
+            # The kept rows were written after the compaction, but their calls were made before it.
+            row.parent_uuid = self._kept.old_parent
+            self._just_compacted.discard(row.agent)
         parent = rows.get(row.parent_uuid)
         link = parent[0] if parent else row.parent_uuid
         if not parent and row.parent_uuid:
-            self._unresolved.add(row.parent_uuid)
-        if message and row.type == "assistant":
-            link = link if message.model == "<synthetic>" else self._add_reply(row, message, text, link)
+            self._note_unknown_parent(row, row.parent_uuid)
+        if message and row.type == "assistant" and message.model != "<synthetic>":
+            link = self._add_reply(row, message, text, link)
         elif message and row.type == "user":
-            link = self._add_user(message.content, text, link)
-        elif row.subtype == "compact_boundary":
-            self._just_compacted.add(row.agent)
-        elif row.subtype == "api_error":
-            self.replies[uuid] = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
-            self._began[uuid] = _Step(link, "", [], ""), row.parent_uuid, row.timestamp
-        elif row.type == "attachment" and (attached := attached_texts(row)):
-            link = _Step(link, attached_role(row), [text], attached[-1])
+            link = self._add_user(row, message.content, text, link)
+        else:
+            link = self._add_other(row, uuid, text, link)
         rows[uuid] = link, row.timestamp
+        self._previous = row
+        if self._kept and self._kept.anchor in rows and self._kept.tail in rows:
+            self._move_kept_rows(self._kept, row.agent)
+
+    def _note_unknown_parent(self, row: TranscriptRow, parent: str) -> None:
+        """The parent may come later in the file. If it was never written, the row follows the row before."""
+        self._unresolved.add(parent)
+        if (self._previous.session_id, self._previous.agent) == (row.session_id, row.agent):
+            self._stand_ins.setdefault(parent, self._previous.uuid)
 
     def _add_reply(self, row: TranscriptRow, message: RowMessage, text: int, link: _Link) -> _Link:
-        name, content = message.id or str(row.uuid), message.content
-        if reply := self.replies.get(name):
-            step = self._began[name][0]
+        name = key = message.id or str(row.uuid)
+        content = message.content
+        if name in self.replies:
+            key = self._key_of(name, row, message, link)
+        if reply := self.replies.get(key):
+            step = self._began[key][0]
             step.texts.append(text)
             step.ending = content or step.ending
         else:
             agent = row.agent
-            reply = self.replies[name] = Reply(name, message.model, agent, row.request_ref)
+            reply = self.replies[key] = Reply(name, message.model, agent, row.request_ref, row.version or "")
             if agent in self._just_compacted:
                 self._just_compacted.remove(agent)
                 reply.after_compaction = True
             link = step = _Step(link, "assistant", [text], content)
-            self._began[name] = step, row.parent_uuid, row.timestamp
+            self._began[key] = step, row.parent_uuid, row.timestamp
             self._user_texts.append(None)
         reply.usage = message.usage or reply.usage
+        if message.stop_reason:
+            reply.estimated_output = None
         if message.context_management or message.diagnostics:
             reply.applied_edits = message.applied_edits or reply.applied_edits
             reply.miss_reason = message.miss_reason or reply.miss_reason
         if not isinstance(content, str):
+            reply.unstreamed = len(content) > 1
             for part in content:
+                if reply.estimated_output is not None:
+                    reply.estimated_output += output_tokens_in(part)
                 if call_id := part.tool_use_id or part.id:
                     self._callers[str(call_id)] = step
+                    part.input = ABSENT  # It would keep the whole line in memory.
+                    if event := TOOL_EVENTS.get(str(part.name)):
+                        self._events.append(EventRef(len(self.replies), reply.agent, event))
+                elif part.type == "thinking":
+                    reply.thought = True
         return link
 
-    def _add_user(self, content: str | list[BlockRef], text: int, link: _Link) -> _Link:
+    def _key_of(self, name: str, row: TranscriptRow, message: RowMessage, link: _Link) -> str:
+        """Returns the key of the reply that a row belongs to. Some relays give every reply the same id."""
+        key = self._reused_ids.get((name, row.agent), name) if self._reused_ids else name
+        step, known, usage = self._began[key][0], self.replies[key].usage, message.usage
+        if (link is step and not step.results) or not (known and usage):
+            return key
+        if known.prompt_tokens == usage.prompt_tokens or not (known.prompt_tokens and usage.prompt_tokens):
+            return key
+        key = self._reused_ids[name, row.agent] = str(row.uuid)
+        return key
+
+    def _add_user(self, row: TranscriptRow, content: str | list[BlockRef], text: int, link: _Link) -> _Link:
         self._user_texts.append(text)
-        caller = None
+        caller, call_id = None, ""
         if content and not isinstance(content, str):
             call_id = str(content[0].tool_use_id or content[0].id or "")
             if (caller := self._callers.pop(call_id, None)) is None and call_id:
                 self._unresolved.add(call_id)
         if caller is None:
+            if not call_id and (found := user_event(row, content)):
+                self._events.append(EventRef(len(self.replies), row.agent, *found))
             return _Step(link, "user", [text], content)
         if caller.results:
             caller.results.texts.append(text)
@@ -174,9 +186,63 @@ class Conversation:
             caller.results = _Step(None, "user", [text], content)
         return link
 
+    def _add_other(self, row: TranscriptRow, uuid: str, text: int, link: _Link) -> _Link:
+        if found := other_event(row):
+            self._events.append(EventRef(len(self.replies), row.agent, *found))
+        if row.type == "attachment" and (attached := attached_texts(row)):
+            return _Step(link, attached_role(row), [text], attached[-1])
+        if row.data and (inner := row.subagent_row):
+            self._add_progress(row, inner, text)
+        elif row.subtype == "compact_boundary":
+            self._note_compaction(row)
+        elif row.subtype == "api_error":
+            self.replies[uuid] = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
+            self._began[uuid] = _Step(link, "", [], ""), row.parent_uuid, row.timestamp
+        return link
+
+    def _add_progress(self, row: TranscriptRow, inner: TranscriptRow, text: int) -> None:
+        """Adds a subagent's row that a progress row quotes. The subagent may have no file of its own."""
+        agent = inner.agent_id = str((row.data and row.data.agent_id) or row.parent_tool_use_id or "subagent")
+        inner.uuid, inner.parent_uuid = f"{agent}:{inner.uuid or row.uuid}", self._latest_progress.get(agent)
+        inner.timestamp, inner.version = inner.timestamp or row.timestamp, row.version
+        if inner.uuid not in self._rows:
+            replies_before, self._latest_progress[agent] = len(self.replies), inner.uuid
+            self.add(inner, text)
+            if len(self.replies) > replies_before:
+                next(reversed(self.replies.values())).from_progress = True
+
+    def _note_compaction(self, row: TranscriptRow) -> None:
+        self._just_compacted.add(row.agent)
+        self._kept = None
+        match row.compact_metadata:
+            case {
+                "preservedSegment": {"headUuid": str(head), "tailUuid": str(tail), "anchorUuid": str(anchor)}
+            }:
+                self._kept = _KeptRows(head, tail, anchor, row.logical_parent_uuid)
+                self._unresolved.update(filter(None, self._kept))
+
+    def _move_kept_rows(self, kept: _KeptRows, agent: str) -> None:
+        """Copies the kept messages to the end of the new history, where Claude Code sends them."""
+        rows, self._kept = self._rows, None
+        if self._previous.uuid == kept.tail:
+            self._just_compacted.add(agent)
+        steps: list[_Step] = []
+        link, first = rows[kept.tail][0], rows.get(kept.head, (None,))[0]
+        while isinstance(link, _Step) and first not in steps[-1:]:
+            steps.append(link)
+            link = link.before
+        if first in steps[-1:]:
+            link = rows[kept.anchor][0]
+            for step in reversed(steps):
+                link = replace(step, before=link)
+            for uuid in (kept.anchor, kept.tail):  # Each version makes a different one the next row's parent.
+                rows[uuid] = link, rows[kept.anchor][1]
+
     def names(self) -> Iterator[int]:
         """Returns the hashes of all ids that a row in another part of the file could use or define."""
-        return map(hash, chain(self._rows, self.replies, self._callers, self._unresolved))
+        return map(
+            hash, chain(self._rows, self.replies, self._callers, self._unresolved, self._latest_progress)
+        )
 
     @property
     def awaits_reply(self) -> bool:
@@ -207,7 +273,7 @@ class Conversation:
             while link not in reached:
                 reached[link] = NO_MESSAGE  # This placeholder stops a cycle of links.
                 pending.append(link)
-                link = link.before if isinstance(link, _Step) else rows.get(link, (None,))[0]
+                link = link.before if isinstance(link, _Step) else self._link_of(link)
             last = reached[link]
             for link in reversed(pending):
                 if isinstance(link, _Step):
@@ -224,4 +290,7 @@ class Conversation:
                     last = len(messages) - 1
                 reached[link] = last
             reply.history = last
-        return Outline(self.session, messages, list(self.replies.values()), self.bytes_in_file)
+        return Outline(self.session, messages, list(self.replies.values()), self._events, self.bytes_in_file)
+
+    def _link_of(self, uuid: str | None) -> _Link:
+        return self._rows[uuid][0] if uuid in self._rows else self._stand_ins.get(uuid or "")

@@ -17,7 +17,7 @@ from msgspec import Raw
 from ctxview.domain.blocks import text_block
 from ctxview.domain.calls import Skipped
 from ctxview.domain.request import Group, History
-from ctxview.ingest.claude_code.conversation import MessageRef, Outline
+from ctxview.ingest.claude_code.outline import MessageRef, Outline
 from ctxview.ingest.claude_code.rows import TranscriptRow, attached_role, attached_texts
 from ctxview.ingest.interning import Interner
 from ctxview.util.errors import CtxviewError, Malformed, reason_of
@@ -30,6 +30,10 @@ _READING = Lock()  # The app's threads share one interner.
 class _Line(msgspec.Struct):
     type: str = ""
     message: Raw = Raw(b"null")
+
+
+class _ProgressLine(msgspec.Struct):
+    data: _Line
 
 
 class _Content(msgspec.Struct):
@@ -73,6 +77,9 @@ class RowTexts:
         return histories
 
     def _parsed(self, kind: str, json: bytes) -> Group:
+        if kind == "progress":
+            json = bytes(parse(json, _ProgressLine).data.message)
+            kind = parse(json, _Line).type
         if kind == "attachment":
             row = parse(json, TranscriptRow)
             return self._interner.group(attached_role(row), list(map(text_block, attached_texts(row))), kind)

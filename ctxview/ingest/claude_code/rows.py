@@ -1,5 +1,7 @@
 """The rows of a transcript, with only the fields that ctxview reads, and the text of attachment rows."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import msgspec
@@ -8,8 +10,10 @@ from msgspec import Raw
 from ctxview.domain.usage import Response
 from ctxview.util.json import Json
 
+ABSENT = Raw()
 TEXT_ROW_TYPES = ("user", "assistant", "attachment")
 REQUEST_ROW_TYPES = ("api-request", "api-request-shape", "api-request-blob")
+_SUBAGENT_PROGRESS = ("agent_progress", "skill_progress")
 # Older rows store a listing without its heading. This maps each type to (heading, field, separator).
 _LISTINGS = {
     "agent_listing_delta": ("Available agent types:", "addedLines", "\n"),
@@ -20,17 +24,30 @@ _LISTINGS = {
 
 
 class BlockRef(msgspec.Struct, gc=False):
-    """The fields of a block that link it to other blocks."""
+    """The fields of a block that link it to other blocks, or that give its size."""
 
     type: str
     id: Any = None
     tool_use_id: Any = None
     text: Any = None
+    name: Any = None
+    input: Raw = ABSENT
+    thinking: Raw = ABSENT
 
 
 class RowMessage(Response, kw_only=True, gc=False):
     content: str | list[BlockRef]
     model: str = ""
+    stop_reason: Any = None
+
+
+class Progress(msgspec.Struct, rename="camel", gc=False):
+    """The data of a progress row. The model never sees these rows."""
+
+    type: Any = None
+    agent_id: Any = None
+    hook_name: Any = None
+    message: TranscriptRow | str | None = None
 
 
 class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
@@ -49,7 +66,24 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     attachment: Json | None = None
     rendered: list[Json] | None = None
     rendered_role: str | None = None
-    error: Any = None  # Only `api_error` rows have this.
+    version: str | None = None
+    cwd: Any = None
+    # Each of the remaining fields is in only one kind of row.
+    is_meta: Any = None
+    is_compact_summary: Any = None
+    plan_content: Any = None
+    content: Any = None
+    error: Any = None
+    compact_metadata: Any = None
+    logical_parent_uuid: str | None = None
+    data: Progress | None = None
+    parent_tool_use_id: Any = msgspec.field(default=None, name="parentToolUseID")
+
+    @property
+    def subagent_row(self) -> TranscriptRow | None:
+        """Returns the subagent's row that this progress row quotes."""
+        inner = self.data.message if self.data and self.data.type in _SUBAGENT_PROGRESS else None
+        return inner if isinstance(inner, TranscriptRow) and inner.message else None
 
     @property
     def agent(self) -> str:
@@ -107,8 +141,24 @@ def _recorded_text(attachment: Json) -> str:
             for file in files
             if isinstance(file, dict)
         )
-    text = attachment.get("text") or attachment.get("prompt")
-    return text if isinstance(text, str) else ""
+    match attachment:
+        case {"type": "hook_additional_context", "content": content}:
+            added = "\n".join(map(str, _as_list(content)))
+            return f"{attachment.get('hookName')} hook additional context: {added}"
+        case {"type": "file", "content": {"file": {"filePath": path, "content": str(text)}}}:
+            return f"Result of calling the Read tool for {path}:\n{text}"
+        case {"type": "invoked_skills", "skills": list(skills)}:
+            return "\n\n".join(
+                f"### Skill: {skill.get('name')}\n\n{skill.get('content')}"
+                for skill in skills
+                if isinstance(skill, dict)
+            )
+        case {"prompt": list(blocks)}:
+            return "\n".join(
+                str(block["text"]) for block in blocks if isinstance(block, dict) and "text" in block
+            )
+    plain = attachment.get("text") or attachment.get("prompt")
+    return plain if isinstance(plain, str) else ""
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ctxview.domain.usage import Usage, count_in
-from ctxview.ingest.claude_code.conversation import Reply
+from ctxview.ingest.claude_code.outline import Reply
 from ctxview.ingest.claude_code.rows import RowMessage, TranscriptRow
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
@@ -59,6 +59,7 @@ class StreamJsonReader(TranscriptReader):
             case "stream_event", _, {"type": "message_delta", "usage": final}:
                 agent, replies = line.parent_tool_use_id or "", reversed(self.conversation.replies.values())
                 if (reply := next((each for each in replies if each.agent == agent), None)) and reply.usage:
+                    reply.estimated_output = None
                     _add_output(reply, count_in(final, "output_tokens") - (reply.usage.output_tokens or 0))
             case "result", _, _:
                 self._apply_total(line.usage)
@@ -89,6 +90,8 @@ class StreamJsonReader(TranscriptReader):
                 counts.update(reply.usage.counts() if reply.usage else {})
             output = counts.pop("output_tokens", 0)
             if total and main and counts.total() == total.prompt_tokens:  # The total is for these calls.
+                for reply in main:
+                    reply.estimated_output = None
                 _add_output(main[-1], (total.output_tokens or 0) - output)
                 return
 

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Call, FilePosition
 from ctxview.domain.request import Group, MissingPart, Request
-from ctxview.ingest.claude_code.conversation import Conversation, MessageRef, Outline, Reply
+from ctxview.ingest.claude_code.conversation import Conversation
+from ctxview.ingest.claude_code.outline import MessageRef, Outline, Reply
+from ctxview.ingest.claude_code.reply_usage import repaired
 from ctxview.ingest.claude_code.row_texts import RowTexts
 from ctxview.ingest.claude_code.rows import REQUEST_ROW_TYPES, TEXT_ROW_TYPES, RequestRow, TranscriptRow
 from ctxview.ingest.documents import Document, SourceFile
@@ -63,7 +65,8 @@ class TranscriptReader(Reader):
     def take(self, document: Document) -> None:
         try:
             row = parse(document.json, TranscriptRow)
-            text = self.texts.keep(row.type, document.json) if row.type in TEXT_ROW_TYPES else 0
+            has_text = row.type in TEXT_ROW_TYPES or (row.type == "progress" and row.subagent_row)
+            text = self.texts.keep(row.type, document.json) if has_text else 0
         except Malformed:
             row, text = self._bare_link(document), 0
         if row.subtype == "api_error":
@@ -104,7 +107,7 @@ class TranscriptReader(Reader):
                     yield Document(number, line)
             else:
                 add(row, offset)
-                if kind in TEXT_ROW_TYPES:
+                if kind in TEXT_ROW_TYPES or (row.data and row.subagent_row):
                     left_in_file += size
             offset += size
             if offset == until:
@@ -132,13 +135,13 @@ class TranscriptReader(Reader):
             request, time, betas = rebuilder.request(row), parse_time(row.timestamp), betas_in(row.params)
             return Call(request, session, time, agent=agent, betas=betas, client=CLAUDE_CODE, where=where)
 
-        for reply in outline.replies:
+        for reply, activity in zip(outline.replies, outline.activities(), strict=True):
             request = Request(reply.model, _NO_PARAMETERS, tools, system, histories[reply.history], missing)
             call = Call(
                 request,
                 session,
                 parse_time(reply.sent_at),
-                reply.usage,
+                reply.usage and repaired(reply.usage, reply.estimated_output),
                 reply.id,
                 reply.agent,
                 client=CLAUDE_CODE,
@@ -148,6 +151,8 @@ class TranscriptReader(Reader):
                 miss_reason=reply.miss_reason,
                 failure=reply.failure,
                 where=where,
+                activity=activity,
+                from_progress=reply.from_progress,
             )
             if reply.request_ref in sent:
                 whole = as_sent(*sent.pop(reply.request_ref))

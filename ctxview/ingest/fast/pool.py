@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.detect import InputFile
 from ctxview.ingest.fast.skim import cores, may_fork, packed_outline
 from ctxview.ingest.interning import Interner

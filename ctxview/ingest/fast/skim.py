@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from ctxview.ingest.claude_code.conversation import Outline
+from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.interning import Interner

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
+from ctxview.domain.activity import Activity
 from ctxview.domain.calls import OWN_APP, Call, PlannedCall
 from ctxview.domain.request import Dialect, Group, MissingPart, Request, SentPath, first_messages, groups_of
 from ctxview.ingest.documents import Document, SourceFile
@@ -43,6 +44,7 @@ class CallExtras(msgspec.Struct, omit_defaults=True):
     claude_code: bool = False
     batch_id: str = ""
     planned: PlannedCall | None = None
+    activity: Activity | None = None
 
 
 def _key_in(fields: Fields) -> str:
@@ -66,7 +68,7 @@ class CopyReader(NativeReader):
         exchange.endpoint = Endpoint("messages")
         call = exchange.call(self.state.requests, self.source.here, extras.session)
         request = self._requests[extras.number] = self._full_request(call.request, extras)
-        call = replace(call, request=request, planned=extras.planned)
+        call = replace(call, request=request, planned=extras.planned, activity=extras.activity)
         return replace(call, client=CLAUDE_CODE if extras.claude_code else OWN_APP, batch_id=extras.batch_id)
 
     def _full_request(self, request: Request, extras: CallExtras) -> Request:

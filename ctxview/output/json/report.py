@@ -8,10 +8,19 @@ from ctxview.domain.miss import Miss
 from ctxview.domain.usage import USAGE_FIELDS
 from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.replay.results import Predecessor
-from ctxview.engine.report.summary import Compaction
+from ctxview.engine.report.compactions import Compaction
+from ctxview.engine.report.sibling_writes import SiblingWrite
 from ctxview.engine.report.totals import TARGET_HIT_RATE, CauseTotal, Totals
 from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json
-from ctxview.output.json.schema import CompactionJson, MissJson, ReportJson, RequestJson, SumsJson, WasteJson
+from ctxview.output.json.schema import (
+    CompactionJson,
+    MissJson,
+    ReportJson,
+    RequestJson,
+    SiblingWriteJson,
+    SumsJson,
+    WasteJson,
+)
 from ctxview.util.time import iso_time
 
 
@@ -55,6 +64,8 @@ def _miss_json(miss: Miss, predecessor: Predecessor | None) -> MissJson:
         "evidence": miss.evidence,
         "remark": miss.remark or None,
         "suspects": list(miss.suspects),
+        "trigger": miss.trigger.value if miss.trigger else None,
+        "surviving_tokens": miss.surviving_tokens,
     }
 
 
@@ -65,6 +76,16 @@ def _compaction(compaction: Compaction) -> CompactionJson:
         "by_server": compaction.by_server,
         "shared_prefix": compaction.shared_prefix,
         "cost_usd": rounded(compaction.cost.usd),
+        "estimated_summary_usd": rounded(compaction.estimated_summary),
+    }
+
+
+def _sibling_write(write: SiblingWrite) -> SiblingWriteJson:
+    return {
+        "request": write.request + 1,
+        "sibling_request": write.sibling + 1,
+        "tokens": write.tokens,
+        "cost_usd": rounded(write.cost_usd),
     }
 
 
@@ -100,7 +121,11 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
         "prices_date": table_date().isoformat(),
         "fallback_priced_models": list(summary.fallback_priced),
         "target_hit_rate": TARGET_HIT_RATE,
-        "totals": {**_totals(summary.totals), "compaction_usd": rounded(summary.compaction_cost.usd)},
+        "totals": {
+            **_totals(summary.totals),
+            "compaction_usd": rounded(summary.compaction_cost.usd),
+            "estimated_output_tokens": summary.totals.estimated_output,
+        },
         "by_cause": list(map(_waste, summary.totals.by_cause)),
         "by_session": [
             {"session": session, "file": files.get(session), **_totals(totals)}
@@ -109,6 +134,7 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
         "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
         "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
         "compactions": list(map(_compaction, summary.compactions)),
+        "sibling_writes": list(map(_sibling_write, summary.sibling_writes)),
         "requests": requests,
         "skipped": skipped_json(analysis.recording.skipped),
     }

@@ -165,6 +165,8 @@ class SumsJson(FiguresJson):
 
 class TotalsJson(SumsJson):
     compaction_usd: float | None  # What the compactions cost.
+    # The output that the cost includes beyond `output_tokens`, where a transcript has only placeholders.
+    estimated_output_tokens: int
 
 
 class SessionSumsJson(SumsJson):
@@ -193,6 +195,14 @@ class CompactionJson(TypedDict):
     by_server: bool  # True if the API did the compaction, not the client.
     shared_prefix: bool | None  # True if the summary request could read its parent's prefix from the cache.
     cost_usd: float | None  # [What the compaction cost](report.md#money).
+    estimated_summary_usd: float | None  # The part of that cost that is an estimate of an unrecorded call.
+
+
+class SiblingWriteJson(TypedDict):
+    request: int  # The first request of a subagent.
+    sibling_request: int  # The first request of an earlier subagent, which wrote the same text.
+    tokens: int  # An estimate of the tokens that were written again.
+    cost_usd: float | None  # How much more those tokens cost than a cache read.
 
 
 class MissJson(LocationJson):
@@ -208,6 +218,8 @@ class MissJson(LocationJson):
     evidence: str  # What shows the miss: `request`, `usage` or `both`.
     remark: str | None  # A sentence about a second problem, if there is one.
     suspects: list[str]  # The possible causes of an unexplained miss, most likely first.
+    trigger: str | None  # [What happened just before](claude-code.md#triggers), if a transcript shows it.
+    surviving_tokens: int  # The tokens that the request still read from the cache.
 
 
 class RequestJson(TypedDict):
@@ -240,6 +252,7 @@ class ReportJson(DocumentJson):
     by_model: list[ModelSumsJson]  # The totals of each model.
     by_day: list[DaySumsJson]  # The totals of each day.
     compactions: list[CompactionJson]  # The compactions, in order.
+    sibling_writes: list[SiblingWriteJson]  # [Text that several subagents wrote](claude-code.md#subagents).
     requests: list[RequestJson]  # Every call, in the order in which they were sent.
 
 

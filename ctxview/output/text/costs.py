@@ -1,17 +1,18 @@
 """Describes a recording's hit rate, cost and waste, for the report and the Timeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from rich.text import Text
 
 from ctxview.claude.api.model_table import fallback_notice, table_date
-from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause
-from ctxview.engine.report.summary import Compaction, Summary
+from ctxview.engine.report.compactions import Compaction
+from ctxview.engine.report.summary import Summary
 from ctxview.engine.report.totals import TARGET_HIT_RATE, DollarSum, Totals
 from ctxview.output.text.layout import short_model
 from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
 from ctxview.util.format import SMALLEST_USD, counted, dollars, whole_percent
+from ctxview.util.format import amount as token_amount
 
 _MAX_MODELS = 3
 BASIS_NAMES = {"documented": "documented cause", "assumed": "assumed cause", "unexplained": "unexplained"}
@@ -51,7 +52,7 @@ def against_target(totals: Totals) -> Text:
 def cost(totals: Totals) -> Text:
     if totals.cost.usd is None:
         return Text("unknown", WARN)
-    about = "~" if totals.estimated else ""
+    about = "~" if totals.estimated or totals.estimated_output else ""
     without_cache = f" ({about}{usd(totals.without_cache)} without caching)"
     return Text.assemble((about + usd(totals.cost), "bold"), without_cache)
 
@@ -71,7 +72,8 @@ def waste(totals: Totals) -> Text:
 
 def compacted(summary: Summary) -> Text:
     times = counted(len(summary.compactions), "time")
-    return Text(f"{times}, {priced(summary.compaction_cost)} (expected, so not counted as waste)")
+    about = "~" * any(each.estimated_summary for each in summary.compactions)
+    return Text(f"{times}, {about}{priced(summary.compaction_cost)} (expected, so not counted as waste)")
 
 
 def priced(amount: DollarSum) -> str:
@@ -79,6 +81,9 @@ def priced(amount: DollarSum) -> str:
 
 
 def summary_call(compaction: Compaction) -> Text:
+    if compaction.estimated_summary is not None:
+        estimate = usd(compaction.estimated_summary)
+        return Text(f"The call that wrote the summary is not recorded, so {estimate} is an estimate.", FAINT)
     if compaction.summary is None:
         return Text("The call that wrote the summary is not recorded.", FAINT)
     source = "The server wrote the summary in" if compaction.by_server else "The summary came from"
@@ -105,15 +110,25 @@ def _costs_without_a_miss(summary: Summary) -> Iterator[Text]:
         yield Text("Caching cost more than it saved, because too few written tokens were read again.", WARN)
 
 
-def client_caveat(calls: Iterable[Call]) -> Iterator[Text]:
-    """Yields a note if a client, and not the user's own code, builds these requests."""
-    if client := next((call.client.name for call in calls if call.client.builds_requests), None):
-        yield Text(f"{client} builds these requests, so you may not be able to apply every fix.", FAINT)
+def _sibling_writes(summary: Summary) -> Iterator[Text]:
+    if writes := summary.sibling_writes:
+        tokens = token_amount(sum(each.tokens for each in writes), exact=False)
+        cost = priced(DollarSum.of(each.cost_usd for each in writes))
+        yield Text(
+            f"{counted(len(writes), 'subagent')} wrote {tokens} tokens that an earlier subagent had just "
+            f"written ({cost}, not counted as waste). See request {writes[0].request + 1}. "
+            "Fewer subagents or a shorter CLAUDE.md would cost less.",
+            WARN,
+        )
 
 
 def caveats(summary: Summary) -> Iterator[Text]:
     totals, unpriced = summary.totals, summary.unpriced_models
     yield from _costs_without_a_miss(summary)
+    yield from _sibling_writes(summary)
+    if totals.estimated_output:
+        tokens = token_amount(totals.estimated_output, exact=False)
+        yield Text(f"The cost includes {tokens} output tokens that the transcript does not count.", FAINT)
     if summary.is_rewritten:
         yield Text("`ctxview plan` rewrote this recording, so its cache figures are predicted.", FAINT)
     elif not totals.with_usage:

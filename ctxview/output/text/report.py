@@ -83,10 +83,10 @@ def _misses(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterat
         lines = [diff_summary.miss_line(miss), Text(miss.fix), *notes]
         if others:
             cost = costs.priced(DollarSum.of(other.cost_usd for _, other in others))
-            count = counted(len(others), "more similar miss", "more similar misses")
+            which = "unexplained" if miss.basis == "unexplained" else "similar"
+            count = counted(len(others), f"more {which} miss", f"more {which} misses")
             lines.append(Text(f"And {count} ({cost}).", FAINT))
         yield from (Text("  ") + line for line in (*lines, *links.command(miss.kind.lesson)))
-    yield from costs.client_caveat(analysis.calls[index] for index, _ in analysis.summary.misses)
     if similar:
         yield Text("To compare request N with its parent, run `ctxview diff -r N` on this input.", FAINT)
 
@@ -96,7 +96,8 @@ def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
     if listed:
         yield Text("\nCompactions", "bold")
     for each in listed:
-        parts = "the new history" if each.summary is None else "the summary and the new history"
+        has_summary = each.summary is not None or each.estimated_summary is not None
+        parts = "the summary and the new history" if has_summary else "the new history"
         cost = Text(f"Request {each.request + 1}: {costs.priced(each.cost)} for {parts}. ")
         yield cost + costs.summary_call(each)
     if more := summary.compactions[len(listed) :]:

@@ -1,0 +1,110 @@
+"""The outline of a transcript: its replies, the messages that led to each, and the events between them.
+
+Each row's text is represented by a number, so an outline is quick to build and to pass between processes.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxview.claude.claude_code.events import AgentState, Event
+from ctxview.domain.activity import Activity
+from ctxview.domain.blocks import Tag
+from ctxview.domain.usage import Usage
+
+NO_MESSAGE = -1
+
+
+class MessageRef(Struct, array_like=True, gc=False):
+    """One message. `texts` has the numbers by which `RowTexts` finds the text of its rows."""
+
+    role: str
+    texts: list[int]
+    tag: Tag  # The tag of its last block.
+    is_joined: bool = False  # True if it can span several rows, as a reply and its tool results do.
+    earlier: int = NO_MESSAGE  # The index of the previous message in `Outline.messages`.
+
+
+class Reply(Struct, array_like=True, gc=False):
+    """The response to one API call."""
+
+    id: str
+    model: str
+    agent: str
+    request_ref: str | None
+    version: str = ""
+    after_compaction: bool = False
+    failure: str = ""
+    usage: Usage | None = None
+    estimated_output: float | None = 0.0  # None if the output count in the usage is final.
+    applied_edits: tuple[str, ...] = ()
+    miss_reason: str = ""
+    sent_at: str | None = None
+    history: int = NO_MESSAGE  # The index of its request's last message in `Outline.messages`.
+    thought: bool = False
+    unstreamed: bool = False  # A streamed reply has one row for each block, and this one does not.
+    from_progress: bool = False
+
+
+class EventRef(Struct, array_like=True, gc=False):
+    replies_before: int
+    agent: str
+    event: Event
+    detail: str = ""
+
+
+class Outline(Struct, array_like=True):
+    session: str | None
+    messages: list[MessageRef]  # A message always comes after its `earlier` message.
+    replies: list[Reply]
+    events: list[EventRef]
+    bytes_in_file: int  # The size of the rows whose text was left in the file.
+
+    def then(self, later: Outline) -> Outline:
+        """Returns this outline joined with a later one. `later` is modified, and must not be used again."""
+        shift = len(self.messages)
+        for message in later.messages:
+            message.earlier += shift * (message.earlier != NO_MESSAGE)
+        for reply in later.replies:
+            reply.history += shift * (reply.history != NO_MESSAGE)
+        for event in later.events:
+            event.replies_before += len(self.replies)
+        return Outline(
+            later.session or self.session,
+            self.messages + later.messages,
+            self.replies + later.replies,
+            self.events + later.events,
+            self.bytes_in_file + later.bytes_in_file,
+        )
+
+    def activities(self) -> list[Activity | None]:
+        """Returns the activity of each reply. The events before a failed attempt count for its retry."""
+        # The mechanisms that switch thinking were established only for the main conversation.
+        thinks = any(reply.thought and not reply.agent for reply in self.replies)
+        states = {agent: AgentState(thinks and not agent) for agent in {each.agent for each in self.replies}}
+        waiting: dict[str, list[tuple[Event, str]]] = defaultdict(list)
+        found: list[Activity | None] = []
+        events = iter(self.events)
+        upcoming = next(events, None)
+        for index, reply in enumerate(self.replies):
+            while upcoming and upcoming.replies_before <= index:
+                waiting[upcoming.agent].append((upcoming.event, upcoming.detail))
+                upcoming = next(events, None)
+            if reply.failure:
+                found.append(None)
+                continue
+            state, before = states[reply.agent], waiting.pop(reply.agent, ())
+            found.append(state.next_call(before, reply.version, reply.model, reply.thought, reply.unstreamed))
+        for each in self.events:
+            if each.event is Event.COMPACTION and each.detail:
+                self._note_compaction(each, found)
+        return found
+
+    def _note_compaction(self, compaction: EventRef, activities: list[Activity | None]) -> None:
+        for index in reversed(range(compaction.replies_before)):
+            if (activity := activities[index]) and self.replies[index].agent == compaction.agent:
+                activities[index] = replace(activity, compacted_at=max(int(compaction.detail), 0))
+                return
