@@ -32,6 +32,7 @@ MEMORY = Region("memory", "Memory files", "project")
 SKILLS = Region("skills", "Skills", "project")
 MESSAGES = Region("messages", "Messages", "session")
 UNRECORDED = Region("unrecorded", "Unrecorded")
+UNRECORDED_SETUP = UNRECORDED._replace(title="System prompt and tools")
 FREE_SPACE = Region("free_space", "Free space")
 BUFFER = Region("autocompact_buffer", "Autocompact buffer")
 
@@ -44,6 +45,7 @@ class Label(NamedTuple):
     region: Region
     groups: tuple[str, ...]
     name: str
+    is_path: bool = False  # The name ends with a path, so it is shortened in the middle.
 
 
 class Span(NamedTuple):

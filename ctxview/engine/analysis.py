@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxview.claude.api.model_table import ModelTable
+from ctxview.claude.api.model_table import ModelTable, table_id
 from ctxview.claude.api.pricing import BilledTokens, Rates, priced_model, rates_for
 from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, Recording
@@ -101,6 +101,18 @@ class Analysis:
     def summary(self) -> Summary:
         """Returns the totals and misses of the recording. The first use replays every call."""
         return Summary(self.replay)
+
+    @cached_property
+    def session_sizes(self) -> dict[tuple[str, str], tuple[int, list[tuple[int, int]]]]:
+        """Maps a session and model to its largest request, and the (index, size) of automatic compactions."""
+        found: dict[tuple[str, str], tuple[int, list[tuple[int, int]]]] = {}
+        for index, call in enumerate(self.calls):
+            key = call.session, table_id(call.request.model)
+            largest, compactions = found.get(key) or (0, [])
+            if call.activity and call.activity.compacted_at:
+                compactions.append((index, call.activity.compacted_at))
+            found[key] = max(largest, call.reported_tokens or 0), compactions
+        return found
 
     def next_miss(self, after: int) -> int | None:
         """Returns the next miss, wrapping around, or else the next broken prefix that was never cached."""

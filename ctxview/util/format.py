@@ -30,6 +30,15 @@ def excerpt(text: str, length: int = 60) -> str:
     return words if len(words) <= length else words[: length - 1] + "…"
 
 
+def shorten_middle(path: str, length: int) -> str:
+    """Shortens a text that ends with a path. The file name stays, unless it alone is too long."""
+    if len(path) <= length:
+        return path
+    file_name = len(path) - max(path.rfind("/"), path.rfind("\\"))
+    tail = min(max(file_name, length * 2 // 3), length - 1)
+    return f"{path[: length - 1 - tail]}…{path[len(path) - tail :]}"
+
+
 def first_few(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most} more" if names[most:] else ""
     return ", ".join(excerpt(name, 40) for name in names[:most]) + more

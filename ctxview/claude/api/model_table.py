@@ -92,6 +92,10 @@ class ModelTable(dict[str, Model]):
         records = (*_table()["models"].items(), *self._overrides.items())
         return list(dict.fromkeys(f"claude-{name}" for name, record in records if "prices" in record))
 
+    def sets_window(self, name: str) -> bool:
+        """Returns whether the user's own settings give the window of the model with this id."""
+        return "window" in self._overrides.get(name, {})
+
     def __missing__(self, spelling: str) -> Model:
         name, table = table_id(spelling), _table()
         records = [table["defaults"], table["models"].get(name, {}), self._overrides.get(name, {})]

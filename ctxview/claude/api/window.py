@@ -1,33 +1,42 @@
-"""Finds the size of the context window, and how much of it is reserved for compaction."""
+"""Finds the size of the model's context window, and how much of it is reserved for compaction."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ctxview.domain.calls import Call
 from ctxview.domain.models import Model
 
-_USUAL, _LONG = 200_000, 1_000_000
+USUAL, LONG = 200_000, 1_000_000
 _DEFAULT_TRIGGER = 150_000
+WindowSource = Literal["user", "model", "claude_code", "compaction", "usage", "assumed"]
 
 
 class Window(NamedTuple):
     size: int
     buffer: int
-    assumed: bool
+    source: WindowSource
+
+    @property
+    def assumed(self) -> bool:
+        return self.source in ("usage", "assumed")
 
 
-def window_for(call: Call, model: Model, used: int, size: int | None, buffer: int | None) -> Window:
-    """Returns the window of a call. `size` and `buffer` are the user's overrides."""
-    assumed = False
+def asks_for_long_window(call: Call) -> bool:
+    return "context-1m" in call.betas or call.request.model.endswith("[1m]")
+
+
+def model_window(call: Call, model: Model, used: int, size: int | None = None) -> Window:
+    """Returns the window that the API allows. `size` is the user's override."""
+    source: WindowSource = "user"
     if size is None:
-        size, assumed = model.window or _USUAL, model.window is None
-        if "context-1m" in call.betas or call.request.model.endswith("[1m]"):
-            size, assumed = max(size, _LONG), False
-        elif size < min(used, _LONG) and (assumed or call.reported_tokens):
-            size, assumed = _LONG, True  # The API answered, so the window was larger than the table says.
-    if buffer is None:
-        trigger = _compaction_trigger(call)
-        buffer = max(size - trigger, 0) if trigger else call.client.compaction_buffer
-    return Window(size, min(buffer, size), assumed)
+        size, source = model.window or USUAL, "model" if model.window else "assumed"
+        if asks_for_long_window(call):
+            size, source = max(size, LONG), "model"
+        elif size < min(used, LONG) and call.reported_tokens:
+            size, source = LONG, "usage"  # The API answered, so the window was larger than the table says.
+        elif size < min(used, LONG) and source == "assumed":
+            size = LONG
+    trigger = _compaction_trigger(call)
+    return Window(size, max(size - trigger, 0) if trigger else 0, source)
 
 
 def _compaction_trigger(call: Call) -> int | None:

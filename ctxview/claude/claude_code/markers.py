@@ -24,10 +24,21 @@ _OTHER_SECTIONS = (
     r"^# (?:Environment|Scratchpad Directory|Language)$"
     r"|^(?:Today's date is |You are powered by |When working with tool results)"
 )
+_INVOKED_INTRO = r"^The following skills were invoked"
+SKILL_LAUNCHED = "Launching skill: "
+_SKILL_BODY = r"^Base directory for this skill: "
+_SUMMARY_INTRO = r"^This session is being continued from a previous conversation"
+_NOTIFICATION = r"<task-notification>"
+_COMMAND = (
+    r"^<(?:command-(?:message|name)|local-command-(?:stdout|stderr|caveat)|bash-(?:input|stdout|stderr))>"
+)
+_HOOK = r"^(?:<user-prompt-submit-hook>|(\S{1,200}) hook (?:additional context|success|blocking|feedback))"
 # Redaction keeps these phrases, so that the copy has the same regions. It replaces only the captured groups.
 MARKER_PHRASES = (
     *(_MEMORY_INTRO, _AGENTS_INTRO, _SKILLS_INTRO, _MCP_INTRO, _DEFERRED_INTRO),
     *(_AFTER_MEMORY, _OTHER_SECTIONS),
+    *(_INVOKED_INTRO, r"^### Skill: ", f"^{SKILL_LAUNCHED}", _SKILL_BODY),
+    *(_SUMMARY_INTRO, _NOTIFICATION, _COMMAND, _HOOK),
     *(rf"^(?:{'|'.join(LISTING_TOOLS)})$", r"^mcp__(\S+?)__", r"^x-anthropic-billing-header:", r"^## "),
     r"</?(?:system-reminder|available_skills|skill|name|total_tokens)>",
     r"^Contents of (\S+?)(?:\.md)?(?: \(([^()]*)\))?:$",
@@ -65,6 +76,9 @@ _LISTINGS = (
         _lines(r"^</available_skills>"),
     ),
     _Listing(SKILLS, _lines(_SKILLS_INTRO), _BULLET, _lines(r"\S *(?=\n\n|\n?\Z)")),
+    _Listing(
+        SKILLS, _lines(_INVOKED_INTRO), _lines(r"^### Skill: (.+)$"), limit=_lines(r"^</system-reminder>$")
+    ),
     _Listing(MCP_INSTRUCTIONS, _lines(_MCP_INTRO), _lines(r"(?<=\n\n)## (.+)$")),
 )
 # These lines start something else, so they end the listing before them.
@@ -83,7 +97,29 @@ def listing_spans(text: str) -> Iterator[Span]:
             entries.insert(0, (start, "(introduction)"))
         ends = [begin for begin, _ in entries[1:]] + [position]
         for (begin, name), end in zip(entries, ends, strict=True):
-            yield Span(begin, end, Label(listing.region, (), name))
+            yield Span(begin, end, Label(listing.region, (), name, is_path=listing.region is MEMORY))
+
+
+_SKILL_FOLDER = re.compile(_SKILL_BODY + r"(?:.*[/\\])?([^/\\\n]+)")
+SUMMARY_GROUP = "Compaction summary"
+_GROUPS = {
+    SUMMARY_GROUP: re.compile(_SUMMARY_INTRO),
+    "Task notifications": re.compile(rf"(?:.*\n){{0,3}}{_NOTIFICATION}"),
+    "Commands": re.compile(_COMMAND),
+    "Hook output": re.compile(_HOOK),
+}
+
+
+def skill_in(text: str) -> str | None:
+    """Returns the name of the skill, if the text is the body of a loaded skill."""
+    found = _SKILL_FOLDER.match(text[:1000])
+    return found[1] if found else None
+
+
+def group_of(text: str) -> str | None:
+    """Returns the group of a user text or a reminder, if Claude Code wrote it for a known purpose."""
+    start = text[:400].lstrip()
+    return next((group for group, opening in _GROUPS.items() if opening.match(start)), None)
 
 
 def deferred_names(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctxview.claude.api.framing import PREAMBLE
 from ctxview.claude.api.window import Window
+from ctxview.claude.claude_code.markers import SKILL_LAUNCHED
 from ctxview.domain.blocks import TOOL, Block, fields_of
 from ctxview.domain.location import Location
 from ctxview.domain.prompt import Prompt, Slot
@@ -18,17 +19,27 @@ from ctxview.domain.regions import (
     SYSTEM_PROMPT,
     SYSTEM_TOOLS,
     UNRECORDED,
+    UNRECORDED_SETUP,
     Label,
     Region,
     narrowest,
 )
-from ctxview.engine.context.splitter import RegionPiece, RegionSplitter, TextRange, tool_label
+from ctxview.domain.request import MissingPart
+from ctxview.engine.context.splitter import SUMMARY_LABEL, RegionPiece, RegionSplitter, TextRange, tool_label
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import Sizes, apportion
 from ctxview.util.json import Steps
 
 _SERVER_WORK = "The usage also covers the work of server tools, which is not part of the request."
 _ADDED_BY_API = "The API adds this to the prompt. It is billed, but it is not in the request."
+_SETUP = (
+    "A transcript does not record the system prompt or the tools, and older versions leave out CLAUDE.md. "
+    "This is the size of the conversation's first request, without its recorded messages."
+)
+_UNSEEN = (
+    "Some turns grew by more than their recorded blocks explain. Claude Code adds reminders, files and "
+    "tools that the transcript does not record."
+)
 _NAME_ONLY = "Only this tool's name is sent until the model searches for the tool."
 _QUOTED = 19  # Characters: enough for a date and a time.
 
@@ -75,23 +86,38 @@ def _item(piece: RegionPiece, tokens: int, position: int, slot: Slot, hidden: bo
     return Item(piece.label, tokens, position, slot, tuple(piece.ranges), piece.bytes, hidden)
 
 
-def list_items(prompt: Prompt, sizes: Sizes, splitter: RegionSplitter) -> Iterator[Item]:
-    """Yields the items of a prompt in the order that the cache sees them."""
+def list_items(
+    prompt: Prompt, sizes: Sizes, splitter: RegionSplitter, is_compacted: bool = False
+) -> Iterator[Item]:
+    """Yields the items in the order that the cache sees them. A compacted history starts with its summary."""
     missing, end = prompt.request.missing, len(prompt.slots)
-    if sizes.unrecorded and missing:
+    if sizes.unrecorded and missing is MissingPart.SETUP:
+        yield Item(Label(UNRECORDED_SETUP, (), "Not in this file"), sizes.unrecorded, -1, about=_SETUP)
+    elif sizes.unrecorded and missing:
         yield Item(Label(UNRECORDED, (), "Not in this file"), sizes.unrecorded, -1, about=missing.value)
     for name, tokens in sizes.opening.items():
         region = SYSTEM_TOOLS if name == PREAMBLE else SYSTEM_PROMPT
         yield Item(Label(region, (), name), tokens, -1, about=_ADDED_BY_API)
     calls: dict[str, Block] = {}
+    skill: Block | None = None  # The call of a skill whose text is still to come.
     for position, slot in enumerate(prompt.slots):
         call = calls.get(slot.block.call_id)
         if slot.block.kind.endswith("tool_use"):
             calls[slot.block.call_id], call = slot.block, None
+        elif call and call.name == "Skill" and SKILL_LAUNCHED.encode() in slot.block.json[:200]:
+            skill = call
+        elif skill and slot.block.kind == "text" and not slot.block.data["text"].startswith("<"):
+            call, skill = skill if slot.role == "user" else None, None
         pieces = splitter.cut(slot, call, prompt.model.tokenizer).pieces
+        if is_compacted and not position and pieces[0].label.groups == ("User text",):
+            pieces = [pieces[0]._replace(label=SUMMARY_LABEL), *pieces[1:]]
         shares = apportion(sizes.slots[position], [piece.weight for piece in pieces])
         for piece, tokens in zip(pieces, shares, strict=True):
             yield _item(piece, tokens, position, slot, sizes.hidden[position])
+    if sizes.unseen:
+        yield Item(
+            Label(MESSAGES, ("Not recorded",), "Added by Claude Code"), sizes.unseen, end, about=_UNSEEN
+        )
     for name, tokens in sizes.closing.items():
         yield Item(Label(MESSAGES, ("Overhead",), name), tokens, end, about=_ADDED_BY_API)
     if sizes.unrecorded and not missing:

@@ -5,16 +5,23 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from ctxview.claude.api.window import window_for
 from ctxview.domain.calls import Call
 from ctxview.domain.prompt import Prompt
 from ctxview.domain.regions import Region, Scope, narrowest
+from ctxview.domain.request import MissingPart
 from ctxview.engine.analysis import Analysis, AnalysisConfig, CallView
 from ctxview.engine.cache.divergence import Comparison
 from ctxview.engine.cache.prefixes import SessionPrefixes
 from ctxview.engine.context.breakdown import Breakdown, RegionRow, deferred_items, list_items, region_rows
 from ctxview.engine.context.sharing import Narrowing, SharedPrefix, find_narrowings, shared_prefixes
 from ctxview.engine.context.splitter import RegionSplitter
+from ctxview.engine.context.transcript_sizes import (
+    InferredPrefix,
+    inferred_prefixes,
+    sizes_from_usage,
+    starts_with_summary,
+)
+from ctxview.engine.context.window import window_for
 from ctxview.engine.tokens.sizes import KnownSize, Sizes, fit_sizes
 
 _MAX_KNOWN_SIZES = 100  # Each one needs a comparison of two requests. Older blocks are scaled together.
@@ -41,6 +48,7 @@ class Inspection(MeasuredRequest):
     narrowings: list[Narrowing]
     shares: list[SharedPrefix]
     sessions: int
+    inferred: list[InferredPrefix]  # These stand in for `shares` if the breakpoints are not recorded.
 
     @property
     def uncached(self) -> list[RegionRow]:
@@ -60,16 +68,20 @@ def inspect_request(view: CallView) -> Inspection:
     prefixes = None if prompt.request.missing or not prompt.breakpoints else _session_prefixes(view.analysis)
     shares = list(shared_prefixes(prompt, breakdown, narrowings, prefixes))
     sessions = prefixes.sessions if prefixes else 1
-    return Inspection(**vars(measured), narrowings=narrowings, shares=shares, sessions=sessions)
+    inferred = inferred_prefixes(view) if prompt.request.missing is MissingPart.SETUP and not shares else []
+    return Inspection(
+        **vars(measured), narrowings=narrowings, shares=shares, sessions=sessions, inferred=inferred
+    )
 
 
 @lru_cache(maxsize=4)
 def measure(view: CallView) -> MeasuredRequest:
     config, sides = view.analysis.config, view.analysis.recording.sides
     call, prompt, sizes, splitter = view.call, view.prompt, _sizes(view), _splitter(config)
-    items = list(list_items(prompt, sizes, splitter))
+    is_compacted = call.request.missing is MissingPart.SETUP and starts_with_summary(view)
+    items = list(list_items(prompt, sizes, splitter, is_compacted))
     deferred = list(deferred_items(prompt, splitter, config.counter))
-    window = window_for(call, prompt.model, sizes.total, config.window, config.buffer)
+    window = window_for(view, sizes.total)
     name = sides[view.index] if sides else f"request {view.number}"
     return MeasuredRequest(view.index, name, call, prompt, sizes, Breakdown(items, deferred, window))
 
@@ -98,6 +110,8 @@ def _neighbours(view: CallView) -> list[Comparison]:
 
 def _sizes(view: CallView) -> Sizes:
     call, prompt = view.call, view.prompt
+    if call.request.missing is MissingPart.SETUP and call.reported_tokens:
+        return sizes_from_usage(view)
     counter, api = view.analysis.config.counter, view.analysis.config.api
     total, counted_by = view.exact_size() or (None, counter.name)
     complete = call.request.missing is None and not (call.usage and call.usage.exceeds_request)

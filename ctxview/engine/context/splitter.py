@@ -1,5 +1,6 @@
 """Splits a block into pieces, each of which belongs to one region."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,18 +9,33 @@ from ctxview.claude.claude_code.markers import (
     LISTING_TOOLS,
     REMINDER_TAG,
     REMINDERS,
+    SUMMARY_GROUP,
     deferred_names,
+    group_of,
     listing_spans,
+    skill_in,
 )
 from ctxview.domain.blocks import OPTIONS, THINKING, TOOL, Block, Field, fields_of
 from ctxview.domain.models import Generation
 from ctxview.domain.prompt import Slot
-from ctxview.domain.regions import MCP_TOOLS, MESSAGES, SYSTEM_PROMPT, SYSTEM_TOOLS, Label, RegionRule, Span
+from ctxview.domain.regions import (
+    MCP_TOOLS,
+    MESSAGES,
+    SKILLS,
+    SYSTEM_PROMPT,
+    SYSTEM_TOOLS,
+    Label,
+    RegionRule,
+    Span,
+)
 from ctxview.engine.tokens.counter import TokenCounter
-from ctxview.util.format import excerpt
+from ctxview.util.format import excerpt, shorten_middle
 from ctxview.util.json import Steps, byte_length
 
 _BOILERPLATE = MESSAGES._replace(scope="all_sessions")  # Tags around a listing do not narrow its scope.
+SUMMARY_LABEL = Label(MESSAGES, (SUMMARY_GROUP,), "The summary of the earlier conversation")
+_PATH = re.compile(r"(?:[~.]{0,2}/|[A-Za-z]:\\).*|\S*[/\\]\S*")
+_NAME_LENGTH = 60
 
 
 class TextRange(NamedTuple):
@@ -55,7 +71,7 @@ class RegionSplitter:
         self._cuts: dict[tuple[object, ...], BlockSplit] = {}
 
     def cut(self, slot: Slot, call: Block | None, generation: Generation) -> BlockSplit:
-        """Splits a block. If the block is a tool result, `call` is the tool call that it answers."""
+        """Splits a block. `call` is the tool call that a tool result answers, or that loaded a skill."""
         rules = tuple(rule for rule in self._rules if rule.applies(slot, call.name if call else ""))
         key = (slot.block, slot.tier, slot.role, call, rules, generation)
         if key not in self._cuts:
@@ -69,7 +85,7 @@ class RegionSplitter:
         default_label = _label(slot, fields, call)
         whole = next((rule for rule in rules if not rule.starts), None)
         if whole:
-            default_label = Label(whole.region(default_label.region), (), default_label.name)
+            default_label = default_label._replace(region=whole.region(default_label.region), groups=())
         parts: dict[Label, list[tuple[TextRange, Field]]] = {}
         names = []
         for field in fields:
@@ -123,8 +139,10 @@ def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
             yield Span(offset, offset + len(text), Label(_BOILERPLATE, ("Reminders",), name))
     if slot.role == "user" and field.medium == "text":
         for found in REMINDERS.finditer(field.text):
-            name = excerpt(found[0].removeprefix(REMINDER_TAG))
-            yield Span(found.start(), found.end(), Label(MESSAGES, ("Reminders",), name))
+            text = found[0].removeprefix(REMINDER_TAG)
+            yield Span(
+                found.start(), found.end(), Label(MESSAGES, (group_of(text) or "Reminders",), excerpt(text))
+            )
 
 
 def _media_label(field: Field) -> Label:
@@ -134,11 +152,26 @@ def _media_label(field: Field) -> Label:
     return Label(MESSAGES, ("Images",), "{}×{} image".format(*size) if size else "unreadable image")
 
 
-def _call_name(call: Block) -> str:
+def _first_argument(call: Block) -> str:
     arguments = call.data.get("input")
     values = arguments.values() if isinstance(arguments, dict) else ()
-    first_text = next((value for value in values if isinstance(value, str)), "")
-    return excerpt(f"{call.name} {first_text}")
+    return next((value for value in values if isinstance(value, str)), "")
+
+
+def _call_label(groups: tuple[str, ...], call: Block) -> Label:
+    argument = _first_argument(call)
+    if _PATH.fullmatch(argument):
+        return Label(MESSAGES, groups, shorten_middle(f"{call.name} {argument}", _NAME_LENGTH), is_path=True)
+    return Label(MESSAGES, groups, excerpt(f"{call.name} {argument}", _NAME_LENGTH))
+
+
+def _claude_code_label(text: str, skill_call: Block | None) -> Label | None:
+    """Returns the label of a user text that Claude Code wrote, or None if the user wrote it."""
+    if skill := (skill_call and _first_argument(skill_call)) or skill_in(text):
+        return Label(SKILLS, ("Loaded skills",), excerpt(skill))
+    if (group := group_of(text)) == SUMMARY_GROUP:
+        return SUMMARY_LABEL
+    return Label(MESSAGES, (group,), excerpt(text)) if group else None
 
 
 def _label(slot: Slot, fields: list[Field], call: Block | None) -> Label:
@@ -146,15 +179,18 @@ def _label(slot: Slot, fields: list[Field], call: Block | None) -> Label:
     if block.kind == TOOL:
         return tool_label(block.name or "unnamed tool", toolset=block.data.get("type") == "mcp_toolset")
     if block.kind.endswith("tool_use"):
-        return Label(MESSAGES, ("Tool calls",), _call_name(block))
+        return _call_label(("Tool calls",), block)
     if block.kind.endswith("tool_result"):
         groups = ("Tool results", call.name if call else "unknown tool")
-        return Label(MESSAGES, groups, _call_name(call) if call else block.call_id)
+        return _call_label(groups, call) if call else Label(MESSAGES, groups, block.call_id)
     if fields and fields[-1].medium in ("image", "pdf"):
         return _media_label(fields[-1])
     name = (excerpt(fields[0].text) if fields else "") or f"({block.kind})"
     if slot.tier == "system":
         return Label(SYSTEM_PROMPT, (), name)
+    is_user_text = slot.role == "user" and block.kind == "text" and fields
+    if is_user_text and (label := _claude_code_label(fields[0].text, call)):
+        return label
     if block.kind in THINKING:
         group = "Thinking"
     elif slot.role == "system" or block.kind == OPTIONS:

@@ -6,7 +6,7 @@ from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.model_table import ModelTable
 from ctxview.claude.api.pricing import Bill
 from ctxview.claude.api.validation import Refusal, moved_thinking, refusals_of, too_long
-from ctxview.claude.api.window import window_for
+from ctxview.claude.api.window import model_window
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import Miss
@@ -96,7 +96,7 @@ def predicted_refusal(call: Call, prompt: Prompt, parent: Prompt | None, tokens:
 
 
 def _size_refusal(call: Call, prompt: Prompt, tokens: int) -> Refusal | None:
-    window = window_for(call, prompt.model, tokens, None, 0)
+    window = model_window(call, prompt.model, tokens)
     may_shrink = call.request.setting("context_management").get("edits")
     return None if window.assumed or may_shrink else too_long(tokens, window.size)
 

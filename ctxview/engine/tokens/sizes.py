@@ -33,6 +33,7 @@ class Sizes(Struct, frozen=True):
     unrecorded: int
     counted_by: str  # The source of the total.
     split_by: str
+    unseen: int = 0  # The tokens that a transcript's turns added beyond their recorded blocks.
 
     @property
     def total_is_exact(self) -> bool:
@@ -40,7 +41,8 @@ class Sizes(Struct, frozen=True):
 
     @property
     def total(self) -> int:
-        return self.unrecorded + sum(self.opening.values()) + sum(self.slots) + sum(self.closing.values())
+        framing = sum(self.opening.values()) + sum(self.closing.values())
+        return self.unrecorded + framing + sum(self.slots) + self.unseen
 
     def prefix(self, slots: int) -> int:
         return sum(self.opening.values()) + sum(self.slots[:slots]) if slots else 0

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from ctxview.claude.api.pricing import BilledTokens
-from ctxview.claude.api.window import Window, window_for
+from ctxview.claude.api.window import Window
 from ctxview.domain.blocks import Field
 from ctxview.domain.location import Location
 from ctxview.domain.prompt import Slot
 from ctxview.domain.rules import Level, Rule
+from ctxview.engine.context.window import window_for
 from ctxview.features.check.findings import CheckedRequest, Finding
 from ctxview.util.format import first_few
 
@@ -17,7 +18,7 @@ _MAX_NAMES = 3
 
 
 def _window(checked: CheckedRequest) -> Window:
-    return window_for(checked.call, checked.prompt.model, checked.result.tokens or 0, None, None)
+    return window_for(checked.view, checked.result.tokens or 0)
 
 
 def loaded_tools(checked: CheckedRequest) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ class RowMessage(Response, kw_only=True, gc=False):
     stop_reason: Any = None
 
 
-class Progress(msgspec.Struct, rename="camel", gc=False):
+class ProgressData(msgspec.Struct, rename="camel", gc=False):
     """The data of a progress row. The model never sees these rows."""
 
     type: Any = None
@@ -76,7 +76,7 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     error: Any = None
     compact_metadata: Any = None
     logical_parent_uuid: str | None = None
-    data: Progress | None = None
+    data: ProgressData | None = None
     parent_tool_use_id: Any = msgspec.field(default=None, name="parentToolUseID")
 
     @property
@@ -148,7 +148,7 @@ def _recorded_text(attachment: Json) -> str:
         case {"type": "file", "content": {"file": {"filePath": path, "content": str(text)}}}:
             return f"Result of calling the Read tool for {path}:\n{text}"
         case {"type": "invoked_skills", "skills": list(skills)}:
-            return "\n\n".join(
+            return "The following skills were invoked in this session:\n\n" + "\n\n".join(
                 f"### Skill: {skill.get('name')}\n\n{skill.get('content')}"
                 for skill in skills
                 if isinstance(skill, dict)

@@ -4,9 +4,10 @@ from ctxview.engine.analysis import CallView
 from ctxview.engine.context.breakdown import Item
 from ctxview.engine.context.inspection import inspect_request
 from ctxview.engine.context.sharing import SharedPrefix
+from ctxview.engine.context.transcript_sizes import InferredPrefix
 from ctxview.engine.replay.results import BreakpointUse, breakpoint_uses
 from ctxview.output.json.encode import SCHEMA, location_json, path_json, skipped_json
-from ctxview.output.json.schema import BreakpointJson, ContextJson, ItemJson
+from ctxview.output.json.schema import BreakpointJson, ContextJson, InferredBreakpointJson, ItemJson
 
 
 def _item(item: Item) -> ItemJson:
@@ -40,6 +41,16 @@ def _breakpoint(share: SharedPrefix, use: BreakpointUse) -> BreakpointJson:
     }
 
 
+def _inferred(prefix: InferredPrefix) -> InferredBreakpointJson:
+    return {
+        "prefix_tokens": prefix.tokens,
+        "written_by": prefix.written_by,
+        "ttl": prefix.ttl,
+        "read_tokens": prefix.read,
+        "written_tokens": prefix.written,
+    }
+
+
 def context_json(view: CallView) -> ContextJson:
     inspection = inspect_request(view)
     breakdown, result = inspection.breakdown, view.result
@@ -50,6 +61,7 @@ def context_json(view: CallView) -> ContextJson:
         "model": inspection.call.request.model,
         "window": breakdown.window.size,
         "window_assumed": breakdown.window.assumed,
+        "window_source": breakdown.window.source,
         "used": breakdown.used,
         "counted_by": inspection.sizes.counted_by,
         "split_by": inspection.sizes.split_by,
@@ -66,6 +78,7 @@ def context_json(view: CallView) -> ContextJson:
         ],
         "deferred": [{"region": item.label.region.id, **_item(item)} for item in breakdown.deferred],
         "breakpoints": list(map(_breakpoint, inspection.shares, breakpoint_uses(inspection.prompt, result))),
+        "inferred_breakpoints": list(map(_inferred, inspection.inferred)),
         "uncached_tokens": sum(row.tokens for row in inspection.uncached) if is_complete else None,
         "skipped": skipped_json(view.analysis.recording.skipped),
     }

@@ -68,11 +68,22 @@ class BreakpointJson(TypedDict):
     written_tokens: int | None
 
 
+class InferredBreakpointJson(TypedDict):
+    prefix_tokens: int  # The size of the whole prefix.
+    written_by: str  # Who wrote the part after the previous prefix: `other_sessions` or `this_session`.
+    ttl: str | None  # The TTL of that part. It is null if the usage does not give it.
+    read_tokens: int  # The tokens of that part that this request read.
+    written_tokens: int  # The tokens of that part that this request wrote.
+
+
 class ContextJson(DocumentJson):
     request: int  # The number of the request, counted from 1.
     model: str  # The model, as the request names it.
     window: int  # The size of the context window in tokens.
     window_assumed: bool  # True if the size of the window is a guess.
+    # [Where the size is from](context.md#the-window): `user`, `model`, `claude_code`, `compaction`, `usage`
+    # or `assumed`.
+    window_source: str
     used: int  # The size of the request in tokens.
     # The source of `used`: `reported`, `api`, [`planned`](plan.md#the-rewritten-recording), `ctok`,
     # `tiktoken` or `estimate`.
@@ -82,6 +93,8 @@ class ContextJson(DocumentJson):
     regions: list[RegionJson]  # The regions that have items, and also `free_space` and `autocompact_buffer`.
     deferred: list[DeferredJson]  # The deferred tools. They are not counted in `used`.
     breakpoints: list[BreakpointJson]  # The breakpoints, in the order of the prompt.
+    # The cached prefixes that usage proves, if a transcript does not record its breakpoints.
+    inferred_breakpoints: list[InferredBreakpointJson]
     uncached_tokens: int | None  # The tokens after the last breakpoint. It is null for an incomplete request.
 
 

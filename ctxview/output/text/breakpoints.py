@@ -29,6 +29,7 @@ from ctxview.output.text.palette import (
 )
 from ctxview.util.format import amount
 
+LIFETIMES = {"5m": "5 minutes", "1h": "1 hour"}
 _WHO_SHARES: dict[Scope, str] = {
     "all_sessions": "All sessions in the workspace that use this model can share this prefix.",
     "project": "Sessions of this project can share this prefix.",
@@ -60,8 +61,8 @@ def _runs(inspection: Inspection, paint: Callable[[Item], Symbol]) -> list[tuple
 
     def run_of(item: Item) -> _Run:
         region = item.label.region
-        tier_of_region = {UNRECORDED: "unrecorded", SYSTEM_TOOLS: "tools", SYSTEM_PROMPT: "system"}
-        tier = item.slot.tier if item.slot else tier_of_region.get(region, "messages")
+        tier_of_region = {UNRECORDED.id: "unrecorded", SYSTEM_TOOLS.id: "tools", SYSTEM_PROMPT.id: "system"}
+        tier = item.slot.tier if item.slot else tier_of_region.get(region.id, "messages")
         return _Run(bisect_right(ends, item.position), tier, paint(item))
 
     runs = groupby(inspection.breakdown.items, run_of)
@@ -168,7 +169,7 @@ def detail(inspection: Inspection, share: SharedPrefix) -> Iterator[Text]:
     yield Text(_WHO_SHARES[share.scope], f"bold {SCOPE_COLOURS[share.scope]}")
     yield from map(_narrowing, share.narrowed_by)
     yield _minimum(inspection, share)
-    if lifetime := {"5m": "5 minutes", "1h": "1 hour"}.get(share.breakpoint.ttl):
+    if lifetime := LIFETIMES.get(share.breakpoint.ttl):
         yield Text(f"The cache entry expires {lifetime} after its last use.")
     else:
         yield Text("The API refuses this cache_control value.", BAD)

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from ctxview.domain.regions import BUFFER, FREE_SPACE
+from ctxview.domain.regions import BUFFER, FREE_SPACE, Label
+from ctxview.domain.request import MissingPart
 from ctxview.engine.context.breakdown import Breakdown, Item
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.tokens.sizes import apportion
 from ctxview.output.text.layout import cell, visible
 from ctxview.output.text.palette import FAINT, WARN, region_symbol, titled
-from ctxview.util.format import amount, counted
+from ctxview.util.format import amount, counted, shorten_middle
 
+_SETUP_FROM_USAGE = "This transcript has no system prompt or tool list, so their size is from usage."
 _SOURCES = {
     "reported": "reported usage",
     "api": "count_tokens",
@@ -19,6 +21,10 @@ _SOURCES = {
     "estimate": "the built-in estimator",
     "tiktoken": "tiktoken",
     "ctok": "ctok",
+}
+_WINDOW_SOURCES = {
+    "claude_code": "The window is Claude Code's default for this model. Change it with --window.",
+    "compaction": "The window size is from this session's automatic compaction.",
 }
 
 
@@ -59,15 +65,19 @@ def item_amount(items: Sequence[Item], unknown: str = "unknown") -> str:
     return f"{amount(tokens)}+" if tokens else unknown
 
 
+def item_name(label: Label, room: int) -> str:
+    """Returns the name. A path is shortened to fit, and any other name is left for `cell` to cut."""
+    return visible(shorten_middle(label.name, max(room, 1)) if label.is_path else label.name)
+
+
 def item_row(item: Item, width: int) -> Text:
     path_width = min(36, width // 2 - 6)
-    label = item.label
-    name = Text.assemble(
-        region_symbol(label.region),
-        f" {visible(label.groups[0] if label.groups else label.region.title)}: {visible(label.name)}",
-    )
+    label, name_width = item.label, min(width - path_width - 10, 80)
+    group = visible(label.groups[0] if label.groups else label.region.title)
+    name = Text.assemble(region_symbol(label.region), f" {group}: ")
+    name.append(item_name(label, name_width - name.cell_len))
     path = cell(f"  {item.location or ''}", path_width, FAINT)
-    return Text(f"{item_amount([item]):>8}  ") + cell(name, min(width - path_width - 10, 80)) + path
+    return Text(f"{item_amount([item]):>8}  ") + cell(name, name_width) + path
 
 
 def legend(inspection: Inspection, width: int) -> Iterator[Text]:
@@ -85,13 +95,18 @@ def legend(inspection: Inspection, width: int) -> Iterator[Text]:
 def notes(inspection: Inspection) -> Iterator[Text]:
     sizes, window = inspection.sizes, inspection.breakdown.window
     if missing := inspection.prompt.request.missing:
-        yield Text(missing.value, WARN)
+        is_sized = missing is MissingPart.SETUP and sizes.unrecorded
+        yield Text(_SETUP_FROM_USAGE, FAINT) if is_sized else Text(missing.value, WARN)
     if inspection.breakdown.used > window.size - window.buffer:
         is_over = inspection.breakdown.used > window.size
         problem = "is larger than the context window" if is_over else "uses part of the compaction buffer"
         yield Text(f"This request {problem}.", WARN)
-    if window.assumed:
+    if window.source == "usage":
+        yield Text("The window size is assumed, because a request was larger than the usual window.", WARN)
+    elif window.assumed:
         yield Text("The window size is assumed. Set it with --window, or in ctxview.yaml (models:).", WARN)
+    elif window.source in _WINDOW_SOURCES:
+        yield Text(_WINDOW_SOURCES[window.source], FAINT)
     source = _SOURCES[sizes.counted_by]
     if sizes.total_is_exact:
         yield Text(f"The total is from {source}. The parts are from {_SOURCES[sizes.split_by]}.", FAINT)

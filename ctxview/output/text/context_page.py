@@ -10,7 +10,7 @@ from rich.text import Text
 from ctxview.engine.analysis import CallView
 from ctxview.engine.context.inspection import inspect_request
 from ctxview.engine.replay.results import breakpoint_uses
-from ctxview.output.text import breakpoints, context
+from ctxview.output.text import breakpoints, context, inferred_breakpoints
 from ctxview.output.text.layout import cell
 from ctxview.output.text.titles import title
 
@@ -29,6 +29,11 @@ def context_page(view: CallView, width: int) -> Iterator[RenderableType]:
     for item in sorted(inspection.breakdown.items, key=lambda item: -item.tokens)[:_LARGEST_ITEMS]:
         yield context.item_row(item, width)
     yield Text("\nBreakpoints", "bold")
+    if inspection.inferred:
+        yield inferred_breakpoints.bar(inspection, None, width)
+        yield from (inferred_breakpoints.summary(each, n) for n, each in enumerate(inspection.inferred))
+        yield inferred_breakpoints.NOTE
+        return
     yield breakpoints.bar(inspection, None, width)
     uses = list(breakpoint_uses(inspection.prompt, view.result))
     for index in range(len(inspection.shares)):

@@ -15,7 +15,7 @@ from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import BreakpointUse, breakpoint_uses
 from ctxview.engine.report.summary import Summary
-from ctxview.output.text import breakpoints
+from ctxview.output.text import breakpoints, inferred_breakpoints
 from ctxview.output.text.layout import ToWidth
 from ctxview.ui.tui.screens.base import Selected
 from ctxview.ui.tui.tabs.base import EDIT, RequestTab, as_text
@@ -42,11 +42,12 @@ class BreakpointsTab(RequestTab):
         options, result = self.query_one(OptionList), self._replay.peek(inspection.index)
         self._uses = list(breakpoint_uses(inspection.prompt, result)) if result else []
         chosen = options.highlighted or 0
-        options.set_options(
-            [breakpoints.summary(inspection, self._uses, index) for index in range(len(inspection.shares))]
-        )
-        options.highlighted = min(chosen, len(inspection.shares) - 1) if inspection.shares else None
-        self.query_one("#tail", Static).update(breakpoints.uncached_line(inspection))
+        rows = [breakpoints.summary(inspection, self._uses, index) for index in range(len(inspection.shares))]
+        rows += [inferred_breakpoints.summary(each, index) for index, each in enumerate(inspection.inferred)]
+        options.set_options(rows)
+        options.highlighted = min(chosen, len(rows) - 1) if rows else None
+        tail = inferred_breakpoints.NOTE if inspection.inferred else breakpoints.uncached_line(inspection)
+        self.query_one("#tail", Static).update(tail)
         self._highlight(inspection, options.highlighted)
 
     def reveal(self, inspection: Inspection, location: Location) -> None:
@@ -67,14 +68,21 @@ class BreakpointsTab(RequestTab):
             self._highlight(self.inspection, self.query_one(OptionList).highlighted)
 
     def _highlight(self, inspection: Inspection, selected: int | None) -> None:
-        bar = ToWidth(lambda width: breakpoints.bar(inspection, selected, width))
-        self.query_one("#bar", Static).update(bar)
+        draw = inferred_breakpoints.bar if inspection.inferred else breakpoints.bar
+        self.query_one("#bar", Static).update(ToWidth(lambda width: draw(inspection, selected, width)))
+        self.query_one("#coverage").display = not inspection.inferred
         explanation = self.query_one("#explanation")
         explanation.display = selected is not None
         self.selected = Selected(breakpoints.uncached_line(inspection).plain)
-        if selected is not None:
+        if selected is None:
+            return
+        explanation.border_title = f"The prefix up to {breakpoints.number(selected)}"
+        if inspection.inferred:
+            detail = list(inferred_breakpoints.detail(inspection.inferred[selected]))
+            self.query_one("#detail", Static).update(Group(*detail))
+            self.selected = Selected(as_text(detail))
+        else:
             share = inspection.shares[selected]
-            explanation.border_title = f"The prefix up to {breakpoints.number(selected)}"
             covered = ToWidth(lambda width: Group(*breakpoints.coverage(inspection, share, width)))
             self.query_one("#coverage", Static).update(covered)
             use_lines = map(breakpoints.use_sentence, self._uses[selected : selected + 1])

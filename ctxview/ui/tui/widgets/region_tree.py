@@ -12,7 +12,7 @@ from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
 from ctxview.engine.context.breakdown import Breakdown, Item
-from ctxview.output.text.context import item_amount
+from ctxview.output.text.context import item_amount, item_name
 from ctxview.output.text.layout import cell, visible
 from ctxview.output.text.palette import FAINT, titled
 
@@ -96,9 +96,11 @@ class RegionTree(Tree[Branch]):
             return label
         figure = f" {item_amount(node.data.items)} "
         room = self.scrollable_content_region.width - self.guide_depth * node.data.depth - len(figure)
-        if room >= _MIN_WIDTH_FOR_PATHS and not node.allow_expand:
-            path = Text(f"  {node.data.items[0].location or ''} ", FAINT)
-            label = cell(label, room - len(path)) + path
+        if not node.allow_expand:
+            item = node.data.items[0]
+            path = Text(f"  {item.location or ''} " if room >= _MIN_WIDTH_FOR_PATHS else "", FAINT)
+            name = Text(f"  {item_name(item.label, room - len(path) - 2)}")
+            label = cell(name, room - len(path)) + path
         row = cell(label, room) + figure
         row.stylize(style, 2)
         return row
