@@ -14,7 +14,8 @@ class Event(Enum):
     COMMAND = auto()  # The user ran a slash command that sends a prompt. The detail is the same.
     PLAN = auto()  # The user accepted a plan and cleared the context. The detail is the same.
     LOCAL_COMMAND = auto()  # The user ran a slash command that sends nothing, such as /mcp.
-    NOTIFICATION = auto()
+    NOTIFICATION = auto()  # A background task ended, and that started a turn.
+    QUEUED_NOTIFICATION = auto()  # The same, but during a turn.
     SKILL = auto()
     TOOL_SEARCH = auto()
     TOOLS_UPDATED = auto()
@@ -35,6 +36,7 @@ _TRIGGERS = {
     Event.LOCAL_COMMAND: Trigger.SLASH_COMMAND,
     Event.API_ERROR: Trigger.API_ERROR,
     Event.NOTIFICATION: Trigger.TASK_NOTIFICATION,
+    Event.QUEUED_NOTIFICATION: Trigger.TASK_NOTIFICATION,
 }
 _THINKING_SWITCHES = {
     Event.COMMAND: mechanisms.THINKING_OFF_FOR_COMMAND,

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxview.claude.claude_code.profile import SUMMARY_AGENT
 from ctxview.domain.regions import AGENTS, MCP_INSTRUCTIONS, MEMORY, SKILLS, Label, Region, Span
 
 LISTING_TOOLS = ("Task", "Agent", "Skill")  # Older versions list agents and skills in these descriptions.
@@ -38,7 +39,7 @@ MARKER_PHRASES = (
     *(_MEMORY_INTRO, _AGENTS_INTRO, _SKILLS_INTRO, _MCP_INTRO, _DEFERRED_INTRO),
     *(_AFTER_MEMORY, _OTHER_SECTIONS),
     *(_INVOKED_INTRO, r"^### Skill: ", f"^{SKILL_LAUNCHED}", _SKILL_BODY),
-    *(_SUMMARY_INTRO, _NOTIFICATION, _COMMAND, _HOOK),
+    *(_SUMMARY_INTRO, _NOTIFICATION, _COMMAND, _HOOK, f"^{SUMMARY_AGENT}-"),
     *(rf"^(?:{'|'.join(LISTING_TOOLS)})$", r"^mcp__(\S+?)__", r"^x-anthropic-billing-header:", r"^## "),
     r"</?(?:system-reminder|available_skills|skill|name|total_tokens)>",
     r"^Contents of (\S+?)(?:\.md)?(?: \(([^()]*)\))?:$",

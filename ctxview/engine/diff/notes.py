@@ -71,7 +71,7 @@ def notes_on_miss(miss: Miss, with_evidence: bool = True) -> Iterator[Note]:
     if miss.evidence == "usage" and miss.is_waste and miss.cause is not Cause.TTL_EXPIRED:
         after = f"It came just after {_TRIGGERS[miss.trigger]}. " if miss.trigger else ""
         tokens = miss.surviving_tokens
-        held = f"The first {amount(tokens)} tokens were still" if tokens else "Nothing was"
+        held = f"The first {amount(tokens, exact=True)} tokens were still" if tokens else "Nothing was"
         yield Note(f"{after}{held} read from the cache.")
     if miss.remark:
         yield Note(miss.remark)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ctxview.engine.diff.diagnosis import Diagnosis
 
 _SLOW_FIRST_BYTE = 30  # Seconds.
+_SHRUNK = 0.8  # A request below this share of its parent's size has lost some content.
 _STRIPPED = "a gateway removes cache_control from the request"
 _AFTER_TRIGGER: dict[Trigger | None, str] = {
     Trigger.TOOL_SEARCH: "the tool search added a tool to the request's tools",
@@ -77,6 +78,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
     """Yields the possible causes of an unexplained miss as lower-case clauses, most likely first."""
     request, idle = call.request, call.seconds_since(earlier)
     added = messages_of(request.history)[earlier.request.message_count :]
+    if request.missing and (call.reported_tokens or 0) < _SHRUNK * (earlier.reported_tokens or 0):
+        yield "the client cleared part of the history without recording it, as the request became smaller"
     if call.activity and call.activity.trigger in _AFTER_TRIGGER:
         yield _AFTER_TRIGGER[call.activity.trigger]
     if any(block.kind.endswith("_tool_result") for message in added for block in message.blocks):

@@ -2,7 +2,7 @@
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.claude_code.fixes import fix_for
-from ctxview.claude.claude_code.mechanisms import MECHANISMS
+from ctxview.claude.claude_code.mechanisms import MECHANISMS, Mechanism
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause, Kind
@@ -34,7 +34,7 @@ def with_stated_cause(
         return None
     mechanism = MECHANISMS.get(call.activity.mechanism) if call.activity else None
     miss = miss._replace(trigger=call.activity.trigger if call.activity else None)
-    if mechanism and miss.kind is Kind.UNEXPLAINED and verdict in (None, mechanism.cause):
+    if mechanism and _may_explain(mechanism, miss) and verdict in (None, mechanism.cause):
         return miss._replace(
             cause=mechanism.cause,
             kind=mechanism.kind,
@@ -42,10 +42,19 @@ def with_stated_cause(
             fix=mechanism.fix,
             basis="documented" if verdict else "assumed",
             suspects=(),
+            location=None,
+            at_divergence=False,
+            rule=None,
         )
     if verdict and miss.is_waste:
         miss = _from_verdict(verdict, miss)
     return miss._replace(fix=fix_for(call, miss.kind, miss.cause, idle))
+
+
+def _may_explain(mechanism: Mechanism, miss: Miss) -> bool:
+    """A change that the transcript shows in the messages is not the first one if the setup changed too."""
+    is_in_messages = miss.evidence == "usage" and miss.cause is Cause.MESSAGES_CHANGED
+    return miss.kind is Kind.UNEXPLAINED or (is_in_messages and mechanism.cause is not miss.cause)
 
 
 def _from_verdict(verdict: Cause, miss: Miss) -> Miss:

@@ -19,6 +19,7 @@ from ctxview.ingest.claude_code.row_events import other_event, user_event
 from ctxview.ingest.claude_code.rows import (
     ABSENT,
     BlockRef,
+    ProgressData,
     RowMessage,
     TranscriptRow,
     attached_role,
@@ -87,6 +88,7 @@ class Conversation:
         self._stand_ins: dict[str, str | None] = {}  # The row to use for a parent that never appears.
         self._reused_ids: dict[tuple[str, str], str] = {}  # The latest key in `replies`, by id and agent.
         self._latest_progress: dict[str, str | None] = {}  # Each subagent's latest row in a progress row.
+        self._progress_sizes: dict[str, int] = {}  # The size of each such subagent's latest request.
         self._kept: _KeptRows | None = None
 
     def add(self, row: TranscriptRow, text: int = 0) -> None:
@@ -130,7 +132,9 @@ class Conversation:
             step.ending = content or step.ending
         else:
             agent = row.agent
-            reply = self.replies[key] = Reply(name, message.model, agent, row.request_ref, row.version or "")
+            reply = self.replies[key] = Reply(
+                name, message.model, agent, row.request_ref, str(row.version or "")
+            )
             if agent in self._just_compacted:
                 self._just_compacted.remove(agent)
                 reply.after_compaction = True
@@ -191,8 +195,10 @@ class Conversation:
             self._events.append(EventRef(len(self.replies), row.agent, *found))
         if row.type == "attachment" and (attached := attached_texts(row)):
             return _Step(link, attached_role(row), [text], attached[-1])
-        if row.data and (inner := row.subagent_row):
-            self._add_progress(row, inner, text)
+        if isinstance(row.data, ProgressData) and (inner := row.subagent_row):
+            self._add_progress(
+                row, inner, str(row.data.agent_id or row.parent_tool_use_id or "subagent"), text
+            )
         elif row.subtype == "compact_boundary":
             self._note_compaction(row)
         elif row.subtype == "api_error":
@@ -200,16 +206,25 @@ class Conversation:
             self._began[uuid] = _Step(link, "", [], ""), row.parent_uuid, row.timestamp
         return link
 
-    def _add_progress(self, row: TranscriptRow, inner: TranscriptRow, text: int) -> None:
+    def _add_progress(self, row: TranscriptRow, inner: TranscriptRow, agent: str, text: int) -> None:
         """Adds a subagent's row that a progress row quotes. The subagent may have no file of its own."""
-        agent = inner.agent_id = str((row.data and row.data.agent_id) or row.parent_tool_use_id or "subagent")
+        inner.agent_id = agent
         inner.uuid, inner.parent_uuid = f"{agent}:{inner.uuid or row.uuid}", self._latest_progress.get(agent)
         inner.timestamp, inner.version = inner.timestamp or row.timestamp, row.version
         if inner.uuid not in self._rows:
             replies_before, self._latest_progress[agent] = len(self.replies), inner.uuid
             self.add(inner, text)
             if len(self.replies) > replies_before:
-                next(reversed(self.replies.values())).from_progress = True
+                self._note_progress_reply(next(reversed(self.replies)))
+
+    def _note_progress_reply(self, key: str) -> None:
+        reply = self.replies[key]
+        reply.from_progress = True
+        if size := reply.usage and reply.usage.context_tokens:
+            # Progress rows leave out a subagent's compaction and its summary. Only the size shows it.
+            if size < self._progress_sizes.get(reply.agent, 0) / 2:
+                reply.after_compaction, self._began[key][0].before = True, None
+            self._progress_sizes[reply.agent] = size
 
     def _note_compaction(self, row: TranscriptRow) -> None:
         self._just_compacted.add(row.agent)

@@ -1,7 +1,7 @@
 """Recognises the events in a transcript's rows, such as a typed prompt, a slash command or a restart."""
 
 from ctxview.claude.claude_code.events import Event
-from ctxview.ingest.claude_code.rows import BlockRef, TranscriptRow
+from ctxview.ingest.claude_code.rows import BlockRef, ProgressData, TranscriptRow
 
 Found = tuple[Event, str] | None
 _EXITS = ("<command-name>/exit<", "<command-name>/quit<")
@@ -36,9 +36,9 @@ def other_event(row: TranscriptRow) -> Found:
         if kind == "hook_additional_context" and attachment.get("hookEvent") in _TOOL_HOOKS:
             return Event.HOOK_CONTEXT, ""
         if attachment.get("commandMode") == "task-notification":
-            return Event.NOTIFICATION, ""
+            return Event.QUEUED_NOTIFICATION, ""
         return (Event.TOOLS_UPDATED, "") if kind in _TOOL_UPDATES else None
-    if row.data:
+    if isinstance(row.data, ProgressData):
         return (Event.RESTART, "") if row.data.hook_name == _RESUME_HOOK else None
     if row.message:
         return (Event.RESTART, "") if _first_text(row.message.content) == _AFTER_RESUME else None

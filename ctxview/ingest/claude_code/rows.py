@@ -66,7 +66,7 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     attachment: Json | None = None
     rendered: list[Json] | None = None
     rendered_role: str | None = None
-    version: str | None = None
+    version: Any = None
     cwd: Any = None
     # Each of the remaining fields is in only one kind of row.
     is_meta: Any = None
@@ -76,13 +76,14 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     error: Any = None
     compact_metadata: Any = None
     logical_parent_uuid: str | None = None
-    data: ProgressData | None = None
+    data: ProgressData | str | None = None
     parent_tool_use_id: Any = msgspec.field(default=None, name="parentToolUseID")
 
     @property
     def subagent_row(self) -> TranscriptRow | None:
         """Returns the subagent's row that this progress row quotes."""
-        inner = self.data.message if self.data and self.data.type in _SUBAGENT_PROGRESS else None
+        data = self.data
+        inner = data.message if isinstance(data, ProgressData) and data.type in _SUBAGENT_PROGRESS else None
         return inner if isinstance(inner, TranscriptRow) and inner.message else None
 
     @property

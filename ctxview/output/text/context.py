@@ -75,9 +75,14 @@ def item_row(item: Item, width: int) -> Text:
     label, name_width = item.label, min(width - path_width - 10, 80)
     group = visible(label.groups[0] if label.groups else label.region.title)
     name = Text.assemble(region_symbol(label.region), f" {group}: ")
+    file_name = label.name.replace("\\", "/").rpartition("/")[2] if label.is_path else ""
+    figure = Text(f"{item_amount([item]):>8}  ")
+    if item.location is None or name.cell_len + len(file_name) + 2 > name_width:
+        whole = name_width + path_width  # The file name says more than the place in the request.
+        return figure + cell(name + Text(item_name(label, whole - name.cell_len)), whole)
     name.append(item_name(label, name_width - name.cell_len))
-    path = cell(f"  {item.location or ''}", path_width, FAINT)
-    return Text(f"{item_amount([item]):>8}  ") + cell(name, name_width) + path
+    path = cell(f"  {item.location}", path_width, FAINT)
+    return figure + cell(name, name_width) + path
 
 
 def legend(inspection: Inspection, width: int) -> Iterator[Text]:

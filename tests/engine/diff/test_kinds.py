@@ -204,7 +204,9 @@ def test_the_kind_is_named(kind, before, after, words):
 
 
 def test_every_kind_is_covered_and_has_its_own_fix():
-    assert {case[0] for case in CASES + REPLAYED} | {"new_thread"} == {kind.id for kind in Kind}
+    assert {case[0] for case in CASES + REPLAYED} | {"new_thread", "api_verdict"} == {
+        kind.id for kind in Kind
+    }
     fixes = [kind.fix for kind in Kind if kind.fix != NOTHING_TO_FIX]
     assert len(set(fixes)) == len(Kind) - 3
 

@@ -92,14 +92,20 @@ def test_a_miss_with_usage_loses_the_reported_tokens():
 
 
 def test_an_unknown_miss_says_what_it_could_be():
-    verdict = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
     last = report(
         at(0, sent(), WROTE, headers={"anthropic-beta": "one"}),
-        at(60, sent(3), usage(written=11_000), headers={"anthropic-beta": "one,two"}, response=verdict),
+        at(60, sent(3), usage(written=11_000), headers={"anthropic-beta": "one,two"}),
     )["requests"][1]
-    first, second, *_, final = last["miss"]["suspects"]
-    assert "tools_changed" in first and "anthropic-beta" in second and "evicted" in final
-    assert last["api_miss_reason"] == "tools_changed"
+    first, *_, final = last["miss"]["suspects"]
+    assert "anthropic-beta" in first and "evicted" in final
+
+
+def test_the_apis_verdict_explains_an_unknown_miss_but_does_not_outrank_an_apps_requests():
+    verdict = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
+    unknown = last_miss(at(0, sent(), WROTE), at(60, sent(3), usage(written=11_000), response=verdict))
+    assert (unknown["cause"], unknown["kind"], unknown["suspects"]) == ("tools_changed", "api_verdict", [])
+    edited = at(60, sent(3, time="09:15"), usage(written=11_000), response=verdict)
+    assert last_miss(at(0, sent(), WROTE), edited)["cause"] == "system_changed"
 
 
 @pytest.mark.parametrize("reason", ["unavailable", "previous_message_not_found"])
@@ -166,7 +172,14 @@ def test_the_servers_compaction_is_priced_from_its_iteration():
     ]
     answer = report(at(0, sent(), WROTE), at(9, sent(3), usage(written=3000, iterations=passes)))
     assert answer["compactions"] == [
-        {"request": 2, "summary_request": 2, "by_server": True, "shared_prefix": True, "cost_usd": 0.0177}
+        {
+            "request": 2,
+            "summary_request": 2,
+            "by_server": True,
+            "shared_prefix": True,
+            "cost_usd": 0.0177,
+            "estimated_summary_usd": None,
+        }
     ]
     assert causes(answer) == [None, None]
 

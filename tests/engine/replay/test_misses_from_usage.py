@@ -58,15 +58,9 @@ def test_a_compaction_mark_is_no_waste():
     restart = turn(2, 60, usage(read=12_000, written=3000), parentUuid="c", isCompactSummary=True)
     answer = report(*turn(1, 0, WROTE), boundary, *restart)
     assert causes(answer) == [None, "compaction"] and answer["totals"]["misses"] == 0
-    assert answer["compactions"] == [
-        {
-            "request": 2,
-            "summary_request": None,
-            "by_server": False,
-            "shared_prefix": None,
-            "cost_usd": 0.01035,
-        }
-    ]
+    [found] = answer["compactions"]
+    assert (found["request"], found["summary_request"], found["shared_prefix"]) == (2, None, None)
+    assert found["cost_usd"] - found["estimated_summary_usd"] == pytest.approx(0.01035)
 
 
 def test_the_report_says_that_the_evidence_is_weaker(run):

@@ -2,18 +2,13 @@ import pytest
 
 from tests.support.builders import LONG, at, chat, mark, request, text, write
 
-NOTE = "Claude Code builds these requests"
 
-
-@pytest.mark.parametrize(
-    ("is_claude_code", "pause", "is_shown"), [(True, 600, True), (True, 30, False), (False, 600, False)]
-)
-def test_the_report_says_when_the_user_may_not_be_able_to_apply_a_fix(run, is_claude_code, pause, is_shown):
+@pytest.mark.parametrize("is_claude_code", [True, False])
+def test_the_fix_is_one_that_the_reader_can_apply(run, is_claude_code):
     system = [text("x-anthropic-billing-header: cc_version=1;")] * is_claude_code + [mark(LONG)]
     first, second = (request(*chat(turns), system=system) for turns in (1, 2))
-    _, out, _ = run("report", write(at(0, first), at(pause, second), at(pause + 5, second)))
-    assert ("TTL expired" in out) == (pause > 300)
-    assert (NOTE in out) == is_shown
+    _, out, _ = run("report", write(at(0, first), at(600, second), at(605, second)))
+    assert ("promptCacheTtl" in out, '"ttl"' in out) == (is_claude_code, not is_claude_code)
 
 
 def test_a_changed_parameter_is_called_a_field(run):
