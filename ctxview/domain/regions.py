@@ -32,7 +32,7 @@ MEMORY = Region("memory", "Memory files", "project")
 SKILLS = Region("skills", "Skills", "project")
 MESSAGES = Region("messages", "Messages", "session")
 UNRECORDED = Region("unrecorded", "Unrecorded")
-UNRECORDED_SETUP = UNRECORDED._replace(title="System prompt and tools")
+UNRECORDED_SETUP = UNRECORDED._replace(title="System prompt + tools")
 FREE_SPACE = Region("free_space", "Free space")
 BUFFER = Region("autocompact_buffer", "Autocompact buffer")
 

@@ -75,9 +75,8 @@ class Item:
         texts = []
         for steps, start, end in self.ranges:
             _, text, medium = fields[steps]
-            placeholder = (
-                f"(size unknown: {text})" if medium == "hidden" else f"({len(text):,} bytes of base64)"
-            )
+            size = "size unknown" if self.hidden else "size from usage"
+            placeholder = f"({size}: {text})" if medium == "hidden" else f"({len(text):,} bytes of base64)"
             texts.append(text[start:end] if medium == "text" else placeholder)
         return "\n".join(texts) or self.slot.block.json.decode()
 

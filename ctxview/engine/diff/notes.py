@@ -45,7 +45,7 @@ def notes_on(
     kept: KeptPrefix | None,
     miss: Miss | None,
 ) -> list[Note]:
-    notes = [*notes_on_miss(miss)] if miss else []
+    notes = [*notes_on_miss(miss, with_read=False)] if miss else []
     if requests.relationship.starts_thread:
         notes.insert(0, Note(f"This request starts a new conversation, so it is compared with {left.name}."))
     if right.call.failure and requests.relationship is not Relationship.CHOSEN:
@@ -67,12 +67,13 @@ def notes_on(
     return [*notes, *on_entries, *_on_timing(requests, left, right, kept)]
 
 
-def notes_on_miss(miss: Miss, with_evidence: bool = True) -> Iterator[Note]:
+def notes_on_miss(miss: Miss, with_evidence: bool = True, with_read: bool = True) -> Iterator[Note]:
     if miss.evidence == "usage" and miss.is_waste and miss.cause is not Cause.TTL_EXPIRED:
-        after = f"It came just after {_TRIGGERS[miss.trigger]}. " if miss.trigger else ""
+        facts = [f"It came just after {_TRIGGERS[miss.trigger]}."] if miss.trigger else []
         tokens = miss.surviving_tokens
         held = f"The first {amount(tokens, exact=True)} tokens were still" if tokens else "Nothing was"
-        yield Note(f"{after}{held} read from the cache.")
+        if facts := facts + [f"{held} read from the cache."] * with_read:
+            yield Note(" ".join(facts))
     if miss.remark:
         yield Note(miss.remark)
     if miss.suspects:

@@ -112,5 +112,5 @@ def fit_turns(
             fit.start(range(end), turn.tokens, known_setup)
         reached, before = end, turn
     setup, *slots, unseen = whole_numbers([fit.setup, *fit.amounts, fit.unseen])
-    hidden = [count.hidden for count in counts.slots]
+    hidden = [False] * len(slots)  # Usage has given every block a size.
     return Sizes({}, slots, {}, hidden, setup, "reported", split_by, unseen)

@@ -72,8 +72,11 @@ def waste(totals: Totals) -> Text:
 
 def compacted(summary: Summary) -> Text:
     times = counted(len(summary.compactions), "time")
-    about = "~" * any(each.estimated_summary for each in summary.compactions)
-    return Text(f"{times}, {about}{priced(summary.compaction_cost)} (expected, so not counted as waste)")
+    return Text(f"{times}, {compaction_cost(summary)} (expected, so not counted as waste)")
+
+
+def compaction_cost(summary: Summary) -> str:
+    return "~" * any(each.estimated_summary for each in summary.compactions) + priced(summary.compaction_cost)
 
 
 def priced(amount: DollarSum) -> str:

@@ -93,7 +93,7 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
     if len(causes) > 1 and totals.wasted.usd is not None:
         causes = [f"{costs.cause_name(each.cause)} {costs.usd(each.cost)}" for each in totals.by_label]
     wasted = Text.assemble("Wasted ", costs.waste(totals), f": {', '.join(causes)}" if causes else "")
-    not_waste = Text(f"   Compaction {costs.usd(summary.compaction_cost)}" if summary.compactions else "")
+    not_waste = Text(f"   Compaction {costs.compaction_cost(summary)}" if summary.compactions else "")
     if summary.unshared:
         not_waste.append(f"   Unshared setup {costs.usd(summary.unshared_cost)}", WARN)
     room = width - not_waste.cell_len

@@ -28,6 +28,7 @@ def test_hidden_thinking_counts_as_thinking_up_to_the_output():
     answer = session.context()
     assert setup_size(answer) == setup_size(session.context(0)) == pytest.approx(30_000, abs=20)
     assert groups(answer)["Thinking"] == pytest.approx(8000, abs=20)
+    assert not any(item["size_hidden"] for item in regions(answer)["messages"]["items"])
     assert groups(answer)["Not recorded"] == pytest.approx(3000, abs=50)
 
 
@@ -137,4 +138,4 @@ async def test_the_app_shows_the_inferred_prefixes_and_keeps_the_file_name():
 def test_the_text_page_keeps_the_file_name(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     _, out, _ = run("context", warm_session().save())
-    assert out.count("/checkout_rules.py") == 2 and "System prompt and tools" in out
+    assert out.count("/checkout_rules.py") == 2 and "System prompt + tools" in out
