@@ -52,12 +52,13 @@ def fix_for(call: Call, kind: Kind, cause: Cause | None, idle: float | None = No
     if cause is Cause.COMPACTION or kind.expected:
         return _BY_CAUSE[cause] if cause is Cause.COMPACTION else NOTHING_TO_FIX
     if cause is Cause.TTL_EXPIRED:
-        return _LONG_PAUSE if outlasts(idle or 0, "1h") else _longer_ttl(call)
+        longer = f"If you often pause this long, set {ttl_setting(call, '1h')}."
+        return _LONG_PAUSE if outlasts(idle or 0, "1h") else longer
     trigger = call.activity and call.activity.trigger
     after_trigger = _BY_TRIGGER.get((trigger, cause)) if trigger else None
     return after_trigger or _BY_KIND.get(kind) or _BY_CAUSE.get(cause, _RECORD)
 
 
-def _longer_ttl(call: Call) -> str:
+def ttl_setting(call: Call, ttl: str) -> str:
     setting = "subagentPromptCacheTtl" if call.agent else "promptCacheTtl"
-    return f"If you often pause this long, set {setting} to 1h in Claude Code's settings (2.1.243 or later)."
+    return f"{setting} to {ttl} in the settings of Claude Code 2.1.243 or later"

@@ -90,6 +90,8 @@ def _option(fix: Fix, outcome: PricedVariant, current: PricedVariant) -> FixResu
 class _Trials:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
+        # The user of a client such as Claude Code can choose a TTL, but cannot edit or send requests.
+        self._can_edit = not all(call.client.builds_requests for call in scenario.recorded.calls)
         self._rewritten: dict[tuple[Fix, ...], PricedVariant] = {(): scenario.current}
         self._placed: dict[PricedVariant, PricedVariant] = {}
         self._timed: dict[PricedVariant, dict[Fix, PricedVariant]] = {}
@@ -115,13 +117,13 @@ class _Trials:
     def _rewrite(self, fixes: tuple[Fix, ...]) -> PricedVariant:
         if fixes not in self._rewritten:
             before = self._rewrite(fixes[:-1])
-            variant = _REWRITES[fixes[-1]](self._scenario, before)
+            variant = _REWRITES[fixes[-1]](self._scenario, before) if self._can_edit else None
             self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
         return self._rewritten[fixes]
 
     def _place(self, before: PricedVariant) -> PricedVariant:
         if before not in self._placed:
-            self._placed[before] = place_breakpoints(self._scenario, before)
+            self._placed[before] = place_breakpoints(self._scenario, before) if self._can_edit else before
         return self._placed[before]
 
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
@@ -131,16 +133,19 @@ class _Trials:
             for fix in TTLS:
                 variant = change_ttls(scenario, before.variant, fix)
                 requests = _requests(variant)
-                timed[fix] = before if requests in known else scenario.replay(variant)
+                is_possible = self._can_edit or fix is not Fix.TTL_MIXED
+                timed[fix] = before if requests in known or not is_possible else scenario.replay(variant)
                 known.append(requests)
-            pinged = [scenario.replay(variant) for variant in keep_alive(scenario, before.variant)]
+            pinged = list(
+                map(scenario.replay, keep_alive(scenario, before.variant) if self._can_edit else ())
+            )
             self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged or [before])}
         return self._timed[before]
 
     def _tune(self, before: PricedVariant) -> PricedVariant:
         """Chooses breakpoints and TTLs together, since an entry that expires unread is not worth writing."""
         scenario, bases = self._scenario, [before, self._place(before)]
-        if has_pause(scenario):
+        if self._can_edit and has_pause(scenario):
             bases.append(place_breakpoints(scenario, before, TTLS[Fix.TTL_1H]))
         cheapest = (scenario.cheapest(base, *self._time(base).values()) for base in dict.fromkeys(bases))
         unmoved, *moved = cheapest

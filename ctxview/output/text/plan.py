@@ -86,9 +86,11 @@ def caveats(plan: Plan) -> Iterator[Text]:
         yield Text(f"The recorded usage cost {costs.usd(totals.cost)}. {baseline}", WARN)
     if skipped := totals.requests - plan.replayed:
         yield Text(f"No fix was tried on {counted(skipped, 'incomplete or refused request')}.", FAINT)
-    client = next((each.client.name for each in plan.recorded.calls if each.client.builds_requests), "")
-    if client and plan.best.helps:
-        yield Text(f"{client} builds these requests, so you may not be able to apply every fix.", FAINT)
+    clients = [call.client.name for call in plan.recorded.calls if call.client.builds_requests]
+    if len(clients) == totals.requests:
+        yield Text(f"{clients[0]} builds these requests, so only its TTL setting was tried.", FAINT)
+    elif clients and plan.best.helps:
+        yield Text(f"{clients[0]} builds some of these requests, and you cannot edit those.", FAINT)
     if not plan.is_timed:
         yield Text("TTLs and keep-alive were not tried. They need several calls with timestamps.", FAINT)
     if not any(call.billed_usage for call in plan.recorded.calls):

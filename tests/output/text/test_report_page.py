@@ -11,6 +11,14 @@ def test_the_fix_is_one_that_the_reader_can_apply(run, is_claude_code):
     assert ("promptCacheTtl" in out, '"ttl"' in out) == (is_claude_code, not is_claude_code)
 
 
+@pytest.mark.parametrize("is_claude_code", [True, False])
+def test_the_plan_is_one_that_the_reader_can_apply(run, is_claude_code):
+    system = [text("x-anthropic-billing-header: cc_version=1;")] * is_claude_code + [mark(LONG)]
+    _, out, _ = run("plan", write(*(at(600 * n, request(*chat(n), system=system)) for n in range(1, 6))))
+    edits_requests = "cache_control" in out or "max_tokens" in out
+    assert ("promptCacheTtl to 1h" in out, edits_requests) == (is_claude_code, not is_claude_code)
+
+
 def test_a_changed_parameter_is_called_a_field(run):
     first = request(*chat(1), system=[mark(LONG)])
     second = request(*chat(2), system=[mark(LONG)], model="claude-sonnet-4-6")
