@@ -11,7 +11,8 @@ from ctxview.domain.usage import Response
 from ctxview.util.json import Json
 
 ABSENT = Raw()
-TEXT_ROW_TYPES = ("user", "assistant", "attachment")
+MESSAGE_ROW_TYPES = ("user", "assistant")
+TEXT_ROW_TYPES = (*MESSAGE_ROW_TYPES, "attachment")
 REQUEST_ROW_TYPES = ("api-request", "api-request-shape", "api-request-blob")
 _SUBAGENT_PROGRESS = ("agent_progress", "skill_progress")
 # Older rows store a listing without its heading. This maps each type to (heading, field, separator).
@@ -82,9 +83,11 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     @property
     def subagent_row(self) -> TranscriptRow | None:
         """Returns the subagent's row that this progress row quotes."""
-        data = self.data
+        data = self.data if self.type == "progress" else None
         inner = data.message if isinstance(data, ProgressData) and data.type in _SUBAGENT_PROGRESS else None
-        return inner if isinstance(inner, TranscriptRow) and inner.message else None
+        if isinstance(inner, TranscriptRow) and inner.message and inner.type in MESSAGE_ROW_TYPES:
+            return inner
+        return None
 
     @property
     def agent(self) -> str:

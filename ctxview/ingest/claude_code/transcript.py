@@ -15,7 +15,13 @@ from ctxview.ingest.claude_code.conversation import Conversation
 from ctxview.ingest.claude_code.outline import MessageRef, Outline, Reply
 from ctxview.ingest.claude_code.reply_usage import repaired
 from ctxview.ingest.claude_code.row_texts import RowTexts
-from ctxview.ingest.claude_code.rows import REQUEST_ROW_TYPES, TEXT_ROW_TYPES, RequestRow, TranscriptRow
+from ctxview.ingest.claude_code.rows import (
+    MESSAGE_ROW_TYPES,
+    REQUEST_ROW_TYPES,
+    TEXT_ROW_TYPES,
+    RequestRow,
+    TranscriptRow,
+)
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.exchange import betas_in
 from ctxview.ingest.readers.base import LoadState, Reader
@@ -25,7 +31,6 @@ from ctxview.util.time import parse_time
 
 _ROW = msgspec.json.Decoder(TranscriptRow, strict=False)
 _NO_PARAMETERS: Json = {}
-_WITH_A_MESSAGE = ("user", "assistant")
 _DAMAGED = TranscriptRow(type="user")
 
 
@@ -65,7 +70,7 @@ class TranscriptReader(Reader):
     def take(self, document: Document) -> None:
         try:
             row = parse(document.json, TranscriptRow)
-            has_text = row.type in TEXT_ROW_TYPES or (row.type == "progress" and row.subagent_row)
+            has_text = row.type in TEXT_ROW_TYPES or row.subagent_row
             text = self.texts.keep(row.type, document.json) if has_text else 0
         except Malformed:
             row, text = self._bare_link(document), 0
@@ -83,7 +88,7 @@ class TranscriptReader(Reader):
         link = parse(document.json, _Link)
         time = link.timestamp if isinstance(link.timestamp, str) else None
         row = TranscriptRow(link.parent_uuid, type=link.type, uuid=link.uuid, timestamp=time)
-        if link.type in TEXT_ROW_TYPES:
+        if link.type in TEXT_ROW_TYPES or (link.type == "progress" and b'"agent_progress"' in document.json):
             self.conversation.add(row)  # A damaged row must not cut off the history before it.
             self.texts.keep(link.type, document.json)  # This raises the most helpful error.
             parse(document.json, TranscriptRow)
@@ -102,7 +107,7 @@ class TranscriptReader(Reader):
                 row = _DAMAGED
             kind = row.type
             # After the first recorded request, the text of every row is needed to rebuild requests.
-            if sent or kind in REQUEST_ROW_TYPES or (row.message is None and kind in _WITH_A_MESSAGE):
+            if sent or kind in REQUEST_ROW_TYPES or (row.message is None and kind in MESSAGE_ROW_TYPES):
                 if not line.isspace():
                     yield Document(number, line)
             else:

@@ -90,6 +90,11 @@ def test_a_subagents_calls_are_read_from_progress_rows_and_counted_once():
     assert parents(session.report()) == [None, None, 2, 3]
 
 
+def test_a_damaged_call_in_a_progress_row_is_reported():
+    helper = Session(agent="a1", now=10).ask("Search").call("Grep", usage={"input_tokens": "many"})
+    assert [each["line"] for each in with_progress(helper).report()["skipped"]] == [4]
+
+
 def test_a_subagent_that_shrinks_in_progress_rows_has_compacted():
     helper = Session(agent="a1", now=10).ask("Search").call("Grep", grows=160_000)
     helper.call("Read", grows=-120_000, read=20_000).call("Read")
@@ -110,6 +115,7 @@ def test_only_a_placeholder_output_count_is_estimated(stop_reason, output, estim
     "odd",
     [
         {"data": "text"},
+        {"data": {"type": "agent_progress", "message": {"type": "user", "message": {"content": "Hello"}}}},
         {"data": {"type": ["agent_progress"], "message": {"type": "user"}}},
         {"compactMetadata": {"trigger": "auto", "preTokens": -5, "preservedSegment": 3}},
         {"version": 2, "cwd": [], "attachment": {"type": ["file"], "hookEvent": {}}},
