@@ -46,8 +46,8 @@ class Miss(NamedTuple):
         place = "messages" if self.cause is Cause.MESSAGES_CHANGED else steps_of(self.location)
         # In a transcript, the summary is all that separates two mechanisms of the same kind.
         is_inferred = self.evidence == "usage" and self.cause is not Cause.TTL_EXPIRED
-        story = (self.trigger, self.summary if not self.location else "") if is_inferred else None
-        return self.kind, self.cause, self.fix, place, story
+        inferred_from = (self.trigger, self.summary if not self.location else "") if is_inferred else None
+        return self.kind, self.cause, self.fix, place, inferred_from
 
     @property
     def is_waste(self) -> bool:

@@ -79,9 +79,8 @@ class Usage(ModelPass):
     speed: Any = None
     inference_geo: Any = None
     translated: bool = False  # The usage was reported with another API's field names.
-    estimated_output_tokens: int = (
-        0  # If `output_tokens` is a placeholder, an estimate of what it leaves out.
-    )
+    # If `output_tokens` is a placeholder, this is an estimate of the tokens that it leaves out.
+    estimated_output_tokens: int = 0
 
     @property
     def context_tokens(self) -> int:

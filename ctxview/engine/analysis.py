@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctxview.claude.api.model_table import ModelTable, table_id
-from ctxview.claude.api.pricing import BilledTokens, Rates, priced_model, rates_for
+from ctxview.claude.api.pricing import BilledTokens, Rates
 from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, Recording
 from ctxview.domain.prompt import Prompt
@@ -32,6 +32,12 @@ from ctxview.settings import Settings
 
 if TYPE_CHECKING:
     from ctxview.engine.diff.diagnosis import Diagnosis
+
+
+class SessionSizes(Struct):
+    largest: int = 0  # The tokens of the largest request.
+    # The index of the call before each automatic compaction, and the tokens at that compaction.
+    compactions: list[tuple[int, int]] = field(default_factory=list)
 
 
 class AnalysisConfig(Struct, frozen=True, eq=False):
@@ -103,15 +109,14 @@ class Analysis:
         return Summary(self.replay)
 
     @cached_property
-    def session_sizes(self) -> dict[tuple[str, str], tuple[int, list[tuple[int, int]]]]:
-        """Maps a session and model to its largest request, and the (index, size) of automatic compactions."""
-        found: dict[tuple[str, str], tuple[int, list[tuple[int, int]]]] = {}
+    def session_sizes(self) -> dict[tuple[str, str], SessionSizes]:
+        """Returns the sizes that each session reached with each model, by session and model id."""
+        found: dict[tuple[str, str], SessionSizes] = {}
         for index, call in enumerate(self.calls):
-            key = call.session, table_id(call.request.model)
-            largest, compactions = found.get(key) or (0, [])
+            sizes = found.setdefault((call.session, table_id(call.request.model)), SessionSizes())
+            sizes.largest = max(sizes.largest, call.reported_tokens or 0)
             if call.activity and call.activity.compacted_at:
-                compactions.append((index, call.activity.compacted_at))
-            found[key] = max(largest, call.reported_tokens or 0), compactions
+                sizes.compactions.append((index, call.activity.compacted_at))
         return found
 
     def next_miss(self, after: int) -> int | None:
@@ -234,8 +239,7 @@ class CallView(Struct, frozen=True):
 
     @property
     def rates(self) -> Rates | None:
-        model = priced_model(self.call, self.analysis.config.models)
-        return rates_for(self.call, model, self.result.tokens or 0)
+        return self.analysis.replay.rates(self.call, self.result.tokens or 0)
 
     def extra_cost(self, paid: BilledTokens) -> float | None:
         """Returns how much more these tokens cost in this call than reading them from the cache would."""

@@ -133,10 +133,8 @@ def bill_for(call: Call, models: ModelTable, split: BilledTokens | None, up_to_1
     other_models: tuple[tuple[str, Bill], ...] = ()
     for each in usage.billed_passes:
         billed = split if split and each is request_pass else BilledTokens.reported(each, up_to_1h)
-        tokens, output = (
-            sum(billed),
-            usage.billed_output if each is usage else max(each.output_tokens or 0, 0),
-        )
+        tokens = sum(billed)
+        output = usage.billed_output if each is usage else max(each.output_tokens or 0, 0)
         if (rates := rates_for(call, models[str(each.model)] if each.model else model, tokens)) is None:
             return None
         paid, plain = rates.cost(billed, output), rates.without_cache(tokens, output)

@@ -53,7 +53,8 @@ class AgentState:
 
     def __init__(self, thinks: bool) -> None:
         self._thinks = thinks
-        self._version, self._quiet = "", Activity()
+        self._version = ""
+        self._no_change = Activity()  # All calls with no trigger or mechanism share this one.
         self._thinking_off: Mechanism | None = None
         self._directory = ""
         self._has_hook_context = self._lowered_budget = False
@@ -65,9 +66,9 @@ class AgentState:
         if version != self._version:
             if version and self._version:
                 events = [(Event.RESTART, ""), *events]
-            self._version, self._quiet = version, Activity(_numbers_in(version))
+            self._version, self._no_change = version, Activity(_numbers_in(version))
         if not (events or unstreamed or self._thinking_off or self._lowered_budget):
-            return self._quiet
+            return self._no_change
         happened = {event for event, _ in events}
         found = [  # In prefix order, because the first change is the cause.
             self._directory_change(events),
@@ -79,9 +80,12 @@ class AgentState:
             found = []
         if Event.MICROCOMPACT in happened:
             found.append(mechanisms.MICROCOMPACT)
-        mechanism = next((each.id for each in found if each and each.holds_for(self._quiet.version)), "")
-        trigger = next((trigger for event, trigger in _TRIGGERS.items() if event in happened), None)
-        return Activity(self._quiet.version, trigger, mechanism) if trigger or mechanism else self._quiet
+        mechanism = next((each.id for each in found if each and each.holds_for(self._no_change.version)), "")
+        triggers = {_TRIGGERS.get(event) for event in happened}
+        trigger = next((each for each in Trigger if each in triggers), None)
+        return (
+            Activity(self._no_change.version, trigger, mechanism) if trigger or mechanism else self._no_change
+        )
 
     def _directory_change(self, events: Sequence[tuple[Event, str]]) -> Mechanism | None:
         before = self._directory
@@ -95,7 +99,7 @@ class AgentState:
         for event, _ in events if self._thinks else ():
             if event in (Event.PROMPT, Event.RESTART):
                 off = None
-            elif (switch := _THINKING_SWITCHES.get(event)) and switch.holds_for(self._quiet.version):
+            elif (switch := _THINKING_SWITCHES.get(event)) and switch.holds_for(self._no_change.version):
                 off = switch
         self._thinking_off = off = None if thought else off  # A thinking block proves that it is on.
         if bool(off) == bool(was_off):

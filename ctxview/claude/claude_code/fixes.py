@@ -4,6 +4,7 @@ The general fixes tell a developer how to build a request, and Claude Code's use
 """
 
 from ctxview.claude.api.ttl import outlasts
+from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.activity import Trigger
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import NOTHING_TO_FIX, Cause, Kind
@@ -49,14 +50,21 @@ _BY_TRIGGER = {
 def fix_for(call: Call, kind: Kind, cause: Cause | None, idle: float | None = None) -> str:
     """Returns the fix for a miss of this call. `idle` is the pause before the call, in seconds."""
     cause = cause or kind.spec.cause or Cause.UNKNOWN
-    if cause is Cause.COMPACTION or kind.expected:
-        return _BY_CAUSE[cause] if cause is Cause.COMPACTION else NOTHING_TO_FIX
+    if cause is Cause.COMPACTION:
+        return _BY_CAUSE[cause]
+    if kind.expected:
+        return NOTHING_TO_FIX
     if cause is Cause.TTL_EXPIRED:
         longer = f"If you often pause this long, set {ttl_setting(call, '1h')}."
         return _LONG_PAUSE if outlasts(idle or 0, "1h") else longer
     trigger = call.activity and call.activity.trigger
     after_trigger = _BY_TRIGGER.get((trigger, cause)) if trigger else None
     return after_trigger or _BY_KIND.get(kind) or _BY_CAUSE.get(cause, _RECORD)
+
+
+def client_fix(call: Call, kind: Kind, cause: Cause | None = None) -> str | None:
+    """Returns the fix for a call from Claude Code, or None for any other call."""
+    return fix_for(call, kind, cause) if call.client is CLAUDE_CODE else None
 
 
 def ttl_setting(call: Call, ttl: str) -> str:

@@ -1,8 +1,8 @@
 """The ways in which Claude Code changes its own prefix, and the versions that each one was seen in.
 
 A transcript does not record the tools, the system prompt or the parameters, but it does record the events
-that change them. docs/claude-code.md says how each mechanism was established. A range of versions is no
-wider than what was tested, because a wrong cause is worse than an unknown one.
+that change them. docs/claude-code.md says how each mechanism was established. Keep each range of versions
+narrow, because a wrong cause is worse than an unknown one.
 """
 
 from typing import NamedTuple
@@ -44,7 +44,7 @@ THINKING_OFF_FOR_SKILL = THINKING_OFF_FOR_COMMAND._replace(
 THINKING_OFF_FOR_PLAN = THINKING_OFF_FOR_COMMAND._replace(
     id="thinking_off_for_plan",
     summary="Claude Code turned thinking off to carry out an accepted plan",
-    first=(2, 1, 14),
+    first=(2, 1, 14),  # This was seen only in 2.1.33. The range is assumed to be the same as for a skill.
 )
 THINKING_BACK_ON = THINKING_OFF_FOR_COMMAND._replace(
     id="thinking_back_on",

@@ -106,7 +106,8 @@ def list_items(
         elif call and call.name == "Skill" and SKILL_LAUNCHED.encode() in slot.block.json[:200]:
             skill = call
         elif skill and slot.block.kind == "text" and not slot.block.data["text"].startswith("<"):
-            call, skill = skill if slot.role == "user" else None, None
+            call = skill if slot.role == "user" else None
+            skill = None
         pieces = splitter.cut(slot, call, prompt.model.tokenizer).pieces
         if is_compacted and not position and pieces[0].label.groups == ("User text",):
             pieces = [pieces[0]._replace(label=SUMMARY_LABEL), *pieces[1:]]

@@ -53,7 +53,8 @@ def starts_with_summary(view: CallView) -> bool:
 
 def sizes_from_usage(view: CallView) -> Sizes:
     counter = view.analysis.config.counter
-    calls, (*_, first) = _same_history(view), _ancestors(view)
+    calls = _same_history(view)
+    *_, first = _ancestors(view)
     known_setup = None
     if first.call is not calls[0] and not first.call.after_compaction and first.call.reported_tokens:
         counted = sum(count.tokens for count in counter.prompt(first.prompt).slots)

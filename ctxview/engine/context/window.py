@@ -10,8 +10,8 @@ from ctxview.engine.analysis import CallView
 def window_for(view: CallView, used: int) -> Window:
     call, config = view.call, view.analysis.config
     model = config.models[call.request.model]
-    size = config.window or (model.window if config.models.sets_window(model.id) else None)
     if call.client is CLAUDE_CODE:
+        size = config.window or (model.window if config.models.sets_window(model.id) else None)
         window = claude_code_window(call, model, used, _evidence(view))
         window = Window(size, window.buffer, "user") if size else window
     else:
@@ -20,6 +20,7 @@ def window_for(view: CallView, used: int) -> Window:
 
 
 def _evidence(view: CallView) -> SessionEvidence:
-    largest, compactions = view.analysis.session_sizes[view.call.session, table_id(view.call.request.model)]
+    sizes = view.analysis.session_sizes[view.call.session, table_id(view.call.request.model)]
+    compactions = sizes.compactions
     following = (tokens for index, tokens in compactions if index >= view.index)
-    return SessionEvidence(largest, next(following, compactions[-1][1] if compactions else 0))
+    return SessionEvidence(sizes.largest, next(following, compactions[-1][1] if compactions else 0))

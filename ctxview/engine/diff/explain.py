@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.model_table import fallback_notice
-from ctxview.claude.claude_code.fixes import fix_for
-from ctxview.claude.claude_code.profile import CLAUDE_CODE
+from ctxview.claude.claude_code.fixes import client_fix
 from ctxview.domain.calls import Recording
 from ctxview.domain.kinds import NOTHING_TO_FIX, Cause, Kind, NamedChange
 from ctxview.domain.miss import Miss
@@ -90,7 +89,7 @@ class Diff:
         is_harmless = self.requests.comparison.past_breakpoints and not is_uncertain and not self.miss
         if is_harmless:
             return NOTHING_TO_FIX
-        return self._fix_for_client(self.diagnosis.kind, self.cause) or self.diagnosis.fix
+        return client_fix(self.right.call, self.diagnosis.kind, self.cause) or self.diagnosis.fix
 
     @property
     def lesson(self) -> str | None:
@@ -112,10 +111,7 @@ class Diff:
         diverges = kind is Kind.NO_BREAKPOINT and self.diagnosis
         if not kind:
             return None
-        return self._fix_for_client(kind, None) or (Kind.UNMARKED_PREFIX if diverges else kind).fix
-
-    def _fix_for_client(self, kind: Kind, cause: Cause | None) -> str | None:
-        return fix_for(self.right.call, kind, cause) if self.right.call.client is CLAUDE_CODE else None
+        return client_fix(self.right.call, kind) or (Kind.UNMARKED_PREFIX if diverges else kind).fix
 
     @property
     def _leading_miss(self) -> Miss | None:

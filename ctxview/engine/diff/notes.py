@@ -70,9 +70,11 @@ def notes_on(
 def notes_on_miss(miss: Miss, with_evidence: bool = True, with_read: bool = True) -> Iterator[Note]:
     if miss.evidence == "usage" and miss.is_waste and miss.cause is not Cause.TTL_EXPIRED:
         facts = [f"It came just after {_TRIGGERS[miss.trigger]}."] if miss.trigger else []
-        tokens = miss.surviving_tokens
-        held = f"The first {amount(tokens, exact=True)} tokens were still" if tokens else "Nothing was"
-        if facts := facts + [f"{held} read from the cache."] * with_read:
+        if with_read and (tokens := miss.surviving_tokens):
+            facts.append(f"The first {amount(tokens, exact=True)} tokens were still read from the cache.")
+        elif with_read:
+            facts.append("Nothing was read from the cache.")
+        if facts:
             yield Note(" ".join(facts))
     if miss.remark:
         yield Note(miss.remark)

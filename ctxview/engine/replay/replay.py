@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.model_table import ModelTable
-from ctxview.claude.api.pricing import BilledTokens, bill_for, priced_model, rates_for
+from ctxview.claude.api.pricing import BilledTokens, Rates, bill_for, priced_model, rates_for
 from ctxview.claude.api.ttl import DEFAULT_TTL
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause, Kind
@@ -76,6 +76,10 @@ class Replay:
         while self.done < len(self.calls):
             self.result(min(self.done + _CALLS_PER_LOCK, len(self.calls)) - 1)
         return self._results
+
+    def rates(self, call: Call, tokens: int) -> Rates | None:
+        """Returns the prices for a prompt of this size in this call, or None if they are unknown."""
+        return rates_for(call, priced_model(call, self.models), tokens)
 
     def alive_at(self, now: float) -> dict[int, float]:
         """Returns the seconds left for each live cache entry, after the calls replayed so far."""
@@ -150,7 +154,7 @@ class Replay:
         )
 
     def _priced(self, call: Call, miss: Miss, paid: BilledTokens) -> Miss:
-        rates = rates_for(call, priced_model(call, self.models), paid.total)
+        rates = self.rates(call, paid.total)
         cost = rates.extra_cost(paid, miss.tokens) if rates else None if miss.tokens else 0.0
         return miss._replace(cost_usd=cost, surviving_tokens=paid.read)
 

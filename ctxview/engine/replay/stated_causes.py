@@ -52,7 +52,7 @@ def with_stated_cause(
 
 
 def _may_explain(mechanism: Mechanism, miss: Miss) -> bool:
-    """A change that the transcript shows in the messages is not the first one if the setup changed too."""
+    """A mechanism explains an unexplained miss, or replaces a change in the messages with an earlier one."""
     is_in_messages = miss.evidence == "usage" and miss.cause is Cause.MESSAGES_CHANGED
     return miss.kind is Kind.UNEXPLAINED or (is_in_messages and mechanism.cause is not miss.cause)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxview.claude.api.pricing import BilledTokens, priced_model, rates_for
+from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
 from ctxview.claude.claude_code.mechanisms import SUMMARY_SHARES_PREFIX_FROM
 from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
@@ -89,7 +89,7 @@ def _estimated_summary_cost(replay: Replay, index: int, before: int) -> float | 
     is_read = is_cached and (not version or version >= SUMMARY_SHARES_PREFIX_FROM)
     sent = BilledTokens(read=tokens) if is_read else BilledTokens(uncached=tokens)
     summary = round(tokens_in_bytes(max((len(block.json) for block in history.first.blocks), default=0)))
-    rates = rates_for(earlier, priced_model(earlier, replay.models), tokens)
+    rates = replay.rates(earlier, tokens)
     return rates.cost(sent, summary) if rates else None
 
 

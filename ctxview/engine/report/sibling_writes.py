@@ -1,8 +1,8 @@
 """Finds subagents that wrote the same text to the cache that an earlier subagent had just written.
 
 A subagent's first breakpoint in the messages comes after its own task, so the text before the task, such
-as CLAUDE.md, is written again by each one. A transcript does not record that text. Two first requests are
-taken to share it if their sizes are equal once the different parts of their tasks are left out.
+as CLAUDE.md, is written again by each one. A transcript does not record that text. ctxview assumes that two
+first requests share it if they have the same size without the parts of their tasks that differ.
 """
 
 from collections import defaultdict, deque
@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from os.path import commonprefix
 from typing import NamedTuple
 
-from ctxview.claude.api.pricing import priced_model, rates_for
 from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
 from ctxview.domain.calls import Call
 from ctxview.domain.request import MissingPart, messages_of
@@ -38,9 +37,8 @@ def sibling_writes(replay: Replay) -> Iterator[SiblingWrite]:
         started.add((call.session, call.agent))
         if call.request.missing is MissingPart.SETUP and call.request.history and not call.request.has_reply:
             earlier = siblings[call.session, call.request.model]
-            if found := next(
-                filter(None, (_repeated(replay, each, index) for each in reversed(earlier))), None
-            ):
+            repeats = (_repeated(replay, each, index) for each in reversed(earlier))
+            if found := next(filter(None, repeats), None):
                 yield found
             earlier.append(index)
 
@@ -59,7 +57,7 @@ def _repeated(replay: Replay, sibling: int, index: int) -> SiblingWrite | None:
         return None
     if (tokens := min(round(shared) - now.read, now.written)) < _LONG_TEXT:
         return None
-    rates = rates_for(call, priced_model(call, replay.models), now.total)
+    rates = replay.rates(call, now.total)
     return SiblingWrite(index, sibling, tokens, rates.extra_cost(now, tokens) if rates else None)
 
 

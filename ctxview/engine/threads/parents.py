@@ -187,9 +187,8 @@ class ParentFinder:
     def _by_setup(self, call: Call) -> Parent | None:
         sender = self._sender(call)
         # A client that marks a compaction may change the model at the same time, as when a skill ends.
-        found = (
-            self._latest.get((sender, _ANY_SETUP)) if call.after_compaction and call.request.missing else None
-        )
+        setup_may_differ = call.after_compaction and call.request.missing
+        found = self._latest.get((sender, _ANY_SETUP)) if setup_may_differ else None
         if found is None and (found := self._latest_similar(call, sender)) is None:
             return None
         request, other, forked = call.request, self._calls[found], self.parents[found]

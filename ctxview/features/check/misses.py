@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.validation import refusals_of
-from ctxview.claude.claude_code.fixes import fix_for
-from ctxview.claude.claude_code.profile import CLAUDE_CODE
+from ctxview.claude.claude_code.fixes import client_fix
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location, steps_of
 from ctxview.domain.miss import Miss
@@ -151,13 +150,12 @@ def _unshared_summaries(analysis: Analysis) -> Iterator[Finding]:
         if each.shared_prefix is False and each.summary is not None and not each.by_server:
             result = analysis[each.summary].result
             miss, call = result.detected_miss, analysis.calls[each.summary]
-            is_claude_code = call.client is CLAUDE_CODE
             if not result.waste:
                 yield Finding(
                     Rule.FORK_UNSHARED,
                     (analysis[each.summary],),
                     "The request that writes the summary does not share its parent's prefix.",
-                    fix_for(call, Kind.SIDE_REQUEST, None) if is_claude_code else Kind.SIDE_REQUEST.fix,
+                    client_fix(call, Kind.SIDE_REQUEST) or Kind.SIDE_REQUEST.fix,
                     miss and miss.location,
                     tokens=miss and miss.tokens,
                     cost_usd=miss and miss.cost_usd,

@@ -29,7 +29,7 @@ from ctxview.output.text.palette import (
 )
 from ctxview.util.format import amount
 
-LIFETIMES = {"5m": "5 minutes", "1h": "1 hour"}
+_LIFETIMES = {"5m": "5 minutes", "1h": "1 hour"}
 _WHO_SHARES: dict[Scope, str] = {
     "all_sessions": "All sessions in the workspace that use this model can share this prefix.",
     "project": "Sessions of this project can share this prefix.",
@@ -92,11 +92,16 @@ def bar(
         glyph, colour = run.symbol
         covered = selected is None or run.breakpoints_before <= selected
         drawn.append((glyph if covered else "░") * cells, colour if covered else FAINT)
-    tiers = Text(style=FAINT)
-    for tier, start in tier_starts.items():
-        name = f"┌{tier} "
-        tiers.append(" " * (min(start, width - len(name)) - len(tiers)) + name)
-    return Text("\n").join([cell(tiers, width), drawn])
+    return labelled_bar(drawn, tier_starts, width)
+
+
+def labelled_bar(drawn: Text, starts: dict[str, int], width: int) -> Text:
+    """Adds a line above a bar. `starts` maps the name of each part to its first column."""
+    labels = Text(style=FAINT)
+    for name, start in starts.items():
+        label = f"┌{name} "
+        labels.append(" " * (min(start, width - len(label)) - len(labels)) + label)
+    return Text("\n").join([cell(labels, width), drawn])
 
 
 def _scope_label(share: SharedPrefix) -> Text:
@@ -169,14 +174,17 @@ def detail(inspection: Inspection, share: SharedPrefix) -> Iterator[Text]:
     yield Text(_WHO_SHARES[share.scope], f"bold {SCOPE_COLOURS[share.scope]}")
     yield from map(_narrowing, share.narrowed_by)
     yield _minimum(inspection, share)
-    if lifetime := LIFETIMES.get(share.breakpoint.ttl):
-        yield Text(f"The cache entry expires {lifetime} after its last use.")
-    else:
-        yield Text("The API refuses this cache_control value.", BAD)
+    yield expiry(share.breakpoint.ttl)
     if share.breakpoint.automatic:
         yield Text("The top-level cache_control puts this breakpoint on the last block of each request.")
     if share.sessions:
         yield Text(f"{share.sessions} of the {inspection.sessions} loaded sessions sent exactly this prefix.")
+
+
+def expiry(ttl: str) -> Text:
+    if lifetime := _LIFETIMES.get(ttl):
+        return Text(f"The cache entry expires {lifetime} after its last use.")
+    return Text("The API refuses this cache_control value.", BAD)
 
 
 def coverage(inspection: Inspection, share: SharedPrefix, width: int) -> Iterator[Text]:

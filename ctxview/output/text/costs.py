@@ -76,7 +76,8 @@ def compacted(summary: Summary) -> Text:
 
 
 def compaction_cost(summary: Summary) -> str:
-    return "~" * any(each.estimated_summary for each in summary.compactions) + priced(summary.compaction_cost)
+    about = "~" if any(each.estimated_summary for each in summary.compactions) else ""
+    return about + priced(summary.compaction_cost)
 
 
 def priced(amount: DollarSum) -> str:
@@ -115,7 +116,7 @@ def _costs_without_a_miss(summary: Summary) -> Iterator[Text]:
 
 def _sibling_writes(summary: Summary) -> Iterator[Text]:
     if writes := summary.sibling_writes:
-        tokens = token_amount(sum(each.tokens for each in writes), exact=False)
+        tokens = token_amount(sum(each.tokens for each in writes))
         cost = priced(DollarSum.of(each.cost_usd for each in writes))
         yield Text(
             f"{counted(len(writes), 'subagent')} wrote {tokens} tokens that an earlier subagent had just "
@@ -130,7 +131,7 @@ def caveats(summary: Summary) -> Iterator[Text]:
     yield from _costs_without_a_miss(summary)
     yield from _sibling_writes(summary)
     if totals.estimated_output:
-        tokens = token_amount(totals.estimated_output, exact=False)
+        tokens = token_amount(totals.estimated_output)
         yield Text(f"The cost includes {tokens} output tokens that the transcript does not count.", FAINT)
     if summary.is_rewritten:
         yield Text("`ctxview plan` rewrote this recording, so its cache figures are predicted.", FAINT)

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.context.transcript_sizes import InferredPrefix
-from ctxview.output.text.breakpoints import LIFETIMES, number
+from ctxview.output.text.breakpoints import expiry, labelled_bar, number
 from ctxview.output.text.context import distribute
 from ctxview.output.text.layout import cell
 from ctxview.output.text.palette import FAINT, GOOD, SCOPE_COLOURS, WARN, WRITTEN
@@ -23,14 +23,14 @@ def bar(inspection: Inspection, selected: int | None, width: int) -> Text:
     sizes = [each.read + each.written for each in prefixes]
     room = max(width - sum(len(number(index)) for index in range(len(prefixes))), 1)
     *widths, uncached = distribute(room, [*sizes, max(inspection.breakdown.used - sum(sizes), 0)])
-    names, drawn = Text(style=FAINT), Text()
+    drawn = Text()
+    starts: dict[str, int] = {}
     for index, (prefix, cells) in enumerate(zip(prefixes, widths, strict=True)):
-        name = f"┌{prefix.written_by.replace('_', ' ')} "
-        names.append(" " * (min(len(drawn), width - len(name)) - len(names)) + name)
+        starts[prefix.written_by.replace("_", " ")] = len(drawn)
         covered = selected is None or index <= selected
         drawn.append(("█" if covered else "░") * cells, _COLOURS[prefix.written_by] if covered else FAINT)
         drawn.append(number(index), "bold reverse" if index == selected else "bold")
-    return Text("\n").join([cell(names, width), drawn + Text("░" * uncached, FAINT)])
+    return labelled_bar(drawn + Text("░" * uncached, FAINT), starts, width)
 
 
 def summary(prefix: InferredPrefix, index: int) -> Text:
@@ -55,7 +55,4 @@ def detail(prefix: InferredPrefix) -> Iterator[Text]:
         return
     yield Text("This session wrote this part of the prefix, and its later requests can read it.", style)
     yield Text(f"This request read {prefix.read:,} tokens of that part, and wrote {prefix.written:,}.")
-    if prefix.ttl:
-        yield Text(f"The cache entry expires {LIFETIMES[prefix.ttl]} after its last use.")
-    else:
-        yield Text("The usage does not give the TTL.", FAINT)
+    yield expiry(prefix.ttl) if prefix.ttl else Text("The usage does not give the TTL.", FAINT)

@@ -102,7 +102,11 @@ def test_an_unknown_miss_says_what_it_could_be():
 
 def test_the_apis_verdict_explains_an_unknown_miss_but_does_not_outrank_an_apps_requests():
     verdict = {"diagnostics": {"cache_miss_reason": {"type": "tools_changed"}}}
-    unknown = last_miss(at(0, sent(), WROTE), at(60, sent(3), usage(written=11_000), response=verdict))
+    last = report(at(0, sent(), WROTE), at(60, sent(3), usage(written=11_000), response=verdict))["requests"][
+        1
+    ]
+    assert last["api_miss_reason"] == "tools_changed"
+    unknown = last["miss"]
     assert (unknown["cause"], unknown["kind"], unknown["suspects"]) == ("tools_changed", "api_verdict", [])
     edited = at(60, sent(3, time="09:15"), usage(written=11_000), response=verdict)
     assert last_miss(at(0, sent(), WROTE), edited)["cause"] == "system_changed"

@@ -60,6 +60,7 @@ def test_a_compaction_mark_is_no_waste():
     assert causes(answer) == [None, "compaction"] and answer["totals"]["misses"] == 0
     [found] = answer["compactions"]
     assert (found["request"], found["summary_request"], found["shared_prefix"]) == (2, None, None)
+    assert found["by_server"] is False
     assert found["cost_usd"] - found["estimated_summary_usd"] == pytest.approx(0.01035)
 
 
