@@ -14,7 +14,7 @@ ABSENT = Raw()
 MESSAGE_ROW_TYPES = ("user", "assistant")
 TEXT_ROW_TYPES = (*MESSAGE_ROW_TYPES, "attachment")
 REQUEST_ROW_TYPES = ("api-request", "api-request-shape", "api-request-blob")
-_SUBAGENT_PROGRESS = ("agent_progress", "skill_progress")
+SUBAGENT_PROGRESS = ("agent_progress", "skill_progress")
 # Older rows store a listing without its heading. This maps each type to (heading, field, separator).
 _LISTINGS = {
     "agent_listing_delta": ("Available agent types:", "addedLines", "\n"),
@@ -84,7 +84,7 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
     def subagent_row(self) -> TranscriptRow | None:
         """Returns the subagent's row that this progress row quotes."""
         data = self.data if self.type == "progress" else None
-        inner = data.message if isinstance(data, ProgressData) and data.type in _SUBAGENT_PROGRESS else None
+        inner = data.message if isinstance(data, ProgressData) and data.type in SUBAGENT_PROGRESS else None
         if isinstance(inner, TranscriptRow) and inner.message and inner.type in MESSAGE_ROW_TYPES:
             return inner
         return None

@@ -18,6 +18,7 @@ from ctxview.ingest.claude_code.row_texts import RowTexts
 from ctxview.ingest.claude_code.rows import (
     MESSAGE_ROW_TYPES,
     REQUEST_ROW_TYPES,
+    SUBAGENT_PROGRESS,
     TEXT_ROW_TYPES,
     RequestRow,
     TranscriptRow,
@@ -88,7 +89,8 @@ class TranscriptReader(Reader):
         link = parse(document.json, _Link)
         time = link.timestamp if isinstance(link.timestamp, str) else None
         row = TranscriptRow(link.parent_uuid, type=link.type, uuid=link.uuid, timestamp=time)
-        if link.type in TEXT_ROW_TYPES or (link.type == "progress" and b'"agent_progress"' in document.json):
+        quotes_subagent = any(f'"{each}"'.encode() in document.json for each in SUBAGENT_PROGRESS)
+        if link.type in TEXT_ROW_TYPES or (link.type == "progress" and quotes_subagent):
             self.conversation.add(row)  # A damaged row must not cut off the history before it.
             self.texts.keep(link.type, document.json)  # This raises the most helpful error.
             parse(document.json, TranscriptRow)

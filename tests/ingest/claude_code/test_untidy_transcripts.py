@@ -70,11 +70,11 @@ def test_a_kept_reply_that_is_written_after_the_compaction_is_a_call_from_before
     assert causes(answer) == [None, None, "compaction"]
 
 
-def with_progress(helper):
+def with_progress(helper, kind="agent_progress"):
     session = Session().begin(use("task", "Task"))
     for row in helper.rows:
         quoted = {name: row[name] for name in ("type", "uuid", "timestamp", "message")}
-        session.add("progress", data={"type": "agent_progress", "agentId": "a1", "message": quoted})
+        session.add("progress", data={"type": kind, "agentId": "a1", "message": quoted})
     return session
 
 
@@ -90,9 +90,10 @@ def test_a_subagents_calls_are_read_from_progress_rows_and_counted_once():
     assert parents(session.report()) == [None, None, 2, 3]
 
 
-def test_a_damaged_call_in_a_progress_row_is_reported():
+@pytest.mark.parametrize("kind", ["agent_progress", "skill_progress"])
+def test_a_damaged_call_in_a_progress_row_is_reported(kind):
     helper = Session(agent="a1", now=10).ask("Search").call("Grep", usage={"input_tokens": "many"})
-    assert [each["line"] for each in with_progress(helper).report()["skipped"]] == [4]
+    assert [each["line"] for each in with_progress(helper, kind).report()["skipped"]] == [4]
 
 
 def test_a_subagent_that_shrinks_in_progress_rows_has_compacted():
