@@ -82,7 +82,7 @@ class Session:
         """Returns what each fix would save. `emit` names a new file for the recording with the best fixes."""
         plan = plan_for(self._with_api_counts)
         if emit is not None:
-            RecordingCopy(plan.rewritten).save(Path(emit))
+            RecordingCopy(plan.rewrite()).save(Path(emit))
         return plan_json(plan)
 
     def _check(

@@ -83,6 +83,8 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     planned: PlannedCall | None = None
     activity: Activity | None = None  # Only a client's own transcript shows this.
     from_progress: bool = False  # A subagent's call that was read from its parent's progress rows.
+    project: str = ""  # The folder in which the session started. Only a transcript records it.
+    tags: tuple[tuple[str, str], ...] = ()  # The names and values that the user's app gave the call.
 
     @property
     def reported_tokens(self) -> int | None:
@@ -97,6 +99,11 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     @property
     def billed_usage(self) -> Usage | None:
         return self.usage or (self.planned.usage if self.planned else None)
+
+    @property
+    def exact_output(self) -> int | None:
+        """Returns the reported output tokens, or None if there are none or they are only a placeholder."""
+        return self.usage.output_tokens if self.usage and not self.usage.estimated_output_tokens else None
 
     @property
     def was_answered(self) -> bool:

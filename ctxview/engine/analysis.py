@@ -6,7 +6,7 @@ context/ or to `diff_request` in diff/ for more detail.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -29,8 +29,11 @@ from ctxview.engine.tokens.count_tokens_api import ApiCounter
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
 from ctxview.engine.tokens.tokenizers import choose_tokenizer
 from ctxview.settings import Settings
+from ctxview.util.errors import CtxviewError
+from ctxview.util.period import ALL_TIME, Period
 
 if TYPE_CHECKING:
+    from ctxview.engine.cost.ledger import Ledger
     from ctxview.engine.diff.diagnosis import Diagnosis
 
 
@@ -49,6 +52,7 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     api: ApiCounter | None  # This is set only with `--tokenizer api`.
     window: int | None
     buffer: int | None
+    period: Period = ALL_TIME
 
 
 class Analysis:
@@ -88,6 +92,19 @@ class Analysis:
         indexes = range(len(self.calls)) if indexes is None else indexes
         return Analysis(self.recording, self.config, indexes) if self.config.api else self
 
+    def during(self, period: Period) -> Analysis:
+        """Returns an analysis whose totals cover only this period. Raises if no call is in the period.
+
+        The other calls keep their numbers and are still replayed, because they explain later misses.
+        """
+        if not period.is_limited:
+            return self
+        times = [call.time for call in self.calls if call.time]
+        if not any(map(period.includes, times)):
+            last = f"the last one was at {max(times):%Y-%m-%d %H:%M}" if times else "none has a time"
+            raise CtxviewError(f"{self.recording.name}: no request was sent {period}; {last}")
+        return Analysis(self.recording, replace(self.config, period=period), self.api_counted)
+
     def __getitem__(self, index: int) -> CallView:
         return CallView(self, index)
 
@@ -104,9 +121,27 @@ class Analysis:
         return self[self.recording.index_of(number)]
 
     @cached_property
+    def selected(self) -> Sequence[int]:
+        """Returns the indexes of the calls in the period, which by default is all of them."""
+        period = self.config.period
+        if not period.is_limited:
+            return range(len(self.calls))
+        return [index for index, call in enumerate(self.calls) if period.includes(call.time)]
+
+    def selected_views(self) -> Iterator[CallView]:
+        return map(partial(CallView, self), self.selected)
+
+    @cached_property
     def summary(self) -> Summary:
         """Returns the totals and misses of the recording. The first use replays every call."""
-        return Summary(self.replay)
+        return Summary(self.replay, self.selected)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        """Returns the cost of every item. The first use reads all the text of the recording."""
+        from ctxview.engine.cost.ledger import Ledger
+
+        return Ledger(self)
 
     @cached_property
     def session_sizes(self) -> dict[tuple[str, str], SessionSizes]:

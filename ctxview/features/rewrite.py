@@ -108,6 +108,7 @@ class RecordingCopy:
             "time": call.time,
             "first_byte": call.first_byte,
             "headers": _without_empty(headers | {COMPACTED_HEADER: "true" * call.after_compaction}),
+            "tags": {values.text(name): values.text(value) for name, value in call.tags},
             "request": body,
             "usage": self._usage(call.usage),
             "response": values.envelope(_response(call)),

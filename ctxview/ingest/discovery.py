@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 
 from ctxview.ingest.claude_code import raw_bodies
@@ -23,7 +24,7 @@ def size_of(path: Path) -> int:
         return 0
 
 
-def inputs_in(path: Path) -> Iterator[tuple[Path, bool]]:
+def inputs_in(path: Path, changed_since: datetime | None = None) -> Iterator[tuple[Path, bool]]:
     """Yields each input as (path, is_raw_bodies). A folder of raw bodies counts as one input."""
     if not is_folder(path):
         is_index = path.name == raw_bodies.INDEX and any(
@@ -36,6 +37,8 @@ def inputs_in(path: Path) -> Iterator[tuple[Path, bool]]:
         for each in path.rglob("*")
         if each.suffix.lower() in _SUFFIXES and not each.name.endswith(".meta.json") and each.is_file()
     ]
+    if changed_since:
+        files = [each for each in files if each.stat().st_mtime >= changed_since.timestamp()]
     folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
     yield from ((folder, True) for folder in sorted(folders))
     # Sessions come before their subagents, whose requests can build on theirs.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -49,12 +50,16 @@ def load(
     while_reading: Callable[[], object] | None = None,
     interner: Interner | None = None,
     skim: bool = True,
+    changed_since: datetime | None = None,
 ) -> Recording:
-    """Reads the paths. With `skim`, large transcripts must stay in place while the recording is in use."""
+    """Reads the paths. With `skim`, large transcripts must stay in place while the recording is in use.
+
+    With `changed_since`, the files in a folder that were last changed before that time are not read.
+    """
     loader = Loader(paths, interner or Interner())
     state = loader.state
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
-    units = [list(inputs_in(path)) for path in paths]
+    units = [list(inputs_in(path, changed_since)) for path in paths]
     loader.visit_all(dict(chain.from_iterable(units)), skim)
     for path, path_units in zip(paths, units, strict=True):
         found = [loader.visit(*unit) for unit in path_units]

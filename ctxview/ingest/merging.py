@@ -14,7 +14,16 @@ from ctxview.domain.request import History, MissingPart, Request, messages_of
 from ctxview.ingest.interning import Interner
 
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
-_MERGED = ("usage", "agent", "after_compaction", "applied_edits", "miss_reason", "activity")
+_MERGED = (
+    "usage",
+    "agent",
+    "after_compaction",
+    "applied_edits",
+    "miss_reason",
+    "activity",
+    "project",
+    "tags",
+)
 _THREAD_PARAMS = (
     *("tool_choice", "thinking", "mcp_servers", "context_management", "output_config", "cache_control"),
     "anthropic_version",

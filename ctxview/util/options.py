@@ -2,5 +2,16 @@
 
 from typing import Literal
 
+from ctxview.util.errors import CtxviewError
+
 TokenizerName = Literal["auto", "estimate", "tiktoken", "ctok", "api"]
 FailOn = Literal["error", "warning", "note", "never"]
+# What `cost` can group by.
+ITEM_KEYS = ("kind", "tool", "file", "server", "skill")
+COST_KEYS = (*ITEM_KEYS, "agent", "session", "project", "model", "day", "window", "prompt")
+TAG_KEY = "tag:"
+
+
+def check_cost_key(key: str) -> None:
+    if key not in COST_KEYS and not (key.startswith(TAG_KEY) and key != TAG_KEY):
+        raise CtxviewError(f"costs cannot be grouped by {key}; use {', '.join(COST_KEYS)} or tag:NAME")

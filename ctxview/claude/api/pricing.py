@@ -39,6 +39,16 @@ class BilledTokens(NamedTuple):
     def written_for(cls, ttl: str, tokens: int) -> BilledTokens:
         return cls(written_1h=tokens) if ttl == "1h" else cls(written_5m=tokens)
 
+    def with_more_read(self, tokens: int) -> BilledTokens:
+        """Returns the split if the cache read were longer by this many tokens."""
+        for_1h = min(tokens, self.written_1h)
+        for_5m = min(tokens - for_1h, self.written_5m)
+        uncached = min(tokens - for_1h - for_5m, self.uncached)
+        read = self.read + for_1h + for_5m + uncached
+        return BilledTokens(
+            read, self.written_1h - for_1h, self.written_5m - for_5m, self.uncached - uncached
+        )
+
     def resulting_ttl(self, inherited: str | None) -> str:
         """Returns the shorter TTL if a call wrote with both. A call that wrote nothing keeps its parent's."""
         return "5m" if self.written_5m else "1h" if self.written_1h else inherited or DEFAULT_TTL

@@ -5,6 +5,7 @@ The general fixes tell a developer how to build a request, and Claude Code's use
 
 from ctxview.claude.api.ttl import outlasts
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
+from ctxview.claude.claude_code.settings import FIRST_VERSION, ttl_setting
 from ctxview.domain.activity import Trigger
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import NOTHING_TO_FIX, Cause, Kind
@@ -55,7 +56,9 @@ def fix_for(call: Call, kind: Kind, cause: Cause | None, idle: float | None = No
     if kind.expected:
         return NOTHING_TO_FIX
     if cause is Cause.TTL_EXPIRED:
-        longer = f"If you often pause this long, set {ttl_setting(call, '1h')}."
+        setting = ttl_setting(call)
+        where = f"in the settings of Claude Code {FIRST_VERSION[setting]} or later"
+        longer = f"If you often pause this long, set {setting} to 1h {where}."
         return _LONG_PAUSE if outlasts(idle or 0, "1h") else longer
     trigger = call.activity and call.activity.trigger
     after_trigger = _BY_TRIGGER.get((trigger, cause)) if trigger else None
@@ -65,8 +68,3 @@ def fix_for(call: Call, kind: Kind, cause: Cause | None, idle: float | None = No
 def client_fix(call: Call, kind: Kind, cause: Cause | None = None) -> str | None:
     """Returns the fix for a call from Claude Code, or None for any other call."""
     return fix_for(call, kind, cause) if call.client is CLAUDE_CODE else None
-
-
-def ttl_setting(call: Call, ttl: str) -> str:
-    setting = "subagentPromptCacheTtl" if call.agent else "promptCacheTtl"
-    return f"{setting} to {ttl} in the settings of Claude Code 2.1.243 or later"

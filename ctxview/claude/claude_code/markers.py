@@ -12,6 +12,7 @@ from ctxview.claude.claude_code.profile import SUMMARY_AGENT
 from ctxview.domain.regions import AGENTS, MCP_INSTRUCTIONS, MEMORY, SKILLS, Label, Region, Span
 
 LISTING_TOOLS = ("Task", "Agent", "Skill")  # Older versions list agents and skills in these descriptions.
+INTRODUCTION = "(introduction)"  # The name of the text before the first entry of a listing.
 REMINDER_TAG = "<system-reminder>"
 REMINDERS = re.compile(r"^<system-reminder>.*?</system-reminder>\s*", re.MULTILINE | re.DOTALL)
 
@@ -95,18 +96,20 @@ def listing_spans(text: str) -> Iterator[Span]:
         position = _end_of(listing, text, body)
         entries = [(entry.start(), entry[1]) for entry in listing.entry.finditer(text, start, position)]
         if not entries or entries[0][0] > start:
-            entries.insert(0, (start, "(introduction)"))
+            entries.insert(0, (start, INTRODUCTION))
         ends = [begin for begin, _ in entries[1:]] + [position]
         for (begin, name), end in zip(entries, ends, strict=True):
             yield Span(begin, end, Label(listing.region, (), name, is_path=listing.region is MEMORY))
 
 
 _SKILL_FOLDER = re.compile(_SKILL_BODY + r"(?:.*[/\\])?([^/\\\n]+)")
-SUMMARY_GROUP = "Compaction summary"
+_ATTACHED_FILE = _lines(r"^Result of calling the Read tool for (.+):$")
+_COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
+SUMMARY_GROUP, COMMANDS_GROUP = "Compaction summary", "Commands"
 _GROUPS = {
     SUMMARY_GROUP: re.compile(_SUMMARY_INTRO),
     "Task notifications": re.compile(rf"(?:.*\n){{0,3}}{_NOTIFICATION}"),
-    "Commands": re.compile(_COMMAND),
+    COMMANDS_GROUP: re.compile(_COMMAND),
     "Hook output": re.compile(_HOOK),
 }
 
@@ -121,6 +124,23 @@ def group_of(text: str) -> str | None:
     """Returns the group of a user text or a reminder, if Claude Code wrote it for a known purpose."""
     start = text[:400].lstrip()
     return next((group for group, opening in _GROUPS.items() if opening.match(start)), None)
+
+
+def command_in(text: str) -> str:
+    """Returns the slash command that a user text records, or an empty string."""
+    found = _COMMAND_NAME.search(text, 0, 1000)
+    return found[1] if found else ""
+
+
+def attached_file(text: str) -> str:
+    """Returns the file's path, if the text is a file that Claude Code attached, as after a compaction."""
+    found = _ATTACHED_FILE.search(text, 0, 1000)
+    return found[1] if found else ""
+
+
+def server_of(tool: str) -> str:
+    """Returns the name of the MCP server that a tool belongs to, or an empty string."""
+    return tool.split("__")[1] if tool.startswith("mcp__") else ""
 
 
 def deferred_names(text: str) -> list[str]:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ctxview.claude.api.framing import PREAMBLE
 from ctxview.claude.api.window import Window
-from ctxview.claude.claude_code.markers import SKILL_LAUNCHED
-from ctxview.domain.blocks import TOOL, Block, fields_of
+from ctxview.domain.blocks import TOOL, fields_of
 from ctxview.domain.location import Location
 from ctxview.domain.prompt import Prompt, Slot
 from ctxview.domain.regions import (
@@ -25,18 +24,25 @@ from ctxview.domain.regions import (
     narrowest,
 )
 from ctxview.domain.request import MissingPart
-from ctxview.engine.context.splitter import SUMMARY_LABEL, RegionPiece, RegionSplitter, TextRange, tool_label
+from ctxview.engine.context.splitter import (
+    RegionPiece,
+    RegionSplitter,
+    TextRange,
+    ToolCalls,
+    as_summary,
+    tool_label,
+)
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import Sizes, apportion
 from ctxview.util.json import Steps
 
-_SERVER_WORK = "The usage also covers the work of server tools, which is not part of the request."
-_ADDED_BY_API = "The API adds this to the prompt. It is billed, but it is not in the request."
-_SETUP = (
+SERVER_WORK = "The usage also covers the work of server tools, which is not part of the request."
+ADDED_BY_API = "The API adds this to the prompt. It is billed, but it is not in the request."
+SETUP_NOT_RECORDED = (
     "A transcript does not record the system prompt or the tools, and older versions leave out CLAUDE.md. "
     "This is the size of the conversation's first request, without its recorded messages."
 )
-_UNSEEN = (
+ADDED_BY_CLIENT = (
     "Some turns grew by more than their recorded blocks explain. Claude Code adds reminders, files and "
     "tools that the transcript does not record."
 )
@@ -69,16 +75,17 @@ class Item:
         )
 
     def text(self) -> str:
-        if self.slot is None:
-            return self.about
-        fields = {field.steps: field for field in fields_of(self.slot.block)}
-        texts = []
-        for steps, start, end in self.ranges:
-            _, text, medium = fields[steps]
-            size = "size unknown" if self.hidden else "size from usage"
-            placeholder = f"({size}: {text})" if medium == "hidden" else f"({len(text):,} bytes of base64)"
-            texts.append(text[start:end] if medium == "text" else placeholder)
-        return "\n".join(texts) or self.slot.block.json.decode()
+        return text_in(self.slot, self.ranges, self.hidden) if self.slot else self.about
+
+
+def text_in(slot: Slot, ranges: Iterable[TextRange], has_unknown_size: bool = False) -> str:
+    fields = {field.steps: field for field in fields_of(slot.block)}
+    size, texts = "size unknown" if has_unknown_size else "size from usage", []
+    for steps, start, end in ranges:
+        _, text, medium = fields[steps]
+        placeholder = f"({size}: {text})" if medium == "hidden" else f"({len(text):,} bytes of base64)"
+        texts.append(text[start:end] if medium == "text" else placeholder)
+    return "\n".join(texts) or slot.block.json.decode()
 
 
 def _item(piece: RegionPiece, tokens: int, position: int, slot: Slot, hidden: bool) -> Item:
@@ -91,37 +98,33 @@ def list_items(
     """Yields the items in the order that the cache sees them. A compacted history starts with its summary."""
     missing, end = prompt.request.missing, len(prompt.slots)
     if sizes.unrecorded and missing is MissingPart.SETUP:
-        yield Item(Label(UNRECORDED_SETUP, (), "Not in this file"), sizes.unrecorded, -1, about=_SETUP)
+        yield Item(
+            Label(UNRECORDED_SETUP, (), "Not in this file"), sizes.unrecorded, -1, about=SETUP_NOT_RECORDED
+        )
     elif sizes.unrecorded and missing:
         yield Item(Label(UNRECORDED, (), "Not in this file"), sizes.unrecorded, -1, about=missing.value)
     for name, tokens in sizes.opening.items():
         region = SYSTEM_TOOLS if name == PREAMBLE else SYSTEM_PROMPT
-        yield Item(Label(region, (), name), tokens, -1, about=_ADDED_BY_API)
-    calls: dict[str, Block] = {}
-    skill: Block | None = None  # The call of a skill whose text is still to come.
+        yield Item(Label(region, (), name), tokens, -1, about=ADDED_BY_API)
+    calls = ToolCalls()
     for position, slot in enumerate(prompt.slots):
-        call = calls.get(slot.block.call_id)
-        if slot.block.kind.endswith("tool_use"):
-            calls[slot.block.call_id], call = slot.block, None
-        elif call and call.name == "Skill" and SKILL_LAUNCHED.encode() in slot.block.json[:200]:
-            skill = call
-        elif skill and slot.block.kind == "text" and not slot.block.data["text"].startswith("<"):
-            call = skill if slot.role == "user" else None
-            skill = None
-        pieces = splitter.cut(slot, call, prompt.model.tokenizer).pieces
-        if is_compacted and not position and pieces[0].label.groups == ("User text",):
-            pieces = [pieces[0]._replace(label=SUMMARY_LABEL), *pieces[1:]]
+        pieces = splitter.cut(slot, calls.behind(slot), prompt.model.tokenizer).pieces
+        if is_compacted and not position:
+            pieces = as_summary(pieces)
         shares = apportion(sizes.slots[position], [piece.weight for piece in pieces])
         for piece, tokens in zip(pieces, shares, strict=True):
             yield _item(piece, tokens, position, slot, sizes.hidden[position])
     if sizes.unseen:
         yield Item(
-            Label(MESSAGES, ("Not recorded",), "Added by Claude Code"), sizes.unseen, end, about=_UNSEEN
+            Label(MESSAGES, ("Not recorded",), "Added by Claude Code"),
+            sizes.unseen,
+            end,
+            about=ADDED_BY_CLIENT,
         )
     for name, tokens in sizes.closing.items():
-        yield Item(Label(MESSAGES, ("Overhead",), name), tokens, end, about=_ADDED_BY_API)
+        yield Item(Label(MESSAGES, ("Overhead",), name), tokens, end, about=ADDED_BY_API)
     if sizes.unrecorded and not missing:
-        yield Item(Label(UNRECORDED, (), "Server tools"), sizes.unrecorded, end, about=_SERVER_WORK)
+        yield Item(Label(UNRECORDED, (), "Server tools"), sizes.unrecorded, end, about=SERVER_WORK)
 
 
 def deferred_items(prompt: Prompt, splitter: RegionSplitter, counter: TokenCounter) -> Iterator[Item]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ctxview.claude.api.media import image_size
@@ -9,10 +10,12 @@ from ctxview.claude.claude_code.markers import (
     LISTING_TOOLS,
     REMINDER_TAG,
     REMINDERS,
+    SKILL_LAUNCHED,
     SUMMARY_GROUP,
     deferred_names,
     group_of,
     listing_spans,
+    server_of,
     skill_in,
 )
 from ctxview.domain.blocks import OPTIONS, THINKING, TOOL, Block, Field, fields_of
@@ -33,9 +36,11 @@ from ctxview.util.format import excerpt, shorten_middle
 from ctxview.util.json import Steps, byte_length
 
 _BOILERPLATE = MESSAGES._replace(scope="all_sessions")  # Tags around a listing do not narrow its scope.
+LOADED_SKILLS = "Loaded skills"
 SUMMARY_LABEL = Label(MESSAGES, (SUMMARY_GROUP,), "The summary of the earlier conversation")
 _PATH = re.compile(r"(?:[~.]{0,2}/|[A-Za-z]:\\).*|\S*[/\\]\S*")
 _NAME_LENGTH = 60
+_MEDIA = ("image", "pdf")
 
 
 class TextRange(NamedTuple):
@@ -59,9 +64,36 @@ class BlockSplit(NamedTuple):
 def tool_label(name: str, toolset: bool = False) -> Label:
     if toolset:
         return Label(MCP_TOOLS, (name,), f"{name} (toolset)")
-    if name.startswith("mcp__"):
-        return Label(MCP_TOOLS, (name.split("__")[1],), name)
+    if server := server_of(name):
+        return Label(MCP_TOOLS, (server,), name)
     return Label(SYSTEM_TOOLS, (), name)
+
+
+def as_summary(pieces: list[RegionPiece]) -> list[RegionPiece]:
+    """Labels the first block of a compacted history. Its text may not say that it is the summary."""
+    is_user_text = pieces[0].label.groups == ("User text",)
+    return [pieces[0]._replace(label=SUMMARY_LABEL), *pieces[1:]] if is_user_text else pieces
+
+
+class ToolCalls:
+    """Links blocks to the tool calls that caused them. Pass it the blocks in order."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, Block] = {}
+        self._skill: Block | None = None  # The call of a skill whose text is still to come.
+
+    def behind(self, slot: Slot) -> Block | None:
+        """Returns the call that a tool result answers, or that loaded this text as a skill."""
+        block = slot.block
+        if block.kind.endswith("tool_use"):
+            self._calls[block.call_id] = block
+            return None
+        call = self._calls.get(block.call_id)
+        if call and call.name == "Skill" and SKILL_LAUNCHED.encode() in block.json[:200]:
+            self._skill = call
+        elif self._skill and block.kind == "text" and not block.data["text"].startswith("<"):
+            call, self._skill = self._skill if slot.role == "user" else None, None
+        return call
 
 
 class RegionSplitter:
@@ -86,6 +118,9 @@ class RegionSplitter:
         whole = next((rule for rule in rules if not rule.starts), None)
         if whole:
             default_label = default_label._replace(region=whole.region(default_label.region), groups=())
+        if not rules and not _may_have_spans(slot, fields):
+            ranges = [TextRange(field.steps, 0, len(field.text)) for field in fields]
+            return BlockSplit([RegionPiece(default_label, ranges, _bytes_in(fields), 1)], [])
         parts: dict[Label, list[tuple[TextRange, Field]]] = {}
         names = []
         for field in fields:
@@ -102,12 +137,23 @@ class RegionSplitter:
             RegionPiece(
                 label,
                 [text_range for text_range, _ in found],
-                sum(byte_length(part.text) for _, part in found if part.medium != "hidden"),
+                _bytes_in(part for _, part in found),
                 sum(self._counter.field(part, generation) for _, part in found) if len(parts) > 1 else 1,
             )
             for label, found in parts.items()
         ]
         return BlockSplit(pieces or [RegionPiece(default_label, [], 0, 1)], names)
+
+
+def _may_have_spans(slot: Slot, fields: list[Field]) -> bool:
+    """Most blocks have nothing that `_built_in_spans` looks for, and this test is much faster."""
+    if slot.role != "user":
+        return slot.role != "assistant" or any(field.medium in _MEDIA for field in fields)
+    return any(field.medium in _MEDIA or REMINDER_TAG in field.text for field in fields)
+
+
+def _bytes_in(fields: Iterable[Field]) -> int:
+    return sum(byte_length(field.text) for field in fields if field.medium != "hidden")
 
 
 def _covering(spans: Iterable[Span], length: int, default_label: Label) -> list[Span]:
@@ -129,7 +175,7 @@ def _injected(slot: Slot, field: Field) -> Iterator[tuple[int, str]]:
 
 
 def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
-    if field.medium in ("image", "pdf") and slot.block.kind not in ("image", "document"):
+    if field.medium in _MEDIA and slot.block.kind not in ("image", "document"):
         yield Span(0, len(field.text), _media_label(field))
     for offset, text in _injected(slot, field):
         listed = [Span(offset + start, offset + end, label) for start, end, label in listing_spans(text)]
@@ -152,6 +198,7 @@ def _media_label(field: Field) -> Label:
     return Label(MESSAGES, ("Images",), "{}×{} image".format(*size) if size else "unreadable image")
 
 
+@lru_cache(maxsize=64)  # A call's result soon asks again.
 def _first_argument(call: Block) -> str:
     arguments = call.data.get("input")
     values = arguments.values() if isinstance(arguments, dict) else ()
@@ -168,7 +215,7 @@ def _call_label(groups: tuple[str, ...], call: Block) -> Label:
 def _claude_code_label(text: str, skill_call: Block | None) -> Label | None:
     """Returns the label of a user text that Claude Code wrote, or None if the user wrote it."""
     if skill := (skill_call and _first_argument(skill_call)) or skill_in(text):
-        return Label(SKILLS, ("Loaded skills",), excerpt(skill))
+        return Label(SKILLS, (LOADED_SKILLS,), excerpt(skill))
     if (group := group_of(text)) == SUMMARY_GROUP:
         return SUMMARY_LABEL
     return Label(MESSAGES, (group,), excerpt(text)) if group else None
@@ -183,7 +230,7 @@ def _label(slot: Slot, fields: list[Field], call: Block | None) -> Label:
     if block.kind.endswith("tool_result"):
         groups = ("Tool results", call.name if call else "unknown tool")
         return _call_label(groups, call) if call else Label(MESSAGES, groups, block.call_id)
-    if fields and fields[-1].medium in ("image", "pdf"):
+    if fields and fields[-1].medium in _MEDIA:
         return _media_label(fields[-1])
     name = (excerpt(fields[0].text) if fields else "") or f"({block.kind})"
     if slot.tier == "system":

@@ -59,12 +59,8 @@ def sizes_from_usage(view: CallView) -> Sizes:
     if first.call is not calls[0] and not first.call.after_compaction and first.call.reported_tokens:
         counted = sum(count.tokens for count in counter.prompt(first.prompt).slots)
         known_setup = max(first.call.reported_tokens - counted, 0) if first.call.request.missing else None
-    turns = [Turn(call.request.message_count, call.reported_tokens or 0, _output(call)) for call in calls]
+    turns = [Turn(each.request.message_count, each.reported_tokens or 0, each.exact_output) for each in calls]
     return fit_turns(view.prompt, counter.prompt(view.prompt), turns, known_setup, counter.name)
-
-
-def _output(call: Call) -> int | None:
-    return call.usage.output_tokens if call.usage and not call.usage.estimated_output_tokens else None
 
 
 def inferred_prefixes(view: CallView) -> list[InferredPrefix]:

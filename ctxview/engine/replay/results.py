@@ -65,6 +65,11 @@ class CallResult(Struct, frozen=True, gc=False):
         return self.reported or self.predicted
 
     @property
+    def billed_as_sent(self) -> BilledTokens | None:
+        """Returns the tokens of the request alone, without the server's passes. None if the call failed."""
+        return None if self.refused else self.reported_as_sent or self.billed
+
+    @property
     def miss(self) -> Miss | None:
         return None if self.is_expected else self.detected_miss
 

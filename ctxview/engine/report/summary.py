@@ -1,7 +1,7 @@
 """Adds up a whole replay: the totals, the misses, and what each compaction cost."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import cached_property
 from typing import TypeVar
@@ -9,8 +9,8 @@ from typing import TypeVar
 from ctxview.claude.api.model_table import table_id
 from ctxview.domain.miss import Miss
 from ctxview.engine.replay.replay import Replay
-from ctxview.engine.report.compactions import Compaction, find_compactions
-from ctxview.engine.report.sibling_writes import SiblingWrite, sibling_writes
+from ctxview.engine.report.compactions import find_compactions
+from ctxview.engine.report.sibling_writes import sibling_writes
 from ctxview.engine.report.totals import (
     DollarSum,
     ReplayedCall,
@@ -25,30 +25,32 @@ _Key = TypeVar("_Key")
 
 
 class Summary:
-    def __init__(self, replay: Replay) -> None:
-        self._played = list(zip(replay.calls, replay.results(), strict=True))
+    def __init__(self, replay: Replay, indexes: Sequence[int]) -> None:
+        """Adds up only the calls at these indexes."""
+        results, calls = replay.results(), [replay.calls[index] for index in indexes]
+        self._played = {index: (call, results[index]) for index, call in zip(indexes, calls, strict=True)}
         groups: dict[tuple[str, str, date | None], list[ReplayedCall]] = defaultdict(list)
-        for each in self._played:
+        for each in self._played.values():
             call = each[0]
             groups[call.session, call.request.model, call.time and call.time.date()].append(each)
         # Each call is added up only once. Every other total is combined from these cells.
         self._cells = {key: add_up(group) for key, group in groups.items()}
         self.totals = combine(list(self._cells.values()))
-        model_names = {model for _, model, _ in groups} | {call.served_by for call in replay.calls}
+        model_names = {model for _, model, _ in groups} | {call.served_by for call in calls}
         self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
-        self.partial = sum([call.request.missing is not None for call in replay.calls])
-        self.is_rewritten = any(call.planned for call in replay.calls)
-        dialects = {call.request.dialect.name for call in replay.calls if call.request.dialect}
+        self.partial = sum([call.request.missing is not None for call in calls])
+        self.is_rewritten = any(call.planned for call in calls)
+        dialects = {call.request.dialect.name for call in calls if call.request.dialect}
         self.through_gateway = "openai" in dialects
-        self.compactions: list[Compaction] = find_compactions(replay)
-        self.sibling_writes: list[SiblingWrite] = list(sibling_writes(replay))
+        self.compactions = [each for each in find_compactions(replay) if each.request in self._played]
+        self.sibling_writes = [each for each in sibling_writes(replay) if each.request in self._played]
 
     @cached_property
     def misses(self) -> list[tuple[int, Miss]]:
         """Returns the misses that are waste, most expensive first, each with the index of its call."""
         found = [
             (index, result.waste)
-            for index, (_, result) in enumerate(self._played)
+            for index, (_, result) in self._played.items()
             if result.detected_miss and result.waste
         ]
         return sorted(found, key=lambda each: cost_rank(each[1].cost_usd, each[1].tokens), reverse=True)
@@ -57,7 +59,7 @@ class Summary:
     def unshared(self) -> dict[int, Miss]:
         return {
             index: result.unshared
-            for index, (_, result) in enumerate(self._played)
+            for index, (_, result) in self._played.items()
             if result.detected_miss and result.unshared
         }
 
@@ -71,7 +73,8 @@ class Summary:
 
     @cached_property
     def unpriced_models(self) -> list[str]:
-        unpriced = (call.request.model for call, result in self._played if not result.bill and result.billed)
+        played = self._played.values()
+        unpriced = (call.request.model for call, result in played if not result.bill and result.billed)
         return list(dict.fromkeys(unpriced))
 
     @cached_property
@@ -82,7 +85,7 @@ class Summary:
     def by_model(self) -> dict[str, Totals]:
         """Books the cost of a pass by another model, such as an advisor, under that model."""
         parts = {model: [totals] for model, totals in self._by(lambda _, model, day: table_id(model)).items()}
-        for call, result in self._played:
+        for call, result in self._played.values():
             for model, bill in result.bill.other_models if result.bill else ():
                 parts[table_id(call.request.model)].append(cost_only(-bill.cost, -bill.without_cache))
                 parts.setdefault(table_id(model), []).append(cost_only(bill.cost, bill.without_cache))

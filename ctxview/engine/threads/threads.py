@@ -38,6 +38,13 @@ class Threads(Struct, frozen=True):
         options = (self.parents[index], self.nearest[index], index - 1 if index else None)
         return next((option for option in options if option is not None), None)
 
+    def programs(self) -> list[int]:
+        """Returns the first call of each call's program: the calls linked by a parent or a similar setup."""
+        roots: list[int] = []
+        for index, links in enumerate(zip(self.parents, self.nearest, strict=True)):
+            roots.append(next((roots[link] for link in links if link is not None), index))
+        return roots
+
     def first_child(self, parent: int) -> int | None:
         later = range(parent + 1, len(self.parents))
         return next((index for index in later if self.parents[index] == parent), None)

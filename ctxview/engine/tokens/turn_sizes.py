@@ -7,7 +7,8 @@ between them, so nothing that a turn hides is added to the system prompt.
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from ctxview.domain.blocks import THINKING
@@ -24,12 +25,15 @@ class Turn(NamedTuple):
     output: int | None  # The output tokens of its reply. None if the transcript has only a placeholder.
 
 
-class _Fit:
-    def __init__(self, prompt: Prompt, counts: PromptCounts) -> None:
-        self._slots, self._counts = prompt.slots, counts.slots
-        self.amounts = [count.tokens for count in counts.slots]
-        self.setup = 0.0
-        self.unseen = 0.0  # What turns added beyond their recorded blocks.
+@dataclass
+class TurnFit:
+    """The sizes in one request. Each turn is fitted in order, by `start` and then by `grow`."""
+
+    slots: list[Slot]
+    amounts: list[float]  # The tokens of each slot. They start as offline counts.
+    hidden: Container[int]  # The indexes of the slots whose count leaves out hidden content.
+    setup: float = 0.0
+    unseen: float = 0.0  # What turns added beyond their recorded blocks.
 
     def start(self, turn: range, tokens: float, known_setup: float | None) -> None:
         self.setup = max(tokens - self._sum(turn), 0)
@@ -51,7 +55,7 @@ class _Fit:
             self._remove(turn, counted - growth - gone)
 
     def _add(self, turn: range, extra: float, output: int | None) -> None:
-        slots = self._slots
+        slots = self.slots
         thinking = [index for index in turn if slots[index].block.kind in THINKING]
         if output is None:
             room = math.inf if any(not slots[index].block.data.get("thinking") for index in thinking) else 0
@@ -67,7 +71,7 @@ class _Fit:
 
     def _remove(self, turn: range, tokens: float) -> None:
         """The request became smaller. Claude Code clears old tool results, and some models drop thinking."""
-        results = [index for index in range(turn.start) if self._slots[index].block.kind == "tool_result"]
+        results = [index for index in range(turn.start) if self.slots[index].block.kind == "tool_result"]
         for indexes in (results, range(turn.stop)):
             removed = min(tokens, self._sum(indexes))
             self._scale(indexes, self._sum(indexes) - removed)
@@ -75,7 +79,7 @@ class _Fit:
         self.setup -= tokens
 
     def _hides_text(self, index: int) -> bool:
-        return self._counts[index].hidden or _loads_tools(self._slots[index])
+        return index in self.hidden or _loads_tools(self.slots[index])
 
     def _share(self, indexes: Sequence[int], tokens: float) -> float:
         """Divides the tokens equally among the blocks, and returns how many were placed."""
@@ -101,7 +105,9 @@ def fit_turns(
     prompt: Prompt, counts: PromptCounts, turns: Sequence[Turn], known_setup: float | None, split_by: str
 ) -> Sizes:
     """`turns` is in order, and ends with this request. `known_setup` comes from before a compaction."""
-    fit, message_of = _Fit(prompt, counts), [int(slot.steps[1]) for slot in prompt.slots]
+    with_hidden = {index for index, count in enumerate(counts.slots) if count.hidden}
+    fit = TurnFit(prompt.slots, [count.tokens for count in counts.slots], with_hidden)
+    message_of = [int(slot.steps[1]) for slot in prompt.slots]
     # The API's framing is part of what is not recorded, so it is not listed separately.
     reached, before = 0, None
     for turn in turns:

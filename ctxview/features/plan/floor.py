@@ -17,12 +17,14 @@ def floor_cost(scenario: Scenario, outcome: PricedVariant) -> float:
     """Returns the floor as a score. A block that is sent only once is priced as uncached input."""
     results = dict(zip(outcome.analysis.calls, outcome.analysis.replay, strict=True))
     sends: Counter[Hashable] = Counter()
-    replayed = (call for call in outcome.variant.calls if results[call].simulated)
+    rewritten = (call for index, call in enumerate(outcome.variant.calls) if scenario.rewrites(index))
+    replayed = (call for call in rewritten if results[call].simulated)
     unseen = {call: _new_blocks(scenario, call, sends) for call in replayed}
     floor = 0.0
-    for call, score in zip(outcome.variant.calls, outcome.scores, strict=True):
-        if (simulated := results[call].simulated) is None:
-            floor += score
+    for index in scenario.recorded.selected:
+        call = outcome.variant.calls[index]
+        if call not in unseen or (simulated := results[call].simulated) is None:
+            floor += outcome.scores[index]
             continue
         total = simulated.predicted.total
         closing = scenario.recorded.config.counter.closing(scenario.prompt(call))

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.report.totals import DollarSum
+from ctxview.engine.report.totals import CauseTotal, DollarSum
 from ctxview.features.plan.fixes.changed_text import resend_unchanged
+from ctxview.features.plan.fixes.claude_code import NO_CHANGE, SettingsOutcome, SettingsTrials
 from ctxview.features.plan.fixes.keep_alive import keep_alive
 from ctxview.features.plan.fixes.move_volatile import move_volatile
 from ctxview.features.plan.fixes.placement import place_breakpoints
@@ -14,6 +18,7 @@ from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tool
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
 from ctxview.features.plan.floor import floor_cost
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, is_cheaper
+from ctxview.features.plan.usage_replay import Choices, UsageReplay
 
 _REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
     Fix.RESEND_UNCHANGED: resend_unchanged,
@@ -46,52 +51,78 @@ class Plan:
     current: HitRateAndCost  # The unchanged recording, replayed in the same way as the fixes.
     options: list[FixResult]  # Sorted with the largest saving first.
     best: FixResult
-    rewritten: Analysis  # The recording with `best` applied.
     floor_usd: float | None
     over_floor: float | None  # The cost with `best`, as a multiple of the floor.
     replayed: int  # How many requests were replayed. The others are incomplete or refused, and unchanged.
+    from_usage: int  # How many of those are Claude Code's, which are replayed from their usage.
     is_timed: bool
+    remaining: list[CauseTotal]  # The misses with `best`, if requests were rewritten.
+    rewrite: Callable[[], Analysis]  # Returns the recording with `best` applied.
 
 
 def plan_for(recorded: Analysis) -> Plan:
-    scenario = Scenario(recorded)
+    scenario, usage = Scenario(recorded), UsageReplay(recorded)
     trials, current = _Trials(scenario), scenario.current
     alone = dict(trials.alone())
     best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
     best = best if is_cheaper(best.score, current.score) else current
-    options = [_option(fix, alone[fix], current) for fix in Fix if fix is not Fix.ALL]
-    floor, cost = floor_cost(scenario, best), _figures(best).cost
+    settings = SettingsTrials(usage, current.score)
+    chosen = settings.together()
+    options = [
+        _option(fix, alone.get(fix, current), settings.alone.get(fix, NO_CHANGE), current)
+        for fix in Fix
+        if fix is not Fix.ALL
+    ]
+    floor = floor_cost(scenario, best) + chosen.effect.score - chosen.effect.missed
     return Plan(
         recorded,
-        _figures(current),
+        _figures(current, NO_CHANGE),
         sorted(options, key=lambda option: (not option.changes, -option.saved_share)),
-        _option(Fix.ALL, best, current),
-        best.analysis,
-        None if cost.unknown else floor,
-        best.score / floor if floor else None,
-        sum(map(len, scenario.programs)),
-        any(timed_programs(scenario)),
+        _option(Fix.ALL, best, chosen, current),
+        None if best.analysis.summary.totals.cost.unknown else floor,
+        (best.score + chosen.effect.score) / floor if floor else None,
+        sum(map(scenario.rewrites, recorded.selected)) + usage.replayed,
+        usage.replayed,
+        any(timed_programs(scenario)) or any(step.idle for step in usage.steps),
+        [each for each in best.analysis.summary.totals.by_label if each.tokens and scenario.programs],
+        partial(_rewritten, scenario, best, chosen.choices),
     )
 
 
-def _figures(outcome: PricedVariant) -> HitRateAndCost:
-    totals = outcome.analysis.summary.totals
-    return HitRateAndCost(totals.hit_rate, totals.cost)
+def _figures(outcome: PricedVariant, settings: SettingsOutcome) -> HitRateAndCost:
+    totals, effect = outcome.analysis.summary.totals, settings.effect
+    split, cost = totals.split, totals.cost
+    tokens = split.total + effect.tokens if split else 0
+    return HitRateAndCost(
+        (split.read + effect.read) / tokens if split and tokens else None,
+        cost if cost.usd is None else cost._replace(usd=cost.usd + effect.usd),
+    )
 
 
-def _option(fix: Fix, outcome: PricedVariant, current: PricedVariant) -> FixResult:
-    before, after = _figures(current), _figures(outcome)
+def _option(fix: Fix, outcome: PricedVariant, settings: SettingsOutcome, current: PricedVariant) -> FixResult:
+    """The rewritten requests and the settings affect different calls, so their effects add up."""
+    before, after = _figures(current, NO_CHANGE), _figures(outcome, settings)
     saved = None if before.cost.usd is None or after.cost.usd is None else before.cost.usd - after.cost.usd
-    share = 1 - outcome.score / current.score if current.score else 0.0
-    helps = is_cheaper(outcome.score, current.score)
-    return FixResult(fix, after, saved, share, helps, outcome.variant.changes)
+    score = outcome.score + settings.effect.score
+    share = 1 - score / current.score if current.score else 0.0
+    changes = outcome.variant.changes + settings.changes
+    return FixResult(fix, after, saved, share, is_cheaper(score, current.score), changes)
+
+
+def _rewritten(scenario: Scenario, best: PricedVariant, choices: Choices) -> Analysis:
+    """Of Claude Code's settings, only a TTL can be written into a request."""
+    calls = list(best.variant.calls)
+    for index, call in enumerate(calls):
+        if call.client.builds_requests and not call.request.missing:
+            ttl = choices.ttl_for(call)
+            request = scenario.editor.with_ttls(call.request, ttl, ttl) if ttl else call.request
+            calls[index] = replace(scenario.planned(index), request=request)
+    return scenario.replay(best.variant._replace(calls=calls)).analysis
 
 
 class _Trials:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        # The user of a client such as Claude Code can choose a TTL, but cannot edit or send requests.
-        self._can_edit = not all(call.client.builds_requests for call in scenario.recorded.calls)
         self._rewritten: dict[tuple[Fix, ...], PricedVariant] = {(): scenario.current}
         self._placed: dict[PricedVariant, PricedVariant] = {}
         self._timed: dict[PricedVariant, dict[Fix, PricedVariant]] = {}
@@ -117,13 +148,13 @@ class _Trials:
     def _rewrite(self, fixes: tuple[Fix, ...]) -> PricedVariant:
         if fixes not in self._rewritten:
             before = self._rewrite(fixes[:-1])
-            variant = _REWRITES[fixes[-1]](self._scenario, before) if self._can_edit else None
+            variant = _REWRITES[fixes[-1]](self._scenario, before)
             self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
         return self._rewritten[fixes]
 
     def _place(self, before: PricedVariant) -> PricedVariant:
         if before not in self._placed:
-            self._placed[before] = place_breakpoints(self._scenario, before) if self._can_edit else before
+            self._placed[before] = place_breakpoints(self._scenario, before)
         return self._placed[before]
 
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
@@ -133,19 +164,16 @@ class _Trials:
             for fix in TTLS:
                 variant = change_ttls(scenario, before.variant, fix)
                 requests = _requests(variant)
-                is_possible = self._can_edit or fix is not Fix.TTL_MIXED
-                timed[fix] = before if requests in known or not is_possible else scenario.replay(variant)
+                timed[fix] = before if requests in known else scenario.replay(variant)
                 known.append(requests)
-            pinged = list(
-                map(scenario.replay, keep_alive(scenario, before.variant) if self._can_edit else ())
-            )
+            pinged = list(map(scenario.replay, keep_alive(scenario, before.variant)))
             self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged or [before])}
         return self._timed[before]
 
     def _tune(self, before: PricedVariant) -> PricedVariant:
         """Chooses breakpoints and TTLs together, since an entry that expires unread is not worth writing."""
         scenario, bases = self._scenario, [before, self._place(before)]
-        if self._can_edit and has_pause(scenario):
+        if has_pause(scenario):
             bases.append(place_breakpoints(scenario, before, TTLS[Fix.TTL_1H]))
         cheapest = (scenario.cheapest(base, *self._time(base).values()) for base in dict.fromkeys(bases))
         unmoved, *moved = cheapest

@@ -40,6 +40,11 @@ class Fix(Enum):
     TTL_1H = "Use the 1-hour TTL"
     TTL_MIXED = "Use the 1-hour TTL for the setup only"
     KEEP_ALIVE = "Keep the cache warm during pauses"
+    SUBAGENT_TTL_5M = "Use the 5-minute TTL for subagents"
+    SUBAGENT_TTL_1H = "Use the 1-hour TTL for subagents"
+    COMPACT_WINDOW = "Compact earlier"
+    COMPACT_BEFORE_PAUSE = "Compact before a long pause"
+    CAP_TOOL_OUTPUT = "Limit the output of shell commands"
     ALL = "All useful fixes together"
 
     @property
@@ -59,10 +64,19 @@ class PlanStep(NamedTuple):
     location: Location | None
     words: str
     example: Json | None = None  # A part of a request, or a whole one.
+    is_setting: bool = False  # The example is instead a line for Claude Code's settings.json.
+    assumes: str = ""  # What the price of the change depends on, besides the recording.
 
     @property
     def number(self) -> int:
         return self.call + 1
+
+
+def settings_in(changes: Iterable[PlanStep]) -> Json:
+    """Returns the lines for Claude Code's settings.json."""
+    return {
+        name: value for each in changes if each.is_setting for name, value in (each.example or {}).items()
+    }
 
 
 class Variant(NamedTuple):
@@ -89,21 +103,30 @@ def is_cheaper(score: float, than: float) -> bool:
 class Scenario:
     def __init__(self, recorded: Analysis) -> None:
         self.recorded = recorded
-        self.editor = RequestEditor(call.request for call in recorded.calls)
+        self.editor = RequestEditor(call.request for call in recorded.calls if not call.request.missing)
         # The calls that can be rewritten. A program is a list of calls that seem to come from the same code.
         self.programs = _programs(recorded)
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
-        self.current = self.replay(Variant([self._planned(index) for index in range(len(recorded.calls))]))
+        # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
+        calls = [
+            call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
+        ]
+        self.current = self.replay(Variant(calls))
+
+    def rewrites(self, index: int) -> bool:
+        return index in self._program_of
 
     def prompt(self, call: Call) -> Prompt:
         return self.recorded.replay.prompt_of(call)
 
     def replay(self, variant: Variant) -> PricedVariant:
         owners = {call: index for index, call in (*enumerate(variant.calls), *variant.pings)}
-        analysis = self.recorded.with_calls(in_time_order(list(owners)))
+        calls = in_time_order(list(owners))
+        analysis = self.recorded if calls == self.recorded.calls else self.recorded.with_calls(calls)
         scores = [0.0] * len(variant.calls)
-        for call, result in zip(analysis.calls, analysis.replay, strict=True):
+        for view in analysis.selected_views():
+            call, result = view.call, view.result
             scores[owners[call]] += result.bill.cost if result.bill else _at_usual_rates(call, result.billed)
         return PricedVariant(variant, analysis, scores)
 
@@ -161,7 +184,8 @@ class Scenario:
             hashes = PrefixHashes(self.prompt(call), base=hashes)
             yield PrefixSizes(hashes, self.recorded.config.counter, None, {}).total
 
-    def _planned(self, index: int) -> Call:
+    def planned(self, index: int) -> Call:
+        """Returns a recorded call without its cache counts, which the replay then predicts."""
         call = self.recorded.calls[index]
         if call.usage is None:
             is_replayed = call.planned is None and self.recorded[index].result.simulated
@@ -198,12 +222,11 @@ def _at_usual_rates(call: Call, billed: BilledTokens | None) -> float:
 
 
 def _programs(recorded: Analysis) -> list[list[int]]:
-    """Groups each call with its parent, or else with the latest call that has a similar setup."""
-    threads, roots = recorded.threads, list[int]()
-    for index, links in enumerate(zip(threads.parents, threads.nearest, strict=True)):
-        roots.append(next((roots[link] for link in links if link is not None), index))
-    programs: dict[int, list[int]] = defaultdict(list)
+    """Returns the calls that can be rewritten, for each program that has calls in the period."""
+    roots, programs = recorded.threads.programs(), defaultdict[int, list[int]](list)
     for index, result in enumerate(recorded.replay):
-        if result.simulated:
+        if result.simulated and not recorded.calls[index].client.builds_requests:
             programs[roots[index]].append(index)
-    return list(programs.values())
+    return [
+        programs[root] for root in sorted({roots[index] for index in recorded.selected}) if root in programs
+    ]

@@ -76,6 +76,7 @@ class Conversation:
     def __init__(self) -> None:
         self.session: str | None = None
         self.bytes_in_file = 0
+        self._folder = ""
         self.replies: dict[str, Reply] = {}  # This includes failed attempts, which have no id or model.
         self._events: list[EventRef] = []
         self._user_texts: list[int | None] = []  # None marks each reply between the texts.
@@ -174,6 +175,7 @@ class Conversation:
 
     def _add_user(self, row: TranscriptRow, content: str | list[BlockRef], text: int, link: _Link) -> _Link:
         self._user_texts.append(text)
+        self._folder = self._folder or str(row.cwd or "")
         caller, call_id = None, ""
         if content and not isinstance(content, str):
             call_id = str(content[0].tool_use_id or content[0].id or "")
@@ -305,7 +307,8 @@ class Conversation:
                     last = len(messages) - 1
                 reached[link] = last
             reply.history = last
-        return Outline(self.session, messages, list(self.replies.values()), self._events, self.bytes_in_file)
+        replies = list(self.replies.values())
+        return Outline(self.session, messages, replies, self._events, self.bytes_in_file, self._folder)
 
     def _link_of(self, uuid: str | None) -> _Link:
         return self._rows[uuid][0] if uuid in self._rows else self._stand_ins.get(uuid or "")

@@ -62,6 +62,7 @@ class Outline(Struct, array_like=True):
     replies: list[Reply]
     events: list[EventRef]
     bytes_in_file: int  # The size of the rows whose text was left in the file.
+    folder: str  # The working folder at the first message.
 
     def then(self, later: Outline) -> Outline:
         """Returns this outline joined with a later one. `later` is modified, and must not be used again."""
@@ -78,6 +79,7 @@ class Outline(Struct, array_like=True):
             self.replies + later.replies,
             self.events + later.events,
             self.bytes_in_file + later.bytes_in_file,
+            self.folder or later.folder,
         )
 
     def activities(self) -> list[Activity | None]:

@@ -30,10 +30,7 @@ _READING = Lock()  # The app's threads share one interner.
 class _Line(msgspec.Struct):
     type: str = ""
     message: Raw = Raw(b"null")
-
-
-class _ProgressLine(msgspec.Struct):
-    data: _Line
+    data: Raw = Raw(b"null")  # In a progress row, its `message` is the row that is quoted.
 
 
 class _Content(msgspec.Struct):
@@ -48,10 +45,10 @@ class RowTexts:
         self._interner, self._problems = interner, problems
         self._groups: dict[int, Group] = {}
 
-    def keep(self, kind: str, json: bytes) -> int:
-        """Parses and stores the text of a row whose type is `kind`, and returns the number for that text."""
+    def keep(self, json: bytes) -> int:
+        """Parses and stores the text of a row, and returns the number for that text."""
         number = -1 - len(self._groups)
-        self._groups[number] = self._parsed(kind, json)
+        self._groups[number] = self._parsed(json)
         return number
 
     def message(self, ref: MessageRef) -> Group:
@@ -76,15 +73,16 @@ class RowTexts:
                 )
         return histories
 
-    def _parsed(self, kind: str, json: bytes) -> Group:
-        if kind == "progress":
-            json = bytes(parse(json, _ProgressLine).data.message)
-            kind = parse(json, _Line).type
-        if kind == "attachment":
+    def _parsed(self, json: bytes, line: _Line | None = None) -> Group:
+        line = line or parse(json, _Line)
+        if line.type == "progress":
+            line = parse(bytes(parse(line.data, _Line, "data").message), _Line)
+        if line.type == "attachment":
             row = parse(json, TranscriptRow)
-            return self._interner.group(attached_role(row), list(map(text_block, attached_texts(row))), kind)
-        content = parse(parse(json, _Line).message, _Content, "message").content
-        return self._interner.group(kind, content, "message.content")
+            texts = list(map(text_block, attached_texts(row)))
+            return self._interner.group(attached_role(row), texts, line.type)
+        content = parse(line.message, _Content, "message").content
+        return self._interner.group(line.type, content, "message.content")
 
     def _read(self, offsets: list[int], ref: MessageRef) -> None:
         changed = CtxviewError(f"{self._name}: the file has changed since it was opened; open it again")
@@ -103,16 +101,16 @@ class RowTexts:
     def _read_row(self, file: io.BufferedReader, offset: int, role: str) -> Group:
         """Reads one row. Damage in its text is found only now: the row is then reported, and left empty."""
         file.seek(offset)
-        line = file.readline()
-        kind = parse(line, _Line).type
+        json = file.readline()
+        line = parse(json, _Line)
         try:
-            return self._parsed(kind, line)
+            return self._parsed(json, line)
         except Malformed as error:
             reason = str(error)
         except RecursionError:
             reason = str(too_deep())
         except (UnicodeDecodeError, msgspec.DecodeError):
-            _, reason = syntax_problem(line)
+            _, reason = syntax_problem(json)
         file.seek(0)
         number = next(number for number, end in enumerate(accumulate(map(len, file)), 1) if end > offset)
         self._problems.append(Skipped(self._name, number, reason))

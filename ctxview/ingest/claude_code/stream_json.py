@@ -65,7 +65,7 @@ class StreamJsonReader(TranscriptReader):
                 self._apply_total(line.usage)
 
     def _add_message(self, line: _Line, role: str, json: bytes) -> None:
-        text = self.texts.keep(role, json)
+        text = self.texts.keep(json)
         self._link(line, TranscriptRow(type=role, message=parse(json, _MessageLine).message), text)
 
     def _link(self, line: _Line, row: TranscriptRow, text: int = 0) -> None:

@@ -72,7 +72,7 @@ class TranscriptReader(Reader):
         try:
             row = parse(document.json, TranscriptRow)
             has_text = row.type in TEXT_ROW_TYPES or row.subagent_row
-            text = self.texts.keep(row.type, document.json) if has_text else 0
+            text = self.texts.keep(document.json) if has_text else 0
         except Malformed:
             row, text = self._bare_link(document), 0
         if row.subtype == "api_error":
@@ -92,7 +92,7 @@ class TranscriptReader(Reader):
         quotes_subagent = any(f'"{each}"'.encode() in document.json for each in SUBAGENT_PROGRESS)
         if link.type in TEXT_ROW_TYPES or (link.type == "progress" and quotes_subagent):
             self.conversation.add(row)  # A damaged row must not cut off the history before it.
-            self.texts.keep(link.type, document.json)  # This raises the most helpful error.
+            self.texts.keep(document.json)  # This raises the most helpful error.
             parse(document.json, TranscriptRow)
         return row
 
@@ -160,6 +160,7 @@ class TranscriptReader(Reader):
                 where=where,
                 activity=activity,
                 from_progress=reply.from_progress,
+                project=outline.folder,
             )
             if reply.request_ref in sent:
                 whole = as_sent(*sent.pop(reply.request_ref))

@@ -34,6 +34,7 @@ class Exchange:
     time: datetime | None = None
     first_byte: datetime | None = None
     endpoint: Endpoint = field(default_factory=Endpoint)
+    tags: tuple[tuple[str, str], ...] = ()
 
     def call(self, requests: RequestParser, where: FilePosition, session: str = "") -> Call:
         headers, outcome = self.headers, self.response.outcome()
@@ -54,6 +55,7 @@ class Exchange:
             after_compaction=COMPACTED_HEADER in headers,
             reply=requests.reply(self.response.content) if "thread" in request.params else None,
             where=where,
+            tags=self.tags,
             **outcome,
         )
 

@@ -16,7 +16,7 @@ from ctxview.ingest.http.exchange import Exchange
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, items_of, parse, top_level
+from ctxview.util.json import Fields, Json, compact, items_of, parse, top_level
 from ctxview.util.time import parse_time
 
 _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
@@ -32,6 +32,7 @@ class _Line(msgspec.Struct):
     usage: Json | None = None
     headers: Json | None = None
     response: Json | None = None
+    tags: Any = None
 
 
 def _is_call(fields: Fields) -> bool:
@@ -47,6 +48,15 @@ def _json_style(json: bytes) -> JsonStyle:
     layout = _LAYOUT.match(json)
     escaped = True if _ESCAPE_OUTSIDE_ASCII.search(json) else None if json.isascii() else False
     return JsonStyle(b"".join(layout.groups(b"")) if layout else b"", escaped)
+
+
+def _tags(tags: object) -> tuple[tuple[str, str], ...]:
+    """Reads an object of names and values. In a list, a tag is `name:value`, `name=value` or only a name."""
+    if isinstance(tags, dict):
+        named = ((name, value) for name, value in tags.items() if value is not None)
+        return tuple((name, value if isinstance(value, str) else compact(value)) for name, value in named)
+    listed = (re.split("[:=]", str(tag), maxsplit=1) for tag in tags) if isinstance(tags, list) else ()
+    return tuple((parts[0], parts[-1]) for parts in listed)
 
 
 class NativeReader(Reader):
@@ -100,4 +110,5 @@ class NativeReader(Reader):
             moment(line.time),
             moment(line.first_byte),
             Endpoint(model=line.model if isinstance(line.model, str) else ""),
+            _tags(line.tags),
         )

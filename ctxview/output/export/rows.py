@@ -60,7 +60,7 @@ def _row(view: CallView) -> RowJson:
 
 
 def rows_of(analysis: Analysis) -> Iterator[RowJson]:
-    return map(_row, analysis)
+    return map(_row, analysis.selected_views())
 
 
 def as_jsonl(analysis: Analysis) -> bytes:

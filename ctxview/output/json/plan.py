@@ -1,7 +1,7 @@
 """Builds the JSON of `ctxview plan`."""
 
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
-from ctxview.features.plan.scenario import PlanStep
+from ctxview.features.plan.scenario import PlanStep, settings_in
 from ctxview.output.json.encode import SCHEMA, path_json, rounded, skipped_json
 from ctxview.output.json.schema import ChangeJson, FiguresJson, OptionJson, PlanJson
 
@@ -11,13 +11,13 @@ def _figures(figures: HitRateAndCost) -> FiguresJson:
 
 
 def _change(change: PlanStep) -> ChangeJson:
-    fix, _, location, words, example = change
     return {
-        "name": fix.id,
+        "name": change.fix.id,
         "request": change.number,
-        "path": path_json(location),
-        "message": words,
-        "example": example,
+        "path": path_json(change.location),
+        "message": change.words,
+        "example": change.example,
+        "assumes": change.assumes or None,
     }
 
 
@@ -44,6 +44,7 @@ def plan_json(plan: Plan) -> PlanJson:
         "current": _figures(plan.current),
         "options": list(map(_option, plan.options)),
         "best": _option(plan.best),
+        "settings": settings_in(plan.best.changes),
         "floor_usd": rounded(plan.floor_usd),
         "over_floor": plan.over_floor and round(plan.over_floor, 6),
         "skipped": skipped_json(plan.recorded.recording.skipped),

@@ -141,11 +141,11 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
 
 
 def report_json(analysis: Analysis) -> ReportJson:
-    return _report(analysis, list(map(_request, analysis)))
+    return _report(analysis, list(map(_request, analysis.selected_views())))
 
 
 def streamed_report_json(analysis: Analysis) -> Mapping[str, object]:
     """Returns the same report with iterators for `json_parts`, so the requests are never all in memory."""
     # Counting a request may read text from its file and find damage, so `skipped` is read last.
     skipped = chain.from_iterable(map(skipped_json, [analysis.recording.skipped]))
-    return {**_report(analysis, []), "requests": map(_request, analysis), "skipped": skipped}
+    return {**_report(analysis, []), "requests": map(_request, analysis.selected_views()), "skipped": skipped}

@@ -269,6 +269,46 @@ class ReportJson(DocumentJson):
     requests: list[RequestJson]  # Every call, in the order in which they were sent.
 
 
+class CostGroupJson(TypedDict):
+    name: str  # The value of the key. It is `(none)` for everything that has no value.
+    cost_usd: float  # What the group cost.
+
+
+class CostItemJson(TypedDict):
+    name: str  # A short name, such as a tool call or the first words of a text.
+    kind: str  # The [kind of item](cost.md#kinds).
+    request: int  # The request in which the item first appears.
+    tokens: int  # The size of the item. For a miss, it is the tokens that were lost.
+    calls: int  # The number of calls that sent the item.
+    cost_usd: float  # What it cost to generate the item, to write it and to read it.
+    session: str  # The session of that first request.
+    path: str | None  # The path of its block in that request. It is null if the item is not in a block.
+    tool: str | None  # The tool that the item defines, calls or comes from.
+    file: str | None  # The file that the item reads, writes or contains.
+    server: str | None  # The MCP server that the item belongs to.
+    skill: str | None  # The skill that the item lists or contains.
+
+
+class AvoidableJson(TypedDict):
+    type: str  # The [type of avoidable content](cost.md#avoidable-content). Later releases may add types.
+    message: str  # A sentence for people that says what happened.
+    action: str  # What to do about it.
+    cost_usd: float  # What the content cost, or what an earlier compaction would have saved.
+    request: int  # The request that shows the content, or at which to compact.
+    session: str  # The session of that request.
+    items: list[str]  # The names of the items, most expensive first.
+
+
+class CostJson(DocumentJson):
+    total_usd: float | None  # The bill, as in a [Report](#report). It is null if no call has a price.
+    by: str  # The [key](cost.md#groups) of the groups.
+    requests: int  # The number of calls.
+    unpriced_requests: int  # The number of calls that the costs leave out, because they cannot be priced.
+    groups: list[CostGroupJson]  # The groups, most expensive first. They add up to `total_usd`.
+    avoidable: list[AvoidableJson]  # The content that was avoidable, most expensive first.
+    items: list[CostItemJson]  # Every item and miss, most expensive first. They add up to `total_usd`.
+
+
 class FindingJson(LocationJson):
     rule: str  # The name of the [rule](check.md).
     level: Literal["error", "warning", "note"]  # How serious the finding is.
@@ -296,7 +336,8 @@ class ChangeJson(TypedDict):
     request: int  # The request that serves as the example.
     path: str | None  # The place in that request to change.
     message: str  # What to do.
-    example: dict[str, Any] | None  # A part of a request to copy, or the whole warm-up request.
+    example: dict[str, Any] | None  # A part of a request, a whole warm-up request, or a setting.
+    assumes: str | None  # What the price of this step assumes, besides the recording.
 
 
 class OptionJson(FiguresJson):
@@ -310,12 +351,13 @@ class OptionJson(FiguresJson):
 
 class PlanJson(DocumentJson):
     requests: int  # The number of calls.
-    replayed_requests: int  # The number of calls that could be rewritten and replayed.
+    replayed_requests: int  # The number of calls that were replayed, from their requests or their usage.
     unpriced_requests: int  # The number of calls that the costs leave out.
     recorded: FiguresJson | None  # The figures from the recorded usage. It is null if there is no usage.
     current: FiguresJson  # The figures from replaying the unchanged requests.
     options: list[OptionJson]  # Every fix, largest saving first. Fixes with nothing to change come last.
     best: OptionJson  # All helpful fixes together. If none helps, it has the figures of `current`.
+    settings: dict[str, Any]  # What `best` adds to Claude Code's `settings.json`.
     floor_usd: float | None  # The [lowest possible cost](plan.md#the-figures).
     over_floor: float | None  # The cost of `best`, divided by `floor_usd`.
 

@@ -127,9 +127,13 @@ def _sibling_writes(summary: Summary) -> Iterator[Text]:
 
 
 def caveats(summary: Summary) -> Iterator[Text]:
-    totals, unpriced = summary.totals, summary.unpriced_models
     yield from _costs_without_a_miss(summary)
     yield from _sibling_writes(summary)
+    yield from price_caveats(summary)
+
+
+def price_caveats(summary: Summary) -> Iterator[Text]:
+    totals, unpriced = summary.totals, summary.unpriced_models
     if totals.estimated_output:
         tokens = token_amount(totals.estimated_output)
         yield Text(f"The cost includes {tokens} output tokens that the transcript does not count.", FAINT)

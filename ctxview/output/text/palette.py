@@ -33,6 +33,19 @@ _REGION_SYMBOLS = {
     "free_space": Symbol("·", FAINT),
     "autocompact_buffer": Symbol("▒", FAINT),
 }
+KIND_SYMBOLS = {  # The kinds of item in `cost`. Neighbours in its chart have colours that differ clearly.
+    "setup": Symbol("■", "#3f8ae0"),
+    "memory": Symbol("▣", "#e06c2b"),
+    "summary": Symbol("≡", "#de5aa0"),
+    "skill": Symbol("✦", "#b8920a"),
+    "tool_result": Symbol("▲", "#12a0a0"),
+    "tool_call": Symbol("△", "#7d9b1c"),
+    "thinking": Symbol("◆", "#9a6ee6"),
+    "assistant": Symbol("●", "#a8806a"),
+    "user": Symbol("○", "#c463c9"),
+    "other": Symbol("◇", FAINT),
+    "miss": Symbol("✗", BAD),
+}
 OWN_COLOURS = ("#d9534f", "#6c7ae0", "#3aa37f", "#c463c9", "#b07d3c", "#4f9ab8")
 SCOPE_NAMES: dict[Scope, str] = {
     "all_sessions": "all sessions",

@@ -7,10 +7,11 @@ from rich.text import Text
 
 from ctxview.claude.api.model_table import fallback_notice
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
-from ctxview.features.plan.scenario import Fix, PlanStep
+from ctxview.features.plan.scenario import Fix, PlanStep, settings_in
 from ctxview.output.text import costs
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN, WRITTEN
+from ctxview.output.text.titles import page_heading
 from ctxview.util.format import counted, dollars
 
 _MAX_CHANGES = 12
@@ -46,7 +47,7 @@ def before_and_after(plan: Plan, option: FixResult) -> Text:
 
 
 def floor_line(plan: Plan) -> Iterator[Text]:
-    if plan.over_floor is not None:
+    if plan.over_floor is not None and plan.replayed > plan.from_usage:
         floor = "" if plan.floor_usd is None else f" of {dollars(plan.floor_usd)}"
         above = "at" if plan.over_floor < 1.005 else f"{plan.over_floor - 1:.0%} above"
         cost = "With the fixes, the cost" if plan.best.helps else "The cost"
@@ -59,24 +60,30 @@ def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
     listed = list(changes)
     for number, change in enumerate(listed[:_MAX_CHANGES], 1):
         inside = f", {change.location}" if change.location else ""
+        where = "" if change.is_setting else f"  request {change.number}{inside}"
         yield Text.assemble(
             (f"{number}. " * (len(listed) > 1) + change.fix.title, "bold"),
-            (visible(f"  request {change.number}{inside}"), FAINT),
+            (visible(where), FAINT),
         )
         yield Text(visible(change.words))
-        if change.example:
+        if change.example and not change.is_setting:
             flat = json.dumps(change.example, ensure_ascii=False)
             fields = (f"  {json.dumps({k: v}, ensure_ascii=False)[1:-1]}" for k, v in change.example.items())
             lines = [flat] if len(flat) <= _MAX_EXAMPLE_WIDTH else ["{", *",\n".join(fields).split("\n"), "}"]
             yield from (Text(f"    {visible(line)}", WRITTEN) for line in lines)
     if more := listed[_MAX_CHANGES:]:
         yield Text(f"And {len(more):,} more. Use --json to list them all.", FAINT)
+    if settings := settings_in(listed):
+        yield Text("\nAdd to ~/.claude/settings.json (ctxview never edits it):", "bold")
+        yield from (Text(line, WRITTEN) for line in json.dumps(settings, indent=2).splitlines()[1:-1])
+    if assumed := " ".join(dict.fromkeys(change.assumes for change in listed if change.assumes)):
+        yield Text(f"\n{assumed}", WARN)
 
 
 def caveats(plan: Plan) -> Iterator[Text]:
-    summary, after = plan.recorded.summary, plan.rewritten.summary.totals
+    summary = plan.recorded.summary
     totals, now = summary.totals, plan.current.cost.usd
-    if remaining := [each for each in after.by_label if each.tokens]:
+    if remaining := plan.remaining:
         causes = ", ".join(
             f"{costs.cause_name(each.cause)} ({costs.priced(each.cost)})" for each in remaining
         )
@@ -86,11 +93,11 @@ def caveats(plan: Plan) -> Iterator[Text]:
         yield Text(f"The recorded usage cost {costs.usd(totals.cost)}. {baseline}", WARN)
     if skipped := totals.requests - plan.replayed:
         yield Text(f"No fix was tried on {counted(skipped, 'incomplete or refused request')}.", FAINT)
-    clients = [call.client.name for call in plan.recorded.calls if call.client.builds_requests]
-    if len(clients) == totals.requests:
-        yield Text(f"{clients[0]} builds these requests, so only its TTL setting was tried.", FAINT)
-    elif clients and plan.best.helps:
-        yield Text(f"{clients[0]} builds some of these requests, and you cannot edit those.", FAINT)
+    if plan.from_usage:
+        which = f"{counted(plan.from_usage, 'call')} from Claude Code"
+        yield Text(
+            f"For {which}, settings were priced from usage and times, as if the work stayed the same.", FAINT
+        )
     if not plan.is_timed:
         yield Text("TTLs and keep-alive were not tried. They need several calls with timestamps.", FAINT)
     if not any(call.billed_usage for call in plan.recorded.calls):
@@ -115,7 +122,7 @@ def nothing_to_replay(plan: Plan) -> Text:
 
 def plan_page(plan: Plan) -> Iterator[Text]:
     recorded, best = plan.recorded, plan.best
-    yield Text(f"{visible(recorded.recording.name)}: {counted(len(recorded.calls), 'request')}", "bold")
+    yield page_heading(recorded)
     if not plan.replayed:
         yield nothing_to_replay(plan)
         return
@@ -129,10 +136,8 @@ def plan_page(plan: Plan) -> Iterator[Text]:
         "": ["", *map(_effect, rows)],
     }
     yield from table(columns, left=["Fix", ""])
-    yield Text()
-    if not best.helps:
-        yield Text(NOTHING_HELPS, "bold")
-    yield from floor_line(plan)
+    if verdict := [Text(NOTHING_HELPS, "bold")] * (not best.helps) + list(floor_line(plan)):
+        yield from (Text(), *verdict)
     if best.helps:
         yield Text("\nWhat to change", "bold underline")
         yield from change_lines(best.changes)

@@ -15,18 +15,18 @@ from ctxview.engine.report.totals import DollarSum, Totals
 from ctxview.output.text import costs, diff_summary, links
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import BAD, FAINT, WARN
-from ctxview.output.text.titles import DisplayNames
+from ctxview.output.text.titles import DisplayNames, page_heading
 from ctxview.util.format import amount, counted
 
-_MAX_MISSES, _MAX_COMPACTIONS, _MAX_REQUESTS = 5, 5, 50
+_MAX_MISSES, _MAX_COMPACTIONS, _MAX_GROUPS, _MAX_REQUESTS = 5, 5, 10, 50
 _OTHER_SESSION_COLUMNS, _SHORTEST_NAME = 60, 16
 
 
 def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
     summary, totals = analysis.summary, analysis.summary.totals
     sessions, names = len(summary.by_session), DisplayNames(analysis)
-    extent = counted(totals.requests, "request") + (f" in {sessions:,} sessions" if sessions > 1 else "")
-    yield Text(f"{visible(analysis.recording.name)}: {extent}\n", "bold")
+    yield page_heading(analysis)
+    yield Text()
     yield Text("Hit rate    ") + costs.against_target(totals)
     yield Text("Cost        ") + costs.cost(totals)
     yield Text("Wasted      ") + costs.waste(totals)
@@ -37,13 +37,13 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     yield from _misses(analysis, names, None if everything else _MAX_MISSES)
     yield from _compactions(summary, None if everything else _MAX_COMPACTIONS)
     show_groups = sessions > 1 or analysis.recording.is_folder
+    most = None if everything else _MAX_GROUPS
     if show_groups:
-        yield from _sessions(analysis, names, width)
+        yield from _sessions(analysis, names, width, most)
     if show_groups or len(summary.by_model) > 1:
         yield from _groups({"Model": list(map(short_model, summary.by_model))}, summary.by_model.values())
     if show_groups or len(summary.by_day) > 1:
-        days = [day or "no time" for day in summary.by_day]
-        yield from _groups({"Day (UTC)": days}, summary.by_day.values())
+        yield from _days(summary, most)
     if everything or totals.requests <= _MAX_REQUESTS:
         yield from _requests(analysis, names, width)
     else:
@@ -106,9 +106,10 @@ def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
         yield Text(f"And {len(more):,} more{remark}.", FAINT)
 
 
-def _sessions(analysis: Analysis, names: DisplayNames, width: int) -> Iterator[Text]:
+def _sessions(analysis: Analysis, names: DisplayNames, width: int, most: int | None) -> Iterator[Text]:
     totals = analysis.summary.by_session
-    order = sorted(totals, key=lambda session: totals[session].cost.usd or 0, reverse=True)
+    ranked = sorted(totals, key=lambda session: totals[session].cost.usd or 0, reverse=True)
+    order = ranked[:most]
     starts = {call.session: call.time for call in reversed(analysis.calls) if call.time}
     room = max(width - _OTHER_SESSION_COLUMNS, _SHORTEST_NAME)
     shortened = (name if len(name) <= room else f"…{name[1 - room :]}" for name in map(names.session, order))
@@ -117,6 +118,21 @@ def _sessions(analysis: Analysis, names: DisplayNames, width: int) -> Iterator[T
         "started": [f"{starts[session]:%Y-%m-%d}" if session in starts else "" for session in order],
     }
     yield from _groups(labels, [totals[session] for session in order])
+    yield from _left_out([totals[session] for session in ranked[len(order) :]], "cheaper session")
+
+
+def _days(summary: Summary, most: int | None) -> Iterator[Text]:
+    days = list(summary.by_day.items())
+    first = max(len(days) - most, 0) if most else 0
+    latest = dict(days[first:])
+    yield from _groups({"Day (UTC)": [day or "no time" for day in latest]}, latest.values())
+    yield from _left_out([totals for _, totals in days[:first]], "earlier day")
+
+
+def _left_out(rows: list[Totals], noun: str) -> Iterator[Text]:
+    if rows:
+        cost = costs.priced(DollarSum.of_sums(each.cost for each in rows))
+        yield Text(f"And {counted(len(rows), noun)} ({cost}). Use --all to list them.", FAINT)
 
 
 def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> Iterator[Text]:
@@ -143,13 +159,14 @@ def _billed(result: CallResult, part: str) -> str:
 
 
 def _requests(analysis: Analysis, names: DisplayNames, width: int) -> Iterator[Text]:
-    calls, results = analysis.calls, analysis.replay.results()
+    views = list(analysis.selected_views())
+    calls, results = [view.call for view in views], [view.result for view in views]
     models = [short_model(table_id(call.request.model)) for call in calls]
-    threads = [names.thread(view)[:14] for view in analysis]
+    threads = [names.thread(view)[:14] for view in views]
     time_format = "%m-%d %H:%M:%S" if len(analysis.summary.by_day.keys() - {None}) > 1 else "%H:%M:%S"
 
     columns: dict[str, Sequence[Cell]] = {
-        "#": [str(view.number) for view in analysis],
+        "#": [str(view.number) for view in views],
         "UTC": [f"{call.time:{time_format}}" if call.time else "" for call in calls],
         "model": models if len(set(models)) > 1 else [],
         "thread": threads if len(set(threads)) > 1 else [],

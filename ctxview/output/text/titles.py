@@ -12,6 +12,7 @@ from ctxview.engine.threads.threads import MAIN
 from ctxview.output.text import costs
 from ctxview.output.text.layout import cell, short_model, visible
 from ctxview.output.text.palette import BAD, GOOD
+from ctxview.util.format import counted
 
 _SHORT_ID_LENGTH, _SHORTEST_NAME = 8, 12
 
@@ -36,6 +37,14 @@ class DisplayNames:
         if name == MAIN and len(self._files) > 1:
             return Path(self.session(view.call.session)).stem
         return visible(name)
+
+
+def page_heading(analysis: Analysis) -> Text:
+    """Returns the first line of a command's output, which says what its totals cover."""
+    calls = [analysis.calls[index] for index in analysis.selected]
+    sessions = len({call.session for call in calls})
+    extent = counted(len(calls), "request") + (f" in {sessions:,} sessions" if sessions > 1 else "")
+    return Text(f"{visible(analysis.recording.name)}: {extent} {analysis.config.period}".rstrip(), "bold")
 
 
 def title(view: CallView, totals: Totals | None, width: int, follows: bool = False) -> Text:

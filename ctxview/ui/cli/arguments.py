@@ -12,17 +12,19 @@ from ctxview.ui.cli.options import (
     OpensByDefault,
     chosen_format,
     config_option,
+    cost_keys,
     files,
     format_option,
     json_option,
     lessons,
     output_option,
+    period_options,
     print_script,
     recording_options,
     request_option,
     request_options,
 )
-from ctxview.util.options import FailOn
+from ctxview.util.options import COST_KEYS, FailOn
 from ctxview.util.version import __version__
 
 _FAILED = 1
@@ -46,6 +48,7 @@ def cli() -> None:
       ctxview calls.jsonl           open a recording, a transcript or a HAR file
       ctxview --follow calls.jsonl  watch a file, and see each miss as it happens
       ctxview a.json b.json         find the first byte where two requests differ
+      ctxview cost --since 5h       see where the money went
       ctxview check requests/       fail a CI job if the requests break the cache
       ctxview plan calls.jsonl      see what each fix would save
       ctxview learn                 learn how the cache works, in twelve lessons
@@ -104,12 +107,13 @@ def diff(options: InputOptions, request: int | None, against: int | None, as_jso
 
 @cli.command()
 @recording_options
+@period_options
 @click.option(
     "--all",
     "everything",
     is_flag=True,
-    help="List every miss and request. By default, the report lists five kinds of miss, and lists the "
-    "requests only if there are 50 or fewer.",
+    help="List every miss, session, day and request. By default, the report lists five kinds of miss, ten "
+    "sessions and ten days. It lists the requests only if there are 50 or fewer.",
 )
 @json_option
 @format_option("csv", "jsonl", "parquet", "prometheus")
@@ -136,6 +140,34 @@ def report(
         from ctxview.ui.cli.inputs import analyse
 
         print_report(analyse(options), form == "json", everything)
+
+
+@cli.command()
+@recording_options
+@click.option(
+    "--by",
+    metavar="KEY",
+    default="kind",
+    shell_complete=cost_keys,
+    help=f"Group by {', '.join(COST_KEYS)} or tag:NAME. Default: kind.",
+)
+@period_options
+@click.option("--all", "everything", is_flag=True, help="List every group and item, not only the top rows.")
+@json_option
+def cost(options: InputOptions, by: str, everything: bool, as_json: bool) -> None:
+    """Show where the money went, and which content was avoidable.
+
+    \b
+      ctxview cost --since 5h               what used my quota this afternoon?
+      ctxview cost --by project             all Claude Code sessions, by project
+      ctxview cost calls.jsonl --by tool    what each tool's calls and results cost
+
+    An item, such as a tool result, costs its first write and every later read. Without a PATH, the command
+    reads all your Claude Code sessions.
+    """
+    from ctxview.ui.cli.commands.cost import print_cost
+
+    print_cost(options, by, everything, as_json)
 
 
 @cli.command()
@@ -183,6 +215,7 @@ def check(
 
 @cli.command()
 @recording_options
+@period_options
 @click.option(
     "--emit",
     metavar="FILE",

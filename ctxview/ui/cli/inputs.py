@@ -5,7 +5,8 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,17 +37,19 @@ def analyser(options: InputOptions) -> Callable[[Recording], Analysis]:
     )
 
 
-def analyse(options: InputOptions) -> Analysis:
-    prepared = cache(partial(analyser, options))
-    recording = read(options.files(), while_reading=prepared)
-    return prepared()(recording)
+def analyse(options: InputOptions, changed_since: datetime | None = None) -> Analysis:
+    period, prepared = options.period, cache(partial(analyser, options))
+    recording = read(options.files(), prepared, changed_since)
+    return prepared()(recording).during(period)
 
 
-def read(files: Sequence[Path], while_reading: Callable[[], object] | None = None) -> Recording:
-    if not sys.stderr.isatty():
-        return load(files, None, while_reading)
-    with progress_bar() as progress:
-        return load(files, progress, while_reading)
+def read(
+    files: Sequence[Path],
+    while_reading: Callable[[], object] | None = None,
+    changed_since: datetime | None = None,
+) -> Recording:
+    with progress_bar() if sys.stderr.isatty() else nullcontext() as progress:
+        return load(files, progress, while_reading, changed_since=changed_since)
 
 
 @contextmanager

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
 import click
 
 from ctxview.util.errors import unknown_name_error
-from ctxview.util.options import TokenizerName
+from ctxview.util.options import COST_KEYS, TokenizerName
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+    from ctxview.util.period import Period
 
 SHELLS = ("bash", "zsh", "fish", "powershell")
 DEFAULT = "open"
@@ -38,6 +40,10 @@ def samples(ctx: click.Context, param: object, typed: str) -> list[str]:
     from ctxview.ingest.samples import SAMPLES
 
     return [name for name in SAMPLES if name.startswith(typed)]
+
+
+def cost_keys(ctx: click.Context, param: object, typed: str) -> list[str]:
+    return [key for key in COST_KEYS if key.startswith(typed)]
 
 
 def lessons(ctx: click.Context, param: object, typed: str) -> list[str] | list[CompletionItem[str]]:
@@ -78,10 +84,18 @@ class InputOptions(NamedTuple):
     tokenizer: str = "auto"
     window: int | None = None
     buffer: int | None = None
+    since: str | None = None
+    until: str | None = None
 
     @property
     def config_path(self) -> Path | None:
         return Path(self.config) if self.config else None
+
+    @property
+    def period(self) -> Period:
+        from ctxview.util.period import Period
+
+        return Period.of(self.since, self.until)
 
     def files(self) -> list[Path]:
         from ctxview.ingest.samples import paths_of
@@ -162,6 +176,16 @@ def request_options(command: Command) -> Command:
         request_option,
     ):
         command = option(command)
+    return command
+
+
+def period_options(command: Command) -> Command:
+    since = "Count only the calls from this time on: a span such as 5h or 7d, or an ISO time or date (UTC)."
+    for name, about in (
+        ("--until", "Count only the calls before this time, or up to this date."),
+        ("--since", since),
+    ):
+        command = click.option(name, metavar="WHEN", help=about)(command)
     return command
 
 

@@ -36,6 +36,13 @@ def print_json(document: Mapping[str, object]) -> None:
     click.echo(b"")
 
 
+def page_width() -> int:
+    from rich.console import Console
+
+    console = Console()
+    return console.width if console.is_terminal else WIDEST_TABLE
+
+
 def print_lines(lines: Iterable[Text]) -> None:
     """Prints lines. A terminal gets them wrapped between words. In a pipe they stay whole, for grep."""
     from rich.console import Console

@@ -92,9 +92,7 @@ def defer_tools(scenario: Scenario, before: PricedVariant) -> Variant | None:
             tool.name: tool
             for tools in lists
             for tool in tools.blocks
-            if tool.name not in called
-            and _can_defer(tool)
-            and tool.name.startswith(calls[0].client.user_tool_prefix)
+            if tool.name not in called and _can_defer(tool)
         }
         sizes = (scenario.recorded[program[0]].block_size(tool).tokens for tool in unused.values())
         if sum(sizes) < _WORTH_DEFERRING:

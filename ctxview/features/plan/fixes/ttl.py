@@ -6,8 +6,6 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from ctxview.claude.api.ttl import marker_for, outlasts
-from ctxview.claude.claude_code.fixes import ttl_setting
-from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.features.plan.anchors import Ttls
 from ctxview.features.plan.scenario import Fix, PlanStep, Scenario, Variant
 from ctxview.util.format import duration
@@ -49,11 +47,5 @@ def change_ttls(
         if changed:
             pause, index = longest_pause(scenario, program)
             reason = f"(the longest pause in this recording is {duration(pause)})"
-            if calls[index].client is CLAUDE_CODE and fix is not Fix.TTL_MIXED:
-                words = f"Set {ttl_setting(calls[index], ttls.setup)} {reason}."
-                changes.append(PlanStep(fix, index, None, words))
-            else:
-                changes.append(
-                    PlanStep(fix, index, None, f"{_ADVICE[fix]} {reason}:", marker_for(ttls.setup))
-                )
+            changes.append(PlanStep(fix, index, None, f"{_ADVICE[fix]} {reason}:", marker_for(ttls.setup)))
     return Variant(calls, tuple(changes))

@@ -17,12 +17,16 @@ def print_plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
     if emit == "-":
         raise CtxviewError("--emit needs a file name, because the plan itself goes to standard output")
     plan = plan_for(analyse(options).with_api_counts())
-    if emit is not None:
-        RecordingCopy(plan.rewritten).save(Path(emit))
+    rewritten = None if emit is None else plan.rewrite()
+    if rewritten:
+        RecordingCopy(rewritten).save(Path(str(emit)))
     if as_json:
         print_json(plan_json(plan))
     else:
         print_lines(plan_page(plan))
     print_skipped(plan.recorded.recording.skipped)
-    if emit is not None:
-        print_error(f"wrote {counted(len(plan.rewritten.calls), 'request')} to {emit}")
+    if rewritten:
+        partly = "; of Claude Code's settings, it reflects only a TTL in complete requests" * bool(
+            plan.from_usage
+        )
+        print_error(f"wrote {counted(len(rewritten.calls), 'request')} to {emit}{partly}")

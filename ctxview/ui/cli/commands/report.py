@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ctxview.ui.cli.output import WIDEST_TABLE, print_json, print_skipped
+from ctxview.ui.cli.output import page_width, print_json, print_skipped
 
 if TYPE_CHECKING:
     from ctxview.engine.analysis import Analysis
@@ -22,7 +22,5 @@ def print_report(analysis: Analysis, as_json: bool, everything: bool = False) ->
 
         from ctxview.output.text.report import report_page
 
-        console = Console()
-        lines = report_page(analysis, everything, console.width if console.is_terminal else WIDEST_TABLE)
-        console.print(Text("\n").join(lines), soft_wrap=True)
+        Console().print(Text("\n").join(report_page(analysis, everything, page_width())), soft_wrap=True)
     print_skipped(analysis.recording.skipped)

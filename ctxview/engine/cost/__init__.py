@@ -1,0 +1,1 @@
+"""Divides the bill among the pieces of content that the requests contain."""

@@ -1,0 +1,38 @@
+"""Prices a compaction that did not happen."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from ctxview.claude.api.pricing import BilledTokens, Rates
+from ctxview.claude.claude_code.settings import SUMMARY_TOKENS, TOKENS_AFTER_COMPACTION
+from ctxview.engine.analysis import Analysis
+
+
+class Restart(NamedTuple):
+    """The first request of a conversation after a compaction."""
+
+    tokens: int
+    read: int  # Its tools and system prompt are still in the cache.
+
+    def billed(self, ttl: str) -> BilledTokens:
+        return BilledTokens.written_for(ttl, self.tokens - self.read)._replace(read=self.read)
+
+
+def summary_cost(rates: Rates, tokens: int, is_warm: bool = True) -> float:
+    """Returns the cost of the call that sends a conversation of this size, and writes its summary."""
+    sent = BilledTokens(read=tokens) if is_warm else BilledTokens(written_5m=tokens)
+    return rates.cost(sent, SUMMARY_TOKENS)
+
+
+def restarts(analysis: Analysis) -> dict[int, Restart]:
+    """Returns the restart of each thread, by its id. A thread's smallest request stands for its setup."""
+    billed: dict[int, list[BilledTokens]] = defaultdict(list)
+    for thread, result in zip(analysis.threads.ids, analysis.replay.results(), strict=True):
+        if tokens := result.billed_as_sent:
+            billed[thread].append(tokens)
+    found = {}
+    for thread, requests in billed.items():
+        setup = min(each.total for each in requests)
+        read = min((each.read for each in requests if each.read), default=0)
+        found[thread] = Restart(setup + TOKENS_AFTER_COMPACTION, min(read, setup))
+    return found

@@ -1,0 +1,122 @@
+"""Adds up the costs by a key. Some keys are a fact about an item, and the others are a fact about a call."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import NamedTuple
+
+from ctxview.claude.api.model_table import table_id
+from ctxview.domain.blocks import text_of
+from ctxview.domain.calls import Call
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.cost.ledger import ItemCost, Ledger
+from ctxview.util.format import counted, excerpt
+from ctxview.util.options import ITEM_KEYS, TAG_KEY
+
+NO_VALUE = "(none)"
+_QUOTA_WINDOW = timedelta(hours=5)
+
+
+class CostGroup(NamedTuple):
+    name: str
+    usd: float
+    items: list[ItemCost] | None = None  # Set for a key of items. Most expensive first.
+    indexes: list[int] | None = None  # Set for a key of calls.
+
+    def items_in(self, ledger: Ledger) -> list[ItemCost]:
+        return ledger.items_of(self.indexes or ()) if self.items is None else self.items
+
+
+def groups_by(ledger: Ledger, key: str) -> list[CostGroup]:
+    """Returns the groups, most expensive first. They add up to the bill."""
+    groups = _by_item(ledger.items, key) if key in ITEM_KEYS else _by_call(ledger.analysis, key)
+    return sorted(groups, key=lambda group: -group.usd)
+
+
+def _by_item(items: list[ItemCost], key: str) -> Iterator[CostGroup]:
+    members, value_of = defaultdict[str, list[ItemCost]](list), attrgetter(key)
+    for each in items:
+        members[str(value_of(each.item)) or NO_VALUE].append(each)
+    for name, listed in members.items():
+        yield CostGroup(name, sum(each.usd for each in listed), listed)
+
+
+def _by_call(analysis: Analysis, key: str) -> Iterator[CostGroup]:
+    names, results = _names(analysis, key), analysis.replay.results()
+    usd, indexes = defaultdict[str, float](float), defaultdict[str, list[int]](list)
+    for index in analysis.selected:
+        if bill := results[index].bill:
+            name = names[index] or NO_VALUE
+            usd[name] += bill.cost
+            indexes[name].append(index)
+            for model, part in bill.other_models if key == "model" else ():  # Such as an advisor.
+                usd[name] -= part.cost
+                usd[table_id(model)] += part.cost
+    return (CostGroup(name, cost, None, indexes[name]) for name, cost in usd.items())
+
+
+def _names(analysis: Analysis, key: str) -> list[str]:
+    """Returns the name of each call's group, or an empty string if the call has no value for the key."""
+    calls = analysis.calls
+    match key:
+        case "agent":
+            return _named_after_first(
+                calls, [call.agent and (call.session, call.agent) for call in calls], _agent
+            )
+        case "session":
+            return [call.session for call in calls]
+        case "project":  # A subagent may start in another folder than its session did.
+            projects = {call.session: call.project for call in reversed(calls) if call.project}
+            return [projects.get(call.session, "") for call in calls]
+        case "model":
+            return [table_id(call.request.model) for call in calls]
+        case "day":
+            return [call.time.date().isoformat() if call.time else "" for call in calls]
+        case "window":
+            return list(_quota_windows(calls))
+        case "prompt":
+            programs = zip(calls, analysis.threads.programs(), strict=True)
+            has_setup = attrgetter("request.system.blocks", "request.tools.blocks")
+            return _named_after_first(
+                calls, [any(has_setup(call)) and (at,) for call, at in programs], _prompt
+            )
+    return [dict(call.tags).get(key.removeprefix(TAG_KEY), "") for call in calls]
+
+
+def _named_after_first(calls: list[Call], ids: list[Hashable], name_of: Callable[[Call], str]) -> list[str]:
+    """Names each group after its first call. A name that is already in use gets a number."""
+    names, uses = dict[Hashable, str](), defaultdict[str, int](int)
+    for call, group in zip(calls, ids, strict=True):
+        if group and group not in names:
+            name = name_of(call)
+            uses[name] += 1
+            names[group] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+    return [names.get(group, "") for group in ids]
+
+
+def _agent(call: Call) -> str:
+    blocks = call.request.history.first.blocks if call.request.history else ()
+    return f"{call.agent}: {excerpt(text_of(blocks[-1]))}" if blocks else call.agent
+
+
+def _prompt(call: Call) -> str:
+    system, tools = call.request.system.blocks, call.request.tools.blocks
+    longest = max(
+        (block for block in system if not block.is_billing), key=lambda b: len(b.json), default=None
+    )
+    text = excerpt(text_of(longest)) if longest else "No system prompt"
+    return f"{text} ({counted(len(tools), 'tool')})" if tools else text
+
+
+def _quota_windows(calls: list[Call]) -> Iterator[str]:
+    """A window opens at the full hour before the first call that is not in an earlier window."""
+    name, end = "", datetime.min
+    for call in calls:
+        if call.time and (not name or call.time >= end):
+            start = call.time.replace(minute=0, second=0, microsecond=0)
+            end = start + min(_QUOTA_WINDOW, datetime.max.replace(tzinfo=start.tzinfo) - start)
+            name = f"{start:%Y-%m-%d %H:%M} to {end:%H:%M} UTC"
+        yield name if call.time else ""

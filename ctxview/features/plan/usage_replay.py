@@ -1,0 +1,235 @@
+"""Replays Claude Code's calls from their usage and times, under other settings.
+
+Each call starts from what it was billed, and only what a setting affects is changed. So with no change, the
+replay equals the bill. The model is assumed to do the same work under every setting.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ctxview.claude.api.pricing import BilledTokens, Rates
+from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime, outlasts
+from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
+from ctxview.claude.claude_code.settings import (
+    FAILED_SHELL_OUTPUT,
+    SHELL_PREVIEW,
+    SHELL_TOOLS,
+    SUMMARY_TOKENS,
+)
+from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Cause
+from ctxview.engine.analysis import Analysis
+from ctxview.engine.cost.compaction import Restart, restarts, summary_cost
+from ctxview.engine.cost.items import CostItem, ItemKind
+from ctxview.features.plan.scenario import USUAL_RATES
+
+
+class Choices(NamedTuple):
+    """The user's settings and habits. None means as recorded."""
+
+    main_ttl: str | None = None
+    subagent_ttl: str | None = None
+    window: int | None = None
+    pause_tokens: int | None = None  # Before a long pause, the user compacts a conversation of this size.
+    shell_limit: int | None = None
+
+    def ttl_for(self, call: Call) -> str | None:
+        return self.subagent_ttl if call.agent else self.main_ttl
+
+
+class Effect(Struct):
+    """How the replay differs from the bill."""
+
+    usd: float = 0.0
+    score: float = 0.0  # It also covers the calls that have no price, at the usual rates.
+    read: int = 0
+    tokens: int = 0
+    compactions: int = 0
+    example: int | None = None  # The index of the first call that is billed differently.
+    missed: float = 0.0  # The score of the misses that remain. This is a total, and not a difference.
+
+
+class Step(Struct, frozen=True):
+    """What the recording says about one call."""
+
+    index: int
+    parent: int | None
+    call: Call
+    billed: BilledTokens
+    ttl: str
+    idle: float
+    cause: Cause | None
+    lost: int
+    thread: int
+    may_compact: bool
+
+
+class _State(NamedTuple):
+    """A conversation after one call of the replay."""
+
+    step: Step
+    tokens: int
+    cut: int  # The tokens that the limit on shell output keeps out of this request.
+    dropped: int  # The tokens that other compactions keep out. Negative if a recorded one did not happen.
+    first_read: int  # What the conversation's first call read. Other sessions keep that part in the cache.
+
+
+class UsageReplay:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._selected = analysis, set(analysis.selected)
+        self._steps = _steps(analysis)
+        self.steps = [step for step in self._steps if step.index in self._selected]
+        # A failed call costs nothing under any setting, so it counts as replayed too.
+        failed = (view for view in analysis.selected_views() if view.result.refused and view.call.failure)
+        self.replayed = len(self.steps) + sum(view.call.client is CLAUDE_CODE for view in failed)
+        self._restarts = restarts(analysis) if self._steps else {}
+        # The size at which each thread compacted by itself.
+        self._limits = {step.thread: tokens for step in self._steps if (tokens := _compacted_at(step.call))}
+        self._cuts: dict[int | None, list[float]] = {None: [0.0] * len(analysis.calls)}
+
+    def effect(self, choices: Choices) -> Effect:
+        effect, states, cuts = Effect(), dict[int | None, _State](), self._cut_by(choices.shell_limit)
+        for step in self._steps:
+            # The calls outside the period still shape the conversation, but their cost is left out.
+            counted = effect if step.index in self._selected else Effect()
+            before, cut = states.get(step.parent), round(cuts[step.index])
+            states[step.index] = self._play(step, before, cut, choices, counted)
+        return effect
+
+    def _play(self, step: Step, before: _State | None, cut: int, choices: Choices, effect: Effect) -> _State:
+        recorded, ttl = step.billed, choices.ttl_for(step.call)
+        as_hit = recorded.with_more_read(step.lost).read
+        tokens, hit, read = max(recorded.total - cut, 0), as_hit, recorded.read
+        if before and step.cause is not Cause.COMPACTION:
+            tokens = max(tokens - before.dropped, 0)
+            hit = max(as_hit - min(before.cut, cut) - before.dropped, 0)
+            read = _read(step, before, hit, ttl)
+        elif before and before.dropped and _compacted_at(before.step.call):
+            # The conversation is shorter now, so the recorded automatic compaction is not due.
+            tokens = hit = read = before.tokens
+            self._add_summary(before.step, before.step.billed.total, True, effect, -1)
+        elif before:
+            before = None
+        if before and self._compacts(step, before, tokens, choices):
+            restart, is_pause = self._restarts[step.thread], _is_before_pause(step, before, choices)
+            is_expired = outlasts(step.idle, ttl or before.step.ttl)
+            self._add_summary(step, before.tokens, is_pause or not is_expired, effect, 1)
+            tokens = restart.tokens + max(tokens - before.tokens, 0)
+            hit = read = min(restart.read, read)
+        billed = _billed(step, tokens, min(read, tokens), ttl)
+        self._add_call(step, billed, min(hit, tokens) - billed.read, effect)
+        first_read = before.first_read if before else recorded.read
+        return _State(step, tokens, cut, max(recorded.total - cut, 0) - tokens, first_read)
+
+    def _compacts(self, step: Step, before: _State, tokens: int, choices: Choices) -> bool:
+        if not step.may_compact or not _is_worth_compacting(before.tokens, self._restarts[step.thread]):
+            return False
+        limit = choices.window - CLAUDE_CODE.compaction_buffer if choices.window else math.inf
+        if before.dropped:  # The recorded compactions are no longer at the right times.
+            limit = min(limit, self._limits.get(step.thread, math.inf))
+        return tokens >= limit or _is_before_pause(step, before, choices)
+
+    def _rates(self, call: Call, tokens: int) -> tuple[Rates, bool]:
+        rates = self._analysis.replay.rates(call, tokens)
+        return rates or USUAL_RATES, rates is not None
+
+    def _add_summary(self, step: Step, tokens: int, is_warm: bool, effect: Effect, times: int) -> None:
+        rates, is_priced = self._rates(step.call, tokens)
+        cost = times * summary_cost(rates, tokens, is_warm)
+        effect.score += cost
+        effect.usd += cost * is_priced
+        effect.compactions += times
+
+    def _add_call(self, step: Step, billed: BilledTokens, lost: int, effect: Effect) -> None:
+        if lost > 0:
+            effect.missed += self._rates(step.call, billed.total)[0].extra_cost(billed, lost)
+        if billed == step.billed:
+            return
+        output = usage.billed_output if (usage := step.call.billed_usage) else 0
+        (old, is_priced), (new, _) = (self._rates(step.call, each.total) for each in (step.billed, billed))
+        change = new.cost(billed, output) - old.cost(step.billed, output)
+        effect.score += change
+        effect.usd += change * is_priced
+        effect.read += billed.read - step.billed.read
+        effect.tokens += billed.total - step.billed.total
+        effect.example = step.index if effect.example is None else effect.example
+
+    @cached_property
+    def _shell_outputs(self) -> dict[CostItem, int]:
+        """Returns the characters in each result of a shell command."""
+        items = {node.item for node in self._analysis.ledger.contents.nodes if node.item.tool in SHELL_TOOLS}
+        results = (item for item in items if item.kind is ItemKind.TOOL_RESULT)
+        return {item: sum(each.end - each.start for each in item.ranges) for item in results}
+
+    def cut_shares(self, limit: int) -> dict[CostItem, float]:
+        """Returns the results that are longer than the limit, each with the share of it that is cut."""
+        shares = {}
+        for item, length in self._shell_outputs.items():
+            has_failed = item.slot is not None and b'"is_error":true' in item.slot.block.json
+            if length > limit and not (item.slot and item.slot.block.has_image):
+                shares[item] = 1 - (min(limit, FAILED_SHELL_OUTPUT) if has_failed else SHELL_PREVIEW) / length
+        return shares
+
+    def _cut_by(self, limit: int | None) -> list[float]:
+        if limit and limit not in self._cuts:
+            shares = self.cut_shares(limit)
+            self._cuts[limit] = self._analysis.ledger.contents.tokens_by_request(
+                lambda item: shares.get(item, 0)
+            )
+        return self._cuts[limit]
+
+
+def _steps(analysis: Analysis) -> list[Step]:
+    steps, threads = list[Step](), analysis.threads
+    answered: dict[int | None, int | None] = {}  # For a failed call, its nearest ancestor that has usage.
+    for index, (call, result) in enumerate(zip(analysis.calls, analysis.replay.results(), strict=True)):
+        parent = answered.get(threads.parents[index], threads.parents[index])
+        billed = result.billed_as_sent
+        if not billed:
+            answered[index] = parent
+        elif call.client is CLAUDE_CODE:
+            cause = Cause.COMPACTION if call.after_compaction else result.miss and result.miss.cause
+            lost = result.waste.tokens if result.waste else 0
+            is_side = index in threads.forks or call.agent.startswith(SUMMARY_AGENT)
+            ttl, idle, thread = result.ttl or DEFAULT_TTL, result.idle or 0, threads.ids[index]
+            steps.append(Step(index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side))
+    return steps
+
+
+def _compacted_at(call: Call) -> int:
+    return call.activity.compacted_at if call.activity else 0
+
+
+def _is_worth_compacting(tokens: int, restart: Restart) -> bool:
+    return tokens > restart.tokens + SUMMARY_TOKENS
+
+
+def _is_before_pause(step: Step, before: _State, choices: Choices) -> bool:
+    is_large = before.tokens >= (choices.pause_tokens or math.inf)
+    return is_large and not step.call.agent and outlasts(step.idle, "1h")
+
+
+def _read(step: Step, before: _State, hit: int, ttl: str | None) -> int:
+    """Returns what the call reads, if a full hit is `hit` tokens. Only an expiry depends on the TTL."""
+    as_recorded = min(step.billed.read, hit) if step.lost else hit
+    if ttl is None or lifetime(ttl) == lifetime(before.step.ttl):
+        return as_recorded
+    if not outlasts(step.idle, ttl):
+        return hit if step.cause is Cause.TTL_EXPIRED else as_recorded
+    return as_recorded if outlasts(step.idle, before.step.ttl) else min(as_recorded, before.first_read)
+
+
+def _billed(step: Step, tokens: int, read: int, ttl: str | None) -> BilledTokens:
+    recorded = step.billed
+    uncached = min(recorded.uncached, tokens - read)
+    written = tokens - read - uncached
+    if ttl or not recorded.written:
+        for_1h = written * ((ttl or step.ttl) == "1h")
+    else:
+        for_1h = round(written * recorded.written_1h / recorded.written)
+    return BilledTokens(read, for_1h, written - for_1h, uncached)
