@@ -19,15 +19,25 @@ from ctxview.ingest import loader as files
 from ctxview.output.export.rows import rows_of
 from ctxview.output.json.check import check_json
 from ctxview.output.json.context import context_json
+from ctxview.output.json.cost import cost_json
 from ctxview.output.json.diff import diff_json
 from ctxview.output.json.plan import plan_json
 from ctxview.output.json.report import report_json
-from ctxview.output.json.schema import CheckJson, ContextJson, DiffJson, PlanJson, ReportJson, RowJson
+from ctxview.output.json.schema import (
+    CheckJson,
+    ContextJson,
+    CostJson,
+    DiffJson,
+    PlanJson,
+    ReportJson,
+    RowJson,
+)
 from ctxview.output.text.check import finding_lines, verdict_line
 from ctxview.output.text.diff_page import side_by_side
 from ctxview.settings import load_settings
 from ctxview.util.errors import CtxviewError
-from ctxview.util.options import FailOn, TokenizerName
+from ctxview.util.options import FailOn, TokenizerName, check_cost_key
+from ctxview.util.period import Period, When
 
 _PathArgument = str | os.PathLike[str]
 _Source = _PathArgument | Mapping[str, Any] | Sequence[_PathArgument] | Sequence[Mapping[str, Any]]
@@ -39,7 +49,8 @@ class Session:
     """An analysed recording, which `load` creates. `len(session)` is the number of requests.
 
     Each method except `rows` returns what the command of the same name prints with `--json`. Requests are
-    numbered from 1, and the default request is the last one in the main thread.
+    numbered from 1, and the default request is the last one in the main thread. `since` and `until` are
+    datetimes, or texts as for `--since`, and limit the calls that are counted.
     """
 
     def __init__(self, analysis: Analysis) -> None:
@@ -60,9 +71,14 @@ class Session:
         """Compares `request` with request `against`, or by default with the request that it continues."""
         return diff_json(self._analysis, required_diff(self._analysis, request, against))
 
-    def report(self) -> ReportJson:
-        """Returns the hit rate, the cost and the cache misses of the whole recording."""
-        return report_json(self._with_api_counts)
+    def report(self, *, since: When = None, until: When = None) -> ReportJson:
+        """Returns the hit rate, the cost and the cache misses."""
+        return report_json(self._during(since, until))
+
+    def cost(self, by: str = "kind", *, since: When = None, until: When = None) -> CostJson:
+        """Returns the cost of each item, the groups for the key `by`, and the content that was avoidable."""
+        check_cost_key(by)
+        return cost_json(self._during(since, until), by)
 
     def rows(self) -> list[RowJson]:
         """Returns one row for each call, as `ctxview report --format jsonl` does. No row has prompt text."""
@@ -78,12 +94,15 @@ class Session:
         """Returns the problems that break the cache. The arguments are those of `assert_cache_safe`."""
         return check_json(self._check(baseline, min_hit_rate, fail_on))
 
-    def plan(self, *, emit: _PathArgument | None = None) -> PlanJson:
+    def plan(self, *, emit: _PathArgument | None = None, since: When = None, until: When = None) -> PlanJson:
         """Returns what each fix would save. `emit` names a new file for the recording with the best fixes."""
-        plan = plan_for(self._with_api_counts)
+        plan = plan_for(self._during(since, until))
         if emit is not None:
             RecordingCopy(plan.rewrite()).save(Path(emit))
         return plan_json(plan)
+
+    def _during(self, since: When, until: When) -> Analysis:
+        return self._with_api_counts.during(Period.of(since, until))
 
     def _check(
         self, baseline: _Source | None, min_hit_rate: float | None, fail_on: FailOn | None

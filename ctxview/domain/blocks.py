@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any, Literal, NamedTuple
 
@@ -156,10 +156,17 @@ class Field(NamedTuple):
     medium: Medium = "text"
 
 
-def fields_of(block: Block) -> list[Field]:
+@lru_cache(maxsize=32)  # A block is often counted, split and named in quick succession.
+def fields_of(block: Block) -> tuple[Field, ...]:
     if block.kind == OPTIONS:
-        return []
-    return list(_tool(block.data) if block.kind == TOOL else _content(block.data, ()))
+        return ()
+    return tuple(_tool(block.data) if block.kind == TOOL else _content(block.data, ()))
+
+
+@lru_cache(maxsize=32)
+def arguments_of(call: Block) -> Mapping[str, Any]:
+    arguments = call.data.get("input")
+    return arguments if isinstance(arguments, dict) else {}
 
 
 def text_of(block: Block) -> str:

@@ -49,7 +49,6 @@ class Client(msgspec.Struct, frozen=True, eq=False):
     builds_requests: bool = False  # The user cannot change the layout of its requests or its side requests.
     fixable_rules: frozenset[Rule] = frozenset(Rule)  # `check` looks for only these risks in one request.
     fewer_tools_fix: str = ""  # If set, this text replaces the advice to defer tools.
-    user_tool_prefix: str = ""  # The user can defer only the tools whose names start with this.
     compaction_buffer: int = 0  # The client keeps this many tokens of the window free.
     has_unique_ids: bool = False  # The client's session ids and reply ids can be trusted to be unique.
     sessions_share_setup: bool = True  # Separate sessions are meant to send the same tools and system prompt.

@@ -76,6 +76,10 @@ def avoidable_in(analysis: Analysis) -> list[Avoidable]:
     return sorted((each for each in found if each.usd > least), key=lambda each: -each.usd)
 
 
+def _is_reread(each: ItemCost) -> bool:
+    return each.item.is_reread and each.tokens >= _REREAD_TOKENS
+
+
 class _Finder:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._contents = analysis, analysis.ledger.contents
@@ -93,12 +97,9 @@ class _Finder:
         request, usd = items[0].item.request, sum(each.usd for each in items)
         return Avoidable(type, usd, request, message, self._action(actions, request), items)
 
-    def _is_reread(self, each: ItemCost) -> bool:
-        return each.tokens >= _REREAD_TOKENS and each.item in self._contents.reread
-
     def reread_files(self) -> Iterator[Avoidable]:
         files: dict[str, list[ItemCost]] = defaultdict(list)
-        for each in filter(self._is_reread, self._items):
+        for each in filter(_is_reread, self._items):
             files[each.item.file].append(each)
         for file, items in files.items():
             times = "" if len(items) == 1 else f" {len(items):,} times"
@@ -108,12 +109,7 @@ class _Finder:
     def large_items(self) -> Iterator[Avoidable]:
         for each in self._items:
             item = each.item
-            if (
-                each.tokens < _LARGE_TOKENS
-                or each.calls < _MIN_CALLS
-                or item.is_listing
-                or self._is_reread(each)
-            ):
+            if each.tokens < _LARGE_TOKENS or each.calls < _MIN_CALLS or item.is_listing or _is_reread(each):
                 continue
             name = shorten_middle(item.name, _NAME_LENGTH)
             facts = f"has {amount(each.tokens)} tokens, and was sent {each.calls:,} times."
@@ -147,7 +143,7 @@ class _Finder:
         """The `named` items are in other findings, so a compaction gets no credit for removing them."""
         analysis, stretches = self._analysis, dict[int, list[list[int]]]()
         for view in analysis.selected_views():
-            if self._contents.requests[view.index] and view.result.bill:
+            if view.index in self._contents.requests and view.result.bill:
                 of_thread, miss = stretches.setdefault(view.thread_id, [[]]), view.result.miss
                 if miss and miss.cause is Cause.COMPACTION:
                     of_thread.append([])
@@ -161,7 +157,9 @@ class _Finder:
                 if found := self._best_compaction(indexes, sizes, restart_of[thread]):
                     yield found
 
-    def _best_compaction(self, indexes: list[int], sizes: list[float], restart: Restart) -> Avoidable | None:
+    def _best_compaction(
+        self, indexes: list[int], sizes: dict[int, float], restart: Restart
+    ) -> Avoidable | None:
         """Returns the one compaction that would have saved the most in these calls, if it clearly pays."""
         if (
             not indexes

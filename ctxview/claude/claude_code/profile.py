@@ -20,7 +20,6 @@ CLAUDE_CODE = Client(
     fewer_tools_fix=(
         "Turn off the MCP servers that this project does not use, or let Claude Code defer their tools."
     ),
-    user_tool_prefix="mcp__",
     compaction_buffer=33_000,
     has_unique_ids=True,
     sessions_share_setup=False,  # The working directory and the git status differ by design.

@@ -1,6 +1,6 @@
 """Lists the items of one request, and adds them up by region."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -78,10 +78,11 @@ class Item:
         return text_in(self.slot, self.ranges, self.hidden) if self.slot else self.about
 
 
-def text_in(slot: Slot, ranges: Iterable[TextRange], has_unknown_size: bool = False) -> str:
+def text_in(slot: Slot, ranges: Sequence[TextRange], has_unknown_size: bool = False) -> str:
+    """Returns the text in these ranges of a block. Without ranges, it returns all the text."""
     fields = {field.steps: field for field in fields_of(slot.block)}
     size, texts = "size unknown" if has_unknown_size else "size from usage", []
-    for steps, start, end in ranges:
+    for steps, start, end in ranges or [TextRange(at, 0, len(each.text)) for at, each in fields.items()]:
         _, text, medium = fields[steps]
         placeholder = f"({size}: {text})" if medium == "hidden" else f"({len(text):,} bytes of base64)"
         texts.append(text[start:end] if medium == "text" else placeholder)

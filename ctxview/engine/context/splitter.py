@@ -18,7 +18,7 @@ from ctxview.claude.claude_code.markers import (
     server_of,
     skill_in,
 )
-from ctxview.domain.blocks import OPTIONS, THINKING, TOOL, Block, Field, fields_of
+from ctxview.domain.blocks import OPTIONS, THINKING, TOOL, Block, Field, arguments_of, fields_of
 from ctxview.domain.models import Generation
 from ctxview.domain.prompt import Slot
 from ctxview.domain.regions import (
@@ -110,6 +110,14 @@ class RegionSplitter:
             self._cuts[key] = self._cut(slot, call, rules, generation)
         return self._cuts[key]
 
+    def label_of_whole(self, slot: Slot, call: Block | None) -> Label | None:
+        """Returns the label of a tool call or result that is surely one piece, without decoding its text."""
+        kind, json = slot.block.kind, slot.block.json
+        is_plain_result = (
+            kind == "tool_result" and b'"base64"' not in json and REMINDER_TAG.encode() not in json
+        )
+        return _label(slot, (), call) if (is_plain_result or kind == "tool_use") and not self._rules else None
+
     def _cut(
         self, slot: Slot, call: Block | None, rules: Sequence[RegionRule], generation: Generation
     ) -> BlockSplit:
@@ -145,7 +153,7 @@ class RegionSplitter:
         return BlockSplit(pieces or [RegionPiece(default_label, [], 0, 1)], names)
 
 
-def _may_have_spans(slot: Slot, fields: list[Field]) -> bool:
+def _may_have_spans(slot: Slot, fields: Sequence[Field]) -> bool:
     """Most blocks have nothing that `_built_in_spans` looks for, and this test is much faster."""
     if slot.role != "user":
         return slot.role != "assistant" or any(field.medium in _MEDIA for field in fields)
@@ -198,18 +206,20 @@ def _media_label(field: Field) -> Label:
     return Label(MESSAGES, ("Images",), "{}×{} image".format(*size) if size else "unreadable image")
 
 
-@lru_cache(maxsize=64)  # A call's result soon asks again.
 def _first_argument(call: Block) -> str:
-    arguments = call.data.get("input")
-    values = arguments.values() if isinstance(arguments, dict) else ()
-    return next((value for value in values if isinstance(value, str)), "")
+    return next((value for value in arguments_of(call).values() if isinstance(value, str)), "")
 
 
 def _call_label(groups: tuple[str, ...], call: Block) -> Label:
+    return Label(MESSAGES, groups, *_call_name(call))
+
+
+@lru_cache(maxsize=64)  # A call's result soon asks again.
+def _call_name(call: Block) -> tuple[str, bool]:
+    """Returns the name, and whether it ends with a path."""
     argument = _first_argument(call)
-    if _PATH.fullmatch(argument):
-        return Label(MESSAGES, groups, shorten_middle(f"{call.name} {argument}", _NAME_LENGTH), is_path=True)
-    return Label(MESSAGES, groups, excerpt(f"{call.name} {argument}", _NAME_LENGTH))
+    is_path = bool(_PATH.fullmatch(argument))
+    return (shorten_middle if is_path else excerpt)(f"{call.name} {argument}", _NAME_LENGTH), is_path
 
 
 def _claude_code_label(text: str, skill_call: Block | None) -> Label | None:
@@ -221,7 +231,7 @@ def _claude_code_label(text: str, skill_call: Block | None) -> Label | None:
     return Label(MESSAGES, (group,), excerpt(text)) if group else None
 
 
-def _label(slot: Slot, fields: list[Field], call: Block | None) -> Label:
+def _label(slot: Slot, fields: Sequence[Field], call: Block | None) -> Label:
     block = slot.block
     if block.kind == TOOL:
         return tool_label(block.name or "unnamed tool", toolset=block.data.get("type") == "mcp_toolset")

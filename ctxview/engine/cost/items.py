@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from enum import StrEnum, auto
 from functools import lru_cache
 
@@ -15,16 +16,19 @@ from ctxview.claude.claude_code.markers import (
     command_in,
     server_of,
 )
-from ctxview.domain.blocks import THINKING, TOOL, Block
-from ctxview.domain.prompt import Slot
+from ctxview.claude.claude_code.settings import SHELL_OUTPUT_LIMITS, SHELL_TOOLS
+from ctxview.domain.blocks import THINKING, TOOL, Block, arguments_of, fields_of
+from ctxview.domain.prompt import Prompt, Slot
 from ctxview.domain.regions import AGENTS, MCP_INSTRUCTIONS, MEMORY, SKILLS, Label
 from ctxview.engine.context.breakdown import text_in
-from ctxview.engine.context.splitter import LOADED_SKILLS, BlockSplit, RegionPiece, TextRange
+from ctxview.engine.context.splitter import LOADED_SKILLS, BlockSplit, TextRange
 from ctxview.util.format import counted
+from ctxview.util.json import Steps
 
 _FILE_ARGUMENTS = ("file_path", "notebook_path", "filepath", "filename", "file", "path")
 _FOLDER_TOOLS = ("Grep", "Glob", "LS")  # Their `path` is the folder to search.
 _CLIENT_GROUPS = ("Reminders", "Hook output", "Task notifications")
+_LISTINGS = (MEMORY.id, AGENTS.id, MCP_INSTRUCTIONS.id, SKILLS.id)
 _NOT_IN_TOOL_NAMES = re.compile(r"[^\w-]")
 
 
@@ -45,11 +49,14 @@ class ItemKind(StrEnum):
 
 
 class CostItem(Struct, eq=False, gc=False):
+    """It holds none of its text, so that it is quick to pass between processes."""
+
     name: str
     kind: ItemKind
     request: int  # The index of the call in which the item first appears.
     tokens: float = 0  # Its size in that call.
-    slot: Slot | None = None
+    steps: Steps = ()  # The place of its block in that call. It is empty if the item is not in a block.
+    path: str = ""  # The same place, as the request was sent.
     ranges: tuple[TextRange, ...] = ()
     about: str = ""  # A description, for an item that has no text.
     tool: str = ""
@@ -57,76 +64,90 @@ class CostItem(Struct, eq=False, gc=False):
     server: str = ""
     skill: str = ""
     is_listing: bool = False  # It only offers a tool or a skill to the model.
+    is_reread: bool = False  # It repeats a file that the request already contains.
+    length: int = 0  # Set for the long output of a shell command, in characters.
+    is_error: bool = False  # That command failed.
 
-    def text(self) -> str:
-        return text_in(self.slot, self.ranges) if self.slot else self.about
+    def slot_in(self, prompt: Prompt) -> Slot | None:
+        """Finds the item's block in the prompt of its first call."""
+        return next((slot for slot in (*prompt.slots, *prompt.dropped) if slot.steps == self.steps), None)
+
+    def text_in(self, slot: Slot | None) -> str:
+        return text_in(slot, self.ranges) if slot else self.about
 
 
 Shares = list[tuple[CostItem, float]]  # The items of one block, each with its share of the block's tokens.
 
 
 def items_in(split: BlockSplit, slot: Slot, call: Block | None, request: int) -> Shares:
-    """`call` is the tool call that the block answers."""
     pieces, whole = split.pieces, sum(piece.weight for piece in split.pieces)
     shares = [
-        (_item(piece, slot, call, request), piece.weight / whole if whole else 1 / len(pieces))
+        (
+            item_for(piece.label, slot, call, request, piece.ranges),
+            piece.weight / whole if whole else 1 / len(pieces),
+        )
         for piece in pieces
     ]
-    return _with_tool_names(shares, split, request) if split.deferred_names else shares
+    return _with_tool_names(shares, split, slot, request) if split.deferred_names else shares
 
 
-def _with_tool_names(shares: Shares, split: BlockSplit, request: int) -> Shares:
+def _with_tool_names(shares: Shares, split: BlockSplit, slot: Slot, request: int) -> Shares:
     """Takes each MCP server's part out of the list of deferred tools, and makes it an item."""
     names: dict[str, list[str]] = defaultdict(list)
     for name in filter(server_of, split.deferred_names):
         names[server_of(name)].append(name)
-    at = next((n for n, (item, _) in enumerate(shares) if split.deferred_names[0] in item.text()), None)
-    if at is None:
-        return shares
+    texts = [item.text_in(slot) for item, _ in shares]
+    at = max(range(len(texts)), key=lambda n: sum(name in texts[n] for name in split.deferred_names))
     (listing, share), servers = shares[at], Shares()
     for server, tools in names.items():
         text = "\n".join(tools)
         name = f"{server} (the names of {counted(len(tools), 'deferred tool')})"
         item = CostItem(name, ItemKind.SETUP, request, about=text, server=server, is_listing=True)
-        servers.append((item, share * len(text) / max(len(listing.text()), len(text))))
+        servers.append((item, share * len(text) / max(len(texts[at]), len(text))))
     rest = max(share - sum(each for _, each in servers), 0)
     return [*shares[:at], (listing, rest), *servers, *shares[at + 1 :]]
 
 
-def _item(piece: RegionPiece, slot: Slot, call: Block | None, request: int) -> CostItem:
-    label, block = piece.label, slot.block
-    item = CostItem(label.name, _kind(label, slot), request, 0, slot, tuple(piece.ranges))
-    is_entry = label.name != INTRODUCTION
-    if label.region.id == SKILLS.id:
-        # After a compaction, the skills in use are sent again as a list with their whole text.
-        item.is_listing = LOADED_SKILLS not in label.groups and b"### Skill: " not in block.json
-        item.skill = label.name if is_entry else ""
-        item.name = f"{label.name} (in the list of skills)" if item.is_listing else label.name
-    elif label.region.id == MCP_INSTRUCTIONS.id:
-        item.server, item.is_listing = _NOT_IN_TOOL_NAMES.sub("_", label.name) if is_entry else "", True
-        item.name = f"{label.name} (MCP instructions)"
-    elif label.region.id == AGENTS.id:
-        item.name = f"{label.name} (in the list of agents)"
-    elif item.kind is ItemKind.MEMORY:
-        item.file = label.name if is_entry else ""
-    elif item.kind is ItemKind.THINKING and not piece.bytes:
-        item.name = "Hidden thinking"
-    elif label.groups == (COMMANDS_GROUP,) and item.text().startswith("<command-message>"):
-        item.skill = command_in(item.text()).removeprefix(
-            "/"
-        )  # Only a command with a prompt starts this way.
-    elif block.kind == TOOL:
-        item.tool, item.is_listing = block.name, True
-        item.server = label.groups[0] if label.groups else ""
-        item.name = f"{label.name} (tool definition)"
-    elif used := {ItemKind.TOOL_CALL: block, ItemKind.TOOL_RESULT: call}.get(item.kind):
+def item_for(
+    label: Label, slot: Slot, call: Block | None, request: int, ranges: Sequence[TextRange] = ()
+) -> CostItem:
+    """`call` is the tool call that the block answers. Without `ranges`, the item is the whole block."""
+    block, kind = slot.block, _kind(label, slot)
+    item = CostItem(label.name, kind, request, 0, slot.steps, str(slot.location()), tuple(ranges))
+    if used := block if kind is ItemKind.TOOL_CALL else call if kind is ItemKind.TOOL_RESULT else None:
         item.tool, (item.file, item.server, item.skill) = used.name, _subjects(used)
         item.name = f"{used.name} {item.file}" if item.file else item.name
-    elif item.kind is ItemKind.OTHER and block.kind == "text" and (file := attached_file(item.text())):
+        if used is call and used.name in SHELL_TOOLS and len(block.json) > min(SHELL_OUTPUT_LIMITS):
+            item.length, item.is_error = len(item.text_in(slot)), b'"is_error":true' in block.json
+    elif kind is ItemKind.THINKING and fields_of(block)[0].medium == "hidden":
+        item.name = "Hidden thinking"
+    elif block.kind == TOOL and label.region.id not in _LISTINGS:
+        item.tool, item.server = block.name, label.groups[0] if label.groups else ""
+        item.name, item.is_listing = f"{label.name} (tool definition)", True
+    elif label.region.id in _LISTINGS:
+        _describe_entry(item, label, block)
+    elif label.groups == (COMMANDS_GROUP,) and (text := item.text_in(slot)).startswith("<command-message>"):
+        item.skill = command_in(text).removeprefix("/")  # Only a command with a prompt starts this way.
+    elif kind is ItemKind.OTHER and block.kind == "text" and (file := attached_file(item.text_in(slot))):
         item.kind, item.tool, item.file, item.name = ItemKind.TOOL_RESULT, "Read", file, f"Attached {file}"
-    if not is_entry:
-        item.name = f"{label.region.title}: introduction"
     return item
+
+
+def _describe_entry(item: CostItem, label: Label, block: Block) -> None:
+    region, name = label.region.id, label.name
+    if name == INTRODUCTION:
+        item.name = f"{label.region.title}: introduction"
+    elif region == MEMORY.id:
+        item.file = name
+    elif region == AGENTS.id:
+        item.name = f"{name} (in the list of agents)"
+    elif region == MCP_INSTRUCTIONS.id:
+        item.name, item.is_listing = f"{name} (MCP instructions)", True
+        item.server = _NOT_IN_TOOL_NAMES.sub("_", name)
+    else:
+        # After a compaction, the skills in use are sent again as a list with their whole text.
+        item.is_listing = LOADED_SKILLS not in label.groups and b"### Skill: " not in block.json
+        item.skill, item.name = name, f"{name} (in the list of skills)" if item.is_listing else name
 
 
 def _kind(label: Label, slot: Slot) -> ItemKind:
@@ -149,9 +170,8 @@ def _kind(label: Label, slot: Slot) -> ItemKind:
 @lru_cache(maxsize=64)  # A call's result soon asks again.
 def _subjects(call: Block) -> tuple[str, str, str]:
     """Returns the file, the MCP server and the skill that a tool call names."""
-    data = call.data
-    arguments = data["input"] if isinstance(data.get("input"), dict) else {}
-    names = () if call.name in _FOLDER_TOOLS else _FILE_ARGUMENTS
+    arguments, names = arguments_of(call), () if call.name in _FOLDER_TOOLS else _FILE_ARGUMENTS
     file = next((value for name in names if isinstance(value := arguments.get(name), str)), "")
+    server = call.data.get("server_name") if call.kind == "mcp_tool_use" else server_of(call.name)
     skill = arguments.get("skill") if call.name == "Skill" else ""
-    return file, str(data.get("server_name") or server_of(call.name)), str(skill or "")
+    return file, str(server or ""), str(skill or "")

@@ -16,7 +16,8 @@ from ctxview.claude.api.pricing import BilledTokens, Rates
 from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.breakdown import SERVER_WORK
-from ctxview.engine.cost.contents import ROOT, RequestContent, Sized, contents_of
+from ctxview.engine.cost.builder import contents_of
+from ctxview.engine.cost.contents import ROOT, RequestContent, Sized
 from ctxview.engine.cost.items import CostItem, ItemKind
 from ctxview.engine.replay.results import CallResult
 from ctxview.engine.tokens.sizes import SPLIT_ERROR
@@ -68,7 +69,7 @@ class _Bookings:
 
     def add_call(self, index: int) -> None:
         call, result = self._analysis.calls[index], self._analysis.replay.result(index)
-        content, bill = self._contents.requests[index], result.bill
+        content, bill = self._contents.requests.get(index), result.bill
         if bill is None:
             return
         rest = bill.cost
@@ -77,7 +78,7 @@ class _Bookings:
             rest -= rates.cost(content.billed)
             output_cost = min(rates.cost(BilledTokens(), output), max(rest, 0))
             self._add_input(content, self._add_miss(index, result, content.billed, rates), rates)
-            self._add_output(index, call, content.reply or [], output, output_cost)
+            self._add_output(index, call, content.reply, output, output_cost)
             rest -= output_cost
         if bill.compaction and rest > _ROUNDING:
             self._add_unsent("Compaction by the server", ItemKind.SUMMARY, _SUMMARY_OUTPUT, index, 0, rest)

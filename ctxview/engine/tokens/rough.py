@@ -11,8 +11,8 @@ from ctxview.engine.tokens.estimator import estimate, fitted_weights
 from ctxview.engine.tokens.tokenizers import Tokenizer
 from ctxview.util.json import byte_length
 
-_SHORT = 4000  # A shorter text is counted by its size alone. A longer one is estimated from samples.
-_SAMPLES, _SAMPLE_LENGTH = 8, 96
+_SHORT = 8000  # A shorter text is counted by its size alone. A longer one is estimated from samples.
+_SAMPLES, _SAMPLE_LENGTH = 8, 64
 _BYTES_PER_TOKEN = {"v1": 3.3, "v2": 2.55}  # Fitted to the estimator on short blocks of Claude Code sessions.
 # The tokens that the API's framing adds to each kind of plain block, less those of the block's JSON syntax.
 _FRAMING = {"text": -7, "tool_use": 22, "tool_result": -5}
@@ -32,7 +32,7 @@ class RoughCounter(TokenCounter):
 
     def block(self, block: Block, generation: Generation) -> TokenCount:
         """A short, plain block is not even decoded."""
-        is_plain = block.kind in _FRAMING and not (block.has_image or b'"source":' in block.json)
-        if is_plain and len(block.json) <= _SHORT and not self._counted.blocks:
+        is_short = block.kind in _FRAMING and len(block.json) <= _SHORT
+        if is_short and b'"source":' not in block.json and not self._counted.blocks:
             return TokenCount(len(block.json) / _BYTES_PER_TOKEN[generation] + _FRAMING[block.kind])
         return super().block(block, generation)

@@ -7,7 +7,6 @@ replay equals the bill. The model is assumed to do the same work under every set
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -18,14 +17,13 @@ from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
 from ctxview.claude.claude_code.settings import (
     FAILED_SHELL_OUTPUT,
     SHELL_PREVIEW,
-    SHELL_TOOLS,
     SUMMARY_TOKENS,
 )
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.compaction import Restart, restarts, summary_cost
-from ctxview.engine.cost.items import CostItem, ItemKind
+from ctxview.engine.cost.items import CostItem
 from ctxview.features.plan.scenario import USUAL_RATES
 
 
@@ -90,14 +88,14 @@ class UsageReplay:
         self._restarts = restarts(analysis) if self._steps else {}
         # The size at which each thread compacted by itself.
         self._limits = {step.thread: tokens for step in self._steps if (tokens := _compacted_at(step.call))}
-        self._cuts: dict[int | None, list[float]] = {None: [0.0] * len(analysis.calls)}
+        self._cuts: dict[int | None, dict[int, float]] = {None: {}}
 
     def effect(self, choices: Choices) -> Effect:
         effect, states, cuts = Effect(), dict[int | None, _State](), self._cut_by(choices.shell_limit)
         for step in self._steps:
             # The calls outside the period still shape the conversation, but their cost is left out.
             counted = effect if step.index in self._selected else Effect()
-            before, cut = states.get(step.parent), round(cuts[step.index])
+            before, cut = states.get(step.parent), round(cuts.get(step.index, 0))
             states[step.index] = self._play(step, before, cut, choices, counted)
         return effect
 
@@ -159,23 +157,13 @@ class UsageReplay:
         effect.tokens += billed.total - step.billed.total
         effect.example = step.index if effect.example is None else effect.example
 
-    @cached_property
-    def _shell_outputs(self) -> dict[CostItem, int]:
-        """Returns the characters in each result of a shell command."""
-        items = {node.item for node in self._analysis.ledger.contents.nodes if node.item.tool in SHELL_TOOLS}
-        results = (item for item in items if item.kind is ItemKind.TOOL_RESULT)
-        return {item: sum(each.end - each.start for each in item.ranges) for item in results}
-
     def cut_shares(self, limit: int) -> dict[CostItem, float]:
-        """Returns the results that are longer than the limit, each with the share of it that is cut."""
-        shares = {}
-        for item, length in self._shell_outputs.items():
-            has_failed = item.slot is not None and b'"is_error":true' in item.slot.block.json
-            if length > limit and not (item.slot and item.slot.block.has_image):
-                shares[item] = 1 - (min(limit, FAILED_SHELL_OUTPUT) if has_failed else SHELL_PREVIEW) / length
-        return shares
+        """Returns the shell outputs that are longer than the limit, each with the share of it that is cut."""
+        items = (node.item for node in self._analysis.ledger.contents.nodes if node.item.length > limit)
+        of_error = min(limit, FAILED_SHELL_OUTPUT)
+        return {item: 1 - (of_error if item.is_error else SHELL_PREVIEW) / item.length for item in items}
 
-    def _cut_by(self, limit: int | None) -> list[float]:
+    def _cut_by(self, limit: int | None) -> dict[int, float]:
         if limit and limit not in self._cuts:
             shares = self.cut_shares(limit)
             self._cuts[limit] = self._analysis.ledger.contents.tokens_by_request(

@@ -1,7 +1,5 @@
 """Skims the transcripts of a large folder on every core."""
 
-import gc
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
@@ -12,9 +10,10 @@ import msgspec
 
 from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.detect import InputFile
-from ctxview.ingest.fast.skim import cores, may_fork, packed_outline
+from ctxview.ingest.fast.skim import packed_outline
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
+from ctxview.util.processes import cores, may_fork, start_worker
 
 # Fewer bytes than this can be read in the time that the workers take to start.
 MIN_BYTES_FOR_POOL = 24_000_000
@@ -32,18 +31,13 @@ def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
 
         # A sandbox may forbid new processes. The app replaces stderr with an object that workers cannot use.
         with suppress(OSError), redirect_stderr(sys.__stderr__):
-            pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, _start)
+            pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, start_worker)
     if pool is None:
         yield repeat(None, len(paths))
         return
     with pool:
         packed = pool.imap(_packed_outline, paths, min(len(paths) // workers, _FILES_PER_TASK))
         yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)
-
-
-def _start() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process handles Ctrl-C.
-    gc.freeze()
 
 
 def _packed_outline(path: Path) -> bytes:

@@ -4,7 +4,6 @@ import mmap
 import os
 import signal
 import sys
-import threading
 from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -19,6 +18,7 @@ from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import lines_of
 from ctxview.util.errors import Malformed
+from ctxview.util.processes import cores, may_fork
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
 # The outline of half a file, and the hashes of the ids in that half. A forked process gives the same hashes.
@@ -77,16 +77,6 @@ def middle_of(path: Path) -> int | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         found = content.find(b'"compact_boundary"', round(_FROM * size), round(_TO * size))
         return content.rfind(b"\n", 0, found) + 1 if found > 0 else None
-
-
-def cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def may_fork() -> bool:
-    return sys.platform == "linux" and threading.active_count() == 1
 
 
 @contextmanager

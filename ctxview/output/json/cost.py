@@ -4,7 +4,7 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.groups import groups_by
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.features.avoidable import Avoidable, avoidable_in
-from ctxview.output.json.encode import SCHEMA, path_json, rounded, skipped_json
+from ctxview.output.json.encode import SCHEMA, rounded, skipped_json
 from ctxview.output.json.schema import AvoidableJson, CostItemJson, CostJson
 
 
@@ -18,7 +18,7 @@ def _item(analysis: Analysis, each: ItemCost) -> CostItemJson:
         "calls": each.calls,
         "cost_usd": round(each.usd, 8),
         "session": analysis.calls[item.request].session,
-        "path": path_json(item.slot and item.slot.location()),
+        "path": item.path or None,
         "tool": item.tool or None,
         "file": item.file or None,
         "server": item.server or None,

@@ -1,7 +1,7 @@
 """The encoding of the JSON documents, and the fields that they share."""
 
+import codecs
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
@@ -13,6 +13,15 @@ from ctxview.output.json.schema import LocationJson, SkippedJson
 
 SCHEMA = 1
 _BATCH = 100
+_ESCAPE = "ctxview-json-escape"
+
+
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
+
+
+codecs.register_error(_ESCAPE, _escaped)  # This is several times as fast as a regular expression.
 
 
 def rounded(usd: float | None) -> float | None:
@@ -39,9 +48,7 @@ def json_text(document: Mapping[str, object]) -> bytes:
     except (UnicodeEncodeError, OverflowError):
         # A file name is not UTF-8, or a token count is far larger than any that the API reports.
         return json.dumps(document, indent=2).encode()
-    if text.isascii() and b"\x7f" not in text:
-        return text
-    return re.sub(rb"[\x7f-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), text)
+    return (text if text.isascii() else text.decode().encode("ascii", _ESCAPE)).replace(b"\x7f", rb"\u007f")
 
 
 def path_json(location: Location | None) -> str | None:

@@ -15,9 +15,9 @@ _PAUSE_TOKENS = (50_000, 100_000, 200_000)
 # A compaction or a cut loses detail, so the mildest value that gives this share of the best saving wins.
 _ENOUGH = 0.75
 _COMPACTION = (
-    f"A compaction is assumed to write a summary of {amount(settings.SUMMARY_TOKENS, exact=True)} tokens, and "
-    f"to leave {amount(settings.TOKENS_AFTER_COMPACTION, exact=True)} more than the conversation's smallest "
-    "request. It loses detail, and the cost of reading files again is not included."
+    f"A compaction is assumed to write a summary of {amount(settings.SUMMARY_TOKENS, exact=True)} tokens, "
+    f"and to leave {amount(settings.TOKENS_AFTER_COMPACTION, exact=True)} more than the conversation's "
+    "smallest request. It loses detail, and the cost of reading files again is not included."
 )
 _CUT = "The model is assumed never to open a file with the full output."
 

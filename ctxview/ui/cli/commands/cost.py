@@ -1,6 +1,7 @@
 """`ctxview cost`, as text or JSON."""
 
 from ctxview.claude.claude_code.sessions import projects_folder, transcripts
+from ctxview.engine.analysis import Analysis
 from ctxview.ui.cli.inputs import analyse
 from ctxview.ui.cli.options import InputOptions
 from ctxview.ui.cli.output import page_width, print_json, print_lines, print_skipped
@@ -10,9 +11,8 @@ from ctxview.util.options import check_cost_key
 
 def print_cost(options: InputOptions, key: str, everything: bool, as_json: bool) -> None:
     check_cost_key(key)
-    if not (options.paths or options.samples):
-        options = options._replace(paths=_all_sessions(options, key))
-    analysis = analyse(options).with_api_counts()
+    analysis = analyse(options) if options.paths or options.samples else _all_sessions(options, key)
+    analysis = analysis.with_api_counts()
     if as_json:
         from ctxview.output.json.cost import cost_json
 
@@ -29,7 +29,6 @@ def _all_sessions(options: InputOptions, key: str) -> Analysis:
     found, folder, period = transcripts(), projects_folder(), options.period
     if not found:
         raise CtxviewError(f"there are no Claude Code sessions in {folder}; give a PATH")
-    is_recent = period.since and found[0].modified >= period.since.timestamp()
-    if period.since and not is_recent:
+    if period.since and found[0].modified < period.since.timestamp():
         raise CtxviewError(f"no Claude Code session in {folder} was active {period}")
     return analyse(options._replace(paths=(str(folder),)), None if key == "window" else period.since)
