@@ -20,6 +20,8 @@ VERBATIM = frozenset({"input", "input_schema", "input_examples"})
 _BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
 _WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
+_TEXT_KINDS = ("text", "thinking", "tool_result")
+_CONTAINERS = frozenset({dict, list})
 _TAG_LENGTH = 200  # The tag of a text is computed from its length and this many of its last characters.
 # A cheap fingerprint. Blocks with the same id or key have the same tag, and few other blocks do.
 Tag = str | int
@@ -44,17 +46,20 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
         call_id = str(data.get("tool_use_id") or data.get("id") or "")
+        searched = b"" if kind in _TEXT_KINDS and is_flat(data) else json  # Searching a long text takes time.
         return cls(
             kind,
             json,
             name=str(data.get("name") or data.get("mcp_server_name") or ""),
             call_id=call_id,
             deferred=kind == TOOL and _is_deferred(data),
-            loads=tuple(_references(data)) if b'"tool_reference"' in json and kind != "tool_removal" else (),
+            loads=tuple(_references(data))
+            if b'"tool_reference"' in searched and kind != "tool_removal"
+            else (),
             empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
-            has_image=b'"image"' in json and any(part.get("type") == "image" for part in _parts(data)),
-            cites=kind != TOOL and b'"citations"' in json and any(map(_cites, _parts(data))),
+            has_image=b'"image"' in searched and any(part.get("type") == "image" for part in _parts(data)),
+            cites=kind != TOOL and b'"citations"' in searched and any(map(_cites, _parts(data))),
             tag=call_id or text_tag(kind, data.get("text")),
         )
 
@@ -73,6 +78,10 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     def key(self) -> bytes:
         """Returns a hash that is equal for blocks that the cache treats as the same."""
         return sha256(msgspec.json.encode(canonical(self.data))).digest()
+
+
+def is_flat(data: Json) -> bool:
+    return _CONTAINERS.isdisjoint(map(type, data.values()))
 
 
 def text_tag(kind: str, text: object) -> Tag:

@@ -3,11 +3,11 @@
 No dollar is in two findings, and misses are in none.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.ttl import DEFAULT_TTL
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.claude.claude_code.settings import COMPACT_WINDOW, SHELL_OUTPUT, SHELL_TOOLS
@@ -153,7 +153,7 @@ class _Finder:
             restarts(analysis),
         )
         for thread, of_thread in stretches.items():
-            for indexes in of_thread:
+            for indexes in filter(None, of_thread):
                 if found := self._best_compaction(indexes, sizes, restart_of[thread]):
                     yield found
 
@@ -161,23 +161,17 @@ class _Finder:
         self, indexes: list[int], sizes: dict[int, float], restart: Restart
     ) -> Avoidable | None:
         """Returns the one compaction that would have saved the most in these calls, if it clearly pays."""
-        if (
-            not indexes
-            or (peak := max(self._analysis[at].result.tokens or 0 for at in indexes)) < _LATE_FROM_TOKENS
-        ):
-            return None
-        best, later_reads, smallest = (0.0, 0, 0), 0.0, float("inf")
-        for later, index in enumerate(reversed(indexes), 1):
+        peak = max(self._analysis[index].result.tokens or 0 for index in indexes)
+        best, later_reads, smallest = (0.0, 0, 0), 0.0, math.inf
+        for later, index in enumerate(reversed(indexes) if peak >= _LATE_FROM_TOKENS else (), 1):
             view, smallest = self._analysis[index], min(smallest, sizes[index])
-            if rates := view.rates:
-                later_reads += rates.cost(BilledTokens(read=1))
-                rewrite = restart.billed(view.result.ttl or DEFAULT_TTL)
-                price = summary_cost(rates, view.result.tokens or 0) + rates.extra_cost(
-                    rewrite, rewrite.written
-                )
-                saving = (smallest - restart.tokens) * later_reads - price
-                if saving >= _LATE_PAYS_BACK * price:
-                    best = max(best, (saving, index, later))
+            if not (rates := view.rates) or smallest <= restart.tokens:
+                break
+            later_reads += rates.per_token[0]
+            rewrite = restart.billed(view.result.ttl or DEFAULT_TTL)
+            price = summary_cost(rates, view.result.tokens or 0) + rates.extra_cost(rewrite, rewrite.written)
+            if (saving := (smallest - restart.tokens) * later_reads - price) >= _LATE_PAYS_BACK * price:
+                best = max(best, (saving, index, later))
         usd, index, later = best
         if not usd:
             return None

@@ -13,7 +13,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from ctxview.claude.api.ttl import ttl_of
-from ctxview.domain.blocks import OPTIONS, TOOL, Block, content_blocks
+from ctxview.domain.blocks import OPTIONS, TOOL, Block, content_blocks, is_flat
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, SentPath, extended
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Json, parse
@@ -174,7 +174,7 @@ class Interner:
         json = msgspec.json.encode(data)
         block = self._blocks.get((kind, json))
         if block is None:
-            if json.count(b"{") + json.count(b"[") > MAX_DEPTH:
+            if not is_flat(data) and json.count(b"{") + json.count(b"[") > MAX_DEPTH:
                 check_depth(data)
             block = self._blocks[kind, json] = Block.of(kind, data, json)
             self.distinct_bytes += len(json)

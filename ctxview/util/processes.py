@@ -5,13 +5,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
-_TASKS_PER_WORKER = 16  # With more batches than workers, a slow batch does not leave the others idle.
 _job: Callable[[Any], Any]  # Only a worker sets this.
 
 
@@ -30,19 +29,26 @@ def start_worker() -> None:
     gc.freeze()
 
 
-def forked_map(job: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> Iterator[_Result]:
-    """Yields the results in order. Where forking is not possible, this process does the work."""
-    pool, workers = None, min(cores(), len(tasks))
-    if workers > 1 and may_fork():
+def forked_map(
+    job: Callable[[_Task], _Result], tasks: Sequence[_Task], meanwhile: Callable[[], object]
+) -> list[_Result]:
+    """Returns the results in order. Where forking is not possible, this process does all the work.
+
+    Workers take tasks from the start. This process runs `meanwhile`, and then takes tasks from the end.
+    """
+    pool, workers = None, min(cores(), len(tasks)) - 1
+    if workers > 0 and may_fork():
         import multiprocessing
 
         with suppress(OSError):  # A sandbox may forbid new processes.
             pool = multiprocessing.get_context("fork").Pool(workers, _keep_job, (job,))
-    if pool is None:
-        yield from map(job, tasks)
-        return
-    with pool:
-        yield from pool.imap(_run_job, tasks, 1 + len(tasks) // (workers * _TASKS_PER_WORKER))
+    with pool or nullcontext():
+        started = [pool.apply_async(_run_job, (task,)) for task in tasks] if pool else []
+        meanwhile()
+        results = []
+        for at in reversed(range(len(tasks))):
+            results.append(started[at].get() if started and started[at].ready() else job(tasks[at]))
+    return results[::-1]
 
 
 def _keep_job(job: Callable[[Any], Any]) -> None:

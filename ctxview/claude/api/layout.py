@@ -10,7 +10,7 @@ from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.blocks import OPTIONS, THINKING
 from ctxview.domain.models import Model
 from ctxview.domain.prompt import NOTHING_SETTLED, Breakpoint, Dropped, Prompt, SettledSlots, Slot, Tier
-from ctxview.domain.request import Group, History, Request, first_messages
+from ctxview.domain.request import Group, History, MissingPart, Request, first_messages
 from ctxview.util.json import Steps
 
 
@@ -62,7 +62,8 @@ def lay_out(request: Request, model: Model, base: Prompt | None = None) -> Promp
     for step, each in zip(steps, layouts, strict=True):
         index = each.number
         keeps_all_blocks = index >= cutoffs.compaction[0] and (index >= cutoffs.thinking or not each.thinks)
-        if each.is_plain and keeps_all_blocks:
+        # A transcript has no tool list, so its references load nothing.
+        if each.is_plain and keeps_all_blocks and (not each.loads or request.missing is MissingPart.SETUP):
             prompt.slots += each.slots
             if step.earlier is last and (keeps_thinking or not each.thinks):
                 last, end = step, len(prompt.slots)
@@ -145,7 +146,8 @@ class _MessageLayout(NamedTuple):
     number: int
     slots: list[Slot]
     ttls: list[str | None]
-    is_plain: bool  # The message has no marker, loads no tool, does not expire, and compacts nothing.
+    is_plain: bool  # The message has no marker, does not expire, and compacts nothing.
+    loads: bool
     thinks: bool
     is_question: bool
     compacts_at: int | None
@@ -160,7 +162,8 @@ def _message_layout(message: Group, index: int) -> _MessageLayout:
         index,
         [slot for slot, _ in marked],
         [ttl for _, ttl in marked],
-        not (message.markers or message.turn_scoped or compactions or any(block.loads for block in blocks)),
+        not (message.markers or message.turn_scoped or compactions),
+        any(block.loads for block in blocks),
         any(block.kind in THINKING for block in blocks),
         message.role == "user" and any(block.kind != "tool_result" for block in blocks),
         max(compactions, default=None),

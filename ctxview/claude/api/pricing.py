@@ -79,6 +79,12 @@ class Rates(Struct, frozen=True):
         )
         return (prompt * self.times + output * prices.output * self.output_times) / _MILLION
 
+    @property
+    def per_token(self) -> tuple[float, float, float, float]:
+        """Returns the price of one token for each field of `BilledTokens`."""
+        prices, times = self.prices, self.times / _MILLION
+        return prices.read * times, prices.write_1h * times, prices.write_5m * times, prices.input * times
+
     def without_cache(self, tokens: int, output: int) -> float:
         prices = self.prices
         return (tokens * prices.input * self.times + output * prices.output * self.output_times) / _MILLION

@@ -111,12 +111,17 @@ class RegionSplitter:
         return self._cuts[key]
 
     def label_of_whole(self, slot: Slot, call: Block | None) -> Label | None:
-        """Returns the label of a tool call or result that is surely one piece, without decoding its text."""
-        kind, json = slot.block.kind, slot.block.json
-        is_plain_result = (
-            kind == "tool_result" and b'"base64"' not in json and REMINDER_TAG.encode() not in json
-        )
-        return _label(slot, (), call) if (is_plain_result or kind == "tool_use") and not self._rules else None
+        """Returns the label of a block that is surely one piece, or None. It is much faster than `cut`."""
+        block = slot.block
+        if self._rules or slot.role == "system":
+            return None
+        if block.kind == "tool_result":
+            has_pieces = b'"base64"' in block.json or REMINDER_TAG.encode() in block.json
+            return None if has_pieces else _label(slot, (), call)
+        if block.kind == "tool_use":
+            return _label(slot, (), call)
+        is_prose = slot.role == "assistant" and block.kind in ("text", "thinking")
+        return _label(slot, fields_of(block), call) if is_prose else None
 
     def _cut(
         self, slot: Slot, call: Block | None, rules: Sequence[RegionRule], generation: Generation
@@ -126,9 +131,6 @@ class RegionSplitter:
         whole = next((rule for rule in rules if not rule.starts), None)
         if whole:
             default_label = default_label._replace(region=whole.region(default_label.region), groups=())
-        if not rules and not _may_have_spans(slot, fields):
-            ranges = [TextRange(field.steps, 0, len(field.text)) for field in fields]
-            return BlockSplit([RegionPiece(default_label, ranges, _bytes_in(fields), 1)], [])
         parts: dict[Label, list[tuple[TextRange, Field]]] = {}
         names = []
         for field in fields:
@@ -145,23 +147,12 @@ class RegionSplitter:
             RegionPiece(
                 label,
                 [text_range for text_range, _ in found],
-                _bytes_in(part for _, part in found),
+                sum(byte_length(part.text) for _, part in found if part.medium != "hidden"),
                 sum(self._counter.field(part, generation) for _, part in found) if len(parts) > 1 else 1,
             )
             for label, found in parts.items()
         ]
         return BlockSplit(pieces or [RegionPiece(default_label, [], 0, 1)], names)
-
-
-def _may_have_spans(slot: Slot, fields: Sequence[Field]) -> bool:
-    """Most blocks have nothing that `_built_in_spans` looks for, and this test is much faster."""
-    if slot.role != "user":
-        return slot.role != "assistant" or any(field.medium in _MEDIA for field in fields)
-    return any(field.medium in _MEDIA or REMINDER_TAG in field.text for field in fields)
-
-
-def _bytes_in(fields: Iterable[Field]) -> int:
-    return sum(byte_length(field.text) for field in fields if field.medium != "hidden")
 
 
 def _covering(spans: Iterable[Span], length: int, default_label: Label) -> list[Span]:
@@ -192,7 +183,7 @@ def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
             name = f"Around the listing: {listed[0].label.region.title}"
             yield Span(offset, offset + len(text), Label(_BOILERPLATE, ("Reminders",), name))
     if slot.role == "user" and field.medium == "text":
-        for found in REMINDERS.finditer(field.text):
+        for found in REMINDERS.finditer(field.text, max(field.text.find(REMINDER_TAG), 0)):
             text = found[0].removeprefix(REMINDER_TAG)
             yield Span(
                 found.start(), found.end(), Label(MESSAGES, (group_of(text) or "Reminders",), excerpt(text))

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxview.claude.api.layout import lay_out
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.claude_code.profile import SUMMARY_AGENT
 from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Skipped
@@ -39,7 +38,8 @@ def contents_of(analysis: Analysis) -> Contents:
         nearest if parent is None and not call.request.missing else parent
         for call, parent, nearest in zip(calls, threads.parents, threads.nearest, strict=True)
     ]
-    analysis.replay.results()
+    if not all(call.usage or call.failure for call in calls):
+        analysis.replay.results()  # Otherwise every worker would replay the calls to get their sizes.
 
     def build(family: list[int]) -> tuple[Contents, list[Skipped]]:
         """Reading a transcript's text can find damage, which a worker must report back."""
@@ -48,7 +48,9 @@ def contents_of(analysis: Analysis) -> Contents:
 
     contents, is_large = Contents(), analysis.recording.distinct_bytes >= MIN_BYTES_TO_FORK
     families = _families(analysis, bases)
-    for part, problems in forked_map(build, families) if is_large else map(build, families):
+    for part, problems in (
+        forked_map(build, families, analysis.replay.results) if is_large else map(build, families)
+    ):
         contents.add(part)
         skipped.extend(each for each in problems if each not in skipped)
     return contents
@@ -91,13 +93,21 @@ class _Builder:
         for index in family:
             waiting[base := bases[index]] -= 1
             latest = built.get(base) if waiting[base] else built.pop(base, None)
-            if billed := self._analysis.replay.result(index).billed_as_sent:
-                latest = self._add(index, billed, latest)
+            if (tokens := self._billed_tokens(index)) is not None:
+                latest = self._add(index, tokens, latest)
             if latest and waiting[index]:
                 built[index] = latest
         return self._contents
 
-    def _add(self, index: int, billed: BilledTokens, base: _Built | None) -> _Built:
+    def _billed_tokens(self, index: int) -> int | None:
+        """Returns the total of `CallResult.billed_as_sent`. If the call has usage, that needs no replay."""
+        call = self._analysis.calls[index]
+        if usage := call.cache_report or call.usage:
+            return usage.prompt_tokens
+        billed = None if call.failure else self._analysis.replay.result(index).billed_as_sent
+        return billed.total if billed else None
+
+    def _add(self, index: int, total: int, base: _Built | None) -> _Built:
         call = self._analysis.calls[index]
         request, model = call.request, self._analysis.config.models[call.request.model]
         if request.missing is MissingPart.SETUP and not model.keeps_thinking:
@@ -107,16 +117,16 @@ class _Builder:
         prompt = lay_out(request, model, earlier.prompt if earlier else None)
         step = Step(prompt, earlier, common_length(prompt.slots, earlier.prompt.slots) if earlier else 0)
         if request.missing or (call.usage and not call.usage.first_pass):
-            fit = fit_incomplete(step, billed.total, self._counter, self._rough)
+            fit = fit_incomplete(step, total, self._counter, self._rough)
             before, after = self._unrecorded(index, fit, earlier.fit.unseen if earlier else 0)
         else:
             before, after = self._framing(index, prompt)
-            in_blocks = billed.total - sum(tokens for _, tokens in (*before, *after))
+            in_blocks = total - sum(tokens for _, tokens in (*before, *after))
             fit = fit_complete(step, in_blocks, self._counter, self._rough)
         shares = self._shares_of(index, step, base.shares if base else [])
         ends = base.ends[: common_length(fit.amounts, step.known)] if base else []
         self._add_nodes(ends, shares, fit.amounts)
-        self._contents.requests[index] = RequestContent(billed, before, ends[-1] if ends else ROOT, after, [])
+        self._contents.requests[index] = RequestContent(before, ends[-1] if ends else ROOT, after, [])
         self._note_reply(index, step, shares, fit.amounts)
         return _Built(Fitted(call, prompt, fit), shares, ends)
 
@@ -151,7 +161,8 @@ class _Builder:
 
     def _shares_of(self, index: int, step: Step, of_base: list[Shares]) -> list[Shares]:
         """Returns the items of each slot. A block that only moved is still the same item."""
-        (prompt, base, shared), moved = step, defaultdict[Block, list[Shares]](list)
+        prompt, base, shared = step
+        moved: dict[Block, list[Shares]] = defaultdict(list)
         for slot, each in zip(base.prompt.slots[shared:] if base else (), of_base[shared:], strict=True):
             moved[slot.block].append(each)
         shares = of_base[:shared]

@@ -10,7 +10,6 @@ from collections.abc import Callable
 
 from msgspec import Struct, field
 
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.engine.cost.items import CostItem, ItemKind
 
 ROOT = 0  # The node before the first item of every request.
@@ -26,7 +25,6 @@ class Node(Struct, gc=False):
 class RequestContent(Struct, gc=False):
     """The items of one request in order: `before`, the path that ends at the node `last`, and `after`."""
 
-    billed: BilledTokens
     before: list[Sized]  # The items that are not blocks, such as a system prompt that is not recorded.
     last: int
     after: list[Sized]

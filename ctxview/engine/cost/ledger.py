@@ -72,12 +72,12 @@ class _Bookings:
         content, bill = self._contents.requests.get(index), result.bill
         if bill is None:
             return
-        rest = bill.cost
-        if content and (rates := self._analysis.replay.rates(call, content.billed.total)):
+        rest, billed = bill.cost, result.billed_as_sent
+        if content and billed and (rates := self._analysis.replay.rates(call, billed.total)):
             output = max(call.billed_usage.billed_output if call.billed_usage else 0, 0)
-            rest -= rates.cost(content.billed)
+            rest -= rates.cost(billed)
             output_cost = min(rates.cost(BilledTokens(), output), max(rest, 0))
-            self._add_input(content, self._add_miss(index, result, content.billed, rates), rates)
+            self._add_input(content, self._add_miss(index, result, billed, rates), rates)
             self._add_output(index, call, content.reply, output, output_cost)
             rest -= output_cost
         if bill.compaction and rest > _ROUNDING:
@@ -96,24 +96,22 @@ class _Bookings:
 
     def _add_input(self, content: RequestContent, billed: BilledTokens, rates: Rates) -> None:
         """Books every token as a read, and then what the tokens at the end cost above that."""
-        read_price = rates.cost(BilledTokens(read=1))
+        read_price, *prices = rates.per_token
         self._ending[content.last] += 1
         self._read_prices[content.last] += read_price
         extras = (*content.before, *content.after)
-        for item, tokens in extras:
-            self._usd[item] += tokens * read_price
+        for item, size in extras:
+            self._usd[item] += size * read_price
         for item in {item for item, _ in extras}:
             self._calls[item] += 1
         backwards, item, left = self._from_the_end(content), self._contents.nodes[content.last].item, 0.0
-        for part in ("uncached", "written_5m", "written_1h"):
-            if tokens := getattr(billed, part):
-                above_read = rates.cost(BilledTokens(**{part: 1})) - read_price
-                while tokens > 0:
-                    if left <= 0:
-                        item, left = next(backwards, (item, tokens))
-                    taken = min(tokens, left)
-                    self._usd[item] += taken * above_read
-                    tokens, left = tokens - taken, left - taken
+        for tokens, price in zip(map(float, reversed(billed[1:])), reversed(prices), strict=True):
+            while tokens > 0:
+                if left <= 0:
+                    item, left = next(backwards, (item, tokens))
+                taken = min(tokens, left)
+                self._usd[item] += taken * (price - read_price)
+                tokens, left = tokens - taken, left - taken
 
     def _from_the_end(self, content: RequestContent) -> Iterator[Sized]:
         yield from reversed(content.after)

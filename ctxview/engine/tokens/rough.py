@@ -3,7 +3,7 @@
 It is only for dividing a turn among its blocks, when usage gives the size of the whole turn.
 """
 
-from ctxview.domain.blocks import Block
+from ctxview.domain.blocks import Block, fields_of
 from ctxview.domain.calls import StoredCounts
 from ctxview.domain.models import Generation
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
@@ -31,8 +31,10 @@ class RoughCounter(TokenCounter):
         super().__init__(Tokenizer("estimate", _tokens_in), counted)
 
     def block(self, block: Block, generation: Generation) -> TokenCount:
-        """A short, plain block is not even decoded."""
-        is_short = block.kind in _FRAMING and len(block.json) <= _SHORT
-        if is_short and b'"source":' not in block.json and not self._counted.blocks:
+        if self._counted.blocks:  # A redacted copy has the real sizes.
+            return super().block(block, generation)
+        if block.kind in _FRAMING and len(block.json) <= _SHORT and b'"source":' not in block.json:
             return TokenCount(len(block.json) / _BYTES_PER_TOKEN[generation] + _FRAMING[block.kind])
+        if block.kind == "thinking" and (thinking := fields_of(block)[0]).medium == "text":
+            return TokenCount(_tokens_in(thinking.text, generation))
         return super().block(block, generation)

@@ -39,7 +39,7 @@ def _avoidable(analysis: Analysis, found: Avoidable) -> AvoidableJson:
 
 
 def cost_json(analysis: Analysis, key: str) -> CostJson:
-    totals, groups = analysis.summary.totals, groups_by(analysis.ledger, key)
+    groups, totals = groups_by(analysis.ledger, key), analysis.summary.totals
     return {
         "schema": SCHEMA,
         "total_usd": rounded(totals.cost.usd),

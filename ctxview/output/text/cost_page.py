@@ -83,11 +83,11 @@ def avoidable_price(found: Avoidable) -> str:
 
 
 def cost_page(analysis: Analysis, key: str, everything: bool, width: int) -> Iterator[Text]:
-    summary, names = analysis.summary, DisplayNames(analysis)
+    groups, summary, names = groups_by(analysis.ledger, key), analysis.summary, DisplayNames(analysis)
     yield page_heading(analysis)
     yield Text("Cost ") + costs.cost(summary.totals)
     if summary.totals.cost.usd:
-        yield from _groups(groups_by(analysis.ledger, key), key, names, everything, width)
+        yield from _groups(groups, key, names, everything, width)
         yield from _items(analysis, names, everything, width)
         yield from _avoidable(analysis, names, everything)
         yield Text("\nAn item costs its output, its first write and every later read.", FAINT)
