@@ -1,4 +1,4 @@
-"""Picks the most important fact about a recording: an expensive miss, a finding or the largest expense."""
+"""Picks the most important fact about a recording: the largest avoidable cost, a finding or an expense."""
 
 from collections import Counter
 from typing import Literal, NamedTuple
@@ -8,12 +8,14 @@ from ctxview.domain.miss import Miss
 from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.context.breakdown import Item
 from ctxview.engine.diff.explain import diff_request
+from ctxview.features.avoidable import Avoidable, avoidable_in
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import check
 
 BillPart = Literal["read", "new", "output"]
 
-_MIN_WASTE_SHARE = 0.1  # Misses that waste a smaller share of the bill are not the reason that it is high.
+_MIN_SHARE = 0.02  # An avoidable cost that is a smaller share of the bill is not the reason that it is high.
+_MAX_ITEMISED_BYTES = 20_000_000  # Only the Cost tab reads all the text of a larger recording.
 _MAX_CHECKED_CALLS, _MAX_CHECKED_BYTES = 200, 2_000_000  # Only the Advice tab checks larger recordings.
 
 
@@ -31,7 +33,7 @@ class TopExpense(NamedTuple):
     largest: CallView
 
 
-Headline = TopMiss | Finding | TopExpense | None
+Headline = TopMiss | Avoidable | Finding | TopExpense | None
 
 
 def headline_of(analysis: Analysis) -> Headline:
@@ -41,9 +43,12 @@ def headline_of(analysis: Analysis) -> Headline:
     )
     if first := next(refused, None):
         return first
+    wasted, least = totals.wasted, _MIN_SHARE * (totals.cost.usd or 0)
+    content = avoidable_in(analysis) if analysis.recording.distinct_bytes <= _MAX_ITEMISED_BYTES else []
+    if content and not wasted.unknown and content[0].usd > max(wasted.usd or 0, least):
+        return content[0]
     if summary.misses:
-        wasted, cost = totals.wasted, totals.cost
-        is_expensive = wasted.unknown or (wasted.usd or 0) >= _MIN_WASTE_SHARE * (cost.usd or 0)
+        is_expensive = wasted.unknown or (wasted.usd or 0) >= least
         return (None if is_expensive else _top_expense(analysis)) or _top_miss(analysis, *summary.misses[0])
     return _top_finding(analysis) or _top_expense(analysis)
 

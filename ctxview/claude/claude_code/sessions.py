@@ -1,4 +1,4 @@
-"""Finds Claude Code's transcripts on this machine, and reads the first prompt of each."""
+"""Finds Claude Code's transcripts on this machine, and reads the title and the first prompt of each."""
 
 import os
 import re
@@ -7,12 +7,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctxview.claude.claude_code.markers import command_in
 from ctxview.domain.blocks import content_blocks
 from ctxview.util.files import expanded
 from ctxview.util.json import decoded
 
 _MAX_ROWS = 400  # The first prompt is always near the start of a transcript.
-_COMMAND = re.compile(r"<command-name>(.*?)</command-name>")
+_TITLE_BYTES = 1 << 18  # Claude Code writes a title again and again, so it is near the end of a transcript.
+_TITLE_ROWS = {"custom-title": "customTitle", "ai-title": "aiTitle"}  # The user's own title is first.
 _LONGEST_PROMPT = 300
 
 
@@ -41,6 +43,18 @@ def transcripts() -> list[Transcript]:
     return sorted(found, key=lambda each: -each.modified)
 
 
+def title_of(path: Path) -> str:
+    """Returns the latest name that the user or Claude Code gave the session, or an empty string."""
+    with suppress(OSError, RecursionError), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _TITLE_BYTES, 0))
+        lines = [line for line in file if b'-title"' in line]
+        for kind, name in _TITLE_ROWS.items():
+            for row in map(decoded, reversed(lines)):
+                if isinstance(row, dict) and row.get("type") == kind and isinstance(row.get(name), str):
+                    return " ".join(row[name][:_LONGEST_PROMPT].split())
+    return ""
+
+
 def first_prompt_of(path: Path) -> FirstPrompt:
     """Returns the first text that the user typed. A slash command is used only if no other text follows."""
     folder = command = ""
@@ -54,5 +68,5 @@ def first_prompt_of(path: Path) -> FirstPrompt:
                     for text in (each.strip() for each in texts if isinstance(each, str)):
                         if text and not re.match(r"<[a-z]+[-_]", text):  # Skip Claude Code's own tags.
                             return FirstPrompt(folder, " ".join(text[:_LONGEST_PROMPT].split()))
-                        command = command or "".join(_COMMAND.findall(text[:_LONGEST_PROMPT]))
+                        command = command or command_in(text)
     return FirstPrompt(folder, command)

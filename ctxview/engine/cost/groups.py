@@ -14,7 +14,7 @@ from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.ledger import ItemCost, Ledger
 from ctxview.util.format import counted, excerpt
-from ctxview.util.options import ITEM_KEYS, TAG_KEY
+from ctxview.util.options import COST_KEYS, ITEM_KEYS, TAG_KEY
 
 NO_VALUE = "(none)"
 _QUOTA_WINDOW = timedelta(hours=5)
@@ -34,6 +34,12 @@ def groups_by(ledger: Ledger, key: str) -> list[CostGroup]:
     """Returns the groups, most expensive first. They add up to the bill."""
     groups = _by_item(ledger.items, key) if key in ITEM_KEYS else _by_call(ledger.analysis, key)
     return sorted(groups, key=lambda group: -group.usd)
+
+
+def useful_keys(ledger: Ledger) -> list[str]:
+    """Returns `kind`, and the other keys that divide this recording into several groups."""
+    tags = dict.fromkeys(TAG_KEY + name for call in ledger.analysis.calls for name, _ in call.tags)
+    return [key for key in (*COST_KEYS, *tags) if key == "kind" or len(groups_by(ledger, key)) > 1]
 
 
 def _by_item(items: list[ItemCost], key: str) -> Iterator[CostGroup]:

@@ -18,12 +18,13 @@ from ctxview.claude.claude_code.markers import (
 )
 from ctxview.claude.claude_code.settings import SHELL_OUTPUT_LIMITS, SHELL_TOOLS
 from ctxview.domain.blocks import THINKING, TOOL, Block, arguments_of, fields_of
+from ctxview.domain.location import Location
 from ctxview.domain.prompt import Prompt, Slot
 from ctxview.domain.regions import AGENTS, MCP_INSTRUCTIONS, MEMORY, SKILLS, Label
 from ctxview.engine.context.breakdown import text_in
 from ctxview.engine.context.splitter import LOADED_SKILLS, BlockSplit, TextRange
 from ctxview.util.format import counted
-from ctxview.util.json import Steps
+from ctxview.util.json import Steps, byte_length
 
 _FILE_ARGUMENTS = ("file_path", "notebook_path", "filepath", "filename", "file", "path")
 _FOLDER_TOOLS = ("Grep", "Glob", "LS")  # Their `path` is the folder to search.
@@ -71,6 +72,14 @@ class CostItem(Struct, eq=False, gc=False):
     def slot_in(self, prompt: Prompt) -> Slot | None:
         """Finds the item's block in the prompt of its first call."""
         return next((slot for slot in (*prompt.slots, *prompt.dropped) if slot.steps == self.steps), None)
+
+    def location_in(self, slot: Slot) -> Location:
+        """Returns the byte at which the item starts, as a block can hold several items."""
+        if not self.ranges:
+            return slot.location()
+        steps, start, _ = self.ranges[0]
+        text = next(field.text for field in fields_of(slot.block) if field.steps == steps)
+        return slot.location(steps, byte_length(text[:start]))
 
     def text_in(self, slot: Slot | None) -> str:
         return text_in(slot, self.ranges) if slot else self.about

@@ -13,7 +13,7 @@ from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.settings import CheckSettings
 
-Tab = Literal["context", "breakpoints", "diff", "timeline"]
+Tab = Literal["context", "breakpoints", "diff", "timeline", "cost"]
 
 
 @dataclass(frozen=True, eq=False)

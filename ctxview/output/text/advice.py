@@ -9,6 +9,7 @@ from rich.text import Text
 
 from ctxview.domain.location import Location
 from ctxview.domain.rules import LEVELS
+from ctxview.engine.analysis import CallView
 from ctxview.features.check.findings import Finding, Tab
 from ctxview.features.check.runner import CheckResult
 from ctxview.features.plan.planner import FixResult, Plan
@@ -36,6 +37,11 @@ class JumpTarget(NamedTuple):
     @classmethod
     def of(cls, finding: Finding) -> JumpTarget:
         return cls(finding.tab, finding.first.index, finding.location)
+
+    @classmethod
+    def of_miss(cls, view: CallView) -> JumpTarget:
+        miss = view.result.miss
+        return cls("diff" if miss and miss.at_divergence else "timeline", view.index)
 
 
 class AdviceEntry(NamedTuple):

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from ctxview.domain.regions import BUFFER, FREE_SPACE, Label
 from ctxview.domain.request import MissingPart
-from ctxview.engine.context.breakdown import Breakdown, Item
+from ctxview.engine.context.breakdown import Breakdown, Item, RegionRow
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.tokens.sizes import apportion
 from ctxview.output.text.layout import cell, visible
@@ -14,6 +14,7 @@ from ctxview.output.text.palette import FAINT, WARN, region_symbol, titled
 from ctxview.util.format import amount, counted, shorten_middle
 
 _SETUP_FROM_USAGE = "This transcript has no system prompt or tool list, so their size is from usage."
+_SMALL_SHARE = 0.05
 _SOURCES = {
     "reported": "reported usage",
     "api": "count_tokens",
@@ -47,11 +48,22 @@ def headline(inspection: Inspection) -> Text:
     )
 
 
-def grid(breakdown: Breakdown, columns: int, rows: int) -> list[Text]:
-    shares = distribute(columns * rows, [row.tokens for row in breakdown.rows])
+def is_small(breakdown: Breakdown) -> bool:
+    """Returns whether a grid of the whole window would show little more than free space."""
+    return 0 < breakdown.used < _SMALL_SHARE * breakdown.window.size
+
+
+def _rows(breakdown: Breakdown, of_request: bool) -> list[RegionRow]:
+    return [row for row in breakdown.rows if row.items or not of_request]
+
+
+def grid(breakdown: Breakdown, columns: int, rows: int, of_request: bool = False) -> list[Text]:
+    """With `of_request`, the grid shows the request alone, and not the whole window."""
+    regions = _rows(breakdown, of_request)
+    shares = distribute(columns * rows, [row.tokens for row in regions])
     cells = [
         Text(*region_symbol(row.region))
-        for row, share in zip(breakdown.rows, shares, strict=True)
+        for row, share in zip(regions, shares, strict=True)
         for _ in range(share)
     ]
     return [Text(" ").join(cells[start : start + columns]) for start in range(0, len(cells), columns)]
@@ -85,16 +97,21 @@ def item_row(item: Item, width: int) -> Text:
     return figure + cell(name, name_width) + path
 
 
-def legend(inspection: Inspection, width: int) -> Iterator[Text]:
+def legend(inspection: Inspection, width: int, of_request: bool = False) -> Iterator[Text]:
     breakdown = inspection.breakdown
     exact = {BUFFER: True, FREE_SPACE: inspection.sizes.total_is_exact}
-    for region, tokens, items in breakdown.rows:
+    whole = (breakdown.used or 1) if of_request else breakdown.window.size
+    for region, tokens, items in _rows(breakdown, of_request):
         figure = item_amount(items) if items else amount(tokens, exact[region])
-        yield cell(titled(region), width - 15) + f"{figure:>8} {tokens / breakdown.window.size:>6.1%}"
+        yield cell(titled(region), width - 15) + f"{figure:>8} {tokens / whole:>6.1%}"
     if breakdown.deferred:
         tools = counted(len(breakdown.deferred), "deferred tool")
         size = item_amount(breakdown.deferred, unknown="size unknown")
         yield Text(f"Not loaded: {tools}, {size}", FAINT)
+
+
+def scale_note(of_request: bool) -> Text:
+    return Text(f"Shares of the {'request' if of_request else 'window'}.", FAINT)
 
 
 def notes(inspection: Inspection) -> Iterator[Text]:

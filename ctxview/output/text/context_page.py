@@ -21,8 +21,14 @@ def context_page(view: CallView, width: int) -> Iterator[RenderableType]:
     inspection = inspect_request(view)
     yield title(view, view.analysis.summary.totals, width)
     yield ""
-    legend = [context.headline(inspection), *context.legend(inspection, min(max(width - 22, 30), 40))]
-    for left, right in zip_longest(context.grid(inspection.breakdown, 10, 10), legend, fillvalue=Text()):
+    is_small = context.is_small(inspection.breakdown)
+    legend = [
+        context.headline(inspection),
+        *context.legend(inspection, min(max(width - 22, 30), 40), is_small),
+    ]
+    legend += [context.scale_note(of_request=True)] * is_small
+    grid = context.grid(inspection.breakdown, 10, 10, is_small)
+    for left, right in zip_longest(grid, legend, fillvalue=Text()):
         yield cell(left, 22) + right if right else left
     yield from context.notes(inspection)
     yield Text("\nLargest items", "bold")

@@ -3,10 +3,12 @@
 from rich.text import Text
 
 from ctxview.engine.analysis import Analysis
+from ctxview.features.avoidable import Avoidable
 from ctxview.features.check.findings import Finding
 from ctxview.features.headline import BillPart, Headline, TopExpense, TopMiss
 from ctxview.output.text import check, costs, diff_summary, links
 from ctxview.output.text.advice import JumpTarget
+from ctxview.output.text.cost_page import avoidable_price
 from ctxview.output.text.layout import visible
 from ctxview.output.text.palette import BAD, GOOD, WARN
 from ctxview.util.format import amount, counted, dollars, excerpt
@@ -19,7 +21,9 @@ _LOST_TO_WRAPPING = 16  # Columns.
 def target_of(headline: Headline) -> JumpTarget | None:
     match headline:
         case TopMiss():
-            return JumpTarget("diff" if headline.miss.at_divergence else "timeline", headline.view.index)
+            return JumpTarget.of_miss(headline.view)
+        case Avoidable():
+            return JumpTarget("cost", headline.request)
         case Finding():
             return JumpTarget.of(headline)
         case TopExpense():
@@ -48,6 +52,10 @@ def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
             which = "The most expensive is request" if totals.misses > 1 else "Request"
             lead = Text(f"✗ {costs.misses(totals)}{price}.", f"bold {BAD}")
             return lead, f"{which} {view.number}: {miss.summary}{where}."
+        case Avoidable():
+            lead = Text(f"! {avoidable_price(headline)} of {bill} was avoidable.", f"bold {WARN}")
+            misses = f" {costs.misses(totals)} wasted {costs.usd(totals.wasted)}." * bool(totals.misses)
+            return lead, headline.message + misses
         case Finding():
             lead = Text(f"! {headline.level.title()}:", check.LEVEL_STYLES[headline.level])
             return lead, f"{headline.message} {check.tokens_at_risk(headline)}"

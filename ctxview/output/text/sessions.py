@@ -1,62 +1,76 @@
 """The list of sessions and samples to choose from."""
 
 import time
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from rich.filesize import decimal
 from rich.text import Text
 
-from ctxview.features.sessions import ListedSession, SessionList
+from ctxview.features.sessions import ListedSession, SessionList, total_of
 from ctxview.ingest.samples import SAMPLES, sample_path
 from ctxview.output.text.layout import cell, visible
 from ctxview.output.text.palette import BAD, FAINT
-from ctxview.util.format import counted, duration
+from ctxview.util.format import counted, dollars, duration
 
 _AGE, _FIGURE, _SAMPLE_NAME = 9, 9, 21  # The widths of these columns.
-_MIN_WIDTH_FOR_SIZE = 90
+_MIN_WIDTH_FOR_ALL_FIGURES, _MIN_WIDTH_FOR_PATHS = 90, 130
+_SORTED_COLUMNS = {"latest": "when", "waste": "wasted"}
 
 
 class SessionRow(NamedTuple):
-    text: Text
+    draw: Callable[[int], Text]  # It is given the width.
     path: Path | None = None  # None for a heading.
+    session: ListedSession | None = None
 
 
-def header(width: int) -> Text:
-    figures = _figures(["size", "requests", "hit rate", "cost", "wasted"], width)
-    prompt = cell("first prompt", width - _AGE - 2 - len(figures))
-    return Text.assemble(cell("  when", _AGE + 2), prompt, figures)
+def total_line(listed: list[ListedSession], of: int) -> Text:
+    """Returns the total of the listed sessions. `of` is the number of sessions without a filter."""
+    spent, unread = total_of(listed), sum(each.requests is None for each in listed)
+    more = "+" * bool(unread or any(each.totals and each.totals.cost.unknown for each in listed))
+    return Text.assemble(
+        f"{len(listed):,} of " * (len(listed) < of) + f"{counted(of, 'session')} cost ",
+        (dollars(spent.cost) + more, "bold"),
+        Text.assemble(", of which misses wasted ", (dollars(spent.wasted), BAD)) if spent.wasted else "",
+        (f"  ({unread:,} to read)", FAINT) if unread else "",
+    )
 
 
-def rows(session_list: SessionList, width: int) -> Iterator[SessionRow]:
-    for project, sessions in session_list.projects.items():
-        yield SessionRow(
-            cell(_short_path(session_list.ran_in.get(project, project.name), width), width, "bold")
-        )
-        yield from (SessionRow(_session(session, width), session.file.path) for session in sessions)
-    folder = _short_path(str(session_list.folder), width - 32)
+def header(width: int, order: str = "latest") -> Text:
+    sorted_by = _SORTED_COLUMNS.get(order, order)
+    names = ("when", "project", "title", "requests", "hit rate", "cost", "wasted")
+    when, project, title, *figures = (Text(name + "▾" * (name == sorted_by)) for name in names)
+    return _columns(when, project, title, figures, width)
+
+
+def rows(session_list: SessionList, listed: list[ListedSession]) -> Iterator[SessionRow]:
+    yield from (SessionRow(partial(_session, each), each.file.path, each) for each in listed)
     if not session_list.sessions:
-        yield SessionRow(cell(f"No Claude Code sessions are in {folder}", width, FAINT))
-        yield SessionRow(cell("To record any program: ctxview record -- COMMAND", width, FAINT))
-    elif session_list.older:
-        older = counted(session_list.older, "older session")
-        yield SessionRow(cell(f"And {older} in {folder}", width, FAINT))
-    yield from (SessionRow(Text()), SessionRow(Text("Samples", "bold")))
-    for name, about in SAMPLES.items():
-        row = cell(f"  {name}", _SAMPLE_NAME) + cell(about, width - _SAMPLE_NAME, FAINT)
-        yield SessionRow(row, sample_path(name))
+        yield SessionRow(partial(_no_sessions, session_list.folder))
+        yield SessionRow(partial(cell, "To record any program: ctxview record -- COMMAND", style=FAINT))
+    elif not listed:
+        yield SessionRow(partial(cell, "No session matches.", style=FAINT))
+    yield from (SessionRow(partial(cell, "")), SessionRow(partial(cell, "Samples", style="bold")))
+    yield from (SessionRow(partial(_sample, name), sample_path(name)) for name in SAMPLES)
 
 
 def sessions_page(session_list: SessionList, width: int) -> Iterator[Text]:
-    if session_list.sessions:
-        yield header(width)
-    files = {session.file.path for session in session_list.sessions}
-    for text, path in rows(session_list, width):
-        yield text
-        if path in files:
-            yield Text(" " * (_AGE + 2) + visible(str(path)), FAINT)
+    if listed := session_list.listed():
+        yield from (total_line(listed, len(listed)), header(width))
+    for draw, path, session in rows(session_list, listed):
+        yield draw(width)
+        if session:
+            yield Text(" " * _AGE + visible(str(path)), FAINT)
     yield Text("\nOpen one with `ctxview PATH` or `ctxview --sample NAME`.")
+
+
+def _no_sessions(folder: Path, width: int) -> Text:
+    return cell(f"No Claude Code sessions are in {_short_path(str(folder), width - 32)}", width, FAINT)
+
+
+def _sample(name: str, width: int) -> Text:
+    return cell(name, _SAMPLE_NAME) + cell(SAMPLES[name], width - _SAMPLE_NAME, FAINT)
 
 
 def _short_path(path: str, width: int) -> str:
@@ -65,29 +79,39 @@ def _short_path(path: str, width: int) -> str:
     return short if len(short) <= width else f"…{short[1 - width :]}"
 
 
+def _project_width(width: int) -> int:
+    return min(width // 5, 36)
+
+
 def _session(session: ListedSession, width: int) -> Text:
     idle = time.time() - session.file.modified
     age = "now" if idle < 60 else f"{duration(idle).split()[0]} ago"
-    figures = _figures([decimal(session.file.size), *_outcome(session)], width)
-    room = width - _AGE - 2 - len(figures)
-    placeholder = "…" if session.prompt is None else "(no prompt)"
-    prompt = cell(session.prompt, room) if session.prompt else cell(placeholder, room, FAINT)
-    return Text.assemble(cell(f"  {age}", _AGE + 2, FAINT), prompt, figures)
+    # A Windows path may have either separator, so this finds the last name on every system.
+    project = session.project if width >= _MIN_WIDTH_FOR_PATHS else PureWindowsPath(session.project).name
+    placeholder = Text("…" if session.title is None else "(no prompt)", FAINT)
+    return _columns(
+        Text(age, FAINT),
+        Text(visible(_short_path(project or session.project, _project_width(width) - 1)), FAINT),
+        Text(visible(session.title)) if session.title else placeholder,
+        _outcome(session),
+        width,
+    )
 
 
-def _outcome(session: ListedSession) -> list[str | Text]:
+def _outcome(session: ListedSession) -> list[Text]:
     totals = session.totals
     if totals is None:
-        return ["", Text("…", FAINT), "", ""] if session.requests is None else ["0", Text("-", FAINT), "", ""]
+        return [Text(), Text(), Text("…" if session.requests is None else "-", FAINT), Text()]
     from ctxview.output.text import costs  # This imports the replay, which would delay the first paint.
 
-    wasted = Text(costs.usd(totals.wasted), BAD) if totals.misses else ""
-    return [f"{totals.requests:,}", costs.hit_rate(totals), costs.usd(totals.cost), wasted]
+    wasted = Text(costs.usd(totals.wasted) if totals.misses else "", BAD)
+    return [Text(f"{totals.requests:,}"), costs.hit_rate(totals), Text(costs.usd(totals.cost)), wasted]
 
 
-def _figures(figures: list[str | Text], width: int) -> Text:
-    """Aligns the figures in columns. The first figure, the file size, is left out in a narrow terminal."""
-    cells = [Text.assemble(each) for each in figures[width < _MIN_WIDTH_FOR_SIZE :]]
-    for each in cells:
+def _columns(when: Text, project: Text, title: Text, figures: list[Text], width: int) -> Text:
+    """A narrow terminal shows only the last two figures."""
+    shown = figures if width >= _MIN_WIDTH_FOR_ALL_FIGURES else figures[-2:]
+    for each in shown:
         each.align("right", _FIGURE)
-    return Text().join(cells)
+    room = width - _AGE - _project_width(width) - _FIGURE * len(shown)
+    return Text.assemble(cell(when, _AGE), cell(project, _project_width(width)), cell(title, room), *shown)

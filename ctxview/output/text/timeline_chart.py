@@ -1,8 +1,9 @@
-"""A column chart of a whole recording: how the context grows, and how much is read from the cache."""
+"""A column chart of a whole recording: how the context grows, and what it is made of."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 
 from rich.text import Text
 
@@ -15,12 +16,22 @@ _AXIS_WIDTH = 7
 _WIDEST_COLUMN = 6
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _BLANK = Symbol(" ", "")
+Segments = Sequence[tuple[Symbol, int]]  # The parts of a request, from the bottom up, with their tokens.
 
 
 class ContextChart:
     """The chart for one size. If there are more requests than columns, a column represents several."""
 
-    def __init__(self, results: Sequence[CallResult], width: int, height: int) -> None:
+    def __init__(
+        self,
+        results: Sequence[CallResult],
+        width: int,
+        height: int,
+        stacked: Sequence[Segments] | None = None,
+        has_colour: bool = True,
+    ) -> None:
+        """`stacked` divides each request. By default, a request is divided by how it was billed."""
+        stacked = stacked or list(map(segments, results))
         room = max(width - _AXIS_WIDTH, 1)
         count = min(len(results), room)
         self._step = min(room // count, _WIDEST_COLUMN)
@@ -28,7 +39,11 @@ class ContextChart:
         ranges = list(pairwise([*self._starts, len(results)]))
         self._notable = [max(range(*each), key=lambda index: _importance(results[index])) for each in ranges]
         largest, rows = max(result.tokens or 0 for result in results), max(height - 1, 1)
-        columns = [_column(results[start:end], rows, largest or 1) for start, end in ranges]
+        peaks = (max(result.tokens or 0 for result in results[start:end]) for start, end in ranges)
+        columns = [
+            _column(stacked[start:end], rows * peak / (largest or 1), rows, has_colour)
+            for (start, end), peak in zip(ranges, peaks, strict=True)
+        ]
         axis = [f"{amount(largest, exact=True)} ┤", *["│"] * (rows - 1)]
         self.rows = [self._line(axis[row], [each[-1 - row] for each in columns]) for row in range(rows)]
         self._axis_symbols = [miss_symbol(results[index]) or Symbol("─", FAINT) for index in self._notable]
@@ -53,8 +68,7 @@ class ContextChart:
     def _line(self, label: str, cells: list[Symbol]) -> Text:
         thick = max(self._step - 1, 1)
         drawn = (
-            ("".join((cell.glyph * thick).ljust(self._step) for cell in run), colour)
-            for colour, run in groupby(cells, lambda cell: cell.colour)
+            part for glyph, colour in cells for part in ((glyph * thick, colour), " " * (self._step - thick))
         )
         return Text.assemble((label.rjust(_AXIS_WIDTH), FAINT), *drawn)
 
@@ -64,19 +78,24 @@ def _importance(result: CallResult) -> tuple[bool, bool, float, int]:
     return waste is not None, result.miss is not None, (waste and waste.cost_usd) or 0.0, result.tokens or 0
 
 
-def _column(results: Sequence[CallResult], rows: int, largest: int) -> list[Symbol]:
-    """Returns a column as high as the largest of these requests, and coloured by their total billing."""
-    parts = list(zip(*map(segments, results), strict=True))
+def _column(requests: Sequence[Segments], height: float, rows: int, may_blend: bool) -> list[Symbol]:
+    """Returns a column of this height in rows, from the bottom up. It is coloured by the requests' total."""
+    parts = list(zip(*requests, strict=True))
     ends = list(accumulate(sum(tokens for _, tokens in part) for part in parts))
-    height = max(rows * max(result.tokens or 0 for result in results) / largest, 1 / 8) if ends[-1] else 0
-    cells = []
-    for row in range(rows):
-        filled = min(height - row, 1)
-        eighths = round(8 * filled)
-        if eighths <= 0:
-            cells.append(_BLANK)
-            continue
-        middle = (row + filled / 2) / height * ends[-1]  # A cell takes the colour at its middle.
-        symbol, _ = parts[bisect_right(ends, middle)][0]
-        cells.append(symbol._replace(glyph=_EIGHTHS[eighths]))
-    return cells
+    eighths = max(round(8 * height), 1) if ends[-1] else 0
+    # The colour of each eighth of a row is the colour at its middle.
+    colours = [
+        parts[bisect_right(ends, (at + 0.5) / eighths * ends[-1])][0][0].colour for at in range(eighths)
+    ]
+    return [_cell(colours[8 * row : 8 * row + 8], may_blend) for row in range(rows)]
+
+
+def _cell(colours: list[str], may_blend: bool) -> Symbol:
+    """A full cell can show its two largest colours, with the upper one as its background."""
+    if not colours:
+        return _BLANK
+    main = [colour for colour, _ in Counter(colours).most_common(2)]
+    if len(colours) < 8 or len(main) == 1 or not may_blend:
+        return Symbol(_EIGHTHS[len(colours)], main[0])
+    lower, upper = sorted(main, key=colours.index)
+    return Symbol(_EIGHTHS[colours.index(upper)], f"{lower} on {upper}")

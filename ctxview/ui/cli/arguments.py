@@ -64,7 +64,7 @@ def cli() -> None:
 def open_app(options: InputOptions, follow: bool, request: int | None) -> int:
     """Open the app (the default command).
 
-    Without a PATH, it lists your recent Claude Code sessions and the samples. Without a terminal, such as
+    Without a PATH, it lists your Claude Code sessions and the samples. Without a terminal, such as
     in a pipe, it prints the report instead.
     """
     from ctxview.ui.cli.commands.open import run_open

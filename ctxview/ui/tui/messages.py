@@ -12,6 +12,7 @@ from ctxview.util.errors import CtxviewError
 if TYPE_CHECKING:
     from ctxview.engine.analysis import Analysis, CallView
     from ctxview.features.learn.lessons import Lesson
+    from ctxview.output.text.advice import JumpTarget
 
 
 @dataclass
@@ -19,6 +20,13 @@ class Failed(Message):
     """Reports an error. The app returns to the session list if it started there, and otherwise exits."""
 
     error: CtxviewError
+
+
+@dataclass
+class Jump(Message):
+    """Asks the recording's screen to show a place in a request."""
+
+    target: JumpTarget
 
 
 @dataclass

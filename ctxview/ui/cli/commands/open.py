@@ -43,20 +43,22 @@ def app_for(files: list[Path], follow: bool, request: int | None, options: Input
 
         return SessionListScreen(
             SessionList(options.config_path),
-            lambda path, live: _loading([path], follow or live, request, options),
+            lambda paths, live, tab: _loading(paths, follow or live, request, options, tab),
         )
 
     return CtxviewApp(first, options.config_path)
 
 
-def _loading(files: list[Path], follow: bool, request: int | None, options: InputOptions) -> Screen[None]:
+def _loading(
+    files: list[Path], follow: bool, request: int | None, options: InputOptions, tab: str = ""
+) -> Screen[None]:
     from ctxview.ui.tui.screens.loading import LoadingScreen
 
     def load() -> Any:
         from ctxview.ui.cli.inputs import analyser
         from ctxview.ui.tui.screens.preview import main_screen
 
-        return main_screen(files, analyser(options), progress, follow, request)
+        return main_screen(files, analyser(options), progress, follow, request, tab)
 
     progress = LoadProgress()
     return LoadingScreen(", ".join(file.name or str(file) for file in files), progress, load)

@@ -22,10 +22,10 @@ from ctxview.util.progress import LoadProgress
 
 class PreviewScreen(RecordingScreen):
     def __init__(
-        self, start: Analysis, progress: LoadProgress, load: Callable[[], tuple[Analysis, int]]
+        self, start: Analysis, progress: LoadProgress, load: Callable[[], tuple[Analysis, int]], tab: str = ""
     ) -> None:
         """`load` returns the analysis of the whole recording, and the index of the request to select."""
-        super().__init__(start)
+        super().__init__(start, tab=tab)
         self._bar, self._load = LoadBar(progress, "Only the start is shown so far"), load
 
     def compose(self) -> ComposeResult:
@@ -56,6 +56,7 @@ def main_screen(
     progress: LoadProgress,
     follow: bool,
     request: int | None,
+    tab: str = "",
 ) -> Callable[[], RecordingScreen]:
     def whole() -> tuple[Analysis, int]:
         analysis = analyse(load(files, progress))
@@ -71,5 +72,5 @@ def main_screen(
         index = None if request is None else first.request(request).index
         return partial(FollowScreen, follower, first, index)
     if start := load_preview(files):
-        return partial(PreviewScreen, analyse(start), progress, whole)
-    return partial(RecordingScreen, *whole())
+        return partial(PreviewScreen, analyse(start), progress, whole, tab)
+    return partial(RecordingScreen, *whole(), tab)

@@ -21,13 +21,14 @@ from ctxview.output.text.headline import headline_line, target_of
 from ctxview.output.text.layout import ToWidth
 from ctxview.output.text.titles import title
 from ctxview.ui.tui.learn.course import LearnTab
-from ctxview.ui.tui.messages import Failed, OpenLessons, OpenSandbox
+from ctxview.ui.tui.messages import Failed, Jump, OpenLessons, OpenSandbox
 from ctxview.ui.tui.screens.base import BaseScreen, Selected, in_background
 from ctxview.ui.tui.screens.help import HelpScreen
 from ctxview.ui.tui.tabs.advice import AdviceList, AdviceTab
 from ctxview.ui.tui.tabs.base import EDIT, SEARCH, TABS, RequestTab
 from ctxview.ui.tui.tabs.breakpoints import BreakpointsTab
 from ctxview.ui.tui.tabs.context import ContextTab
+from ctxview.ui.tui.tabs.cost import CostTab, CostTree
 from ctxview.ui.tui.tabs.diff import DiffTab
 from ctxview.ui.tui.tabs.timeline import TimelineTab
 from ctxview.ui.tui.widgets.diff_panes import DiffPanes
@@ -79,6 +80,7 @@ class RecordingScreen(BaseScreen):
         self._tabs = TabbedContent(initial=self._first)
         self._timeline = TimelineTab("4 Timeline", self.analysis, id="timeline")
         self._context_tab = ContextTab("1 Context", id="context")
+        self._cost_tab = CostTab("7 Cost", self.analysis, id="cost")
         yield self._title
         with self._tabs:
             yield self._context_tab
@@ -87,6 +89,7 @@ class RecordingScreen(BaseScreen):
             yield self._timeline
             yield AdviceTab("5 Advice", self.analysis, id="advice")
             yield LearnTab("6 Learn", id="learn")
+            yield self._cost_tab
         yield Footer()
 
     def on_mount(self) -> None:
@@ -142,6 +145,7 @@ class RecordingScreen(BaseScreen):
         totals = self._summary.totals if self._summary else None
         line = partial(title, self.analysis[index], totals, follows=self.FOLLOWS)
         self._title.update(ToWidth(line), layout=False)
+        self._cost_tab.point_at(index)
         if self._tabs.active_pane is self._timeline:
             self._timeline.point_at(index)
         # Only one inspection runs at a time, so holding a key skips requests instead of queueing them.
@@ -173,7 +177,7 @@ class RecordingScreen(BaseScreen):
     def on_request_rows_chosen(self, event: RequestRows.Chosen) -> None:
         self.select(event.index)
 
-    def on_advice_tab_chosen(self, event: AdviceTab.Chosen) -> None:
+    def on_jump(self, event: Jump) -> None:
         self._go_to(event.target)
 
     def action_why(self) -> None:
@@ -220,6 +224,9 @@ class RecordingScreen(BaseScreen):
         self._context_tab.start_search()
         self.action_tab("context")
 
+    def action_rescale(self) -> None:
+        self._context_tab.rescale()
+
     def action_learn(self, lesson: str = "") -> None:
         tab, result = self._tabs.active_pane, self.analysis[self.index].result_if_ready
         miss_lesson = result.detected_miss.kind.lesson if result and result.detected_miss else None
@@ -236,6 +243,6 @@ class RecordingScreen(BaseScreen):
             tab.take_focus()
 
     def action_help(self) -> None:
-        owners = (RecordingScreen, DiffTab, DiffPanes, TimelineTab, AdviceList)
+        owners = (RecordingScreen, ContextTab, DiffTab, DiffPanes, TimelineTab, AdviceList, CostTab, CostTree)
         bindings = [binding for owner in owners for binding in owner.BINDINGS]
         self.app.push_screen(HelpScreen(bindings, _WIDGET_KEYS, self.analysis.recording.skipped))

@@ -1,7 +1,6 @@
 """The Advice tab: findings and fixes in one list, with the most expensive first."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
@@ -21,7 +20,7 @@ from ctxview.features.check.runner import CheckResult, check
 from ctxview.features.plan.planner import Plan, plan_for
 from ctxview.output.text import advice
 from ctxview.output.text.palette import FAINT
-from ctxview.ui.tui.messages import Failed
+from ctxview.ui.tui.messages import Failed, Jump
 from ctxview.ui.tui.screens.base import Selected, in_background
 from ctxview.ui.tui.tabs.base import RequestTab, as_text
 from ctxview.ui.tui.widgets.text_view import SelectableText
@@ -47,10 +46,6 @@ class AdviceList(OptionList):
 
 class AdviceTab(RequestTab):
     """Advice for the whole recording. It is computed only while this tab is visible."""
-
-    @dataclass
-    class Chosen(Message):
-        target: advice.JumpTarget
 
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:
         super().__init__(title, id=id)
@@ -125,4 +120,4 @@ class AdviceTab(RequestTab):
     def on_advice_list_followed(self) -> None:
         if self._list.highlighted is None:
             return
-        self.post_message(self.Chosen(self._entries[self._list.highlighted].target))
+        self.post_message(Jump(self._entries[self._list.highlighted].target))

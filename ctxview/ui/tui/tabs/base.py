@@ -13,7 +13,7 @@ from ctxview.engine.report.summary import Summary
 from ctxview.output.text.advice import JumpTarget
 from ctxview.ui.tui.screens.base import Selected
 
-TABS = ("context", "breakpoints", "diff", "timeline", "advice", "learn")
+TABS = ("context", "breakpoints", "diff", "timeline", "advice", "learn", "cost")
 # These two keys work on every tab, but only some tabs have room for them in the footer.
 EDIT = Binding("e", "screen.sandbox", "edit", tooltip="Open this request in the sandbox")
 # A priority binding is handled before the next key, so fast typing reaches the search box.

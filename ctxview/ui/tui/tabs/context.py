@@ -12,7 +12,7 @@ from textual.widgets import Input, Static, Tree
 from ctxview.domain.location import Location
 from ctxview.engine.context.breakdown import Item
 from ctxview.engine.context.inspection import Inspection
-from ctxview.output.text import context
+from ctxview.output.text import context, links
 from ctxview.output.text.layout import ToWidth, visible
 from ctxview.ui.tui.screens.base import Selected
 from ctxview.ui.tui.tabs.base import EDIT, SEARCH, RequestTab
@@ -28,8 +28,14 @@ class ContextTab(RequestTab):
         EDIT,
         SEARCH,
         Binding("escape", "end_search", "clear", key_display="Esc"),
+        Binding(
+            "g", "screen.rescale", show=False, tooltip="Context: show shares of the request, or of the window"
+        ),
     ]
 
+    _of_request: bool | None = (
+        None  # The user's choice. Until there is one, it depends on the request's size.
+    )
     _revealed: tuple[Item, str] | None = None  # The item to show, and the text to highlight in it.
 
     def compose(self) -> ComposeResult:
@@ -61,9 +67,18 @@ class ContextTab(RequestTab):
 
     def _draw_window(self) -> None:
         if inspection := self.inspection:
+            pane, of_request = self.query_one("#overview"), self._shows_request(inspection)
             self.query_one("#window", Static).update(
-                ToWidth(lambda width: _overview(inspection, width, self.query_one("#overview").size.height))
+                ToWidth(lambda width: _overview(inspection, of_request, width, pane.size.height))
             )
+
+    def _shows_request(self, inspection: Inspection) -> bool:
+        return context.is_small(inspection.breakdown) if self._of_request is None else self._of_request
+
+    def rescale(self) -> None:
+        if self.inspection:
+            self._of_request = not self._shows_request(self.inspection)
+            self._draw_window()
 
     def start_search(self) -> None:
         self.query_one(Input).display = True
@@ -104,12 +119,13 @@ class ContextTab(RequestTab):
         self.selected = Selected(text_view.text, str(item.location or ""))
 
 
-def _overview(inspection: Inspection, width: int, height: int) -> Group:
-    legend = list(context.legend(inspection, width))
+def _overview(inspection: Inspection, of_request: bool, width: int, height: int) -> Group:
+    legend = list(context.legend(inspection, width, of_request))
     notes = list(context.notes(inspection))
     room = height - len(legend) - sum(-(-note.cell_len // (width - 6)) for note in notes) - 2
     rows = next((rows for rows in _GRID_ROWS if rows <= room), _GRID_ROWS[-1])
     columns = max((width + 1) // 10 * 5, 5)
-    return Group(
-        context.headline(inspection), *context.grid(inspection.breakdown, columns, rows), "", *legend, *notes
-    )
+    grid = context.grid(inspection.breakdown, columns, rows, of_request)
+    switch = links.to_action("Window" if of_request else "Request", "g", "screen.rescale")
+    scale = Text(" ").join([context.scale_note(of_request), switch])
+    return Group(context.headline(inspection), *grid, scale, *legend, *notes)

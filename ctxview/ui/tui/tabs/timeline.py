@@ -8,55 +8,20 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.events import Click
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.widget import Widget
 from textual.widgets import Static
 
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
-from ctxview.engine.replay.results import CallResult
 from ctxview.engine.report.summary import Summary
 from ctxview.output.text import costs, timeline, timeline_detail
 from ctxview.output.text.layout import ToWidth
 from ctxview.output.text.palette import FAINT
 from ctxview.output.text.timeline import Lanes
-from ctxview.output.text.timeline_chart import ContextChart
 from ctxview.ui.tui.screens.base import Selected
 from ctxview.ui.tui.tabs.base import EDIT, RequestTab, as_text
+from ctxview.ui.tui.widgets.chart_view import ChartView
 from ctxview.ui.tui.widgets.request_list import RequestRows
-from ctxview.ui.tui.widgets.text_view import SelectableText, strip_of
-
-
-class ChartView(Widget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._results: list[CallResult] = []
-        self._chart: ContextChart | None = None
-        self._cursor = 0
-
-    def show(self, results: list[CallResult]) -> None:
-        self._results = results
-        self.on_resize()
-
-    def point_at(self, index: int) -> None:
-        self._cursor = index
-        self.refresh(Region(0, self.size.height - 1, self.size.width, 1))
-
-    def on_resize(self) -> None:
-        self._chart = None
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        if not self._results:
-            return strip_of(Text(), self)
-        chart = self._chart = self._chart or ContextChart(self._results, *self.size)
-        return strip_of(chart.rows[y] if y < len(chart.rows) else chart.base(self._cursor), self)
-
-    def on_click(self, event: Click) -> None:
-        if self._chart and (index := self._chart.request_at(event.x)) is not None:
-            self.post_message(RequestRows.Chosen(index))
+from ctxview.ui.tui.widgets.text_view import SelectableText
 
 
 class TimelineRows(RequestRows):
@@ -131,7 +96,7 @@ class TimelineTab(RequestTab):
         else:
             self._summary, results = summary, replay.results()
             self._overview.update(ToWidth(lambda width: Group(*timeline.overview(summary, width))))
-            self._chart.show(results)
+            self._chart.show(self._analysis, range(len(results)))
             self._rows.scale_to(max(each.tokens or 0 for each in results))
         self._header.update(ToWidth(lambda width: Text(" ") + self._rows.rows(width - 2).header()))
         self.point_at(self._index)

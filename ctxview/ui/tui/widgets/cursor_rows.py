@@ -15,6 +15,7 @@ from ctxview.ui.tui.widgets.text_view import strip_of
 
 class CursorRows(ScrollView, can_focus=True):
     ALLOW_SELECT = False
+    CURSOR = "▸"
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "step(-1)", show=False),
@@ -59,15 +60,21 @@ class CursorRows(ScrollView, can_focus=True):
         await self.action_step(by * self.virtual_size.height)
 
     def on_click(self, event: Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset and (index := offset.y + self.scroll_offset.y) < self.virtual_size.height:
+        if (index := self.row_at(event)) is not None:
             self.choose(index)
+
+    def row_at(self, event: Click) -> int | None:
+        offset = event.get_content_offset(self)
+        index = offset.y + self.scroll_offset.y if offset else None
+        return index if index is not None and index < self.virtual_size.height else None
 
     def render_line(self, y: int) -> Strip:
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if index >= self.virtual_size.height:
             return strip_of(Text(), self)
-        row = cell(Text.assemble("▸" if index == self.cursor else " ", self.row(index, width - 1)), width)
+        row = cell(
+            Text.assemble(self.CURSOR if index == self.cursor else " ", self.row(index, width - 1)), width
+        )
         if index == self.cursor:
             row.stylize_before(self.get_component_rich_style("rows--cursor"))
         return strip_of(row, self)
