@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sample_text import ACTIONS, THINGS, Writer, tokens
+from sample_transcript import long_session
 
 from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.model_table import ModelTable
@@ -382,6 +383,7 @@ def main() -> None:
         "misordered-prefix": help_desk(ordered=False),
         "ordered-prefix": help_desk(ordered=True),
         "long-afternoon": long_afternoon(),
+        "long-session": long_session(),
     }
     for name, calls in sessions.items():
         lines = "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in calls)

@@ -7,7 +7,7 @@ Level = Literal["note", "warning", "error"]
 # The ids of the lessons, in order. They are public, and each names a file in features/learn/course/.
 COURSE = (
     *("resend", "prefix", "breakpoints", "order", "sharing", "messages"),
-    *("tools", "mcp", "models", "ttl", "compaction", "diagnose"),
+    *("tools", "mcp", "models", "ttl", "compaction", "diagnose", "carry"),
 )
 SANDBOX = "sandbox"
 LEVELS: tuple[Level, ...] = ("note", "warning", "error")

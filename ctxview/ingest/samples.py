@@ -7,6 +7,7 @@ from ctxview.util.errors import CtxviewError, reason_of
 
 SAMPLES = {
     "coding-agent": "A Claude Code session in which CLAUDE.md is edited",
+    "long-session": "A long Claude Code transcript with a large skill",
     "long-afternoon": "Long pauses, a subagent, a compaction, a model switch",
     "misordered-prefix": "A chat that sends the time before its instructions",
     "ordered-prefix": "The same chat, with the time next to each question",

@@ -145,7 +145,8 @@ class _Builder:
         if (missing := call.request.missing) is not MissingPart.SETUP:
             name, about = ("Not in this file", missing.value) if missing else ("Server tools", SERVER_WORK)
             return [], [self._extra(name, ItemKind.OTHER, about, index, whole)]
-        setup = self._extra(UNRECORDED_SETUP.title, ItemKind.SETUP, SETUP_NOT_RECORDED, index, fit.setup)
+        title = UNRECORDED_SETUP.title + " (subagent)" * bool(call.agent)
+        setup = self._extra(title, ItemKind.SETUP, SETUP_NOT_RECORDED, index, fit.setup)
         if not fit.unseen:
             return [setup], []
         # This text has no known place. Only its growth counts as the end of the request, which is written.

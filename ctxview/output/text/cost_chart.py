@@ -1,5 +1,6 @@
 """The data of the Cost tab's chart: the context in each request, stacked by kind."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from ctxview.output.text.timeline_chart import Segments
 
 class KindChart(NamedTuple):
     indexes: list[int]  # The calls that are drawn.
-    segments: list[Segments]
+    segments: Sequence[Segments]
     kinds: list[ItemKind]  # Largest first.
 
 

@@ -48,7 +48,10 @@ class Branch:
 def top_branches(analysis: Analysis, key: str, avoidable: list[Avoidable]) -> list[Branch]:
     ledger, names, branches = analysis.ledger, DisplayNames(analysis), []
     if avoidable:
-        title, usd = Text("! Avoidable content", WARN), sum(each.usd for each in avoidable)
+        title, usd = (
+            Text.assemble(("! Avoidable", WARN), (" (also counted below)", FAINT)),
+            sum(each.usd for each in avoidable),
+        )
         branches.append(Branch(lambda _: title, usd, WARN, 0, AVOIDABLE, partial(_findings, avoidable)))
     for group in groups_by(ledger, key):
         name, colour = partial(cost_page.group_title, group, key, names), cost_page.group_colour(group, key)
@@ -136,7 +139,9 @@ def row(branch: Branch, is_open: bool, total: float, largest: float, width: int)
         (_size(leaf).rjust(_FACTS_WIDTH), FAINT) if leaf and has_facts else "",
         f"{price:>9}",
         (f"{cost_page.share_of(branch.usd, total):>5} ", FAINT),
-        cost_page.bar(branch.usd / (largest or 1), bar_width, branch.colour),
+        ""
+        if branch.key == AVOIDABLE
+        else cost_page.bar(branch.usd / (largest or 1), bar_width, branch.colour),
     )
 
 

@@ -53,7 +53,7 @@ def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
             lead = Text(f"✗ {costs.misses(totals)}{price}.", f"bold {BAD}")
             return lead, f"{which} {view.number}: {miss.summary}{where}."
         case Avoidable():
-            lead = Text(f"! {avoidable_price(headline)} of {bill} was avoidable.", f"bold {WARN}")
+            lead = Text(f"! Largest avoidable cost: {avoidable_price(headline)} of {bill}.", f"bold {WARN}")
             misses = f" {costs.misses(totals)} wasted {costs.usd(totals.wasted)}." * bool(totals.misses)
             return lead, headline.message + misses
         case Finding():

@@ -40,7 +40,7 @@ KIND_SYMBOLS = {  # The kinds of item in `cost`. Neighbours in its chart have co
     "skill": Symbol("✦", "#b8920a"),
     "tool_result": Symbol("▲", "#12a0a0"),
     "tool_call": Symbol("△", "#7d9b1c"),
-    "thinking": Symbol("◆", "#9a6ee6"),
+    "thinking": Symbol("★", "#9a6ee6"),
     "assistant": Symbol("●", "#a8806a"),
     "user": Symbol("○", "#c463c9"),
     "other": Symbol("◇", FAINT),

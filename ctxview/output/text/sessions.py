@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.text import Text
@@ -15,7 +15,7 @@ from ctxview.output.text.palette import BAD, FAINT
 from ctxview.util.format import counted, dollars, duration
 
 _AGE, _FIGURE, _SAMPLE_NAME = 9, 9, 21  # The widths of these columns.
-_MIN_WIDTH_FOR_ALL_FIGURES, _MIN_WIDTH_FOR_PATHS = 90, 130
+_MIN_WIDTH_FOR_ALL_FIGURES = 90
 _SORTED_COLUMNS = {"latest": "when", "waste": "wasted"}
 
 
@@ -80,18 +80,16 @@ def _short_path(path: str, width: int) -> str:
 
 
 def _project_width(width: int) -> int:
-    return min(width // 5, 36)
+    return min(width // 4, 40)
 
 
 def _session(session: ListedSession, width: int) -> Text:
     idle = time.time() - session.file.modified
     age = "now" if idle < 60 else f"{duration(idle).split()[0]} ago"
-    # A Windows path may have either separator, so this finds the last name on every system.
-    project = session.project if width >= _MIN_WIDTH_FOR_PATHS else PureWindowsPath(session.project).name
     placeholder = Text("…" if session.title is None else "(no prompt)", FAINT)
     return _columns(
         Text(age, FAINT),
-        Text(visible(_short_path(project or session.project, _project_width(width) - 1)), FAINT),
+        Text(visible(_short_path(session.project, _project_width(width) - 1)), FAINT),
         Text(visible(session.title)) if session.title else placeholder,
         _outcome(session),
         width,

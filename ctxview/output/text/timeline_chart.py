@@ -15,6 +15,7 @@ from ctxview.util.format import amount
 _AXIS_WIDTH = 7
 _WIDEST_COLUMN = 6
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
+_THINNEST = 1.5  # Eighths of a row.
 _BLANK = Symbol(" ", "")
 Segments = Sequence[tuple[Symbol, int]]  # The parts of a request, from the bottom up, with their tokens.
 
@@ -81,12 +82,13 @@ def _importance(result: CallResult) -> tuple[bool, bool, float, int]:
 def _column(requests: Sequence[Segments], height: float, rows: int, may_blend: bool) -> list[Symbol]:
     """Returns a column of this height in rows, from the bottom up. It is coloured by the requests' total."""
     parts = list(zip(*requests, strict=True))
-    ends = list(accumulate(sum(tokens for _, tokens in part) for part in parts))
-    eighths = max(round(8 * height), 1) if ends[-1] else 0
-    # The colour of each eighth of a row is the colour at its middle.
-    colours = [
-        parts[bisect_right(ends, (at + 0.5) / eighths * ends[-1])][0][0].colour for at in range(eighths)
-    ]
+    sizes = [sum(tokens for _, tokens in part) for part in parts]
+    eighths = max(round(8 * height), 1) if any(sizes) else 0
+    # A very thin layer would appear in only some columns, as noise, so it is left out.
+    thinnest = min(_THINNEST * sum(sizes) / (eighths or 1), max(sizes))
+    ends = list(accumulate(size * (size >= thinnest) for size in sizes))
+    middles = ((at + 0.5) / eighths * ends[-1] for at in range(eighths))
+    colours = [parts[bisect_right(ends, middle)][0][0].colour for middle in middles]
     return [_cell(colours[8 * row : 8 * row + 8], may_blend) for row in range(rows)]
 
 

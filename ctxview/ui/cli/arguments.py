@@ -51,7 +51,7 @@ def cli() -> None:
       ctxview cost --since 5h       see where the money went
       ctxview check requests/       fail a CI job if the requests break the cache
       ctxview plan calls.jsonl      see what each fix would save
-      ctxview learn                 learn how the cache works, in twelve lessons
+      ctxview learn                 learn how the cache works, in thirteen lessons
 
     PATH is a file, a folder, or - for standard input.
     """
@@ -266,7 +266,7 @@ def redact(options: InputOptions, output: str | None) -> None:
 @config_option
 @click.argument("names", metavar="[LESSON | sandbox | FILE...]", nargs=-1, shell_complete=lessons)
 def learn(names: tuple[str, ...], config: str | None) -> int:
-    """Learn how the cache works, in twelve lessons and a sandbox.
+    """Learn how the cache works, in thirteen lessons and a sandbox.
 
     \b
       ctxview learn              continue the course

@@ -140,7 +140,7 @@ class SessionListScreen(BaseScreen):
 
     def selected(self) -> Selected:
         _, path, session = self._list.chosen
-        return Selected(session and session.title, str(path))
+        return Selected(session.title if session else None, str(path))
 
     def action_open(self) -> None:
         _, path, session = self._list.chosen

@@ -84,7 +84,8 @@ class CostTree(CursorRows):
         self.set_row_count(len(self._rows))
 
     def row(self, index: int, width: int) -> Text:
-        branch, largest = self._rows[index], max(each.usd for each in self._top[:2])
+        branch = self._rows[index]
+        largest = next(each.usd for each in self._top if each.key != cost_tree.AVOIDABLE)
         return cost_tree.row(branch, branch.key in self._opened, self._total, largest, width)
 
     def choose(self, index: int) -> None:
