@@ -1,8 +1,9 @@
 """Checks every speed goal. Most goals are a ratio of two times, shown as `a / b`. See docs/speed.md.
 
-    scripts/benchmark [report] [peers] [folder] [start] [keys] [shapes]
+    scripts/benchmark [report] [peers] [folder] [cost] [start] [keys] [shapes]
 
 The script needs Linux or macOS, and about 2 GB in the temporary folder. It exits 1 if a goal is missed.
+The goal for `cost` is set on real sessions. To check it, name a folder of them in CTXVIEW_SESSIONS.
 """
 
 from __future__ import annotations
@@ -123,6 +124,17 @@ def folder(home: Path) -> Iterator[Figure]:
         yield Figure(f"2,000 transcripts / {name}", runs["report"].over(runs[name]), 1, took)
 
 
+def cost(home: Path) -> Iterator[Figure]:
+    real = os.environ.get("CTXVIEW_SESSIONS")
+    path = Path(real).absolute() if real else inputs.folder(home / "fewer-sessions", 450)
+    size = sum(each.stat().st_size for each in path.rglob("*.jsonl")) / 1e6
+    for form, options in {"text": (), "JSON": ("--json",)}.items():
+        runs = in_turns({name: [CTXVIEW, name, path, *options] for name in ("cost", "report")}, home, ROUNDS)
+        what = f"cost / report, as {form}, {size:.0f} MB of {'real' if real else 'generated'} sessions"
+        took = f"{runs['cost'].median():.2f} s, {runs['cost'].median('megabytes'):.0f} MB"
+        yield Figure(what, runs["cost"].over(runs["report"]), 3 if real else None, took)
+
+
 def start(home: Path) -> Iterator[Figure]:
     bare = [sys.executable, "-c", "import argparse, json"]
     runs = in_turns({"help": [CTXVIEW, "--help"], "bare": bare}, home, ROUNDS)
@@ -194,6 +206,7 @@ PARTS = {
     "report": report,
     "peers": against_peers,
     "folder": folder,
+    "cost": cost,
     "start": start,
     "keys": keys,
     "shapes": shapes,

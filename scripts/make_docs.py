@@ -28,12 +28,8 @@ from ctxview.ui.tui.app import CtxviewApp
 from ctxview.ui.tui.learn.editor_screen import EDITING, VIEWING
 from ctxview.ui.tui.learn.lesson_screen import LessonScreen
 from ctxview.ui.tui.learn.sandbox_screen import SandboxScreen
-from ctxview.ui.tui.screens.recording import RecordingScreen
+from ctxview.ui.tui.screens.recording import KEY_OWNERS, RecordingScreen
 from ctxview.ui.tui.screens.sessions import SessionListScreen
-from ctxview.ui.tui.tabs.advice import AdviceList
-from ctxview.ui.tui.tabs.diff import DiffTab
-from ctxview.ui.tui.tabs.timeline import TimelineTab
-from ctxview.ui.tui.widgets.diff_panes import DiffPanes
 
 DOCS = Path(__file__).parent.parent / "docs"
 MARKER = "<!-- From here on, scripts/make_docs.py writes this page. -->"
@@ -41,6 +37,7 @@ DOCUMENTS = (
     schema.ContextJson,
     schema.DiffJson,
     schema.ReportJson,
+    schema.CostJson,
     schema.CheckJson,
     schema.PlanJson,
     schema.RowJson,
@@ -76,11 +73,7 @@ def keys() -> Iterator[str]:
     screens = {
         "Everywhere": CtxviewApp.BINDINGS,
         "The list of sessions": SessionListScreen.BINDINGS,
-        "A recording": [
-            each
-            for owner in (RecordingScreen, DiffTab, DiffPanes, TimelineTab, AdviceList)
-            for each in owner.BINDINGS
-        ],
+        "A recording": [each for owner in (RecordingScreen, *KEY_OWNERS) for each in owner.BINDINGS],
         "Lessons and the sandbox": shared,
         "Only in a lesson": [each for each in LessonScreen.BINDINGS if each not in shared],
         "Only in the sandbox": [each for each in SandboxScreen.BINDINGS if each not in shared],

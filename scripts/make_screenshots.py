@@ -20,6 +20,7 @@ SHOTS = {
     "context": ("coding-agent", "down right down", (118, 28)),
     "breakpoints": ("coding-agent", "2 down", (118, 20)),
     "timeline": ("long-afternoon", "w", (118, 34)),
+    "cost": ("long-session", "w", (118, 30)),
     "lesson": ("timestamp", "l", (118, 19)),
 }
 

@@ -5,6 +5,7 @@ import pytest
 from ctxview.features.headline import headline_of
 from ctxview.output.text.headline import headline_line
 from tests.support.builders import LONG, SAMPLES, analyse, analyse_files, at, chat, mark, request, usage
+from tests.support.costs import with_big_file
 from tests.support.driving import opened, screen, synchronous
 
 
@@ -39,9 +40,17 @@ def test_with_no_miss_it_names_the_largest_part_of_the_bill():
 
 
 def test_a_miss_that_is_a_small_part_of_the_bill_comes_second():
-    rows = [*long_session(12, output=50_000), turn(13, usage(written=150_000, uncached=0), seconds=900)]
+    rows = [*long_session(40, output=50_000), turn(41, usage(written=150_000, uncached=0), seconds=900)]
     words = shown(analyse(*rows))
-    assert words.startswith("Output cost $8.25") and "1 miss wasted $0.52" in words
+    assert words.startswith("Output cost $29.25") and "1 miss wasted $0.52" in words
+
+
+def test_it_names_content_only_if_that_cost_more_than_all_the_misses():
+    assert shown(with_big_file(later=20).ask().miss().analysis()) == (
+        "! Largest avoidable cost: $0.50 of $1.07. The result of Read /shop/big.md has ~30k tokens, "
+        "and was sent 22 times. 1 miss wasted $0.23. Show (w)"
+    )
+    assert shown(with_big_file(later=5).ask().miss().ask().miss().analysis()).startswith("✗ 2 misses wasted")
 
 
 @pytest.mark.parametrize(

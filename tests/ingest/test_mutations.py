@@ -117,6 +117,7 @@ def damaged(folders, way):
 def test_a_damaged_file_gives_an_answer_or_a_message_and_no_escape(run, damaged):
     commands = (["report"], ["report", "--json"], ["context"], ["diff"], ["redact", "-o", "-"])
     advice = (
+        ["cost", "--all"],
         ["check"],
         ["check", "--format", "sarif"],
         ["report", "--format", "csv"],

@@ -42,7 +42,8 @@ def totals_by(played, key_of):
 
 
 def _adding_every_call(self, key_of):
-    return totals_by(self._played, lambda c: key_of(c.session, c.request.model, c.time and c.time.date()))
+    played = self._played.values()
+    return totals_by(played, lambda c: key_of(c.session, c.request.model, c.time and c.time.date()))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from ctxview.engine.context.breakdown import ADDED_BY_API, ADDED_BY_CLIENT, SERV
 from ctxview.engine.context.splitter import RegionSplitter, ToolCalls, as_summary
 from ctxview.engine.cost.contents import ROOT, Contents, Node, RequestContent, Sized
 from ctxview.engine.cost.items import CostItem, ItemKind, Shares, item_for, items_in
-from ctxview.engine.cost.sizes import Fitted, Step, common_length, fit_complete, fit_incomplete
+from ctxview.engine.cost.sizes import Fitted, RequestStep, common_length, fit_complete, fit_incomplete
 from ctxview.engine.tokens.rough import RoughCounter
 from ctxview.engine.tokens.turn_sizes import TurnFit
 from ctxview.util.processes import forked_map
@@ -115,7 +115,9 @@ class _Builder:
         base = base if base and base.fitted.call.request.missing is request.missing else None
         earlier = base.fitted if base else None
         prompt = lay_out(request, model, earlier.prompt if earlier else None)
-        step = Step(prompt, earlier, common_length(prompt.slots, earlier.prompt.slots) if earlier else 0)
+        step = RequestStep(
+            prompt, earlier, common_length(prompt.slots, earlier.prompt.slots) if earlier else 0
+        )
         if request.missing or (call.usage and not call.usage.first_pass):
             fit = fit_incomplete(step, total, self._counter, self._rough)
             before, after = self._unrecorded(index, fit, earlier.fit.unseen if earlier else 0)
@@ -160,7 +162,7 @@ class _Builder:
             self._extras[name] = CostItem(name, kind, index, tokens, about=about)
         return self._extras[name], tokens
 
-    def _shares_of(self, index: int, step: Step, of_base: list[Shares]) -> list[Shares]:
+    def _shares_of(self, index: int, step: RequestStep, of_base: list[Shares]) -> list[Shares]:
         """Returns the items of each slot. A block that only moved is still the same item."""
         prompt, base, shared = step
         moved: dict[Block, list[Shares]] = defaultdict(list)
@@ -202,7 +204,7 @@ class _Builder:
                 item.tokens, last = item.tokens or nodes[-1].tokens, len(nodes) - 1
             ends.append(last)
 
-    def _note_reply(self, index: int, step: Step, shares: list[Shares], amounts: list[float]) -> None:
+    def _note_reply(self, index: int, step: RequestStep, shares: list[Shares], amounts: list[float]) -> None:
         """The assistant's new blocks in a request are the reply to its parent."""
         threads, slots = self._analysis.threads, step.prompt.slots
         parent = threads.parents[index] if index in threads.continuing else None

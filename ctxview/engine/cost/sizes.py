@@ -17,7 +17,7 @@ class Fitted(NamedTuple):
     fit: TurnFit
 
 
-class Step(NamedTuple):
+class RequestStep(NamedTuple):
     """A request, and the request that it builds on."""
 
     prompt: Prompt
@@ -40,7 +40,7 @@ def common_length(ours: list[Slot] | list[float], theirs: list[Slot] | list[floa
     return next(compress(count(), map(ne, ours, theirs)), len(ours))
 
 
-def fit_incomplete(step: Step, total: int, counter: TokenCounter, rough: TokenCounter) -> TurnFit:
+def fit_incomplete(step: RequestStep, total: int, counter: TokenCounter, rough: TokenCounter) -> TurnFit:
     """What the blocks do not explain is left in the fit's `setup` and `unseen`."""
     (prompt, base, shared), known = step, step.known
     counts = (rough if shared else counter).slots(prompt, shared, len(prompt.slots))
@@ -58,7 +58,7 @@ def fit_incomplete(step: Step, total: int, counter: TokenCounter, rough: TokenCo
     return fit
 
 
-def fit_complete(step: Step, total: float, counter: TokenCounter, rough: TokenCounter) -> TurnFit:
+def fit_complete(step: RequestStep, total: float, counter: TokenCounter, rough: TokenCounter) -> TurnFit:
     """If the new blocks cannot explain the difference from the base, all blocks are scaled."""
     (prompt, base, shared), known = step, step.known
     extends = base is not None and shared == len(base.prompt.slots) < len(prompt.slots)

@@ -23,6 +23,8 @@ from ctxview.util.errors import CtxviewError, reason_of, unknown_name_error
 from ctxview.util.json import Steps
 from ctxview.util.yaml import NotYaml, yaml_with_lines
 
+# A lesson that joins the course does not reserve its id, because a team's file may already use it.
+_RESERVED_IDS = (*COURSE[: COURSE.index("carry")], SANDBOX)
 _AS_JSON = ("request", "block")
 
 
@@ -40,7 +42,7 @@ def read_lessons(paths: Sequence[Path]) -> list[Lesson]:
         except OSError as error:
             raise CtxviewError(f"{path}: {reason_of(error)}") from error
         with file.at("id"):
-            if file.lesson.id in (*COURSE, SANDBOX, *(lesson.id for lesson in lessons)):
+            if file.lesson.id in (*_RESERVED_IDS, *(lesson.id for lesson in lessons)):
                 raise CtxviewError(f"another lesson has the id {file.lesson.id}")
         file.validate()
         lessons.append(file.lesson)

@@ -52,7 +52,7 @@ class Effect(Struct):
     missed: float = 0.0  # The score of the misses that remain. This is a total, and not a difference.
 
 
-class Step(Struct, frozen=True):
+class BilledCall(Struct, frozen=True):
     """What the recording says about one call."""
 
     index: int
@@ -70,7 +70,7 @@ class Step(Struct, frozen=True):
 class _State(NamedTuple):
     """A conversation after one call of the replay."""
 
-    step: Step
+    step: BilledCall
     tokens: int
     cut: int  # The tokens that the limit on shell output keeps out of this request.
     dropped: int  # The tokens that other compactions keep out. Negative if a recorded one did not happen.
@@ -99,7 +99,9 @@ class UsageReplay:
             states[step.index] = self._play(step, before, cut, choices, counted)
         return effect
 
-    def _play(self, step: Step, before: _State | None, cut: int, choices: Choices, effect: Effect) -> _State:
+    def _play(
+        self, step: BilledCall, before: _State | None, cut: int, choices: Choices, effect: Effect
+    ) -> _State:
         recorded, ttl = step.billed, choices.ttl_for(step.call)
         as_hit = recorded.with_more_read(step.lost).read
         tokens, hit, read = max(recorded.total - cut, 0), as_hit, recorded.read
@@ -124,7 +126,7 @@ class UsageReplay:
         first_read = before.first_read if before else recorded.read
         return _State(step, tokens, cut, max(recorded.total - cut, 0) - tokens, first_read)
 
-    def _compacts(self, step: Step, before: _State, tokens: int, choices: Choices) -> bool:
+    def _compacts(self, step: BilledCall, before: _State, tokens: int, choices: Choices) -> bool:
         if not step.may_compact or not _is_worth_compacting(before.tokens, self._restarts[step.thread]):
             return False
         limit = choices.window - CLAUDE_CODE.compaction_buffer if choices.window else math.inf
@@ -136,14 +138,14 @@ class UsageReplay:
         rates = self._analysis.replay.rates(call, tokens)
         return rates or USUAL_RATES, rates is not None
 
-    def _add_summary(self, step: Step, tokens: int, is_warm: bool, effect: Effect, times: int) -> None:
+    def _add_summary(self, step: BilledCall, tokens: int, is_warm: bool, effect: Effect, times: int) -> None:
         rates, is_priced = self._rates(step.call, tokens)
         cost = times * summary_cost(rates, tokens, is_warm)
         effect.score += cost
         effect.usd += cost * is_priced
         effect.compactions += times
 
-    def _add_call(self, step: Step, billed: BilledTokens, lost: int, effect: Effect) -> None:
+    def _add_call(self, step: BilledCall, billed: BilledTokens, lost: int, effect: Effect) -> None:
         if lost > 0:
             effect.missed += self._rates(step.call, billed.total)[0].extra_cost(billed, lost)
         if billed == step.billed:
@@ -172,8 +174,8 @@ class UsageReplay:
         return self._cuts[limit]
 
 
-def _steps(analysis: Analysis) -> list[Step]:
-    steps, threads = list[Step](), analysis.threads
+def _steps(analysis: Analysis) -> list[BilledCall]:
+    steps, threads = list[BilledCall](), analysis.threads
     answered: dict[int | None, int | None] = {}  # For a failed call, its nearest ancestor that has usage.
     for index, (call, result) in enumerate(zip(analysis.calls, analysis.replay.results(), strict=True)):
         parent = answered.get(threads.parents[index], threads.parents[index])
@@ -185,7 +187,7 @@ def _steps(analysis: Analysis) -> list[Step]:
             lost = result.waste.tokens if result.waste else 0
             is_side = index in threads.forks or call.agent.startswith(SUMMARY_AGENT)
             ttl, idle, thread = result.ttl or DEFAULT_TTL, result.idle or 0, threads.ids[index]
-            steps.append(Step(index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side))
+            steps.append(BilledCall(index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side))
     return steps
 
 
@@ -197,12 +199,12 @@ def _is_worth_compacting(tokens: int, restart: Restart) -> bool:
     return tokens > restart.tokens + SUMMARY_TOKENS
 
 
-def _is_before_pause(step: Step, before: _State, choices: Choices) -> bool:
+def _is_before_pause(step: BilledCall, before: _State, choices: Choices) -> bool:
     is_large = before.tokens >= (choices.pause_tokens or math.inf)
     return is_large and not step.call.agent and outlasts(step.idle, "1h")
 
 
-def _read(step: Step, before: _State, hit: int, ttl: str | None) -> int:
+def _read(step: BilledCall, before: _State, hit: int, ttl: str | None) -> int:
     """Returns what the call reads, if a full hit is `hit` tokens. Only an expiry depends on the TTL."""
     as_recorded = min(step.billed.read, hit) if step.lost else hit
     if ttl is None or lifetime(ttl) == lifetime(before.step.ttl):
@@ -212,7 +214,7 @@ def _read(step: Step, before: _State, hit: int, ttl: str | None) -> int:
     return as_recorded if outlasts(step.idle, before.step.ttl) else min(as_recorded, before.first_read)
 
 
-def _billed(step: Step, tokens: int, read: int, ttl: str | None) -> BilledTokens:
+def _billed(step: BilledCall, tokens: int, read: int, ttl: str | None) -> BilledTokens:
     recorded = step.billed
     uncached = min(recorded.uncached, tokens - read)
     written = tokens - read - uncached

@@ -27,40 +27,40 @@ _TOOL_KINDS = (ItemKind.TOOL_CALL, ItemKind.TOOL_RESULT)
 
 
 @dataclass(eq=False)
-class Branch:
+class CostBranch:
     title: Callable[[int], Text]  # It is given the width that it may use.
     usd: float
     colour: str
     depth: int
     key: tuple[object, ...]  # It stays the same when the recording grows, so the tree stays as it was left.
-    load: Callable[[Branch], list[Branch]] | None = None  # None for a leaf.
+    load: Callable[[CostBranch], list[CostBranch]] | None = None  # None for a leaf.
     leaf: ItemCost | None = None
     avoidable: Avoidable | None = None
 
     @cached_property
-    def children(self) -> list[Branch]:
+    def children(self) -> list[CostBranch]:
         return self.load(self) if self.load else []
 
-    def child(self, title: Callable[[int], Text], usd: float, colour: str, name: object) -> Branch:
-        return Branch(title, usd, colour, self.depth + 1, (*self.key, name))
+    def child(self, title: Callable[[int], Text], usd: float, colour: str, name: object) -> CostBranch:
+        return CostBranch(title, usd, colour, self.depth + 1, (*self.key, name))
 
 
-def top_branches(analysis: Analysis, key: str, avoidable: list[Avoidable]) -> list[Branch]:
+def top_branches(analysis: Analysis, key: str, avoidable: list[Avoidable]) -> list[CostBranch]:
     ledger, names, branches = analysis.ledger, DisplayNames(analysis), []
     if avoidable:
         title, usd = (
             Text.assemble(("! Avoidable", WARN), (" (also counted below)", FAINT)),
             sum(each.usd for each in avoidable),
         )
-        branches.append(Branch(lambda _: title, usd, WARN, 0, AVOIDABLE, partial(_findings, avoidable)))
+        branches.append(CostBranch(lambda _: title, usd, WARN, 0, AVOIDABLE, partial(_findings, avoidable)))
     for group in groups_by(ledger, key):
         name, colour = partial(cost_page.group_title, group, key, names), cost_page.group_colour(group, key)
         members = partial(_members, partial(group.items_in, ledger))
-        branches.append(Branch(name, group.usd, colour, 0, (key, group.name), members))
+        branches.append(CostBranch(name, group.usd, colour, 0, (key, group.name), members))
     return branches
 
 
-def _findings(avoidable: list[Avoidable], parent: Branch) -> list[Branch]:
+def _findings(avoidable: list[Avoidable], parent: CostBranch) -> list[CostBranch]:
     branches = []
     for each in avoidable:
         branch = parent.child(partial(_plain, each.message), each.usd, WARN, (each.type, each.request))
@@ -77,7 +77,7 @@ def _plain(text: str, room: int) -> Text:
     return Text(visible(excerpt(text, max(room, 2))))
 
 
-def _members(items: Callable[[], list[ItemCost]], parent: Branch) -> list[Branch]:
+def _members(items: Callable[[], list[ItemCost]], parent: CostBranch) -> list[CostBranch]:
     """Divides a group by kind, and tool calls and results by tool. A level with one entry is left out."""
     listed = items()
     kinds = _divided(listed, lambda item: item.kind)
@@ -98,14 +98,14 @@ def _divided(items: list[ItemCost], value_of: Callable[[CostItem], str]) -> dict
     return dict(sorted(found.items(), key=lambda pair: -sum(each.usd for each in pair[1])))
 
 
-def _subgroup(parent: Branch, title: Text, items: list[ItemCost]) -> Branch:
+def _subgroup(parent: CostBranch, title: Text, items: list[ItemCost]) -> CostBranch:
     colour = KIND_SYMBOLS[items[0].item.kind].colour
     branch = parent.child(lambda _: title, sum(each.usd for each in items), colour, title.plain)
     branch.load = partial(_members, lambda: items)
     return branch
 
 
-def _leaves(items: list[ItemCost], parent: Branch) -> list[Branch]:
+def _leaves(items: list[ItemCost], parent: CostBranch) -> list[CostBranch]:
     branches = []
     for each in items:
         item = each.item
@@ -117,14 +117,14 @@ def _leaves(items: list[ItemCost], parent: Branch) -> list[Branch]:
     return branches
 
 
-def visible_rows(branches: list[Branch], opened: set[tuple[object, ...]]) -> Iterator[Branch]:
+def visible_rows(branches: list[CostBranch], opened: set[tuple[object, ...]]) -> Iterator[CostBranch]:
     for branch in branches:
         yield branch
         if branch.key in opened:
             yield from visible_rows(branch.children, opened)
 
 
-def row(branch: Branch, is_open: bool, total: float, largest: float, width: int) -> Text:
+def row(branch: CostBranch, is_open: bool, total: float, largest: float, width: int) -> Text:
     """Returns one line. A full bar stands for `largest`, and a share is of `total`."""
     bar_width, leaf = min(max(width // 6, 6), 24), None if branch.avoidable else branch.leaf
     has_facts = leaf is not None and width >= _MIN_WIDTH_FOR_FACTS
@@ -149,7 +149,7 @@ def _size(each: ItemCost) -> str:
     return amount(each.tokens) + f" ×{each.calls:,}" * (each.calls > 1) if each.tokens else ""
 
 
-def detail(analysis: Analysis, branch: Branch) -> tuple[str, str]:
+def detail(analysis: Analysis, branch: CostBranch) -> tuple[str, str]:
     """Returns a heading and a text. A group shows its most expensive item."""
     found, first = branch.avoidable, branch
     if found:

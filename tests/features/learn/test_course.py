@@ -26,9 +26,9 @@ def unmet(play):
     return [need.label for need in play.needs() if not need.is_met]
 
 
-def test_the_course_has_twelve_lessons_each_with_a_prediction_and_a_goal():
+def test_the_course_has_thirteen_lessons_each_with_a_prediction_and_a_goal():
     assert sorted(COURSE) == sorted(file.stem for file in FOLDER.iterdir())
-    assert len(COURSE) == 12
+    assert len(COURSE) == 13
     for id in COURSE:
         rounds = built_in(id).rounds
         assert built_in(id).id == id
@@ -70,6 +70,7 @@ def test_the_engine_gives_the_answers_that_the_reveals_explain():
         "ttl": ["Three", "All six"],
         "compaction": ["Nothing", "Nothing"],
         "diagnose": ["An id in a tool changed"],
+        "carry": ["Over four times as much", "Over nine tenths"],
     }
 
 
@@ -119,4 +120,5 @@ def test_every_rule_and_every_kind_of_miss_has_a_lesson():
         Kind.NEW_THREAD,
         Kind.TURN_SCOPED,
     }
-    assert {kind.lesson for kind in Kind if kind.lesson} <= {rule.lesson for rule in Rule} == set(COURSE)
+    assert {kind.lesson for kind in Kind if kind.lesson} <= {rule.lesson for rule in Rule}
+    assert set(COURSE) - {rule.lesson for rule in Rule} == {"carry"}  # The Cost tab links to it.

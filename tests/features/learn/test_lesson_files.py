@@ -120,7 +120,7 @@ def test_a_pipe_gets_the_list_with_progress_and_the_teams_own_first(run):
     Progress().note(built_in("resend"), 2)
     status, out, _ = run("learn", STORED / "lesson-1.yaml")
     first, second, *others = out.splitlines()
-    assert (status, len(others)) == (0, 11)
+    assert (status, len(others)) == (0, 12)
     assert "Keep the clock out" in first and second.startswith("✓  1  Every turn")
 
 
@@ -128,7 +128,7 @@ def test_a_pipe_gets_the_list_with_progress_and_the_teams_own_first(run):
     ("names", "message"),
     [
         (["prefx"], "did you mean prefix?"),
-        (["13"], "no lesson or file named 13"),
+        (["14"], "no lesson or file named 14"),
         (["gone.yaml"], "gone.yaml: no such file"),
         (["1", "2"], "name only one lesson"),
     ],

@@ -75,7 +75,8 @@ def test_the_misordered_sample_becomes_as_good_as_the_ordered_one():
     assert not ordered["best"]["helps"] and ordered["best"]["changes"] == []
 
 
-@pytest.mark.parametrize("name", SAMPLE_NAMES)
+# A rewritten recording cannot show most settings of Claude Code.
+@pytest.mark.parametrize("name", sorted(SAMPLE_NAMES.keys() - {"coding-agent", "long-session"}))
 def test_the_rewritten_sample_leaves_nothing_more_to_gain(name):
     answer = plan_of(sample_path(name))
     again = ctxview.load(FIXED).plan()
@@ -286,7 +287,9 @@ def test_the_text_says_what_to_change_or_that_nothing_helps(run):
     assert '{"type": "text", "text": "Current time: ' in run("plan", "--sample", "misordered-prefix")[1]
     assert '"max_tokens": 0,' in run("plan", write(*sized([0, 400, 800])))[1]
     assert "None of the fixes makes" in run("plan", "--sample", "ordered-prefix")[1]
-    assert "No request is complete" in run("plan", write(*PARALLEL_READS))[1]
+    assert "priced from usage and times" in run("plan", write(*PARALLEL_READS))[1]
+    continued = request(thread={"type": "continue", "previous_message_id": "gone"})
+    assert "No request is complete" in run("plan", write(continued))[1]
 
 
 def test_emit_overwrites_nothing(run):

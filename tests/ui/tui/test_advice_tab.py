@@ -25,7 +25,11 @@ async def test_enter_shows_a_value_deep_in_its_text():
     async with opened(analyse(request(system=[mark(f"{LONG}\nCurrent time: 09:14:02\n{LONG}")]))) as pilot:
         assert "Current time" not in await screen(pilot)
         shown = await screen(pilot, "5", "enter")
-        assert "Current time: 09:14:02" in shown and "system[0].text" in shown and "Free space" in shown
+        assert (
+            "Current time: 09:14:02" in shown
+            and "system[0].text" in shown
+            and "Shares of the request" in shown
+        )
 
 
 @synchronous

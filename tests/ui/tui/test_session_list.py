@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -8,6 +10,7 @@ from ctxview.ingest import samples
 from ctxview.ui.cli.commands.open import app_for
 from ctxview.ui.cli.options import InputOptions
 from tests.support.builders import SAMPLES, result, text, usage, write
+from tests.support.claude_code_session import Session
 from tests.support.driving import screen, synchronous, until
 from tests.support.transcripts import asks, says
 
@@ -33,15 +36,78 @@ def listed(size=(80, 24)):
     return app.run_test(size=size, notifications=True)
 
 
+def rows_in(shown):
+    return [" ".join(row.split()) for row in shown.splitlines()]
+
+
+def titles(shown):
+    return re.findall("Fix the cart|Write a post|Add a test|Big job", shown)
+
+
+def expensive():
+    rows = Session(name="big").ask("Big job").reply(grows=90_000).ask().miss().rows
+    path = write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/-shop/big.jsonl"))
+    os.utime(path, (time.time() - 36_000,) * 2)
+    return path
+
+
 @synchronous
-async def test_sessions_are_listed_by_project_latest_first_and_then_the_samples():
-    first, *_ = three()
+async def test_sessions_are_listed_latest_first_with_a_total_and_then_the_samples():
+    three()
     session("agent-1", "shop", "A subagent's task", 0)
     async with listed((100, 24)) as pilot:
-        rows = [" ".join(row.split()) for row in (await screen(pilot)).splitlines()]
-    assert rows[2:4] == ["/code/shop", f"1h ago Fix the cart {first.stat().st_size} bytes 2 99% $0.0056"]
-    assert rows[4].startswith("2d ago Add a test") and rows[4].endswith("0 -")
-    assert rows[5] == "/code/blog" and rows[8] == "Samples" and rows[9].startswith("coding-agent")
+        rows = rows_in(await screen(pilot))
+    assert rows[0].startswith("ctxview 3 sessions cost $0.0")
+    assert rows[2] == "1h ago /code/shop Fix the cart 2 99% $0.0056"
+    assert rows[3].startswith("2h ago /code/blog") and rows[4] == "2d ago /code/shop Add a test -"
+    assert rows[6] == "Samples" and rows[7].startswith("coding-agent")
+
+
+@synchronous
+async def test_o_sorts_by_cost_waste_and_project():
+    three(), expensive()
+    async with listed() as pilot:
+        assert titles(await screen(pilot)) == ["Fix the cart", "Write a post", "Big job", "Add a test"]
+        for column in ("cost▾", "wasted▾"):
+            assert column in (shown := await screen(pilot, "o")) and titles(shown)[0] == "Big job"
+        assert titles(await screen(pilot, "o"))[0] == "Write a post"
+        assert "b.jsonl" in await screen(pilot, "enter")
+
+
+@synchronous
+async def test_a_filter_limits_the_list_the_total_and_the_cost_tab():
+    three(), expensive()
+    async with listed() as pilot:
+        await screen(pilot)
+        shown = await screen(pilot, "slash", *"blog")
+        assert (
+            titles(shown) == ["Write a post"] and "1 of 4 sessions cost" in shown and "wasted $" not in shown
+        )
+        assert "b.jsonl" in (shown := await screen(pilot, "enter", "c")) and "by kind" in shown
+        assert "No session matches" in await screen(pilot, "escape", "slash", "x")
+        assert len(titles(await screen(pilot, "escape"))) == 4
+        assert "projects" in (shown := await screen(pilot, "c")) and "Misses" in shown
+
+
+def test_a_call_that_a_resumed_session_repeats_counts_once_in_the_total(run):
+    path = expensive()
+    alone = run()[1].splitlines()[0]
+    shutil.copy(path, path.with_name("resumed.jsonl"))
+    assert "wasted $0.45" in alone and run()[1].splitlines()[0] == alone.replace("1 session", "2 sessions")
+
+
+def test_the_users_own_title_wins_over_a_generated_one_and_the_latest_over_an_earlier(run):
+    generated = [{"type": "ai-title", "aiTitle": name} for name in ("Draft", "Cart bug")]
+    session("a", "shop", "First prompt", 1, before=generated)
+    session(
+        "b", "shop", "Other prompt", 2, before=[{"type": "custom-title", "customTitle": "Mine"}, *generated]
+    )
+    out = run()[1]
+    assert (
+        out.count("Cart bug") == out.count("Mine") == 1
+        and "Draft" not in out
+        and "prompt" not in out.partition("Samples")[0]
+    )
 
 
 @synchronous
@@ -51,7 +117,7 @@ async def test_the_list_can_be_used_before_any_transcript_is_read(monkeypatch):
     monkeypatch.setattr(sessions, "first_prompt_of", lambda path: gate.wait() and ("", ""))
     async with listed() as pilot:
         found = await until(pilot, "-code-shop")
-        await pilot.press("down", "down", "enter")
+        await pilot.press("down", "enter")
         await until(pilot, "b.jsonl")
     gate.set()
     assert "1h ago" in found and "99%" not in found
@@ -61,7 +127,7 @@ async def test_the_list_can_be_used_before_any_transcript_is_read(monkeypatch):
 async def test_a_session_with_no_request_can_only_be_followed():
     three()
     async with listed() as pilot:
-        assert "has no requests yet" in await screen(pilot, "down", "enter")
+        assert "has no requests yet" in await screen(pilot, "down", "down", "enter")
         await pilot.press("f")
         await until(pilot, "Waiting for the first call")
         session("c", "shop", "Add a test", 0)
@@ -73,12 +139,12 @@ async def test_a_sample_is_chosen_by_key_or_by_mouse_and_escape_leads_back():
     three()
     async with listed() as pilot:
         assert "coding-agent.jsonl" in await screen(pilot, "s", "enter")
-        assert "Choose a session" in await screen(pilot, "escape", "home")
-        await pilot.click(offset=(5, 10))
+        assert "3 sessions cost" in await screen(pilot, "escape", "home")
+        await pilot.click(offset=(5, 9))
         assert "long-afternoon" in (shown := await screen(pilot)) and "Esc back" in shown
-        assert "Choose a session" in await screen(pilot, "escape", "escape")
+        assert "3 sessions cost" in await screen(pilot, "escape", "escape")
         assert "Lesson" not in await screen(pilot) and "by breaking it" in await screen(pilot, "l")
-        assert "Choose a session" in await screen(pilot, "escape")
+        assert "3 sessions cost" in await screen(pilot, "escape")
 
 
 @synchronous
@@ -88,7 +154,7 @@ async def test_a_session_that_cannot_be_opened_leads_back_to_the_list():
         await screen(pilot)
         first.unlink()
         shown = await screen(pilot, "enter")
-    assert "Choose a session" in shown and "directory" in shown and pilot.app.failure is None
+    assert "3 sessions cost" in shown and "directory" in shown and pilot.app.failure is None
 
 
 def test_the_list_has_what_each_session_cost_and_wasted_at_the_users_prices(run):
@@ -141,10 +207,10 @@ def test_the_config_folder_outranks_the_home_folder(run, monkeypatch):
     assert "At home" in run()[1]
 
 
-def test_older_sessions_are_counted(run, monkeypatch):
-    monkeypatch.setattr(sessions, "MAX_SESSIONS", 2)
-    three()
-    assert "And 1 older session in" in (out := run()[1]) and "Add a test" not in out
+def test_every_session_is_listed(run):
+    for number in range(60):
+        session(f"s{number}", "shop", f"Task {number}.", number)
+    assert "60 sessions cost" in (out := run()[1]) and "Task 59." in out
 
 
 def test_every_sample_is_listed():

@@ -24,7 +24,7 @@ rounds:
       say: Claude needs only the end of the log. Send that instead of the whole log.
       needs:
         The bill is at least 70% lower: saved >= 70%
-        Claude still gets the end of the log: messages@1 has "build log"
+        Claude still gets the end of the log: messages@1 has build log
       may_change: [log]
       hints:
         - Nothing here misses the cache, so moving the breakpoint cannot help.
@@ -53,7 +53,7 @@ rounds:
       say: Start the new task from a short brief instead of the history.
       needs:
         The bill is at least 80% lower: saved >= 80%
-        Claude still knows the state of the shop: messages@1 has "new payment API"
+        Claude still knows the state of the shop: messages@1 has new payment API
       may_change: [history]
       hints:
         - Press `x` on "history" to leave it out, and `x` on "brief" to put it in.

@@ -55,7 +55,7 @@ VIEWING: list[BindingType] = [
     Binding("right_square_bracket", "watch(1)", show=False, tooltip="Show the next request"),
     *(
         Binding(str(n), f"inspect('{tab}')", tab, show=tab == "diff", tooltip=f"Open the {tab.title()} tab")
-        for n, tab in enumerate(TABS[:-1], 1)
+        for n, tab in enumerate(TABS[: TABS.index("learn")], 1)
     ),
 ]
 

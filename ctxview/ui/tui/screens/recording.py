@@ -39,6 +39,7 @@ from ctxview.util.format import counted
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.25
 _STEP = Binding.Group("request", compact=True)
+KEY_OWNERS = (ContextTab, DiffTab, DiffPanes, TimelineTab, AdviceList, CostTab, CostTree)  # For the help.
 _WIDGET_KEYS = (
     ("↑ ↓", "Move in a list, or scroll"),
     ("← →", "Collapse or expand a branch of the tree"),
@@ -243,6 +244,5 @@ class RecordingScreen(BaseScreen):
             tab.take_focus()
 
     def action_help(self) -> None:
-        owners = (RecordingScreen, ContextTab, DiffTab, DiffPanes, TimelineTab, AdviceList, CostTab, CostTree)
-        bindings = [binding for owner in owners for binding in owner.BINDINGS]
+        bindings = [binding for owner in (RecordingScreen, *KEY_OWNERS) for binding in owner.BINDINGS]
         self.app.push_screen(HelpScreen(bindings, _WIDGET_KEYS, self.analysis.recording.skipped))

@@ -19,7 +19,7 @@ from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.cost.groups import useful_keys
 from ctxview.features.avoidable import Avoidable, avoidable_in
 from ctxview.output.text import cost_chart, cost_tree, costs
-from ctxview.output.text.cost_tree import Branch
+from ctxview.output.text.cost_tree import CostBranch
 from ctxview.output.text.layout import ToWidth, visible
 from ctxview.output.text.palette import FAINT, KEY
 from ctxview.ui.tui.messages import Failed, Jump
@@ -57,17 +57,17 @@ class CostTree(CursorRows):
 
     @dataclass
     class Moved(Message):
-        branch: Branch
+        branch: CostBranch
         is_activated: bool = False
 
     def __init__(self) -> None:
         super().__init__(classes="first-focus")
-        self._top: list[Branch] = []
-        self._rows: list[Branch] = []
+        self._top: list[CostBranch] = []
+        self._rows: list[CostBranch] = []
         self._opened: set[tuple[object, ...]] = set()
         self._total = 0.0
 
-    def show(self, top: list[Branch], total: float) -> None:
+    def show(self, top: list[CostBranch], total: float) -> None:
         chosen = self._rows[self.cursor].key if self._rows else None
         first = int(not self._rows and bool(self._opened))  # `open_avoidable` was called before this.
         self._top, self._total = top, total

@@ -88,7 +88,7 @@ async def test_a_lesson_is_played_to_its_end_by_keyboard_at_80x24(id):
                     await pilot.press(*keys_for(step, page.editor.draft))
                 assert "Done." in await whole_story(pilot)
                 await pilot.press("enter")
-        assert "1 of 12 lessons done" in await screen(pilot)
+        assert "1 of 13 lessons done" in await screen(pilot)
     assert Progress().is_done(built_in(id))
 
 
@@ -99,8 +99,8 @@ async def test_the_course_goes_on_where_it_was_left_and_leads_to_the_next_lesson
         assert "1 of 2 parts" in await screen(pilot)
         assert "part 2 of 2" in await screen(pilot, "enter")
         assert "✗ The answer: The second" in await screen(pilot, "down", "enter")
-        assert "Lesson 2 of 12" in await screen(pilot, "enter")
-        assert "1 of 12 lessons done" in await screen(pilot, "escape")
+        assert "Lesson 2 of 13" in await screen(pilot, "enter")
+        assert "1 of 13 lessons done" in await screen(pilot, "escape")
 
 
 @synchronous
