@@ -47,8 +47,8 @@ def test_a_miss_that_is_a_small_part_of_the_bill_comes_second():
 
 def test_it_names_content_only_if_that_cost_more_than_all_the_misses():
     assert shown(with_big_file(later=20).ask().miss().analysis()) == (
-        "! Largest avoidable cost: $0.50 of $1.07. The result of Read /shop/big.md has ~30k tokens, "
-        "and was sent 22 times. 1 miss wasted $0.23. Show (w)"
+        "! Largest avoidable cost: $0.50 of $1.09. The result of Read /shop/big.md has ~30k tokens, "
+        "and was sent 22 times. Show (w)"
     )
     assert shown(with_big_file(later=5).ask().miss().ask().miss().analysis()).startswith("✗ 2 misses wasted")
 

@@ -124,6 +124,8 @@ class _Builder:
         else:
             before, after = self._framing(index, prompt)
             in_blocks = total - sum(tokens for _, tokens in (*before, *after))
+            if in_blocks <= 0:  # The usage is too small for this framing, so it was not billed.
+                before, after, in_blocks = [], [], total
             fit = fit_complete(step, in_blocks, self._counter, self._rough)
         shares = self._shares_of(index, step, base.shares if base else [])
         ends = base.ends[: common_length(fit.amounts, step.known)] if base else []

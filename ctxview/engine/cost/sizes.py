@@ -66,4 +66,4 @@ def fit_complete(step: RequestStep, total: float, counter: TokenCounter, rough: 
     growth, counted = total - sum(known), sum(each.tokens for each in counts)
     if step.keeps_sizes and ((extends and growth > 0) or abs(growth - counted) <= SPLIT_ERROR * counted):
         return TurnFit(prompt.slots, known + fit_to_total(counts, growth), ())
-    return TurnFit(prompt.slots, fit_to_total([*map(TokenCount, known), *counts], max(total, 0)), ())
+    return TurnFit(prompt.slots, fit_to_total([*map(TokenCount, known), *counts], total), ())

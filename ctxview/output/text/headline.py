@@ -54,8 +54,7 @@ def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
             return lead, f"{which} {view.number}: {miss.summary}{where}."
         case Avoidable():
             lead = Text(f"! Largest avoidable cost: {avoidable_price(headline)} of {bill}.", f"bold {WARN}")
-            misses = f" {costs.misses(totals)} wasted {costs.usd(totals.wasted)}." * bool(totals.misses)
-            return lead, headline.message + misses
+            return lead, headline.message
         case Finding():
             lead = Text(f"! {headline.level.title()}:", check.LEVEL_STYLES[headline.level])
             return lead, f"{headline.message} {check.tokens_at_risk(headline)}"

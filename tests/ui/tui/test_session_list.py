@@ -84,7 +84,7 @@ async def test_a_filter_limits_the_list_the_total_and_the_cost_tab():
             titles(shown) == ["Write a post"] and "1 of 4 sessions cost" in shown and "wasted $" not in shown
         )
         assert "b.jsonl" in (shown := await screen(pilot, "enter", "c")) and "by kind" in shown
-        assert "No session matches" in await screen(pilot, "escape", "slash", "x")
+        assert "No session matches" in await screen(pilot, "escape", "slash", *"zz")
         assert len(titles(await screen(pilot, "escape"))) == 4
         assert "projects" in (shown := await screen(pilot, "c")) and "Misses" in shown
 
