@@ -153,7 +153,7 @@ def start(home: Path) -> Iterator[Figure]:
 
     def usable(*arguments: str | Path) -> tuple[float, float]:
         with Terminal([CTXVIEW, *arguments], home) as terminal:
-            return terminal.until("Free space"), terminal.quit()
+            return terminal.until("Shares of the"), terminal.quit()
 
     rounds = [[usable(log), usable(*SAMPLE)] for _ in range(5)]
     for part, what in enumerate(("first breakdown", "quitting while it loads")):
@@ -175,7 +175,7 @@ def keys(home: Path) -> Iterator[Figure]:
 
     def timed(*arguments: str | Path) -> dict[str, float]:
         with Terminal([CTXVIEW, *arguments], home) as terminal:
-            terminal.until("Free space")
+            terminal.until("Shares of the")
             terminal.settle()
             medians = {}
             for name, (leading, pressed) in moves.items():

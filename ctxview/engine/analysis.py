@@ -101,8 +101,9 @@ class Analysis:
             return self
         times = [call.time for call in self.calls if call.time]
         if not any(map(period.includes, times)):
-            last = f"the last one was at {max(times):%Y-%m-%d %H:%M}" if times else "none has a time"
-            raise CtxviewError(f"{self.recording.name}: no request was sent {period}; {last}")
+            span = times and f"they are from {min(times):%Y-%m-%d %H:%M} to {max(times):%Y-%m-%d %H:%M}"
+            hint = span or "none has a time"
+            raise CtxviewError(f"{self.recording.name}: no request was sent {period}; {hint}")
         return Analysis(self.recording, replace(self.config, period=period), self.api_counted)
 
     def __getitem__(self, index: int) -> CallView:

@@ -85,7 +85,7 @@ class _Finder:
         self._analysis, self._contents = analysis, analysis.ledger.contents
         self._items = analysis.ledger.items
         self._listed = [each for each in self._items if each.item.is_listing]
-        # A use outside the period counts too.
+        # In these conversations, a use outside the period counts too.
         self._content = {node.item for node in self._contents.nodes if not node.item.is_listing}
 
     def _action(self, actions: tuple[str, str], request: int) -> str:
@@ -177,7 +177,7 @@ class _Finder:
             return None
         size = amount(self._analysis[index].result.tokens or 0, exact=True)
         message = (
-            f"Compacting at {size} tokens would have paid. "
+            f"Compacting at {size} tokens would have saved money. "
             f"The conversation went on for {counted(later, 'request')}, up to {amount(peak, exact=True)}."
         )
         return Avoidable("late_compaction", usd, index, message, self._action(_COMPACT, index), [])

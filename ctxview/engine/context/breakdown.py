@@ -40,7 +40,8 @@ SERVER_WORK = "The usage also covers the work of server tools, which is not part
 ADDED_BY_API = "The API adds this to the prompt. It is billed, but it is not in the request."
 SETUP_NOT_RECORDED = (
     "A transcript does not record the system prompt or the tools, and older versions leave out CLAUDE.md. "
-    "This is the size of the conversation's first request, without its recorded messages."
+    "This is the size of the conversation's first request, without its recorded messages. If the file starts "
+    "in the middle of a conversation, that includes the earlier messages."
 )
 ADDED_BY_CLIENT = (
     "Some turns grew by more than their recorded blocks explain. Claude Code adds reminders, files and "

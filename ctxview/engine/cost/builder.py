@@ -28,6 +28,10 @@ MIN_BYTES_TO_FORK = 8_000_000  # Less text than this is handled in the time that
 _SENT_FOR_SUMMARY = (
     "A summary call sends the whole conversation, but its transcript has only the last messages."
 )
+_EARLIER_HISTORY = (
+    "A later request of this conversation is too small to hold all that the transcript leaves out here. "
+    "The difference is usually history from before the start of the file."
+)
 _Extras = tuple[list[Sized], list[Sized]]  # The items before the blocks of a request, and after them.
 
 
@@ -57,17 +61,12 @@ def contents_of(analysis: Analysis) -> Contents:
 
 
 def _families(analysis: Analysis, bases: list[int | None]) -> list[list[int]]:
-    """Groups the calls that build on each other. A call outside the period is kept only if it is needed."""
-    selected, parents = set[int | None](analysis.selected), analysis.threads.parents
-    needed = selected | {index for index, parent in enumerate(parents) if parent in selected}  # For replies.
-    for index in reversed(range(len(bases))):
-        if index in needed:
-            needed.add(bases[index])
+    """Groups the calls that build on each other. A group with no call in the period is left out."""
     roots, families = dict[int | None, int](), defaultdict[int, list[int]](list)
-    for index in filter(needed.__contains__, range(len(bases))):
-        roots[index] = roots.get(bases[index], index)
+    for index, base in enumerate(bases):
+        roots[index] = roots.get(base, index)
         families[roots[index]].append(index)
-    return list(families.values())
+    return [families[root] for root in dict.fromkeys(roots[index] for index in analysis.selected)]
 
 
 class _Built(NamedTuple):
@@ -87,13 +86,18 @@ class _Builder:
         self._shares: dict[tuple[object, ...], Shares] = {}
         self._extras: dict[str, CostItem] = {}
         self._reads: dict[tuple[str, int], list[tuple[int, Block]]] = {}  # By file and hash of the text.
+        self._smallest: dict[int, int] = {}  # The size of each thread's smallest request after a compaction.
 
     def build(self, family: list[int], bases: list[int | None]) -> Contents:
         waiting, built = Counter(bases[index] for index in family), dict[int | None, _Built]()
-        for index in family:
+        billed, threads = list(map(self._billed_tokens, family)), self._analysis.threads.ids
+        for index, tokens in zip(family, billed, strict=True):
+            if tokens and self._analysis.calls[index].after_compaction:
+                self._smallest[threads[index]] = min(tokens, self._smallest.get(threads[index], tokens))
+        for index, tokens in zip(family, billed, strict=True):
             waiting[base := bases[index]] -= 1
             latest = built.get(base) if waiting[base] else built.pop(base, None)
-            if (tokens := self._billed_tokens(index)) is not None:
+            if tokens is not None:
                 latest = self._add(index, tokens, latest)
             if latest and waiting[index]:
                 built[index] = latest
@@ -150,13 +154,16 @@ class _Builder:
             name, about = ("Not in this file", missing.value) if missing else ("Server tools", SERVER_WORK)
             return [], [self._extra(name, ItemKind.OTHER, about, index, whole)]
         title = UNRECORDED_SETUP.title + " (subagent)" * bool(call.agent)
-        setup = self._extra(title, ItemKind.SETUP, SETUP_NOT_RECORDED, index, fit.setup)
+        size = min(fit.setup, self._smallest.get(self._analysis.threads.ids[index], fit.setup))
+        start = [self._extra(title, ItemKind.SETUP, SETUP_NOT_RECORDED, index, size)]
+        if rest := fit.setup - size:
+            start.append(self._extra("Earlier history", ItemKind.OTHER, _EARLIER_HISTORY, index, rest))
         if not fit.unseen:
-            return [setup], []
+            return start, []
         # This text has no known place. Only its growth counts as the end of the request, which is written.
         added, _ = self._extra("Added by Claude Code", ItemKind.OTHER, ADDED_BY_CLIENT, index, fit.unseen)
         added.tokens, old = max(added.tokens, fit.unseen), min(unseen_before, fit.unseen)
-        return [setup, (added, old)], [(added, fit.unseen - old)]
+        return [*start, (added, old)], [(added, fit.unseen - old)]
 
     def _extra(self, name: str, kind: ItemKind, about: str, index: int, tokens: float) -> Sized:
         """Returns an item that is not a block."""

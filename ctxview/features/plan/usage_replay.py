@@ -127,7 +127,9 @@ class UsageReplay:
         return _State(step, tokens, cut, max(recorded.total - cut, 0) - tokens, first_read)
 
     def _compacts(self, step: BilledCall, before: _State, tokens: int, choices: Choices) -> bool:
-        if not step.may_compact or not _is_worth_compacting(before.tokens, self._restarts[step.thread]):
+        # A compaction before the period would save money in it, and cost nothing.
+        is_allowed = step.may_compact and step.index in self._selected
+        if not is_allowed or not _is_worth_compacting(before.tokens, self._restarts[step.thread]):
             return False
         limit = choices.window - CLAUDE_CODE.compaction_buffer if choices.window else math.inf
         if before.dropped:  # The recorded compactions are no longer at the right times.

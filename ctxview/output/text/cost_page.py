@@ -1,5 +1,6 @@
 """The text of `ctxview cost`. The Cost tab uses the same names and bars."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -18,6 +19,10 @@ from ctxview.util.options import TAG_KEY
 
 _MAX_GROUPS, _MAX_ITEMS, _MAX_AVOIDABLE = 12, 10, 5
 _BAR_WIDTH, _SHORTEST_NAME = 20, 20
+COMPACTION_PRICE = (
+    "The price of a late compaction leaves out misses and the content in other findings. "
+    "For Claude Code, `ctxview plan` gives the whole saving."
+)
 _BAR_ENDS = " ▏▎▍▌▋▊▉"
 _KIND_TITLES = {
     ItemKind.SETUP: "Setup",
@@ -91,8 +96,16 @@ def cost_page(analysis: Analysis, key: str, everything: bool, width: int) -> Ite
         yield from _items(analysis, names, everything, width)
         yield from _avoidable(analysis, names, everything)
         yield Text("\nAn item costs its output, its first write and every later read.", FAINT)
-        yield Text("To see an item's text, open its session with `ctxview PATH` and press 7.", FAINT)
+        yield _how_to_open(analysis)
     yield from costs.price_caveats(summary)
+
+
+def _how_to_open(analysis: Analysis) -> Text:
+    files = analysis.recording.files
+    if len(files) == 1:
+        return Text("To see an item's text, open this input with `ctxview` and press 7.", FAINT)
+    path = shlex.quote(files[analysis.calls[analysis.ledger.items[0].item.request].session])
+    return Text(f"To see the first item's text, run `ctxview {visible(path)}` and press 7.", FAINT)
 
 
 def _left_out(costs_usd: Sequence[float], noun: str) -> Iterator[Text]:
@@ -144,9 +157,12 @@ def _avoidable(analysis: Analysis, names: DisplayNames, everything: bool) -> Ite
     if shown:
         yield Text("\nAvoidable content", "bold")
     for each in shown:
-        place = f" ({_place(analysis, names, each.request)})"
+        sessions = len({analysis.calls[part.item.request].session for part in each.items})
+        place = f" ({sessions:,} sessions)" if sessions > 1 else f" ({_place(analysis, names, each.request)})"
         yield Text.assemble(
             (avoidable_price(each), f"bold {WARN}"), " ", visible(each.message), (place, FAINT)
         )
         yield Text(f"  {each.action}")
     yield from _left_out([each.usd for each in found[len(shown) :]], "finding")
+    if any(each.type == "late_compaction" for each in shown):
+        yield Text(COMPACTION_PRICE, FAINT)

@@ -153,7 +153,8 @@ def detail(analysis: Analysis, branch: CostBranch) -> tuple[str, str]:
     """Returns a heading and a text. A group shows its most expensive item."""
     found, first = branch.avoidable, branch
     if found:
-        return f"Avoidable, request {found.request + 1}", f"{found.message} {found.action}"
+        note = f" {cost_page.COMPACTION_PRICE}" * (found.type == "late_compaction")
+        return f"Avoidable, request {found.request + 1}", f"{found.message} {found.action}{note}"
     while first.children and not (first.leaf or first.avoidable):
         first = first.children[0]
     if first.avoidable or not first.leaf:

@@ -145,8 +145,8 @@ def price_caveats(summary: Summary) -> Iterator[Text]:
         which = f"{counted(totals.estimated, 'request')} without usage"
         yield Text(f"The hit rate excludes {which}. The cost includes a prediction of that input.", FAINT)
     if summary.partial:
-        which = counted(summary.partial, "incomplete request")
-        yield Text(f"For {which}, misses are inferred from usage, which is less certain.", WARN)
+        which = f"{counted(summary.partial, 'request is', 'requests are')} not recorded in full"
+        yield Text(f"{which}, so misses are inferred from usage, which is less certain.", WARN)
     if summary.through_gateway:
         yield Text("These requests were sent to a gateway, which may have changed them on the way.", FAINT)
     if unpriced:

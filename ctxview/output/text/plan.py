@@ -17,6 +17,7 @@ from ctxview.util.format import counted, dollars
 _MAX_CHANGES = 12
 _BILL_TOLERANCE = 0.02  # A replay that is further than this from the recorded cost gets a warning.
 _MAX_EXAMPLE_WIDTH = 72
+_NO_DIFFERENCE = 0.0005  # A share of the cost.
 NOTHING_HELPS = "None of the fixes makes this recording cheaper."
 
 
@@ -35,9 +36,9 @@ def _effect(option: FixResult) -> Cell:
         return Text(f"saves {dollars(abs(option.saved_usd))} ({share(option)})", GOOD)
     if option.helps:
         return Text(f"saves {share(option)}", GOOD)
-    return Text(
-        f"costs {share(option)} more" if option.saved_share < -0.0005 else "saves nothing alone", FAINT
-    )
+    if option.saved_share < -_NO_DIFFERENCE:
+        return Text(f"costs {share(option)} more", FAINT)
+    return Text("saves very little" if option.saved_share > _NO_DIFFERENCE else "saves nothing alone", FAINT)
 
 
 def before_and_after(plan: Plan, option: FixResult) -> Text:
@@ -78,6 +79,15 @@ def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
         yield from (Text(line, WRITTEN) for line in json.dumps(settings, indent=2).splitlines()[1:-1])
     if assumed := " ".join(dict.fromkeys(change.assumes for change in listed if change.assumes)):
         yield Text(f"\n{assumed}", WARN)
+
+
+def _alternatives(plan: Plan) -> Iterator[Text]:
+    """Yields the settings that help alone and are not in the plan. The user may prefer one of them."""
+    chosen = {change.fix for change in plan.best.changes}
+    unused = (option for option in plan.options if option.helps and option.fix not in chosen)
+    if changes := [change for option in unused for change in option.changes if change.is_setting]:
+        yield Text("\nAlternatives, which save no more if you add them to the changes above", "bold")
+        yield from (Text(f"{change.fix.title}: {change.words}") for change in changes)
 
 
 def caveats(plan: Plan) -> Iterator[Text]:
@@ -141,5 +151,6 @@ def plan_page(plan: Plan) -> Iterator[Text]:
     if best.helps:
         yield Text("\nWhat to change", "bold underline")
         yield from change_lines(best.changes)
+        yield from _alternatives(plan)
         yield Text()
     yield from caveats(plan)

@@ -35,7 +35,7 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     yield from costs.caveats(summary)
     yield from _causes(totals)
     yield from _misses(analysis, names, None if everything else _MAX_MISSES)
-    yield from _compactions(summary, None if everything else _MAX_COMPACTIONS)
+    yield from _compactions(analysis, names, None if everything else _MAX_COMPACTIONS)
     show_groups = sessions > 1 or analysis.recording.is_folder
     most = None if everything else _MAX_GROUPS
     if show_groups:
@@ -70,10 +70,9 @@ def _misses(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterat
         yield Text("\nMost expensive misses", "bold")
     for (index, miss), *others in list(similar.values())[:most]:
         price = "" if miss.cost_usd is None else f", {costs.usd(miss.cost_usd)}"
-        session = names.session(analysis.calls[index].session)
         yield Text.assemble(
             (f"Request {analysis[index].number}", "bold"),
-            f" in {session}" if len(analysis.summary.by_session) > 1 else "",
+            _in_session(analysis, names, index),
             ": ",
             (costs.cause_name(miss.label), BAD),
             f", {amount(miss.tokens)} tokens lost{price}" if miss.tokens else "",
@@ -91,14 +90,22 @@ def _misses(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterat
         yield Text("To compare request N with its parent, run `ctxview diff -r N` on this input.", FAINT)
 
 
-def _compactions(summary: Summary, most: int | None) -> Iterator[Text]:
+def _in_session(analysis: Analysis, names: DisplayNames, index: int) -> str:
+    return (
+        f" in {names.session(analysis.calls[index].session)}" if len(analysis.summary.by_session) > 1 else ""
+    )
+
+
+def _compactions(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterator[Text]:
+    summary = analysis.summary
     listed = summary.compactions[:most]
     if listed:
         yield Text("\nCompactions", "bold")
     for each in listed:
         has_summary = each.summary is not None or each.estimated_summary is not None
         parts = "the summary and the new history" if has_summary else "the new history"
-        cost = Text(f"Request {each.request + 1}: {costs.priced(each.cost)} for {parts}. ")
+        where = _in_session(analysis, names, each.request)
+        cost = Text(f"Request {each.request + 1}{where}: {costs.priced(each.cost)} for {parts}. ")
         yield cost + costs.summary_call(each)
     if more := summary.compactions[len(listed) :]:
         unshared = sum(each.shared_prefix is False for each in more)

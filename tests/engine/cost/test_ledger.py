@@ -60,6 +60,12 @@ def test_random_sessions_add_up(seed):
         assert assert_adds_up(analyse_files(path))["items"]
 
 
+def test_history_from_before_the_file_is_not_setup_once_a_compaction_shows_the_difference():
+    found = costs(Session().begin(grows=130_000).compact().reply(grows=40_000))
+    assert item(found, "System prompt", "setup")["tokens"] == pytest.approx(40_000, rel=0.01)
+    assert item(found, "Earlier history", "other")["tokens"] == pytest.approx(90_000, rel=0.01)
+
+
 def test_an_item_costs_its_first_write_and_every_later_read():
     found = item(costs(with_big_file(later=7)), "Read /shop/big.md", "tool_result")
     assert (found["request"], found["calls"], found["file"]) == (2, 8, "/shop/big.md")

@@ -9,7 +9,7 @@ import pytest
 import ctxview
 from ctxview.features.plan.usage_replay import Choices, UsageReplay
 from tests.support import random_sessions
-from tests.support.builders import LONG, SAMPLES, analyse, at, chat, request, result, usage, use, write
+from tests.support.builders import LONG, SAMPLES, analyse, at, chat, clock, request, result, usage, use, write
 from tests.support.claude_code_session import Session
 from tests.support.costs import OUTPUT, READ, WRITE, WRITE_1H, carry, page, with_big_file
 
@@ -117,6 +117,19 @@ def test_compacting_before_a_long_pause_avoids_writing_the_old_history_again():
     price = 120_000 * READ + SUMMARY
     assert saving(session, pause_tokens=100_000) == pytest.approx(88_000 * WRITE - price, rel=0.001)
     assert saving(session, pause_tokens=200_000) == saving(growing(3), pause_tokens=100_000) == 0
+
+
+def test_a_pause_before_the_period_is_not_compacted():
+    session = growing(0)
+    session.now += 4000
+    since = clock(session.ask().reply(grows=0, read=0).now + 1)
+    assert not option(plan(carry(session, 5), since=since), "compact-before-pause")["helps"]
+    assert option(plan(session), "compact-before-pause")["helps"]
+
+
+def test_a_setting_that_helps_only_alone_is_given_as_an_alternative(run):
+    chosen, alternatives = run("plan", "--sample", "long-session")[1].split("Alternatives")
+    assert "autoCompactWindow" not in chosen and "Set autoCompactWindow to 150000" in alternatives
 
 
 def test_long_shell_output_is_replaced_by_a_preview():

@@ -37,6 +37,18 @@ def test_the_page_has_the_groups_the_top_items_and_what_to_do(run):
     assert "more items" in out and "more items" not in everything and everything.count("\n") > 250
 
 
+def test_with_several_sessions_it_names_the_file_to_open(run):
+    Session(name="small").begin(grows=5000).save("my logs/small.jsonl")
+    Session(name="large", now=100).begin().save("my logs/large.jsonl")
+    assert f"run `ctxview '{Path('my logs/large.jsonl')}'` and press 7" in run("cost", "my logs")[1]
+
+
+def test_a_server_that_is_used_after_the_period_is_not_called_unused(run):
+    sample, until = ("cost", "--sample", "long-session"), ("--until", "2026-11-04T09:10")
+    assert "loans" in [each["name"] for each in answer(run, *sample, *until, "--by", "server")["groups"]]
+    assert not [each for each in answer(run, *sample, *until)["avoidable"] if "loans" in each["message"]]
+
+
 def test_without_a_path_it_reads_all_sessions(run):
     assert "no Claude Code sessions" in run("cost")[2]
     at_home("old", 30), at_home("new", 1)
@@ -108,7 +120,7 @@ def test_until_a_date_includes_that_day(run):
         (["--since", "yesterday"], "not a valid time for since"),
         (["--until", "99999999999w"], "not a valid time for until"),
         (["--since", "1h", "--until", "2h"], "must be earlier"),
-        (["--since", "2031-01-01"], "the last one was at 2026-11-03 09:00"),
+        (["--since", "2031-01-01"], "they are from 2026-11-03 09:00 to"),
         (["--by", "colour"], "cannot be grouped by colour"),
         (["--by", "tag:"], "cannot be grouped"),
     ],

@@ -73,8 +73,9 @@ class SettingsTrials:
         step = PlanStep(fix, tried[choices].example or 0, None, "", is_setting=True)
         if choices.window:
             limit = amount(choices.window - CLAUDE_CODE.compaction_buffer, exact=True)
-            added = counted(max(tried[choices].compactions, 0), "more compaction")
-            words = f"It then compacts at {limit} tokens, which makes {added}.{self._windows(tried)}"
+            more = tried[choices].compactions
+            added = f", which makes {counted(more, 'more compaction')}" * (more > 0)
+            words = f"It then compacts at {limit} tokens{added}.{self._windows(tried)}"
             return _set(step, settings.COMPACT_WINDOW, choices.window, words)._replace(assumes=_COMPACTION)
         if choices.pause_tokens:
             size = amount(choices.pause_tokens, exact=True)
@@ -87,9 +88,10 @@ class SettingsTrials:
         of_agents = choices.subagent_ttl is not None
         idle = [each.idle for each in self._replay.steps if bool(each.call.agent) == of_agents]
         pauses = counted(sum(outlasts(each, "5m") and not outlasts(each, "1h") for each in idle), "pause")
-        words = f"With 1h, every write costs more, but a pause of 5 to 60 minutes is no miss ({pauses} here)."
-        name = settings.SUBAGENT_TTL if of_agents else settings.MAIN_TTL
-        return _set(step, name, choices.subagent_ttl or choices.main_ttl, words)
+        ttl = choices.subagent_ttl or choices.main_ttl
+        price, result = ("more", "no longer causes") if ttl == "1h" else ("less", "causes")
+        words = f"Writes then cost {price}, but a pause of 5 to 60 minutes {result} a miss ({pauses} here)."
+        return _set(step, settings.SUBAGENT_TTL if of_agents else settings.MAIN_TTL, ttl, words)
 
     def _windows(self, tried: dict[Choices, Effect]) -> str:
         shares = {each.window or 0: effect.score / (self._bill or 1) for each, effect in tried.items()}

@@ -75,7 +75,7 @@ class SessionListScreen(BaseScreen):
         Binding("o", "sort", "sort", tooltip="Sort by time, cost, waste or project"),
         # A priority binding is handled before the next key, so fast typing reaches the box.
         Binding("slash", "filter", "filter", priority=True, tooltip="Filter by title, project or id"),
-        Binding("escape", "end_filter", "clear", key_display="Esc"),
+        Binding("escape", "end_filter", show=False),
         Binding("down", "leave_filter", show=False),
         Binding("f", "follow", "follow", tooltip="Follow this session as it grows"),
         Binding("s", "samples", "samples", tooltip="Go to the samples"),
@@ -94,7 +94,9 @@ class SessionListScreen(BaseScreen):
             Static(id="legend"),
             _Choices(id="choices"),
         )
-        self._filter = Input(placeholder="Filter by title, project or id", compact=True, id="filter")
+        self._filter = Input(
+            placeholder="Filter by title, project or id. Esc clears it.", compact=True, id="filter"
+        )
         self._header.display, self._filter.display = bool(self._session_list.sessions), False
         yield from (self._title, self._filter, self._header, self._list, Footer())
 
