@@ -9,7 +9,7 @@ from typing import Any
 from sample_text import ACTIONS, THINGS, Writer, tokens
 
 Json = dict[str, Any]
-FOLDER = "/work/library"
+FOLDER = "/srv/library"
 SETUP, SHARED, COMPACTS_AT = 24_000, 16_500, 167_000  # Tokens.
 SKILLS = ("catalogue-api", "release-notes", "slide-decks", "spreadsheets", "translations")
 
