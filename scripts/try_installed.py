@@ -32,7 +32,7 @@ async def drive_the_app() -> None:
     from ctxview.ui.tui.export import as_markdown
 
     app = app_for([], False, None, InputOptions())
-    steps = {"": "Samples", "enter": "1 miss wasted", "w": "A loan lasts", "l": "Lesson 6 of"}
+    steps = {"": "Samples", "enter": "1 miss wasted", "w": "A loan lasts", "l": "Lesson 6 of 13"}
     async with app.run_test() as pilot:
         for key, words in steps.items():
             await pilot.press(*key.split())
@@ -46,14 +46,13 @@ async def drive_the_app() -> None:
 
 def main() -> None:
     import ctxview
-    from ctxview.domain.rules import COURSE
     from ctxview.ingest.samples import SAMPLES, sample_path
 
     assert Path(ctxview.__file__).is_relative_to(sys.prefix), "this is not the installed ctxview"
     for name in SAMPLES:
         assert "Hit rate" in printed("report", "--sample", name)
     assert ctxview.load(sample_path("misordered-prefix")).plan()["best"]["helps"]
-    assert len(printed("learn").splitlines()) == len(COURSE)
+    assert len(printed("learn").splitlines()) == 13
     printed("redact", "--sample", "timestamp", "-o", "copy.jsonl")
     assert json.loads(Path("copy.jsonl").read_bytes().splitlines()[0])["redacted"]
     asyncio.run(drive_the_app())

@@ -45,7 +45,6 @@ class PlannedCall(msgspec.Struct, frozen=True, omit_defaults=True):
 class Client(msgspec.Struct, frozen=True, eq=False):
     """The program that sent a call, and how ctxview treats it. The defaults fit the user's own app."""
 
-    name: str = ""
     builds_requests: bool = False  # The user cannot change the layout of its requests or its side requests.
     fixable_rules: frozenset[Rule] = frozenset(Rule)  # `check` looks for only these risks in one request.
     fewer_tools_fix: str = ""  # If set, this text replaces the advice to defer tools.
@@ -103,6 +102,11 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     def exact_output(self) -> int | None:
         """Returns the reported output tokens, or None if there are none or they are only a placeholder."""
         return self.usage.output_tokens if self.usage and not self.usage.estimated_output_tokens else None
+
+    @property
+    def compacted_at(self) -> int:
+        """Returns the size at which the client compacted automatically after this call, or 0."""
+        return self.activity.compacted_at if self.activity else 0
 
     @property
     def was_answered(self) -> bool:

@@ -151,8 +151,8 @@ class Analysis:
         for index, call in enumerate(self.calls):
             sizes = found.setdefault((call.session, table_id(call.request.model)), SessionSizes())
             sizes.largest = max(sizes.largest, call.reported_tokens or 0)
-            if call.activity and call.activity.compacted_at:
-                sizes.compactions.append((index, call.activity.compacted_at))
+            if call.compacted_at:
+                sizes.compactions.append((index, call.compacted_at))
         return found
 
     def next_miss(self, after: int) -> int | None:

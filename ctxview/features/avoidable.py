@@ -13,7 +13,7 @@ from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.claude.claude_code.settings import COMPACT_WINDOW, SHELL_OUTPUT, SHELL_TOOLS
 from ctxview.domain.kinds import Cause
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.cost.compaction import Restart, restarts, summary_cost
+from ctxview.engine.cost.compaction import CompactedRequest, compacted_requests, summary_cost
 from ctxview.engine.cost.items import CostItem, ItemKind
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.util.format import amount, counted, first_few, shorten_middle
@@ -125,7 +125,9 @@ class _Finder:
             if each.item.server and each.item.server not in used:
                 servers[each.item.server].append(each)
         for server, items in servers.items():
-            if sum(each.calls for each in {each.item.request: each for each in items}.values()) >= _MIN_CALLS:
+            # Items that arrived in the same request were sent in the same calls, so those calls count once.
+            calls_by_arrival = {each.item.request: each.calls for each in items}
+            if sum(calls_by_arrival.values()) >= _MIN_CALLS:
                 name = shorten_middle(server, _NAME_LENGTH)
                 yield self._found("unused_server", items, f"The MCP server {name} was never used.", _SERVER)
 
@@ -148,29 +150,29 @@ class _Finder:
                 if miss and miss.cause is Cause.COMPACTION:
                     of_thread.append([])
                 of_thread[-1].append(view.index)
-        sizes, restart_of = (
-            self._contents.tokens_by_request(lambda item: item not in named),
-            restarts(analysis),
-        )
+        sizes = self._contents.tokens_by_request(lambda item: item not in named)
+        compacted = compacted_requests(analysis)
         for thread, of_thread in stretches.items():
             for indexes in filter(None, of_thread):
-                if found := self._best_compaction(indexes, sizes, restart_of[thread]):
+                if found := self._best_compaction(indexes, sizes, compacted[thread]):
                     yield found
 
     def _best_compaction(
-        self, indexes: list[int], sizes: dict[int, float], restart: Restart
+        self, indexes: list[int], sizes: dict[int, float], compacted: CompactedRequest
     ) -> Avoidable | None:
-        """Returns the one compaction that would have saved the most in these calls, if it clearly pays."""
+        """Returns the one compaction that would have saved the most in these calls, if it saves enough."""
         peak = max(self._analysis[index].result.tokens or 0 for index in indexes)
+        if peak < _LATE_FROM_TOKENS:
+            return None
         best, later_reads, smallest = (0.0, 0, 0), 0.0, math.inf
-        for later, index in enumerate(reversed(indexes) if peak >= _LATE_FROM_TOKENS else (), 1):
+        for later, index in enumerate(reversed(indexes), 1):
             view, smallest = self._analysis[index], min(smallest, sizes[index])
-            if not (rates := view.rates) or smallest <= restart.tokens:
+            if not (rates := view.rates) or smallest <= compacted.tokens:
                 break
             later_reads += rates.per_token[0]
-            rewrite = restart.billed(view.result.ttl or DEFAULT_TTL)
+            rewrite = compacted.billed(view.result.ttl or DEFAULT_TTL)
             price = summary_cost(rates, view.result.tokens or 0) + rates.extra_cost(rewrite, rewrite.written)
-            if (saving := (smallest - restart.tokens) * later_reads - price) >= _LATE_PAYS_BACK * price:
+            if (saving := (smallest - compacted.tokens) * later_reads - price) >= _LATE_PAYS_BACK * price:
                 best = max(best, (saving, index, later))
         usd, index, later = best
         if not usd:

@@ -12,7 +12,6 @@ SUMMARY_AGENT = "acompact"  # Some versions record the summary call as a subagen
 _CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
 
 CLAUDE_CODE = Client(
-    name="Claude Code",
     builds_requests=True,
     fixable_rules=frozenset(
         {Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS, Rule.THIN_DEFERRED_TOOL, Rule.COLD_START}

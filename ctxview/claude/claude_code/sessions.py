@@ -21,7 +21,6 @@ _LONGEST_PROMPT = 300
 class Transcript(NamedTuple):
     path: Path
     modified: float
-    size: int
 
 
 class FirstPrompt(NamedTuple):
@@ -39,7 +38,7 @@ def transcripts() -> list[Transcript]:
     for path in projects_folder().glob("*/*.jsonl"):
         with suppress(OSError):
             if (stat := path.stat()).st_size and not path.name.startswith("agent-"):
-                found.append(Transcript(path, stat.st_mtime, stat.st_size))
+                found.append(Transcript(path, stat.st_mtime))
     return sorted(found, key=lambda each: -each.modified)
 
 

@@ -18,9 +18,8 @@ COMPACT_WINDOWS = (100_000, 150_000, 200_000, 300_000, 400_000, 600_000)  # A sm
 SHELL_TOOLS = ("Bash", "PowerShell")
 SHELL_OUTPUT_LIMITS = (4000, 8000, 16_000)  # Characters. The default is 30,000, and the minimum is 4,000.
 SHELL_PREVIEW = 2250  # Output over the limit is saved to a file, and the model gets this many characters.
-FAILED_SHELL_OUTPUT = (
-    10_000  # The output of a failed command is cut at the limit, or at this many characters.
-)
+# The output of a failed command is cut at the limit, or at this many characters.
+FAILED_SHELL_OUTPUT = 10_000
 
 SUMMARY_TOKENS = 5000
 # The summary, and the files and skills that Claude Code attaches to it.

@@ -205,7 +205,7 @@ def _call_label(groups: tuple[str, ...], call: Block) -> Label:
     return Label(MESSAGES, groups, *_call_name(call))
 
 
-@lru_cache(maxsize=64)  # A call's result soon asks again.
+@lru_cache(maxsize=64)  # The call's result needs the same name.
 def _call_name(call: Block) -> tuple[str, bool]:
     """Returns the name, and whether it ends with a path."""
     argument = _first_argument(call)

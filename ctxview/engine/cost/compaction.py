@@ -8,7 +8,7 @@ from ctxview.claude.claude_code.settings import SUMMARY_TOKENS, TOKENS_AFTER_COM
 from ctxview.engine.analysis import Analysis
 
 
-class Restart(NamedTuple):
+class CompactedRequest(NamedTuple):
     """The first request of a conversation after a compaction."""
 
     tokens: int
@@ -24,8 +24,8 @@ def summary_cost(rates: Rates, tokens: int, is_warm: bool = True) -> float:
     return rates.cost(sent, SUMMARY_TOKENS)
 
 
-def restarts(analysis: Analysis) -> dict[int, Restart]:
-    """Returns the restart of each thread, by its id. A thread's smallest request stands for its setup."""
+def compacted_requests(analysis: Analysis) -> dict[int, CompactedRequest]:
+    """Returns the compacted request of each thread, by its id. The setup is its smallest request."""
     billed: dict[int, list[BilledTokens]] = defaultdict(list)
     for thread, result in zip(analysis.threads.ids, analysis.replay.results(), strict=True):
         if tokens := result.billed_as_sent:
@@ -34,5 +34,5 @@ def restarts(analysis: Analysis) -> dict[int, Restart]:
     for thread, requests in billed.items():
         setup = min(each.total for each in requests)
         read = min((each.read for each in requests if each.read), default=0)
-        found[thread] = Restart(setup + TOKENS_AFTER_COMPACTION, min(read, setup))
+        found[thread] = CompactedRequest(setup + TOKENS_AFTER_COMPACTION, min(read, setup))
     return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple
@@ -69,9 +69,8 @@ def _names(analysis: Analysis, key: str) -> list[str]:
     calls = analysis.calls
     match key:
         case "agent":
-            return _named_after_first(
-                calls, [call.agent and (call.session, call.agent) for call in calls], _agent
-            )
+            agents = [(call.session, call.agent) if call.agent else None for call in calls]
+            return _named_after_first(calls, agents, _agent)
         case "session":
             return [call.session for call in calls]
         case "project":  # A subagent may start in another folder than its session did.
@@ -85,22 +84,30 @@ def _names(analysis: Analysis, key: str) -> list[str]:
             return list(_quota_windows(calls))
         case "prompt":
             programs = zip(calls, analysis.threads.programs(), strict=True)
-            has_setup = attrgetter("request.system.blocks", "request.tools.blocks")
             return _named_after_first(
-                calls, [any(has_setup(call)) and (at,) for call, at in programs], _prompt
+                calls, [at if _has_setup(call) else None for call, at in programs], _prompt
             )
     return [dict(call.tags).get(key.removeprefix(TAG_KEY), "") for call in calls]
 
 
-def _named_after_first(calls: list[Call], ids: list[Hashable], name_of: Callable[[Call], str]) -> list[str]:
-    """Names each group after its first call. A name that is already in use gets a number."""
+def _named_after_first(
+    calls: list[Call], ids: Sequence[Hashable], name_of: Callable[[Call], str]
+) -> list[str]:
+    """Names each group after its first call. A name that is already in use gets a number.
+
+    A call whose id is None gets an empty name.
+    """
     names, uses = dict[Hashable, str](), defaultdict[str, int](int)
     for call, group in zip(calls, ids, strict=True):
-        if group and group not in names:
+        if group is not None and group not in names:
             name = name_of(call)
             uses[name] += 1
             names[group] = name if uses[name] == 1 else f"{name} ({uses[name]})"
     return [names.get(group, "") for group in ids]
+
+
+def _has_setup(call: Call) -> bool:
+    return bool(call.request.system.blocks or call.request.tools.blocks)
 
 
 def _agent(call: Call) -> str:

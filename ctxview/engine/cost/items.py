@@ -176,7 +176,7 @@ def _kind(label: Label, slot: Slot) -> ItemKind:
     return {"user": ItemKind.USER, "assistant": ItemKind.ASSISTANT}.get(slot.role, ItemKind.OTHER)
 
 
-@lru_cache(maxsize=64)  # A call's result soon asks again.
+@lru_cache(maxsize=64)  # The call's result needs the same values.
 def _subjects(call: Block) -> tuple[str, str, str]:
     """Returns the file, the MCP server and the skill that a tool call names."""
     arguments, names = arguments_of(call), () if call.name in _FOLDER_TOOLS else _FILE_ARGUMENTS

@@ -1,4 +1,4 @@
-"""Books every dollar of the bill to one item or one miss.
+"""Assigns every dollar of the bill to one item or one miss.
 
 A call pays for its items by their place: those at the start are read, and those at the end are written or
 uncached. The items that a miss lost pay only for a read, and the miss pays the rest. The output is paid by
@@ -48,13 +48,13 @@ class Ledger:
 
     def items_of(self, indexes: Iterable[int]) -> list[ItemCost]:
         """Returns what each item cost in these calls, most expensive first. Unpriced calls are left out."""
-        bookings = _Bookings(self)
+        sums = _CostSums(self)
         for index in indexes:
-            bookings.add_call(index)
-        return sorted(bookings.totals(), key=lambda each: -each.usd)
+            sums.add_call(index)
+        return sorted(sums.totals(), key=lambda each: -each.usd)
 
 
-class _Bookings:
+class _CostSums:
     def __init__(self, ledger: Ledger) -> None:
         self._analysis, self._contents = ledger.analysis, ledger.contents
         self._usd: dict[CostItem, float] = defaultdict(float)
@@ -86,7 +86,7 @@ class _Bookings:
             self._add_unsent("Work on the server", ItemKind.OTHER, SERVER_WORK, index, 0, rest)
 
     def _add_miss(self, index: int, result: CallResult, billed: BilledTokens, rates: Rates) -> BilledTokens:
-        """Books the call's miss, and returns the tokens as they would be billed without it."""
+        """Adds the call's miss, and returns the tokens as they would be billed without it."""
         if not (miss := result.detected_miss and result.waste):
             return billed
         as_hit = billed.with_more_read(miss.tokens)
@@ -95,7 +95,7 @@ class _Bookings:
         return as_hit
 
     def _add_input(self, content: RequestContent, billed: BilledTokens, rates: Rates) -> None:
-        """Books every token as a read, and then what the tokens at the end cost above that."""
+        """Prices every token as a read, and then adds what the tokens at the end cost above that."""
         read_price, *prices = rates.per_token
         self._ending[content.last] += 1
         self._read_prices[content.last] += read_price
@@ -140,7 +140,7 @@ class _Bookings:
     def _add_unsent(
         self, name: str, kind: ItemKind, about: str, index: int, tokens: float, usd: float
     ) -> None:
-        """Books a cost that belongs to nothing in any request. One item collects each sort of it."""
+        """Adds a cost that belongs to nothing in any request. One item collects each sort of it."""
         item = self._unsent.setdefault((name, kind), CostItem(name, kind, index, about=about))
         item.tokens += tokens
         self._usd[item] += usd

@@ -14,15 +14,11 @@ from msgspec import Struct
 from ctxview.claude.api.pricing import BilledTokens, Rates
 from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime, outlasts
 from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
-from ctxview.claude.claude_code.settings import (
-    FAILED_SHELL_OUTPUT,
-    SHELL_PREVIEW,
-    SUMMARY_TOKENS,
-)
+from ctxview.claude.claude_code.settings import FAILED_SHELL_OUTPUT, SHELL_PREVIEW, SUMMARY_TOKENS
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.cost.compaction import Restart, restarts, summary_cost
+from ctxview.engine.cost.compaction import CompactedRequest, compacted_requests, summary_cost
 from ctxview.engine.cost.items import CostItem
 from ctxview.features.plan.scenario import USUAL_RATES
 
@@ -85,9 +81,9 @@ class UsageReplay:
         # A failed call costs nothing under any setting, so it counts as replayed too.
         failed = (view for view in analysis.selected_views() if view.result.refused and view.call.failure)
         self.replayed = len(self.steps) + sum(view.call.client is CLAUDE_CODE for view in failed)
-        self._restarts = restarts(analysis) if self._steps else {}
+        self._compacted = compacted_requests(analysis) if self._steps else {}
         # The size at which each thread compacted by itself.
-        self._limits = {step.thread: tokens for step in self._steps if (tokens := _compacted_at(step.call))}
+        self._limits = {step.thread: step.call.compacted_at for step in self._steps if step.call.compacted_at}
         self._cuts: dict[int | None, dict[int, float]] = {None: {}}
 
     def effect(self, choices: Choices) -> Effect:
@@ -109,18 +105,18 @@ class UsageReplay:
             tokens = max(tokens - before.dropped, 0)
             hit = max(as_hit - min(before.cut, cut) - before.dropped, 0)
             read = _read(step, before, hit, ttl)
-        elif before and before.dropped and _compacted_at(before.step.call):
+        elif before and before.dropped and before.step.call.compacted_at:
             # The conversation is shorter now, so the recorded automatic compaction is not due.
             tokens = hit = read = before.tokens
             self._add_summary(before.step, before.step.billed.total, True, effect, -1)
         elif before:
             before = None
         if before and self._compacts(step, before, tokens, choices):
-            restart, is_pause = self._restarts[step.thread], _is_before_pause(step, before, choices)
+            compacted, is_pause = self._compacted[step.thread], _is_before_pause(step, before, choices)
             is_expired = outlasts(step.idle, ttl or before.step.ttl)
             self._add_summary(step, before.tokens, is_pause or not is_expired, effect, 1)
-            tokens = restart.tokens + max(tokens - before.tokens, 0)
-            hit = read = min(restart.read, read)
+            tokens = compacted.tokens + max(tokens - before.tokens, 0)
+            hit = read = min(compacted.read, read)
         billed = _billed(step, tokens, min(read, tokens), ttl)
         self._add_call(step, billed, min(hit, tokens) - billed.read, effect)
         first_read = before.first_read if before else recorded.read
@@ -129,7 +125,7 @@ class UsageReplay:
     def _compacts(self, step: BilledCall, before: _State, tokens: int, choices: Choices) -> bool:
         # A compaction before the period would save money in it, and cost nothing.
         is_allowed = step.may_compact and step.index in self._selected
-        if not is_allowed or not _is_worth_compacting(before.tokens, self._restarts[step.thread]):
+        if not is_allowed or not _is_worth_compacting(before.tokens, self._compacted[step.thread]):
             return False
         limit = choices.window - CLAUDE_CODE.compaction_buffer if choices.window else math.inf
         if before.dropped:  # The recorded compactions are no longer at the right times.
@@ -193,12 +189,8 @@ def _steps(analysis: Analysis) -> list[BilledCall]:
     return steps
 
 
-def _compacted_at(call: Call) -> int:
-    return call.activity.compacted_at if call.activity else 0
-
-
-def _is_worth_compacting(tokens: int, restart: Restart) -> bool:
-    return tokens > restart.tokens + SUMMARY_TOKENS
+def _is_worth_compacting(tokens: int, compacted: CompactedRequest) -> bool:
+    return tokens > compacted.tokens + SUMMARY_TOKENS
 
 
 def _is_before_pause(step: BilledCall, before: _State, choices: Choices) -> bool:

@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 
@@ -12,6 +13,7 @@ from ctxview.domain.location import Location
 from ctxview.output.json.schema import LocationJson, SkippedJson
 
 SCHEMA = 1
+_Usd = TypeVar("_Usd", float, float | None)
 _BATCH = 100
 _ESCAPE = "ctxview-json-escape"
 
@@ -24,7 +26,7 @@ def _escaped(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_ESCAPE, _escaped)  # This is several times as fast as a regular expression.
 
 
-def rounded(usd: float | None) -> float | None:
+def rounded(usd: _Usd) -> _Usd:
     return usd and round(usd, 8)
 
 

@@ -9,12 +9,13 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.groups import NO_VALUE, CostGroup, groups_by
 from ctxview.engine.cost.items import CostItem, ItemKind
 from ctxview.engine.cost.ledger import ItemCost
+from ctxview.engine.report.totals import DollarSum
 from ctxview.features.avoidable import Avoidable, avoidable_in
 from ctxview.output.text import costs
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import FAINT, KIND_SYMBOLS, WARN, WRITTEN
 from ctxview.output.text.titles import DisplayNames, page_heading
-from ctxview.util.format import amount, counted, excerpt, shorten_middle
+from ctxview.util.format import amount, excerpt, shorten_middle
 from ctxview.util.options import TAG_KEY
 
 _MAX_GROUPS, _MAX_ITEMS, _MAX_AVOIDABLE = 12, 10, 5
@@ -109,9 +110,7 @@ def _how_to_open(analysis: Analysis) -> Text:
 
 
 def _left_out(costs_usd: Sequence[float], noun: str) -> Iterator[Text]:
-    if costs_usd:
-        more = counted(len(costs_usd), f"more {noun}")
-        yield Text(f"And {more} ({costs.usd(sum(costs_usd))}). Use --all to list them.", FAINT)
+    return costs.left_out(len(costs_usd), f"more {noun}", DollarSum.of(costs_usd))
 
 
 def _groups(

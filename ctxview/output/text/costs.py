@@ -52,9 +52,22 @@ def against_target(totals: Totals) -> Text:
 def cost(totals: Totals) -> Text:
     if totals.cost.usd is None:
         return Text("unknown", WARN)
-    about = "~" if totals.estimated or totals.estimated_output else ""
-    without_cache = f" ({about}{usd(totals.without_cache)} without caching)"
-    return Text.assemble((about + usd(totals.cost), "bold"), without_cache)
+    without_cache = f" ({_about(totals)}{usd(totals.without_cache)} without caching)"
+    return Text.assemble((bill(totals), "bold"), without_cache)
+
+
+def bill(totals: Totals) -> str:
+    return _about(totals) + usd(totals.cost)
+
+
+def _about(totals: Totals) -> str:
+    return "~" if totals.estimated or totals.estimated_output else ""
+
+
+def left_out(count: int, noun: str, total: DollarSum) -> Iterator[Text]:
+    """Yields a line for the rows that a table does not show, if there are any."""
+    if count:
+        yield Text(f"And {counted(count, noun)} ({priced(total)}). Use --all to list them.", FAINT)
 
 
 def misses(totals: Totals) -> str:

@@ -137,9 +137,7 @@ def _days(summary: Summary, most: int | None) -> Iterator[Text]:
 
 
 def _left_out(rows: list[Totals], noun: str) -> Iterator[Text]:
-    if rows:
-        cost = costs.priced(DollarSum.of_sums(each.cost for each in rows))
-        yield Text(f"And {counted(len(rows), noun)} ({cost}). Use --all to list them.", FAINT)
+    return costs.left_out(len(rows), noun, DollarSum.of_sums(each.cost for each in rows))
 
 
 def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> Iterator[Text]:

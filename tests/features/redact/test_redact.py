@@ -68,9 +68,10 @@ def findings(path):
 def test_a_copy_has_the_same_sizes_causes_and_paths(redacted, name):
     original = samples.sample_path(name)
     (*copied, copied_bytes), (*recorded, recorded_bytes) = findings(redacted(original)), findings(original)
-    # A tool input counts as JSON, in which a quotation mark takes two bytes and its filler takes one.
-    tolerance = 0.001 if name == "long-session" else 0
-    assert copied == recorded and dict(copied_bytes) == pytest.approx(dict(recorded_bytes), rel=tolerance)
+    if name == "long-session":
+        # A tool input counts as JSON, in which a quotation mark takes two bytes and its filler takes one.
+        recorded_bytes = [(region, pytest.approx(size, rel=0.001)) for region, size in recorded_bytes]
+    assert (copied, copied_bytes) == (recorded, recorded_bytes)
 
 
 def test_a_transcript_and_an_http_log_are_copied_too(redacted):

@@ -12,7 +12,7 @@ from ctxview.features.plan.usage_replay import Choices, Effect, UsageReplay
 from ctxview.util.format import amount, counted
 
 _PAUSE_TOKENS = (50_000, 100_000, 200_000)
-# A compaction or a cut loses detail, so the mildest value that gives this share of the best saving wins.
+# A lower limit loses more detail, so the plan takes the highest one that gives this share of the best saving.
 _ENOUGH = 0.75
 _COMPACTION = (
     f"A compaction is assumed to write a summary of {amount(settings.SUMMARY_TOKENS, exact=True)} tokens, "
@@ -52,7 +52,7 @@ class SettingsTrials:
     def _alone(self) -> Iterator[tuple[Fix, SettingsOutcome]]:
         # A window that the session only just reaches would change almost nothing.
         largest = 0.9 * max(step.billed.total for step in self._replay.steps) + CLAUDE_CODE.compaction_buffer
-        candidates = {  # The mildest value is the last.
+        candidates = {  # The highest limit is the last.
             Fix.TTL_5M: [Choices(main_ttl="5m")],
             Fix.TTL_1H: [Choices(main_ttl="1h")],
             Fix.SUBAGENT_TTL_5M: [Choices(subagent_ttl="5m")],
@@ -66,8 +66,8 @@ class SettingsTrials:
                 each: effect for each in listed if (effect := self._effect(each)).example is not None
             }:
                 best = min(effect.score for effect in tried.values())
-                *_, mild = (each for each in tried if tried[each].score <= max(best * _ENOUGH, best))
-                yield fix, SettingsOutcome(mild, tried[mild], (self._step(fix, mild, tried),))
+                *_, chosen = (each for each in tried if tried[each].score <= max(best * _ENOUGH, best))
+                yield fix, SettingsOutcome(chosen, tried[chosen], (self._step(fix, chosen, tried),))
 
     def _step(self, fix: Fix, choices: Choices, tried: dict[Choices, Effect]) -> PlanStep:
         step = PlanStep(fix, tried[choices].example or 0, None, "", is_setting=True)

@@ -12,6 +12,8 @@ from ctxview.ui.cli.output import print_error, print_json, print_lines, print_sk
 from ctxview.util.errors import CtxviewError
 from ctxview.util.format import counted
 
+_ONLY_A_TTL = "; of Claude Code's settings, it reflects only a TTL in complete requests"
+
 
 def print_plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
     if emit == "-":
@@ -26,7 +28,5 @@ def print_plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
         print_lines(plan_page(plan))
     print_skipped(plan.recorded.recording.skipped)
     if rewritten:
-        partly = "; of Claude Code's settings, it reflects only a TTL in complete requests" * bool(
-            plan.from_usage
-        )
+        partly = _ONLY_A_TTL if plan.from_usage else ""
         print_error(f"wrote {counted(len(rewritten.calls), 'request')} to {emit}{partly}")

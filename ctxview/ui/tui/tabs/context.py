@@ -33,9 +33,8 @@ class ContextTab(RequestTab):
         ),
     ]
 
-    _of_request: bool | None = (
-        None  # The user's choice. Until there is one, it depends on the request's size.
-    )
+    # Whether the grid shows shares of the request. Until the user chooses, it depends on the request's size.
+    _of_request: bool | None = None
     _revealed: tuple[Item, str] | None = None  # The item to show, and the text to highlight in it.
 
     def compose(self) -> ComposeResult:

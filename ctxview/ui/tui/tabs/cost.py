@@ -181,8 +181,7 @@ class CostTab(RequestTab):
         analysis, avoidable, _, keys = self._costs
         self._key = keys[(keys.index(self._key) + step) % len(keys)] if self._key in keys else keys[0]
         totals = analysis.summary.totals
-        bill = f"{'~' * bool(totals.estimated or totals.estimated_output)}{costs.usd(totals.cost)}"
-        extent = f" in {counted(totals.requests, 'request')}, by "
+        bill, extent = costs.bill(totals), f" in {counted(totals.requests, 'request')}, by "
         self._heading.update(Text.assemble("Cost ", (bill, "bold"), extent, (visible(self._key), KEY)))
         self._tree.show(cost_tree.top_branches(analysis, self._key, avoidable), totals.cost.usd or 0)
         if not totals.cost.usd:
