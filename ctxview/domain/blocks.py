@@ -45,13 +45,12 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
-        call_id = str(data.get("tool_use_id") or data.get("id") or "")
         searched = b"" if kind in _TEXT_KINDS and is_flat(data) else json  # Searching a long text takes time.
         return cls(
             kind,
             json,
             name=str(data.get("name") or data.get("mcp_server_name") or ""),
-            call_id=call_id,
+            call_id=_call_id(data),
             deferred=kind == TOOL and _is_deferred(data),
             loads=tuple(_references(data))
             if b'"tool_reference"' in searched and kind != "tool_removal"
@@ -60,7 +59,7 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
             has_image=b'"image"' in searched and any(part.get("type") == "image" for part in _parts(data)),
             cites=kind != TOOL and b'"citations"' in searched and any(map(_cites, _parts(data))),
-            tag=call_id or text_tag(kind, data.get("text")),
+            tag=tag_of(kind, data),
         )
 
     @property
@@ -82,6 +81,14 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
 
 def is_flat(data: Json) -> bool:
     return _CONTAINERS.isdisjoint(map(type, data.values()))
+
+
+def _call_id(data: Json) -> str:
+    return str(data.get("tool_use_id") or data.get("id") or "")
+
+
+def tag_of(kind: str, data: Json) -> Tag:
+    return _call_id(data) or text_tag(kind, data.get("text"))
 
 
 def text_tag(kind: str, text: object) -> Tag:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
 from ctxview.domain.activity import Activity
-from ctxview.domain.blocks import Block
+from ctxview.domain.blocks import Block, Tag
 from ctxview.domain.request import Group, Request
 from ctxview.domain.rules import Rule
 from ctxview.domain.usage import ModelPass, Usage
@@ -40,6 +41,8 @@ class PlannedCall(msgspec.Struct, frozen=True, omit_defaults=True):
     usage: Usage | None = None  # Used for the output, the server's own passes and the price multipliers.
     # A prefix that calls outside the recording kept in the cache, as a tier and a number of blocks in it.
     warm: tuple[Literal["tools", "system", "messages"], Annotated[int, msgspec.Meta(gt=0)]] | None = None
+    # The usage showed that a change of effort or thinking loses the tools and system prompt on this model.
+    keys_setup: bool = False
 
 
 class Client(msgspec.Struct, frozen=True, eq=False):
@@ -55,6 +58,19 @@ class Client(msgspec.Struct, frozen=True, eq=False):
 
 
 OWN_APP = Client()
+
+
+class Correction(Enum):
+    """How a call was changed to agree with its usage. Each value is the message for the user."""
+
+    HIDDEN_MARKERS = (
+        "The usage shows caching for {}, but the log has no cache_control. A gateway probably adds the "
+        "breakpoints, or the log leaves them out. ctxview put them where the usage shows them."
+    )
+    INCLUSIVE_INPUT = (
+        "For {}, a gateway probably counted the cached tokens inside input_tokens too, so ctxview subtracted "
+        "them. Cache writes that are not reported are priced as normal input."
+    )
 
 
 class Call(msgspec.Struct, frozen=True, eq=False):
@@ -83,6 +99,10 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     from_progress: bool = False  # A subagent's call that was read from its parent's progress rows.
     project: str = ""  # The folder in which the session started. Only a transcript records it.
     tags: tuple[tuple[str, str], ...] = ()  # The names and values that the user's app gave the call.
+    conversation: str = ""  # The id that the user's app gave the conversation.
+    provider: str = ""  # The provider that a router sent the call to. Each has its own cache.
+    reply_tag: Tag = ""  # The tag of the reply's last block, if the response is recorded.
+    correction: Correction | None = None
 
     @property
     def reported_tokens(self) -> int | None:
@@ -121,6 +141,7 @@ class Skipped:
     file: str
     line: int | None
     reason: str
+    is_unreadable: bool = True  # False if nothing is lost, as with a call to another provider's model.
 
     def __str__(self) -> str:
         return f"{self.file}: line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"

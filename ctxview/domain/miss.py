@@ -12,6 +12,7 @@ from ctxview.domain.rules import Rule
 
 Basis = Literal["documented", "assumed", "unexplained"]
 Evidence = Literal["request", "usage", "both"]
+SMALL_LOSS = 500  # Tokens in one call. No model caches a shorter prefix.
 
 
 class Miss(NamedTuple):
@@ -37,7 +38,7 @@ class Miss(NamedTuple):
 
     @property
     def label(self) -> str:
-        """Returns the cause, or a more exact label for the two kinds that the JSON lists as `unknown`."""
+        """Returns the cause, or a more exact label for some kinds that the JSON lists as `unknown`."""
         return self.kind.spec.label or self.cause.value
 
     @property

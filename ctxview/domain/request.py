@@ -145,6 +145,7 @@ class Request(Struct, frozen=True, eq=False):
     history: History | None
     missing: MissingPart | None = None
     dialect: Dialect | None = None
+    sent_to: Platform | None = None  # The cloud that the URL names, if it names one.
 
     def location_of(self, parameter: str) -> Location:
         path = self.dialect.paths.get(parameter, parameter) if self.dialect else parameter
@@ -182,12 +183,19 @@ class Request(Struct, frozen=True, eq=False):
         return self.setting("tool_choice").get("type") in ("any", "tool")
 
     @property
+    def through_gateway(self) -> bool:
+        """Returns whether the request is in OpenAI's format, which only a gateway accepts for Claude."""
+        return self.dialect is not None and self.dialect.name == "openai"
+
+    @property
     def has_billing_block(self) -> bool:
         return bool(self.system.blocks) and not self.system.shorthand and self.system.blocks[0].is_billing
 
     @property
     def platform(self) -> Platform:
-        """Returns "anthropic", unless the model id or the body shows that the request went to a cloud."""
+        """Returns "anthropic", unless the URL, the model id or the body shows that it went to a cloud."""
+        if self.sent_to:
+            return self.sent_to
         version = str(self.params.get("anthropic_version"))
         is_converse = self.dialect is not None and self.dialect.name == "converse"
         if is_converse or "anthropic." in self.model or "bedrock" in self.model + version:

@@ -44,6 +44,8 @@ class Rule(Enum):
     PARALLEL_RACE = "warning", "ttl", "Requests that are sent in parallel each write the same prefix"
     UNEXPLAINED_MISS = "warning", "diagnose", "The cache missed for a reason that is not in the request"
     COLD_START = "warning", "sharing", "This deploy cannot read what the baseline has cached"
+    GATEWAY = "warning", "diagnose", "The usage shows that a gateway interferes with caching"
+    NOTHING_CHECKED = "error", "diagnose", "Every call failed, or most of the input could not be read"
 
     def __init__(self, level: Level, lesson: str, title: str) -> None:
         self.level, self.lesson, self.title = level, lesson, title

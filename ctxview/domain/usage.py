@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from ctxview.domain.blocks import Tag, tag_of
 from ctxview.util.json import Json
 
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
@@ -46,6 +47,15 @@ class ModelPass(msgspec.Struct, omit_defaults=True, gc=False):
         return count if (count := self.cache_read_input_tokens) and count > 0 else 0
 
     @property
+    def cached(self) -> int:
+        return self.read + self.written
+
+    @property
+    def reports_writes(self) -> bool:
+        """Returns False if the writes are counted as normal input, as some gateways do."""
+        return self.cache_creation_input_tokens is not None
+
+    @property
     def prompt_tokens(self) -> int:
         return self.uncached + self.written + self.read
 
@@ -59,7 +69,7 @@ class ModelPass(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def has_cache_counts(self) -> bool:
         """Returns whether cache counts were reported. Missing counts do not mean zero."""
-        return self.cache_creation_input_tokens is not None or self.cache_read_input_tokens is not None
+        return self.reports_writes or self.cache_read_input_tokens is not None
 
     def counts(self) -> dict[str, int]:
         return {
@@ -147,6 +157,7 @@ class Response(msgspec.Struct):
     diagnostics: Any = None
     error: Any = None
     content: Any = None
+    provider: Any = None
 
     def outcome(self) -> Json:
         """Returns the fields of `Call` that come from the response."""
@@ -157,7 +168,16 @@ class Response(msgspec.Struct):
             "applied_edits": self.applied_edits,
             "miss_reason": self.miss_reason,
             "failure": self.failure,
+            "provider": self.provider if isinstance(self.provider, str) else "",
+            "reply_tag": self.reply_tag,
         }
+
+    @property
+    def reply_tag(self) -> Tag:
+        match self.content:
+            case [*_, dict(block)]:
+                return tag_of(str(block.get("type")), block)
+        return ""
 
     @property
     def failure(self) -> str:

@@ -20,6 +20,7 @@ from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, Recording
 from ctxview.domain.prompt import Prompt
 from ctxview.engine.cache.divergence import Comparison, compare
+from ctxview.engine.corrections import corrected
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import CallResult, Predecessor
@@ -60,7 +61,8 @@ class Analysis:
         self, recording: Recording, config: AnalysisConfig, api_counted: Container[int] = ()
     ) -> None:
         """With `--tokenizer api`, the replay asks count_tokens for the size of the calls in `api_counted`."""
-        self.recording, self.calls = recording, recording.calls
+        self.calls = corrected(recording.calls, config.models, config.counter)
+        self.recording = recording if self.calls is recording.calls else replace(recording, calls=self.calls)
         self.config, self.api_counted = config, api_counted
         self.threads = threads = find_threads(self.calls)
         predecessor_of = partial(Predecessor.of, threads, self.calls)

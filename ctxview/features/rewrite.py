@@ -109,6 +109,8 @@ class RecordingCopy:
             "first_byte": call.first_byte,
             "headers": _without_empty(headers | {COMPACTED_HEADER: "true" * call.after_compaction}),
             "tags": {values.text(name): values.text(value) for name, value in call.tags},
+            "conversation": values.text(call.conversation),
+            "platform": request.sent_to,
             "request": body,
             "usage": self._usage(call.usage),
             "response": values.envelope(_response(call)),
@@ -163,6 +165,7 @@ def _response(call: Call) -> Json:
         {
             "id": call.reply_id,
             "model": call.served_by,
+            "provider": call.provider,
             "error": call.failure and {"type": call.failure},
             "diagnostics": call.miss_reason and {"cache_miss_reason": {"type": call.miss_reason}},
             "context_management": call.applied_edits

@@ -117,7 +117,7 @@ class InputFile:
 
     def why_no_calls(self) -> Skipped | None:
         if self.reader:
-            return Skipped(self.source.name, None, self.reader.why_no_calls())
+            return Skipped(self.source.name, None, self.reader.why_no_calls(), is_unreadable=False)
         first = self._unrecognised[0] if self._unrecognised else Document(1, b"[]")
         return Skipped(self.source.name, first.line, describe_object(top_level(first.json)))
 

@@ -19,7 +19,7 @@ from msgspec import Raw
 
 from ctxview.domain.calls import FilePosition, Skipped
 from ctxview.ingest.streams import decoded_stream, lines_of, rest_of
-from ctxview.ingest.unsupported import describe_text
+from ctxview.ingest.unsupported import OtherProvider, describe_text
 from ctxview.util.errors import Malformed, reason_of
 from ctxview.util.json import is_json, syntax_problem, whole_values, without_lone_surrogates
 from ctxview.util.limits import too_deep
@@ -60,8 +60,8 @@ class SourceFile:
         """Returns the position of the document that is being read."""
         return FilePosition(self.name, self._line)
 
-    def skip(self, line: int | None, reason: str) -> None:
-        self.skipped.append(Skipped(self.name, line, reason))
+    def skip(self, line: int | None, reason: str, is_unreadable: bool = True) -> None:
+        self.skipped.append(Skipped(self.name, line, reason, is_unreadable))
 
     def attempt(self, take: Callable[[Document], None], document: Document) -> None:
         """Passes a document to `take`. A damaged one is listed as skipped, and the rest of the file loads."""
@@ -72,7 +72,7 @@ class SourceFile:
             except (msgspec.DecodeError, UnicodeDecodeError):
                 self._repair(take, document)
         except Malformed as error:
-            self.skip(document.line, f"{document.label}{error}")
+            self.skip(document.line, f"{document.label}{error}", not isinstance(error, OtherProvider))
         except RecursionError:
             self.skip(document.line, f"{document.label}{too_deep()}")
 

@@ -49,7 +49,7 @@ def common_start(old: str | bytes, new: str | bytes) -> int:
     return Prefix.similarity(old, new)
 
 
-def common_ending(old: str, new: str) -> int:
+def common_ending(old: str | bytes, new: str | bytes) -> int:
     from rapidfuzz.distance import Postfix
 
     return Postfix.similarity(old, new)
@@ -61,6 +61,14 @@ def differing_lines(old: str, new: str) -> tuple[str, str]:
     old, new = old[start:], new[start:]
     end = old.find("\n", len(old) - common_ending(old, new))
     return (old, new) if end < 0 else (old[:end], new[: len(new) - len(old) + end])
+
+
+def shared_length(old: str, new: str) -> int:
+    """Returns the length of the common start, the common end, and the whole lines between them in both."""
+    start = common_start(old, new)
+    end = common_ending(old[start:], new[start:])
+    lines = set(old[start : len(old) - end].split("\n"))
+    return start + end + sum(len(line) for line in new[start : len(new) - end].split("\n") if line in lines)
 
 
 def are_similar(old: str, new: str) -> bool:

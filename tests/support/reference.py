@@ -19,16 +19,20 @@ class EveryEnding(parents.ParentFinder):
     """It searches for every call's parent, among all the endings of all the calls before it."""
 
     def _add(self, index, call):
-        parent = self._by_ending(call) or self._by_first_turn(call) or self._by_setup(call)
+        sender = self._sender(index)
+        parent = self._by_ending(index) or self._by_first_turn(call, sender)
+        parent = parent or self._by_window(call, sender) or self._by_setup(call, sender)
         self.parents.append(parent)
         self.nearest.append(self._latest_similar(call, None))
         self._note_setup(index)
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
         if not call.request.has_reply:
-            parents._keep_latest(self._openers[self._sender(call), setup_keys(call)[0]], index)
-        for place, (_, ending) in enumerate(parents._last_turn_endings(call.request.history)):
-            parents._keep_latest(self._ended_at[call.agent, ending], (index, place == 0))
+            parents._keep_latest(self._openers[sender, setup_keys(call)[0]], index)
+        else:
+            self._asked_last[sender, call.request.history.tag] = index
+        for place, each in enumerate(parents._last_turn_endings(call.request.history)):
+            parents._keep_latest(self._ended_at[call.agent, each.ending], (index, place == 0))
 
 
 def every_message(interner, json):

@@ -97,6 +97,10 @@ class Rates(Struct, frozen=True):
         return self.cost(paid) - self.cost(BilledTokens(read=lost))
 
 
+# The usual price ratios rank the fixes for a model that has no price. They are never shown as dollars.
+USUAL_RATES = Rates(Prices(input=1, write_5m=1.25, write_1h=2, read=0.1, output=5), 1, 1)
+
+
 @final
 class Bill(Struct, frozen=True, gc=False):
     """What one call cost, in US dollars."""

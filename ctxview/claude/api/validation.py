@@ -69,10 +69,13 @@ def _marker_refusals(prompt: Prompt) -> Iterator[Refusal]:
         if ttl not in LIFETIMES:
             reason = f"cache_control has an invalid value ({ttl[:40]})"
             yield Refusal(reason, location, 'Use type "ephemeral", with a ttl of "5m" or "1h".')
-    for (_, earlier), (location, later) in pairwise(markers):
+    for (shorter, earlier), (location, later) in pairwise(markers):
         if (earlier, later) == ("5m", "1h"):
-            fix = "Put the breakpoints with the longer TTL first."
-            yield Refusal("a 1h breakpoint follows a 5m breakpoint", location, fix, "ttl_order")
+            dialect = prompt.request.dialect
+            field = "cachePoint" if dialect and dialect.name == "converse" else "cache_control"
+            fix = f"Put the breakpoints with the longer TTL first. A {field} without a ttl lasts 5 minutes."
+            reason = f"a 1h breakpoint follows the 5m breakpoint at {shorter}"
+            yield Refusal(reason, location, fix, "ttl_order")
     for slot, _ in prompt.markers:
         block = slot.block
         unmarkable = {
@@ -127,7 +130,8 @@ def _parameter_refusals(prompt: Prompt) -> Iterator[Refusal]:
 
 
 def _message_refusals(prompt: Prompt) -> Iterator[Refusal]:
-    messages = messages_of(prompt.request.history)
+    # A gateway moves a system message to a valid place, or turns it into a user message.
+    messages = [] if prompt.request.through_gateway else messages_of(prompt.request.history)
     for index, message in enumerate(messages):
         if message.role != "system":
             continue

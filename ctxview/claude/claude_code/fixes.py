@@ -16,6 +16,8 @@ _BY_KIND = {
     Kind.BILLING_BLOCK: "Set CLAUDE_CODE_ATTRIBUTION_HEADER=0 when you use Claude Code through a gateway.",
     Kind.THINKING_DROPPED: Kind.THINKING_DROPPED.fix,
     Kind.WORKSPACE: Kind.WORKSPACE.fix,
+    Kind.PROVIDER: Kind.PROVIDER.fix,
+    Kind.MARKERS_DROPPED: Kind.MARKERS_DROPPED.fix,
     Kind.SIDE_REQUEST: "Upgrade Claude Code. Newer versions reuse the prefix for more side requests.",
     Kind.DATE: "Upgrade Claude Code, or start a new session when the date changes.",
 }

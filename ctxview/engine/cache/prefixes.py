@@ -13,21 +13,44 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate, compress, count
 from operator import ne
+from typing import NamedTuple
 
 import msgspec
 
-from ctxview.claude.api.cache_key import keyed_params
+from ctxview.claude.api.cache_key import MODEL_DEPENDENT, keyed_params
+from ctxview.domain.calls import Call
 from ctxview.domain.prompt import TIERS, Breakpoint, Prompt
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import fit_to_total
 
 
+class CacheScope(NamedTuple):
+    """What a cache entry belongs to, besides its prompt."""
+
+    workspace: str = ""
+    provider: str = ""
+    settings: bytes = b""  # The effort and thinking, if the model keys its whole prompt by them.
+
+    def for_call(self, call: Call, prompt: Prompt) -> CacheScope:
+        """Returns the scope of a call. This scope supplies the values that the call does not record."""
+        settings = b""
+        if call.planned and call.planned.keys_setup:
+            keyed = keyed_params(prompt, "messages")
+            settings = msgspec.json.encode([keyed[name] for name in MODEL_DEPENDENT], order="sorted")
+        return CacheScope(call.workspace or self.workspace, call.provider or self.provider, settings)
+
+
+ONE_CACHE = CacheScope()
+
+
 class PrefixHashes:
-    def __init__(self, prompt: Prompt, workspace: str = "", base: PrefixHashes | None = None) -> None:
+    def __init__(
+        self, prompt: Prompt, scope: CacheScope = ONE_CACHE, base: PrefixHashes | None = None
+    ) -> None:
         """Hashes each prefix. To save time, it reuses the hashes shared with `base`, such as the parent's."""
-        self.prompt, self.workspace = prompt, workspace
+        self.prompt, self.scope = prompt, scope
         params = (msgspec.json.encode(keyed_params(prompt, tier), order="sorted") for tier in TIERS)
-        self._seeds = dict(zip(TIERS, (hash((workspace, upto)) for upto in accumulate(params)), strict=True))
+        self._seeds = dict(zip(TIERS, (hash((scope, upto)) for upto in accumulate(params)), strict=True))
         reused = self._same_slots(base) if base else 0
         # Both lists are indexed by the number of slots in the prefix.
         self.keys: list[int] = base.keys[: reused + 1] if base else [0]

@@ -26,7 +26,9 @@ from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime
 from ctxview.domain.calls import Call
 from ctxview.domain.location import Location
+from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.prompt import Breakpoint, Prompt, Tier
+from ctxview.domain.usage import ModelPass
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import SPLIT_ERROR, near_minimum
@@ -54,6 +56,7 @@ class CacheEntry(Struct):
     exact: bool = False
     by_server: bool = False  # The server wrote the entry after a server tool's result, without a breakpoint.
     absent: UnreadReason | None = None  # Why nothing was stored, although there was a breakpoint here.
+    shortened: bool = False  # The breakpoint asked for 1 hour, but the usage shows a 5-minute write.
 
     def idle(self, now: float | None) -> float:
         """Returns the seconds since the entry was last used, or 0 if either time is not recorded."""
@@ -74,6 +77,8 @@ class BreakpointResult(NamedTuple):
     stored: bool
     written: int  # The tokens written since the previous breakpoint, or since the entry that was read.
     tokens: int  # The size of the whole prefix.
+    ignored: bool = False  # The prefix is long enough to cache, but the usage shows that it was not cached.
+    shortened: bool = False
 
 
 class PrefixEnd(NamedTuple):
@@ -159,7 +164,7 @@ class PromptCache:
 
         # 4. Store an entry at each breakpoint, and save the reported sizes for later predictions.
         paid = BilledTokens.reported(report, 0) if report else predicted
-        to_store = _as_reported(call, cacheable, hashes)
+        to_store = _as_reported(call, cacheable, hashes, sizes)
         results = self._store(index, call, hashes, sizes, to_store, read, paid)
         if report and is_exact and (entry_read := self._entries.get(hashes.keys[read])):
             entry_read.tokens, entry_read.exact = report.read, True
@@ -206,22 +211,26 @@ class PromptCache:
         for breakpoint in hashes.prompt.breakpoints:
             key, tokens = hashes.keys[breakpoint.covers], sizes.prefix(breakpoint.covers)
             stored, is_last = breakpoint in storing, breakpoint in to_store[-1:]
-            entry = self._entries.get(key)
+            entry, is_written = self._entries.get(key), stored and breakpoint.covers > read_slots
             if entry is None or not entry.is_alive(now) or not (stored or breakpoint.covers <= read_slots):
                 exact = entry is not None and entry.exact
                 entry = self._entries[key] = CacheEntry(breakpoint.ttl, index, now, ready, None, exact)
                 if not stored:
                     is_short = tokens < model.min_cached or near_minimum(tokens, model.minimum)
                     entry.absent = UnreadReason.TOO_SHORT if is_short else UnreadReason.NOT_STORED
+                elif is_written and _is_shortened(call, breakpoint, tokens, is_last):
+                    entry.ttl, entry.shortened = DEFAULT_TTL, True
             entry.used = now
-            if is_last and call.cache_report:
+            if is_last and call.cache_report and call.cache_report.reports_writes:
                 entry.tokens, entry.exact = end, True
             elif entry.tokens is None and sizes.is_scaled:
                 entry.tokens = tokens
-            is_written = stored and breakpoint.covers > read_slots
             written = max((end if is_last else min(tokens, end)) - reached, 0) if is_written else 0
             reached += written
-            results.append(BreakpointResult(breakpoint, key, entry.absent is None, written, tokens))
+            stored, ignored = entry.absent is None, entry.absent is UnreadReason.NOT_STORED
+            results.append(
+                BreakpointResult(breakpoint, key, stored, written, tokens, ignored, entry.shortened)
+            )
         return results
 
 
@@ -275,12 +284,31 @@ def _slots_read(sizes: PrefixSizes, ends: set[int], tokens: int) -> tuple[int, b
     return max((slots for slots in ends if sizes.prefix(slots) <= tokens), default=0), False
 
 
-def _as_reported(call: Call, cacheable: list[Breakpoint], hashes: PrefixHashes) -> list[Breakpoint]:
+def _as_reported(
+    call: Call, cacheable: list[Breakpoint], hashes: PrefixHashes, sizes: PrefixSizes
+) -> list[Breakpoint]:
     """Returns the breakpoints that stored an entry. The usage overrides the offline check of the minimum."""
     usage = call.cache_report or call.usage
     if usage is None or not usage.has_cache_counts:
         return cacheable
-    return (cacheable or hashes.prompt.breakpoints[-1:]) if usage.read or usage.written else []
+    if not usage.cached:
+        return [] if usage.reports_writes else cacheable
+    if usage is call.cache_report and usage.reports_writes and not call.client.builds_requests:
+        cacheable = [each for each in cacheable if _is_within(usage, sizes, each)] or cacheable[:1]
+    return cacheable or hashes.prompt.breakpoints[-1:]
+
+
+def _is_within(usage: ModelPass, sizes: PrefixSizes, breakpoint: Breakpoint) -> bool:
+    """Returns whether the reported reads and writes reach this breakpoint, allowing for counting errors."""
+    tokens = sizes.prefix(breakpoint.covers)
+    return tokens - usage.cached < SMALL_LOSS + SPLIT_ERROR * min(tokens, sizes.total - tokens)
+
+
+def _is_shortened(call: Call, breakpoint: Breakpoint, tokens: int, is_last: bool) -> bool:
+    usage = call.cache_report
+    if usage is None or breakpoint.ttl != "1h" or usage.written_1h != 0 or call.client.builds_requests:
+        return False
+    return is_last or tokens > (1 + SPLIT_ERROR) * usage.read  # Otherwise this prefix may have been read.
 
 
 def _prefix_end(prompt: Prompt, slots: int) -> PrefixEnd:

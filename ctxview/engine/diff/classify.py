@@ -1,19 +1,21 @@
 """Names what changed at the first divergence: a parameter, a tool, the system prompt or the history."""
 
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from ctxview.claude.api.cache_key import SWITCHES, switched_on_by
 from ctxview.domain.blocks import THINKING, TOOL, text_of
-from ctxview.domain.kinds import Kind, NamedChange
+from ctxview.domain.kinds import VOLATILE, Kind, NamedChange
 from ctxview.domain.prompt import Dropped, Prompt, Slot
 from ctxview.engine.cache.divergence import Divergence
-from ctxview.engine.diff.classify_text import kind_of_edit
+from ctxview.engine.diff.classify_text import is_rewrite, kind_of_edit
 from ctxview.engine.diff.request_pair import RequestPair
+from ctxview.engine.diff.resent import LONG_TEXT, stable_ends
 from ctxview.engine.threads.summaries import is_summary
 from ctxview.util.format import excerpt, first_few
 from ctxview.util.json import compact
+from ctxview.util.text_diff import are_similar
 
 _MAX_NAMES = 3
 _PARAMETERS = {
@@ -50,8 +52,17 @@ def name_change(requests: RequestPair, divergence: Divergence) -> NamedChange:
             return _parameter_change(requests, changed.name)
     if _is_split_differently(requests, divergence, slot):
         return NamedChange(Kind.BLOCK_BOUNDARIES, "The same text is split into blocks differently")
-    if requests.changed_in_place and (named := _text_change(divergence)):
+    named = _text_change(divergence) if requests.changed_in_place else None
+    if (
+        slot.tier == "system"
+        and (named is None or named.kind in VOLATILE)
+        and _is_passage(requests, divergence)
+    ):
+        return NamedChange(Kind.PASSAGE, "A passage that changes comes before text that stays the same")
+    if named:
         return named
+    if slot.tier == "messages" and moved_block(requests, divergence):
+        return NamedChange(Kind.BLOCK_MOVED, "A block was moved forward to follow the newest turn")
     states = {pair.state for pair in requests.at_divergence}
     if "moved" in states and "removed" not in states:
         return NamedChange(Kind.BLOCK_ORDER, "The blocks are in a different order")
@@ -95,7 +106,20 @@ def _text_change(divergence: Divergence) -> NamedChange | None:
             old, new = old[step], new[step]
         except (LookupError, TypeError):  # One side ends here.
             break
-    return kind_of_edit(divergence.edit)
+    edit = divergence.edit
+    named = kind_of_edit(edit)
+    return None if named and named.kind in VOLATILE and is_rewrite(edit.before, edit.after) else named
+
+
+def _is_passage(requests: RequestPair, divergence: Divergence) -> bool:
+    """Returns whether much text was replaced, as in retrieval, and a long part of the system prompt follows."""
+    old, new, edit = divergence.old, divergence.new, divergence.edit
+    if not (old and new and requests.changed_in_place):
+        return False
+    same = requests.slots("system", "same")
+    later = (slot for slot in requests.after.slots[divergence.position :] if slot in same)
+    stable = stable_ends(old, new)[1] + sum(len(slot.block.json) for slot in later)
+    return stable >= LONG_TEXT and is_rewrite(edit.before, edit.after)
 
 
 def _tool_names(slots: Iterable[Slot]) -> str:
@@ -122,6 +146,26 @@ def _tool_change(requests: RequestPair, divergence: Divergence, slot: Slot) -> N
         subject = "A tool was" if len(tools) == 1 else f"{len(tools)} tools were"
         return NamedChange(kind, f"{subject} {verb} ({_tool_names(tools)})")
     return NamedChange(Kind.TOOL_ORDER, "The same tools are in a different order")
+
+
+def moved_block(requests: RequestPair, divergence: Divergence) -> Slot | None:
+    """Returns the new place of a text that left the earlier request's last question for the newest turn."""
+    old, position = divergence.old, divergence.position
+    if old is None or old.role == "assistant" or old.block.kind != "text":
+        return None
+    was, now = requests.before.slots[position:], requests.after.slots[position:]
+    # If a question and its reply follow, the block was in an old turn and was removed with that turn.
+    after_reply = dropwhile(lambda slot: slot.role != "assistant", was)
+    if any(slot.role == "user" and slot.block.kind == "text" for slot in after_reply):
+        return None
+    text = text_of(old.block)
+    moved = (
+        slot
+        for slot in dropwhile(lambda slot: slot.role != "assistant", now)
+        if (slot.role, slot.block.kind) == (old.role, "text") and are_similar(text, text_of(slot.block))
+    )
+    in_place = takewhile(lambda slot: slot.role != "assistant", now)
+    return None if any(are_similar(text, text_of(slot.block)) for slot in in_place) else next(moved, None)
 
 
 def _history_change(requests: RequestPair, divergence: Divergence, removed: bool) -> NamedChange:

@@ -2,18 +2,21 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 
 import msgspec
 
 from ctxview.domain.kinds import Kind, NamedChange
 from ctxview.engine.cache.field_edits import Edit
-from ctxview.engine.context.volatile_values import kind_at
+from ctxview.engine.context.volatile_values import ANY_VALUE, kind_at
 from ctxview.util.text_diff import differing_lines
 
 _BEHIND, _AHEAD = 8, 400  # Characters read around the change.
 _MATCH_LENGTH = 24  # This many characters must match after one kind of difference is removed.
 _MAX_COUNTER_STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
+_MAX_OTHER_WORDS = 6  # A name, a place or a few numbers often change together with a time or an id.
+_WORD = re.compile(r"\w+")
 _BETWEEN_ITEMS = re.compile(r"[\n,:{}\[\]()]")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _VALUE_CHANGES = {
@@ -39,6 +42,12 @@ def kind_of_edit(edit: Edit) -> NamedChange | None:
     if edit.start is None and (reordered := _reordered(edit)):
         return reordered
     return (_format_change(edit) or _value_change(edit)) if edit.in_string else None
+
+
+def is_rewrite(before: str, after: str) -> bool:
+    """Returns whether so many words were replaced that no single time, id or number explains the change."""
+    old, new = (Counter(_WORD.findall(ANY_VALUE.sub("", text))) for text in differing_lines(before, after))
+    return min((old - new).total(), (new - old).total()) > _MAX_OTHER_WORDS
 
 
 def _reordered(edit: Edit) -> NamedChange | None:

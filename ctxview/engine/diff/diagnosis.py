@@ -4,17 +4,20 @@ from typing import final
 
 from msgspec import Struct
 
-from ctxview.claude.api.cache_key import MODEL_DEPENDENT
+from ctxview.claude.api.cache_key import MODEL_DEPENDENT, keyed_params
 from ctxview.domain.blocks import text_of
 from ctxview.domain.kinds import TEXT_KINDS, VOLATILE, Cause, Kind, NamedChange
 from ctxview.domain.rules import Rule
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify import name_change
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
+from ctxview.engine.diff.resent import LONG_TEXT, stable_ends
 from ctxview.engine.threads.summaries import ends_with_instruction, replaces_setup
-from ctxview.util.text_diff import common_ending
+from ctxview.util.text_diff import common_ending, shared_length
 
-LONG_TEXT = 2000  # Characters: about 500 tokens, the lowest minimum of any model.
+_EFFORT_AS_MESSAGE = (
+    "Keep the top-level effort unchanged, and send the new effort in a system message with no content."
+)
 _QUOTED_SAMPLE = 12  # The number of blocks to search for in a request that may quote a conversation.
 _NEW_TEXT = (Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.BLOCK_ORDER, Kind.COUNTER, Kind.SENT_ONCE)
 
@@ -26,15 +29,24 @@ class Diagnosis(Struct, frozen=True):
     fix_of: Kind | None = None  # The fix of this kind applies, instead of the fix of `kind`.
     rule: Rule | None = None  # If set, this rule replaces the rule of the kind.
     quotes: bool = False  # The later request contains the earlier conversation as text.
+    own_fix: str = ""  # If set, this fix replaces any other.
 
     @property
     def fix(self) -> str:
-        return (self.fix_of or self.kind).fix
+        return self.own_fix or (self.fix_of or self.kind).fix
+
+    @property
+    def blames_breakpoint(self) -> bool:
+        """Returns whether the change is harmless if the breakpoint comes before it."""
+        return (self.rule or self.kind.rule) is Rule.BREAKPOINT_ON_CHANGING_BLOCK
 
     @property
     def expected(self) -> bool:
         """Returns whether the prompts diverge for a normal reason, so that nothing needs fixing."""
         return (self.fix_of or self.kind).expected
+
+
+_PER_USER = Diagnosis(Kind.NEW_THREAD, "The text for another conversation follows the shared prefix")
 
 
 def diagnose(requests: RequestPair) -> Diagnosis | None:
@@ -50,6 +62,10 @@ def diagnose(requests: RequestPair) -> Diagnosis | None:
     named = name_change(requests, divergence)
     if named.kind is not Kind.COMPACTION and _is_new_question(requests, divergence):
         return _diagnose_new_question(requests, divergence, named)
+    if requests.relationship is not Relationship.CHOSEN and _is_per_user(requests, divergence):
+        return _PER_USER
+    if can_send_effort_as_message(requests, divergence):
+        return Diagnosis(*named, own_fix=_EFFORT_AS_MESSAGE)
     in_history = named.kind in VOLATILE and divergence.cause == Cause.MESSAGES_CHANGED
     return Diagnosis(*named, Kind.HISTORY_EDITED if in_history else None)
 
@@ -57,14 +73,63 @@ def diagnose(requests: RequestPair) -> Diagnosis | None:
 def _diagnose_new_thread(requests: RequestPair, divergence: Divergence) -> Diagnosis:
     """Treats a new thread as expected, unless a mistake stops it from sharing a similar thread's setup."""
     in_setup = divergence.cause in (Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED)
-    if requests.relationship is Relationship.SIBLING and in_setup:
+    is_sibling = requests.relationship is Relationship.SIBLING
+    if is_sibling and _is_per_user(requests, divergence):
+        return _PER_USER
+    if (
+        is_sibling
+        and divergence.cause is Cause.MESSAGES_CHANGED
+        and _is_before_long_text(requests, divergence)
+    ):
+        return _diagnose_new_question(requests, divergence, name_change(requests, divergence))
+    if is_sibling and in_setup:
         named = name_change(requests, divergence)
-        if named.kind in (*TEXT_KINDS, Kind.TOOL_ORDER, Kind.BLOCK_ORDER):
+        if named.kind in (*TEXT_KINDS, Kind.PASSAGE, Kind.TOOL_ORDER, Kind.BLOCK_ORDER):
             return Diagnosis(*named)
         if named.kind is Kind.SYSTEM_EDITED and requests.is_edit:
             summary = "The system prompt differs between conversations"
             return Diagnosis(named.kind, summary, Kind.UNMARKED_PREFIX)
     return Diagnosis(Kind.NEW_THREAD, "The request starts a new conversation")
+
+
+def _is_per_user(requests: RequestPair, divergence: Divergence) -> bool:
+    """Returns whether two conversations differ after a shared breakpoint, and share little that follows it."""
+    before, after, position = requests.before, requests.after, divergence.position
+    start = before.cached_within(position)
+    if divergence.cause is not Cause.SYSTEM_CHANGED or not start:
+        return False
+    old, new = before.request.history, after.request.history
+    if before.request.has_reply and after.request.has_reply and not requests.relationship.starts_thread:
+        if any(slot.role == "assistant" for slot in requests.slots("messages", "same")):
+            return False
+    elif after.request.has_reply and old and new and old.first.blocks == new.first.blocks:
+        return False
+    stable = sum(len(slot.block.json) for slot in after.slots[start:position])
+    for state, was, now in requests.pairs:
+        if was and now and now.position >= position and state != "left":
+            stable += shared_length(text_of(was.slot.block), text_of(now.slot.block))
+    if divergence.old and divergence.new and not requests.is_edit:
+        stable += sum(stable_ends(divergence.old, divergence.new))
+    return stable < LONG_TEXT
+
+
+def _is_before_long_text(requests: RequestPair, divergence: Divergence) -> bool:
+    """Returns whether two first requests share a long text after the divergence, such as a document."""
+    old, new, position = divergence.old, divergence.new, divergence.position
+    if not (old and new) or requests.before.request.has_reply or requests.after.request.has_reply:
+        return False
+    later = {slot.block for slot in requests.before.slots[position + 1 :]}
+    same = (slot.block for slot in requests.after.slots[position + 1 :] if slot.block in later)
+    return stable_ends(old, new)[1] + sum(len(block.json) for block in same) >= LONG_TEXT
+
+
+def can_send_effort_as_message(requests: RequestPair, divergence: Divergence) -> bool:
+    """Returns whether only the effort changed, in a conversation whose model and API accept such a message."""
+    after = requests.after
+    if divergence.parameter != "output_config" or "system_messages" in after.model.refuses:
+        return False
+    old, new = (keyed_params(each, "messages")["output_config"] for each in (requests.before, after))
+    return old | {"effort": new["effort"]} == new and after.request.has_reply and not after.request.dialect
 
 
 def _is_new_question(requests: RequestPair, divergence: Divergence) -> bool:

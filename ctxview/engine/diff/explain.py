@@ -28,7 +28,9 @@ from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.util.errors import CtxviewError
 
-_NEVER_CACHED = (Kind.NO_BREAKPOINT, Kind.BELOW_MINIMUM, Kind.UNEXPLAINED)
+_NEVER_CACHED = (Kind.NO_BREAKPOINT, Kind.BELOW_MINIMUM, Kind.MARKERS_DROPPED, Kind.UNEXPLAINED)
+# With these, the request misses wherever it diverges, so the diff names them first, as the report does.
+_WORSE_THAN_DIVERGENCE = (Kind.LOOKBACK_EXCEEDED, Kind.NO_BREAKPOINT, Kind.MARKERS_DROPPED, Kind.PROVIDER)
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,8 @@ class Diff:
         """Returns the miss to show instead of the divergence, unless the divergence also breaks the cache."""
         is_uncached = self.requests.comparison.past_breakpoints
         breaks = self.diagnosis and not self.diagnosis.expected and not is_uncached
-        is_lookback = self.miss and self.miss.kind is Kind.LOOKBACK_EXCEEDED
-        return None if breaks and not is_lookback else self.other_miss
+        is_worse = self.miss and self.miss.kind in _WORSE_THAN_DIVERGENCE
+        return None if breaks and not is_worse else self.other_miss
 
     @property
     def item(self) -> Item | None:

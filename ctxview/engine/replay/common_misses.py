@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SLOW_FIRST_BYTE = 30  # Seconds.
 _SHRUNK = 0.8  # A request below this share of its parent's size has lost some content.
-_STRIPPED = "a gateway removes cache_control from the request"
+DROPPED = "The usage shows no caching at a breakpoint, so a gateway probably dropped the cache_control"
 _AFTER_TRIGGER: dict[Trigger | None, str] = {
     Trigger.TOOL_SEARCH: "the tool search added a tool to the request's tools",
     Trigger.RESTART: "the restarted client built its tools, system prompt or first message differently",
@@ -63,9 +63,19 @@ def in_batch(lost: int) -> Miss:
 
 
 def never_stored(lost: int, minimum: int | None) -> Miss:
-    suspects = (_STRIPPED,) if minimum else ("the prefix is below this model's minimum", _STRIPPED)
+    if minimum:
+        return Miss.of(Kind.MARKERS_DROPPED, DROPPED, lost)._replace(basis="assumed")
     miss = Miss.of(Kind.UNEXPLAINED, "The request has a breakpoint, but the API cached nothing", lost)
+    suspects = (
+        "the prefix is below this model's minimum",
+        "a gateway removes cache_control from the request",
+    )
     return miss._replace(basis="unexplained", suspects=suspects)
+
+
+def expired_early(idle: float, lost: int) -> Miss:
+    summary = f"The 1h cache entry was gone after {duration(idle)}, so a gateway probably shortened the TTL"
+    return Miss.of(Kind.TTL_SHORTENED, summary, lost)._replace(basis="assumed")
 
 
 def unexplained(earlier: Call, call: Call, lost: int) -> Miss:
@@ -94,6 +104,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
         yield "the cache entry expired (the time is not recorded)"
     elif idle < _SLOW_FIRST_BYTE and not added and not earlier.first_byte:
         yield "the request ran in parallel with the one that wrote the cache entry"
+    if request.through_gateway and any(message.role == "system" for message in added):
+        yield "the gateway moved the new system message into the system prompt"
     if request.context_edit("clear_"):
         yield "the server cleared old tool results or thinking"
     if "mcp_servers" in request.params:

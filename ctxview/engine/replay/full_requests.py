@@ -11,7 +11,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Dropped, Prompt
-from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.cache.prefixes import CacheScope, PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import CacheResult, PromptCache, ServedCall
 from ctxview.engine.diff.diagnosis import diagnose
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
@@ -37,7 +37,10 @@ class CacheReplay:
         self._calls, self._results = calls, results
         self._models, self._counter, self._size_of = models, counter, size_of
         self._hashes: dict[int | None, PrefixHashes] = {}
-        self._workspace = next((call.workspace for call in calls if call.workspace), "")
+        self._usual_scope = CacheScope(
+            next((call.workspace for call in calls if call.workspace), ""),
+            next((call.provider for call in calls if call.provider), ""),
+        )
 
     def hashes(self, index: int, similar: int | None = None) -> PrefixHashes:
         """Returns the prefix hashes of a call. Reuses the work done for the call at `similar`, if it can."""
@@ -45,7 +48,7 @@ class CacheReplay:
         if (hashes := self._hashes.pop(index, None)) is None:
             other = self._hashes.get(similar)
             prompt = lay_out(call.request, self._models[call.request.model], other.prompt if other else None)
-            hashes = PrefixHashes(prompt, call.workspace or self._workspace, other)
+            hashes = PrefixHashes(prompt, self._usual_scope.for_call(call, prompt), other)
         self._hashes[index] = hashes
         if len(self._hashes) > _MAX_REMEMBERED:
             del self._hashes[next(iter(self._hashes))]

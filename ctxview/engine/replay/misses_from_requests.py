@@ -1,8 +1,8 @@
 """Finds and names the miss of a request that is recorded in full.
 
-A request misses if it could have read an entry that the earlier request left, but did not. The causes are
-tried in a fixed order: no breakpoint, a divergence, an entry that matches but is not read, and finally a
-reported read that is shorter than the cache rules predict.
+A request misses if it sends a prefix again that could have been read from the cache, but was not. The causes
+are tried in a fixed order: no breakpoint at all, another cache, a divergence, an entry that matches but is
+not read, a reported read that is shorter than the cache rules predict, and finally a part that was not cached.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.ttl import outlasts
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
-from ctxview.domain.miss import Basis, Miss
+from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
 from ctxview.engine.cache.simulator import (
     CacheEntry,
     Lookup,
@@ -24,10 +24,12 @@ from ctxview.engine.cache.simulator import (
 )
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, may_lose_more
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
+from ctxview.engine.diff.resent import resent_tokens
 from ctxview.engine.replay.common_misses import (
     at_divergence,
     context_edited,
     expired,
+    expired_early,
     in_batch,
     never_stored,
     unexplained,
@@ -64,7 +66,38 @@ class CallPair:
 
     @cached_property
     def shared_slots(self) -> int:
+        if self.later.hashes.scope != self.earlier.hashes.scope:
+            return self.requests.comparison.shared_slots
         return self.later.hashes.shared_with(self.earlier.hashes)
+
+    @property
+    def extends(self) -> bool:
+        return self.shared_slots == len(self.earlier.hashes.prompt.slots)
+
+    @property
+    def shared(self) -> int:
+        return self.lookup.sizes.prefix(self.shared_slots)
+
+    @property
+    def is_from_own_code(self) -> bool:
+        """Returns whether the user's own code sent the two requests, one after the other."""
+        return not self.later.call.client.builds_requests and self.relationship is not Relationship.CHOSEN
+
+    @cached_property
+    def fault(self) -> Diagnosis | None:
+        """Returns the diagnosis of a divergence that the user's own code could avoid."""
+        if self.extends or not self.is_from_own_code:
+            return None
+        found = self.diagnosis
+        return None if found is None or found.expected or found.kind is Kind.SIDE_REQUEST else found
+
+    @cached_property
+    def resent(self) -> int:
+        """Returns the tokens of the prefix that the two requests would share if they had no fault."""
+        if self.fault is None:
+            return self.shared
+        slots = len(self.earlier.hashes.prompt.slots)
+        return _readable_tokens(self, self.fault, self.shared_slots, slots) or self.shared
 
     @property
     def read(self) -> int:
@@ -77,42 +110,87 @@ class CallPair:
 
 
 def find_miss(pair: CallPair) -> Miss | None:
-    if pair.relationship.starts_thread:
-        return _diverged(pair) or _unshared_setup(pair)
-    return _no_breakpoint(pair) or _diverged(pair) or _unread_entry(pair) or _short_read(pair)
+    if not pair.relationship.starts_thread:
+        miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
+        return miss or _short_read(pair) or _not_cached(pair)
+    if pair.relationship is not Relationship.SIBLING or outlasts(pair.idle, "1h"):
+        return _diverged(pair)
+    miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
+    if miss and miss.kind is Kind.BELOW_MINIMUM:  # The conversation may still grow past the minimum.
+        return None
+    return miss or _short_read(pair) or _not_cached(pair)
 
 
 def _no_breakpoint(pair: CallPair) -> Miss | None:
     if pair.later.simulated.breakpoints or outlasts(pair.idle, "1h"):
         return None
-    shared = pair.lookup.sizes.prefix(pair.shared_slots)
-    if shared < pair.minimum or not (lost := pair.short_of(shared)):
+    if pair.resent < pair.minimum or not (lost := pair.short_of(pair.resent)):
         return None
-    return _breakpoint_miss(pair, "is sent again without a breakpoint", lost)
+    fault, divergence = pair.fault, pair.fault and pair.requests.comparison.divergence
+    if fault and divergence and pair.shared < pair.minimum and not fault.blames_breakpoint:
+        remark = "The request also has no breakpoint. Add one after you fix this."
+        return at_divergence(divergence, fault, lost)._replace(remark=remark)
+    return _breakpoint_miss(pair, lost)
 
 
-def _unshared_setup(pair: CallPair) -> Miss | None:
-    """Returns a miss if a new conversation did not read the prefix that it shares with a similar one."""
-    if pair.relationship is not Relationship.SIBLING or outlasts(pair.idle, "1h"):
+def _not_cached(pair: CallPair) -> Miss | None:
+    """Returns a miss if the earlier request had breakpoints, but did not cache all that is sent again."""
+    if not pair.is_from_own_code or outlasts(pair.idle, "1h"):
         return None
-    if unread := _unread_entry(pair):
-        return unread if unread.kind in (Kind.RACE, Kind.TTL_EXPIRED) else None
-    if any(each.breakpoint.covers == pair.shared_slots for each in pair.earlier.simulated.breakpoints):
+    breakpoints = pair.earlier.simulated.breakpoints
+    if pair.lookup.sizes.total - pair.read < SMALL_LOSS:  # Most calls end here, with nothing counted.
         return None
-    lost = pair.short_of(pair.lookup.sizes.prefix(pair.shared_slots))
-    what = "matches an earlier conversation but has no breakpoint"
-    return _breakpoint_miss(pair, what, lost) if lost >= pair.minimum else None
+    is_ignored = any(each.ignored for each in breakpoints)
+    ends = [each.breakpoint.covers for each in breakpoints]
+    # If the earlier request cached more than is shared, then only a new conversation lacks a breakpoint.
+    is_marked = bool(ends) and ends[-1] >= pair.shared_slots
+    if is_marked and not is_ignored and (pair.shared_slots in ends or not pair.relationship.starts_thread):
+        return None
+    if pair.resent < pair.minimum or (lost := pair.short_of(pair.resent)) < SMALL_LOSS:
+        return None
+    if is_ignored:
+        return never_stored(lost, pair.later.hashes.prompt.model.minimum)._replace(remark=_also_changed(pair))
+    return _breakpoint_miss(pair, lost)
 
 
-def _breakpoint_miss(pair: CallPair, what: str, lost: int) -> Miss:
+def _breakpoint_miss(pair: CallPair, lost: int) -> Miss:
     """Returns a miss for a missing breakpoint, with a fix that says where to put one."""
-    summary = f"The prefix up to {pair.later.hashes.prompt.slots[pair.shared_slots - 1].location()} {what}"
-    miss = Miss.of(Kind.NO_BREAKPOINT, summary, lost)
+    slots, fault, fix = pair.later.hashes.prompt.slots, pair.fault, Kind.NO_BREAKPOINT.fix
+    subject = "Text" if fault else f"The prefix up to {slots[pair.shared_slots - 1].location()}"
+    what = "is sent again without a breakpoint"
+    if pair.relationship.starts_thread:
+        what = "matches an earlier conversation but has no breakpoint"
     # A breakpoint on the last block only adds cost, unless the next request contains all of this one.
-    if pair.shared_slots < len(pair.earlier.hashes.prompt.slots):
-        miss = miss._replace(fix="Put a breakpoint on the last block that stays the same.")
-    with_ttl = f'{miss.fix} Give it "ttl": "1h" for pauses like this one.'
-    return miss._replace(fix=with_ttl) if outlasts(pair.idle, "5m") else miss
+    if fault and fault.blames_breakpoint:
+        fix = Kind.UNMARKED_PREFIX.fix
+    elif not pair.extends and not (fault and pair.later.call.request.has_reply):
+        fix = "Put a breakpoint on the last block that stays the same."
+    if outlasts(pair.idle, "5m"):
+        fix += ' Give it "ttl": "1h" for pauses like this one.'
+    return Miss.of(Kind.NO_BREAKPOINT, f"{subject} {what}", lost)._replace(
+        fix=fix, remark=_also_changed(pair)
+    )
+
+
+def _also_changed(pair: CallPair) -> str:
+    fault = pair.fault
+    return f"There is a second problem. {fault.summary}." if fault and not fault.blames_breakpoint else ""
+
+
+def _other_cache(pair: CallPair) -> Miss | None:
+    was, now = pair.earlier.hashes.scope, pair.later.hashes.scope
+    if was.provider != now.provider:
+        kind, summary = Kind.PROVIDER, f"The router switched from {was.provider:.40} to {now.provider:.40}"
+    elif was.workspace != now.workspace and not pair.relationship.starts_thread:
+        kind, summary = Kind.WORKSPACE, "The request went to a different workspace"
+    else:
+        return None
+    cached = min(_cached_tokens(pair.earlier), _cached_tokens(pair.later))
+    if pair.extends:
+        lost = pair.short_of(cached)
+    elif (lost := pair.short_of(min(cached, pair.resent))) < SMALL_LOSS:
+        return None
+    return Miss.of(kind, summary, lost)._replace(remark=_also_changed(pair)) if lost else None
 
 
 def _diverged(pair: CallPair) -> Miss | None:
@@ -122,17 +200,18 @@ def _diverged(pair: CallPair) -> Miss | None:
     deepest, idle = stored[-1].breakpoint, pair.idle
     if pair.relationship.starts_thread and all(outlasts(idle, each.breakpoint.ttl) for each in stored):
         return None
-    if later.hashes.workspace != pair.earlier.hashes.workspace:
-        cached = min(_cached_tokens(pair.earlier), _cached_tokens(later))
-        lost = 0 if pair.relationship.starts_thread else pair.short_of(cached)
-        return Miss.of(Kind.WORKSPACE, "The request went to a different workspace", lost) if lost else None
+    if later.hashes.scope.workspace != pair.earlier.hashes.scope.workspace:
+        return None
     divergence, diagnosis = pair.requests.comparison.divergence, pair.diagnosis
     if divergence is None or diagnosis is None:
         return None
     if diagnosis.kind is Kind.COMPACTION:
         rewritten = min(_cached_tokens(pair.earlier), _cached_tokens(later)) - pair.read
         return at_divergence(divergence, diagnosis, max(rewritten, 0))
-    end = 0 if diagnosis.expected else _readable_tokens(pair, diagnosis, deepest.covers)
+    kept = later.simulated.predicted_to.slots
+    end = 0 if diagnosis.expected else _readable_tokens(pair, diagnosis, kept, deepest.covers)
+    if end and deepest.covers < len(pair.earlier.hashes.prompt.slots) and pair.resent - end >= SMALL_LOSS:
+        end = pair.resent  # The text after the last breakpoint is waste too.
     if end < (later.hashes.prompt.model.minimum or 0) or not (lost := pair.short_of(end)):
         return None
     if diagnosis.kind is Kind.THINKING_DROPPED and outlasts(idle, deepest.ttl):
@@ -141,21 +220,16 @@ def _diverged(pair: CallPair) -> Miss | None:
 
 
 def _cached_tokens(served: ServedCall) -> int:
-    paid = served.call.cache_report or served.simulated.predicted
-    return paid.read + paid.written
+    report, predicted = served.call.cache_report, served.simulated.predicted
+    return report.cached if report and report.reports_writes else predicted.read + predicted.written
 
 
-def _readable_tokens(pair: CallPair, diagnosis: Diagnosis, cached_slots: int) -> int:
-    """Returns the predicted read plus the later cached tokens that are resent, or 0 if none are resent."""
-    sizes, kept = pair.lookup.sizes, pair.later.simulated.predicted_to.slots
+def _readable_tokens(pair: CallPair, diagnosis: Diagnosis, kept: int, end: int) -> int:
+    """Returns the first `kept` slots plus what is resent of the earlier `end` slots, or 0 if nothing is."""
+    sizes = pair.lookup.sizes
     if diagnosis.quotes:
         return min(_cached_tokens(pair.earlier), sizes.total)
-    resent = 0.0
-    for state, old, new in pair.requests.pairs:
-        if old and new and state != "left" and old.position < cached_slots and new.position >= kept:
-            # If a block grew, only its earlier size could have been read.
-            share = min(len(old.slot.block.json) / len(new.slot.block.json), 1)
-            resent += share * sizes.block(new.position)
+    resent = resent_tokens(pair.requests, sizes, kept, end, only_ends=diagnosis.kind is Kind.PASSAGE)
     return sizes.prefix(kept) + round(resent + (0 if kept else sizes.opening)) if resent else 0
 
 
@@ -191,7 +265,9 @@ def _why_unread(
         summary = f"No breakpoint is within {LOOKBACK} blocks of {the_entry}"
         return Miss.of(Kind.LOOKBACK_EXCEEDED, summary, lost)
     if reason is UnreadReason.EXPIRED:
-        return expired(entry.idle(timestamp_of(call)), entry.ttl, lost)
+        idle = entry.idle(timestamp_of(call))
+        is_early = entry.shortened and not outlasts(idle, "1h")
+        return expired_early(idle, lost) if is_early else expired(idle, entry.ttl, lost)
     if reason is UnreadReason.RACE:
         basis: Basis = "documented" if pair.earlier.call.first_byte else "assumed"
         summary = "The request was sent before a parallel request had written the cache entry"
@@ -227,4 +303,11 @@ def _short_read(pair: CallPair) -> Miss | None:
         return in_batch(lost)
     if divergence and pair.diagnosis and may_lose_more(pair.requests):
         return at_divergence(divergence, pair.diagnosis, lost)
+    before, now = pair.earlier.call.cache_report, later.call.cache_report
+    if before and now and pair.is_from_own_code:
+        idle = found.idle(timestamp_of(later.call))
+        if not (before.cached or now.cached):
+            return never_stored(lost, later.hashes.prompt.model.minimum)
+        if found.ttl == "1h" and outlasts(idle, "5m") and not before.written_1h:
+            return expired_early(idle, lost)
     return unexplained(pair.earlier.call, later.call, lost)

@@ -20,7 +20,7 @@ from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.misses_from_usage import miss_from_usage
-from ctxview.engine.replay.results import UNSHARED, CallResult, Predecessor
+from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.replay.stated_causes import with_stated_cause
 from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
@@ -168,7 +168,7 @@ def _skip_refused(predecessor: Predecessor, refused: CallResult) -> Predecessor:
 
 def _mark_if_expected(miss: Miss, call: Call, predecessor: Predecessor) -> tuple[Miss, bool]:
     """Returns the miss as it should be counted, and whether it is expected and so not counted as a miss."""
-    if predecessor.relationship.starts_thread and miss.kind in (Kind.SIDE_REQUEST, *UNSHARED):
+    if predecessor.relationship.starts_thread and miss.kind is Kind.SIDE_REQUEST:
         return miss, True
     if not call.client.builds_requests or not miss.is_waste:
         return miss, False

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from ctxview.claude.api.pricing import Bill, BilledTokens
 from ctxview.domain.calls import Call
-from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
@@ -18,8 +17,6 @@ from ctxview.engine.threads.threads import MAIN, Threads
 
 if TYPE_CHECKING:
     from ctxview.engine.cache.simulator import CacheResult
-
-UNSHARED = (Kind.NO_BREAKPOINT, Kind.TTL_EXPIRED)  # The reasons that a new thread writes a setup again.
 
 
 class Predecessor(Struct, frozen=True, gc=False):
@@ -72,13 +69,6 @@ class CallResult(Struct, frozen=True, gc=False):
     @property
     def miss(self) -> Miss | None:
         return None if self.is_expected else self.detected_miss
-
-    @property
-    def unshared(self) -> Miss | None:
-        """Returns the miss of a thread's first request that could have read another conversation's prefix."""
-        miss = self.detected_miss
-        starts_thread = self.predecessor and self.predecessor.relationship.starts_thread
-        return miss if miss and miss.kind in UNSHARED and starts_thread else None
 
     @property
     def waste(self) -> Miss | None:

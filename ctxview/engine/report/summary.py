@@ -1,6 +1,6 @@
 """Adds up a whole replay: the totals, the misses, and what each compaction cost."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import cached_property
@@ -40,8 +40,8 @@ class Summary:
         self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
         self.partial = sum([call.request.missing is not None for call in calls])
         self.is_rewritten = any(call.planned for call in calls)
-        dialects = {call.request.dialect.name for call in calls if call.request.dialect}
-        self.through_gateway = "openai" in dialects
+        self.through_gateway = any(call.request.through_gateway for call in calls if call.request.dialect)
+        self.corrections = Counter(call.correction for call in calls if call.correction)
         self.compactions = [each for each in find_compactions(replay) if each.request in self._played]
         self.sibling_writes = [each for each in sibling_writes(replay) if each.request in self._played]
 
@@ -54,18 +54,6 @@ class Summary:
             if result.detected_miss and result.waste
         ]
         return sorted(found, key=lambda each: cost_rank(each[1].cost_usd, each[1].tokens), reverse=True)
-
-    @cached_property
-    def unshared(self) -> dict[int, Miss]:
-        return {
-            index: result.unshared
-            for index, (_, result) in self._played.items()
-            if result.detected_miss and result.unshared
-        }
-
-    @cached_property
-    def unshared_cost(self) -> DollarSum:
-        return DollarSum.of(each.cost_usd for each in self.unshared.values())
 
     @cached_property
     def compaction_cost(self) -> DollarSum:

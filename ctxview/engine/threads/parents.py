@@ -4,6 +4,7 @@ A request's ending is its last user message and the reply before that. A request
 an earlier one continues it. This still works after an edit earlier in the history, or a change of model,
 tools or system prompt, and those are the changes that ctxview must find. A request that contains no earlier
 ending, such as a new question or a compacted history, follows the latest request with a similar setup.
+If several requests have the same ending, as when users ask the same question, `evidence.py` decides.
 
 In this example S and T are system prompts, Q is a question and A an answer. Only order matters, not time:
 
@@ -24,6 +25,7 @@ from msgspec import Struct
 from ctxview.domain.blocks import Tag, text_of
 from ctxview.domain.calls import Call
 from ctxview.domain.request import History, last_from, up_to_last
+from ctxview.engine.threads.evidence import Clues, Evidence
 from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, setup_keys, systems_are_similar
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
 
@@ -48,13 +50,30 @@ class _Ending(NamedTuple):
     block: Hashable  # None matches any block, because a client may rewrite its last turn when it resends it.
 
 
+class _PlacedEnding(NamedTuple):
+    """An ending inside a history."""
+
+    replies_since: int
+    turn: Tag
+    ending: _Ending
+    history: History  # The messages up to the ending.
+    answer: Tag  # The tag of the reply that follows the ending, if there is one.
+
+
+_Candidate = tuple[int, bool]  # The index of a call, and whether the ending is that call's last block.
+
+
 class ParentFinder:
     def __init__(self, calls: Sequence[Call]) -> None:
         self.parents: list[Parent | None] = []
         self.nearest: list[int | None] = []  # For each call, the latest with a similar setup, in any session.
         self._calls = calls
         self._calls_in = Counter(call.session for call in calls)
-        self._ended_at: dict[Hashable, list[tuple[int, bool]]] = defaultdict(list)
+        self._evidence = Evidence(calls)
+        self._ended_at: dict[Hashable, list[_Candidate]] = defaultdict(list)
+        # The candidates that no longer fit in `_ended_at`, by their ending and by each of their clues.
+        self._older: dict[Hashable, _Candidate] = {}
+        self._asked_last: dict[Hashable, int] = {}  # The latest call for each sender and last user block.
         self._openers: dict[Hashable, list[int]] = defaultdict(list)
         self._children: dict[int, list[int]] = defaultdict(list)
         self._latest: dict[Hashable, int] = {}
@@ -70,16 +89,18 @@ class ParentFinder:
     def _add(self, index: int, call: Call) -> None:
         request = call.request
         turn, replied = _last_turn(request.history)
-        run = (call.session, call.agent, call.client, request.model, request.tools, request.system)
+        sender = self._sender(index)
+        run = (sender, call.client, request.model, request.tools, request.system)
         # 1. Try the fast path, unless an earlier call has the same last turn, as in a retry or a fork.
-        parent = self._plain_parent(call, replied) if replied and turn not in self._by_turn else None
+        parent = self._plain_parent(index, replied) if replied and turn not in self._by_turn else None
         # 2. If that worked and the setup is unchanged, the search is over. Otherwise try the slower searches.
         if parent and run == self._run:
             self.nearest.append(index - 1)
         else:
             if index:
                 self._note_setup(index - 1)
-            parent = parent or self._by_ending(call) or self._by_first_turn(call) or self._by_setup(call)
+            parent = parent or self._by_ending(index) or self._by_first_turn(call, sender)
+            parent = parent or self._by_window(call, sender) or self._by_setup(call, sender)
             self.nearest.append(self._latest_similar(call, _ANYONE))
             self._run = run
         # 3. Record the result, and remember a first question so that `_by_first_turn` can find it.
@@ -87,92 +108,133 @@ class ParentFinder:
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
         if replied is None and not call.request.has_reply:
-            _keep_latest(self._openers[self._sender(call), setup_keys(call)[0]], index)
+            _keep_latest(self._openers[sender, setup_keys(call)[0]], index)
+        elif request.history and not call.client.builds_requests:
+            self._asked_last[sender, request.history.tag] = index
         # 4. Store the call under the tag of its last turn, so that later calls can find its ending.
-        same_turn = self._by_turn[turn or next((tag for tag, _ in _last_turn_endings(request.history)), "")]
+        same_turn = self._by_turn[
+            turn or next((each.turn for each in _last_turn_endings(request.history)), "")
+        ]
         same_turn.append(index)
         if turn:
             self._by_history[request.history] = same_turn
 
-    def _sender(self, call: Call) -> Hashable:
+    def _sender(self, index: int) -> Hashable:
+        call, owner = self._calls[index], self._evidence.owners[index]
         # A file with only one request is a dump, so it does not count as a separate session.
         is_dump = self._calls_in[call.session] == 1 and not call.client.has_unique_ids
-        return "" if is_dump else call.session, call.agent
+        return "" if is_dump else call.session, call.agent, owner.conversation or owner.user
 
     def _note_setup(self, index: int) -> None:
-        call = self._calls[index]
-        sender = self._sender(call)
+        call, sender = self._calls[index], self._sender(index)
         self._latest[sender, _ANY_SETUP] = index
         for key in (*setup_keys(call), *partial_setup_keys(call)):
             self._latest[_ANYONE, key] = self._latest[sender, key] = index
 
-    def _plain_parent(self, call: Call, replied: History) -> Parent | None:
+    def _plain_parent(self, index: int, replied: History) -> Parent | None:
         """Handles the usual case without reading text: the call adds a turn to exactly one earlier call."""
         before: History | None = replied
         while before and before.role == "assistant":
             before = before.earlier
         ended = self._by_history.get(before, ())
-        if len(ended) != 1 or self._calls[ended[0]].agent != call.agent:
+        if len(ended) != 1 or self._calls[ended[0]].agent != self._calls[index].agent:
             return None
-        return Parent(ended[0], True)
+        return None if self._evidence.are_strangers(ended[0], index) else Parent(ended[0], True)
 
     def _index(self, turn: Tag) -> None:
         """Adds the endings of the calls that wait under this tag to `_ended_at`."""
         waiting = self._by_turn.get(turn, [])
         for index in waiting[self._indexed[turn] :]:
             call = self._calls[index]
-            for position, (_, ending) in enumerate(_last_turn_endings(call.request.history)):
-                _keep_latest(self._ended_at[call.agent, ending], (index, position == 0))
+            for position, each in enumerate(_last_turn_endings(call.request.history)):
+                candidates = self._ended_at[call.agent, each.ending]
+                if len(candidates) == _MAX_CANDIDATES and not call.client.builds_requests:
+                    keys = _older_keys(each.ending, self._evidence.left_by(candidates[0][0]))
+                    self._older.update(dict.fromkeys(keys, candidates[0]))
+                _keep_latest(candidates, (index, position == 0))
         self._indexed[turn] = len(waiting)
 
-    def _by_ending(self, call: Call) -> Parent | None:
-        found = self._ended_within(call)
+    def _by_ending(self, index: int) -> Parent | None:
+        call, found = self._calls[index], self._ended_within(index)
         if (nearest := next(found, None)) is None:
             return None
         replies_since, parent = nearest
+        recent = takewhile(lambda each: each[0] <= 1, found)
         # Another program, such as a guardrail, may have been sent the same turn first. Its reply is not in
         # the history, so prefer a call with the same setup from at most one turn back.
         if not replies_since and not same_setup(self._calls[parent], call):
-            recent = takewhile(lambda each: each[0] <= 1, found)
             parent = next((i for _, i in recent if same_setup(self._calls[i], call)), parent)
+        # Another user may have reached the same turn first. Then the true parent still has no child.
+        elif not replies_since and not call.client.builds_requests:
+            previous = next((i for replies, i in recent if replies), parent)
+            if previous not in self._children and same_setup(self._calls[previous], call):
+                parent = previous
         # If the last turns were edited, the ending belongs to an ancestor, so follow its children down.
         for _ in range(1, replies_since):
-            if children := self._children.get(parent, [])[-_MAX_CANDIDATES:]:
+            if children := self._edited_children(parent, index):
                 parent = self._likeliest([(child, True) for child in children], call)
         return Parent(parent, True)
 
-    def _ended_within(self, call: Call) -> Iterator[tuple[int, int]]:
+    def _edited_children(self, parent: int, index: int) -> list[int]:
+        """Returns the children that this call may have edited. The same first question is not enough."""
+        call, children = self._calls[index], self._children.get(parent, [])[-_MAX_CANDIDATES:]
+        if call.client.builds_requests or self._calls[parent].request.has_reply:
+            return children
+        tags = {each.history.tag for each in _endings(call.request.history)}
+        histories = ((child, self._calls[child].request.history) for child in children)
+        return [child for child, history in histories if history and history.tag in tags]
+
+    def _ended_within(self, index: int) -> Iterator[tuple[int, int]]:
         """Yields (replies since, index) for each call whose ending this call contains, the latest first."""
-        for replies_since, turn, ending in _endings(call.request.history) if call.request.has_reply else ():
+        call, calls = self._calls[index], self._calls
+        endings = _endings(call.request.history) if call.request.has_reply else ()
+        for replies_since, turn, ending, history, answer in endings:
             self._index(turn)
-            ended: Sequence[tuple[int, bool]] = self._ended_at.get((call.agent, ending), ())
+            ended, clues = self._ended_at.get((call.agent, ending), []), None
+            if len(ended) > 1 and not call.client.builds_requests:
+                clues = self._evidence.sought_by(index, history, answer)
+                ended = [*ended, *filter(None, map(self._older.get, _older_keys(ending, clues)))]
             if not replies_since:  # This is a retry or a fork, so it must contain all of the other request.
                 ended = [each for each in ended if each[1]]
             if not replies_since or ending.block is None:
-                ended = [each for each in ended if same_opening(self._calls[each[0]], call)]
+                ended = [each for each in ended if same_opening(calls[each[0]], call)]
+            if not replies_since or None in ending:  # Anyone can send these, unlike a reply and its answer.
+                ended = [each for each in ended if not self._evidence.are_strangers(each[0], index)]
             if ended:
-                yield replies_since, self._likeliest(ended, call)
+                yield replies_since, self._likeliest(ended, call, clues)
 
-    def _likeliest(self, candidates: Sequence[tuple[int, bool]], call: Call) -> int:
+    def _likeliest(self, candidates: Sequence[_Candidate], call: Call, clues: Clues | None = None) -> int:
         def rank(index: int, was_last: bool) -> tuple[int, ...]:
             other = self._calls[index]
             shared = len({*setup_keys(other)} & {*setup_keys(call)})
-            return other.session == call.session, same_opening(other, call), shared, was_last, index
+            evidence = clues.matches(self._evidence.left_by(index)) if clues else ()
+            is_open = clues is not None and not other.failure and index not in self._children
+            similarity = (same_opening(other, call), shared, was_last)
+            return other.session == call.session, *evidence, *similarity, is_open, index
 
         return candidates[0][0] if len(candidates) == 1 else max(rank(*each) for each in candidates)[-1]
 
-    def _by_first_turn(self, call: Call) -> Parent | None:
+    def _by_first_turn(self, call: Call, sender: Hashable) -> Parent | None:
         """Finds a parent that sent the first question wrapped in context, which the history leaves out."""
         history = call.request.history
         if history is None or not call.request.has_reply or not history.first.blocks:
             return None
         question = text_of(history.first.blocks[-1])
-        for index in reversed(self._openers.get((self._sender(call), setup_keys(call)[0]), ())):
+        for index in reversed(self._openers.get((sender, setup_keys(call)[0]), ())):
             opening = self._calls[index].request.history
             blocks = opening.first.blocks if opening and index not in self._children else ()
             if question and any(question in text_of(block) for block in blocks):
                 return Parent(index, True)
         return None
+
+    def _by_window(self, call: Call, sender: Hashable) -> Parent | None:
+        """Finds a parent whose history was trimmed so far that only its last question is left."""
+        history = call.request.history
+        if call.client.builds_requests or not (history and call.request.has_reply and history.first.blocks):
+            return None
+        found = self._asked_last.get((sender, history.first.blocks[-1].tag))
+        is_open = found is not None and found not in self._children and same_setup(self._calls[found], call)
+        return Parent(found, True) if found is not None and is_open else None
 
     def _latest_similar(self, call: Call, sender: Hashable) -> int | None:
         for key in setup_keys(call):
@@ -184,8 +246,7 @@ class ParentFinder:
                 return found
         return None
 
-    def _by_setup(self, call: Call) -> Parent | None:
-        sender = self._sender(call)
+    def _by_setup(self, call: Call, sender: Hashable) -> Parent | None:
         # A client that marks a compaction may change the model at the same time, as when a skill ends.
         setup_may_differ = call.after_compaction and call.request.missing
         found = self._latest.get((sender, _ANY_SETUP)) if setup_may_differ else None
@@ -199,6 +260,10 @@ class ParentFinder:
         # A new conversation with a different model or different tools is unrelated to the previous one.
         same = (request.model, request.tools.blocks) == (other.request.model, other.request.tools.blocks)
         return Parent(found, False) if same or call.request.has_reply or not other.request.has_reply else None
+
+
+def _older_keys(ending: _Ending, clues: Clues) -> Iterator[Hashable]:
+    return ((ending, number, clue) for number, clue in enumerate(clues) if clue is not None)
 
 
 def _keep_latest(candidates: list[T], latest: T) -> None:
@@ -225,33 +290,36 @@ def _last_turn(history: History | None) -> tuple[Tag, History | None]:
     return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
 
 
-def _endings(history: History | None) -> Iterator[tuple[int, Tag, _Ending]]:
-    """Yields (number of later replies, tag of the turn, ending) for every ending, the last one first."""
+def _endings(history: History | None) -> Iterator[_PlacedEnding]:
+    """Yields every ending, the last one first."""
     replies, following = 0, ""
+    answer: Tag = ""
     while history:
         node, history = history, history.earlier
-        replies += node.role == "assistant" and following != "assistant"
+        if node.role == "assistant" and following != "assistant":
+            replies, answer = replies + 1, node.tag
         following = node.role
         if node.role == "user":
             reply = last_from("assistant", history)
             last = reply.blocks[-1] if reply and reply.blocks else None
             reply_key = last and (last.call_id or last.key)
             for block in reversed(node.last.blocks):
-                yield replies, (last or block).tag, _Ending(reply_key, block.call_id or block.key)
+                ending = _Ending(reply_key, block.call_id or block.key)
+                yield _PlacedEnding(replies, (last or block).tag, ending, node, answer)
             if last:
-                yield replies, last.tag, _Ending(reply_key, None)
+                yield _PlacedEnding(replies, last.tag, _Ending(reply_key, None), node, answer)
 
 
-def _last_turn_endings(history: History | None) -> Iterator[tuple[Tag, _Ending]]:
+def _last_turn_endings(history: History | None) -> Iterator[_PlacedEnding]:
     """Yields an ending for each block of the last turn, because a client may drop a closing reminder.
 
     A first turn gives only its last block, because many conversations share the text before it.
     """
     last_turn = None
-    for replies, turn, ending in _endings(history):
-        if last_turn not in (None, replies):
+    for each in _endings(history):
+        if last_turn not in (None, each.replies_since):
             return
-        last_turn = replies
-        yield turn, ending
-        if ending.reply is None:
+        last_turn = each.replies_since
+        yield each
+        if each.ending.reply is None:
             return

@@ -10,7 +10,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.request import same_messages
 from ctxview.engine.threads.parents import Parent, ParentFinder, same_opening
 from ctxview.engine.threads.similarity import same_setup
-from ctxview.engine.threads.summaries import replaces_setup
+from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary, replaces_setup
 
 MAIN = "main"
 
@@ -75,6 +75,7 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
     forks: set[int] = set()
     children_of: dict[int, list[tuple[int, bool]]] = {}
     continued: set[int] = set()  # The calls that a later call continues, other than by a retry.
+    extended = {parent.call for parent in found if parent and parent.by_ending}
     lasts_until = list(range(len(calls)))  # For each call, the index of the last call in its chain.
     for index in reversed(range(len(calls))):  # Going backwards handles all children before their parent.
         children = children_of.pop(index, [])
@@ -95,10 +96,15 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
             or _takes_turns(calls, found[index], calls[child])
         }
         # 2. A child that starts a new conversation cannot take over a conversation that is still going on.
+        #    In the user's own app, it follows another call only as a retry, a summary or a single question.
         by_setup = (child for child, by_ending in children if not by_ending)
         new_starts = {child for child in by_setup if _starts_new_conversation(calls[index], calls[child])}
         active_until = max((lasts_until[child] for child in candidates - new_starts), default=0)
-        candidates -= {child for child in new_starts if child < active_until}
+        candidates -= {
+            child
+            for child in new_starts
+            if child < active_until or _stands_alone(calls[index], calls[child], child in extended)
+        }
         # 3. Pick the successor. The other new conversations lose their parent, and the rest become forks.
         successor = max(candidates, key=lasts_until.__getitem__, default=None)
         for child, _ in children:
@@ -121,6 +127,16 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
 
 def _starts_new_conversation(parent: Call, child: Call) -> bool:
     return not (child.request.has_reply and same_opening(parent, child))
+
+
+def _stands_alone(parent: Call, child: Call, is_extended: bool) -> bool:
+    """Returns whether the child is the first question of a separate conversation."""
+    request = child.request
+    if child.client.builds_requests or request.has_reply:
+        return False
+    if child.after_compaction or opens_with_summary(request) or asks_for_summary(request):
+        return False
+    return parent.request.has_reply or (is_extended and not same_opening(parent, child))
 
 
 def _is_side_request(parent: Call, child: Call, alone: bool) -> bool:

@@ -6,10 +6,12 @@ from ctxview.claude.api.lookback import LOOKBACK, previous_end, within_lookback
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.kinds import Kind
 from ctxview.domain.rules import Rule
+from ctxview.engine.replay.common_misses import DROPPED
 from ctxview.engine.tokens.sizes import near_minimum
 from ctxview.features.check.findings import CheckedRequest, Finding
 
 _ON_THE_SYSTEM_PROMPT = "Add a breakpoint on the last block of the system prompt."
+_SHORTENED = "A 1h breakpoint was billed as a 5m write, so a gateway probably dropped the ttl"
 _MOVE_LATER = "Move this breakpoint to a later block, or remove it."
 
 
@@ -58,6 +60,20 @@ def below_minimum(checked: CheckedRequest) -> Iterator[Finding]:
             level="error" if caches_nothing and is_sure else "note",
             group_key=caches_nothing,
         )
+
+
+def changed_by_gateway(checked: CheckedRequest) -> Iterator[Finding]:
+    """Reports usage that contradicts the breakpoints, before a later request misses because of it."""
+    simulated = checked.result.simulated
+    for each in reversed(simulated.breakpoints) if simulated and checked.prompt.model.minimum else ():
+        if each.ignored or each.shortened:
+            kind, message = (
+                (Kind.MARKERS_DROPPED, DROPPED) if each.ignored else (Kind.TTL_SHORTENED, _SHORTENED)
+            )
+            at_risk = BilledTokens(uncached=each.tokens)
+            location = each.breakpoint.location
+            yield checked.finding(Rule.GATEWAY, f"{message}.", kind.fix, location, at_risk, group_key=kind)
+            return
 
 
 def lookback_gap(checked: CheckedRequest) -> Iterator[Finding]:

@@ -30,6 +30,7 @@ class Finding:
     tab: Tab = "breakpoints"  # The tab that shows the finding best.
     group_key: Hashable = None  # Findings with the same rule and key are reported as one.
     pair: Analysis | None = None  # The two compared requests, if one of them is outside the recording.
+    largest_loss: int = 0  # The most tokens in one call. It is set when repeats are merged.
 
     @property
     def first(self) -> CallView:
@@ -43,18 +44,23 @@ class _Details(TypedDict, total=False):
     pair: Analysis
 
 
+def sizes_of(view: CallView) -> PrefixSizes:
+    first = view.call.usage and view.call.usage.first_pass
+    total = first.prompt_tokens if first else None
+    return PrefixSizes(PrefixHashes(view.prompt), view.analysis.config.counter, total, {})
+
+
 class CheckedRequest:
     def __init__(self, view: CallView, settings: CheckSettings, thread: list[CallView]) -> None:
         self.view, self.settings = view, settings
         self.call, self.prompt, self.result = view.call, view.prompt, view.result
         self.is_first, self.is_last = view == thread[0], view == thread[-1]
+        self.last = thread[-1]
         self.next = next((later for later in thread if later.index > view.index), None)
 
     @cached_property
     def sizes(self) -> PrefixSizes:
-        first = self.call.usage and self.call.usage.first_pass
-        total = first.prompt_tokens if first else None
-        return PrefixSizes(PrefixHashes(self.prompt), self.view.analysis.config.counter, total, {})
+        return sizes_of(self.view)
 
     @cached_property
     def last_question(self) -> str | int | None:
@@ -84,6 +90,8 @@ class CheckedRequest:
 
     def at_risk(self, position: int) -> BilledTokens:
         """Returns the tokens that would be written again if the block at this position changed."""
+        if not self.prompt.breakpoints:
+            return BilledTokens(uncached=self.sizes.prefix(self.prompt.start_of("messages")))
         last = self.prompt.breakpoints[-1]
         kept = self.sizes.prefix(self.prompt.cached_within(position))
         kept = kept if kept >= self.prompt.model.min_cached else 0

@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.validation import refusals_of
 from ctxview.claude.claude_code.fixes import client_fix
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location, steps_of
 from ctxview.domain.miss import Miss
-from ctxview.domain.rules import Level, Rule
+from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis, CallView
-from ctxview.engine.replay.common_misses import at_divergence
 from ctxview.engine.replay.results import CallResult
 from ctxview.features.check.findings import Finding
 
@@ -22,10 +20,9 @@ _EDITS = {
     Cause.SYSTEM_CHANGED: Rule.SYSTEM_EDITED,
     Cause.MESSAGES_CHANGED: Rule.HISTORY_EDITED,
 }
-_SHOWN_ON_TIMELINE = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE, Rule.UNEXPLAINED_MISS)
+_SHOWN_ON_TIMELINE = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE, Rule.UNEXPLAINED_MISS, Rule.GATEWAY)
 _WITHIN_A_SESSION = (Rule.TOOLS_CHANGED, Rule.SYSTEM_EDITED)
 _VALUE_LENGTH = 40  # Bytes.
-_LONG_HISTORY = 1000  # Tokens. A shorter history that is resent uncached is not worth reporting.
 
 
 def from_replay(analysis: Analysis) -> Iterator[Finding]:
@@ -39,14 +36,12 @@ def from_replay(analysis: Analysis) -> Iterator[Finding]:
         result = view.result
         if result.refused:
             yield from _refusals(view, result)
-        elif miss := result.waste or result.unshared:
+        elif miss := result.waste:
             miss = _as_volatile_value(miss, values.get(steps_of(miss.location)))
-            finding = _finding_for(view, miss, "error" if result.waste else "warning")
+            finding = finding_for(view, miss)
             # A number that changes once is an edit, not a counter.
             is_edit = miss.kind is Kind.COUNTER and repeats[miss.group_key] == 1
             yield replace(finding, rule=_EDITS.get(miss.cause, finding.rule)) if is_edit else finding
-        elif result.simulated and not result.detected_miss and not view.call.client.builds_requests:
-            yield from (_history_unmarked if result.simulated.breakpoints else _future_miss)(view, result)
     yield from _unshared_summaries(analysis)
 
 
@@ -67,7 +62,7 @@ def _last_breakpoint(view: CallView) -> Location | None:
     return next((slot.location() for slot in view.prompt.slots[-1:]), None) if simulated else None
 
 
-def _finding_for(view: CallView, miss: Miss, level: Level) -> Finding:
+def finding_for(view: CallView, miss: Miss) -> Finding:
     predecessor, rule, fix = view.result.predecessor, miss.rule or miss.kind.rule, miss.fix
     assert rule
     # Calls that share only a setup may differ on purpose.
@@ -78,6 +73,10 @@ def _finding_for(view: CallView, miss: Miss, level: Level) -> Finding:
     )
     if is_separate and rule is Rule.SYSTEM_EDITED and not view.call.client.builds_requests:
         rule, fix = Rule.STATIC_AFTER_DYNAMIC, Kind.UNMARKED_PREFIX.fix
+    # Each conversation is cached, and only what several of them share is not.
+    is_partial = (
+        rule is Rule.NO_BREAKPOINT and view.relationship.starts_thread and bool(view.prompt.breakpoints)
+    )
     suspect = "".join(f" One possible cause is that {each}." for each in miss.suspects[:1])
     return Finding(
         rule,
@@ -88,7 +87,7 @@ def _finding_for(view: CallView, miss: Miss, level: Level) -> Finding:
         miss.tokens,
         miss.cost_usd,
         is_measured=True,
-        level="warning" if is_separate or miss.basis == "assumed" else level,
+        level="warning" if is_separate or is_partial or miss.basis == "assumed" else "error",
         tab="diff" if miss.at_divergence else "timeline" if rule in _SHOWN_ON_TIMELINE else "breakpoints",
         group_key=None if rule is Rule.TOOL_ORDER else miss.group_key,
     )
@@ -104,44 +103,6 @@ def _refusals(view: CallView, result: CallResult) -> Iterator[Finding]:
         found = [(rule, summary, miss.fix, path) for rule, summary, _, path in found]
     for rule, summary, fix, path in found or [(Rule.INVALID_REQUEST, miss.summary, miss.fix, miss.location)]:
         yield Finding(rule, (view,), f"{summary}.", fix, path, tokens=result.tokens, group_key=fix)
-
-
-def _history_unmarked(view: CallView, result: CallResult) -> Iterator[Finding]:
-    """Reports a history that is paid for in full on every turn. It was never cached, so it is not a miss."""
-    predecessor = result.predecessor
-    before = view.analysis[predecessor.earlier].result if predecessor and predecessor.continues else None
-    if not (before and before.billed and before.simulated and result.billed and result.simulated):
-        return
-    tokens = min(before.billed.uncached, result.billed.uncached)
-    comparison = view.comparison if tokens >= _LONG_HISTORY and before.simulated.stored else None
-    if comparison and comparison.relation == "extends":
-        yield Finding(
-            Rule.NO_BREAKPOINT,
-            (view,),
-            "The history after the last breakpoint is not cached, so every request pays its full price.",
-            Kind.NO_BREAKPOINT.fix,
-            result.simulated.breakpoints[-1].breakpoint.location,
-            tokens=tokens,
-            cost_usd=view.extra_cost(BilledTokens(uncached=tokens)),
-            is_measured=True,
-            level="warning",
-            group_key="history",
-        )
-
-
-def _future_miss(view: CallView, result: CallResult) -> Iterator[Finding]:
-    """Reports a divergence that costs nothing yet, but will cause a miss once a breakpoint is added."""
-    before = view.analysis[result.predecessor.earlier].result.tokens if result.predecessor else None
-    model = view.analysis.config.models[view.call.request.model]
-    is_long = min(before or 0, result.tokens or 0) >= model.min_cached
-    comparison, diagnosis = (view.comparison, view.diagnosis) if is_long else (None, None)
-    if comparison and comparison.divergence and diagnosis and not diagnosis.expected:
-        miss = at_divergence(comparison.divergence, diagnosis, 0)
-        finding = replace(_finding_for(view, miss, "warning"), tokens=result.tokens, is_measured=False)
-        if finding.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK:
-            yield replace(finding, rule=Rule.NO_BREAKPOINT)
-        else:
-            yield replace(finding, message=f"{miss.summary}, so a breakpoint after it would still miss.")
 
 
 def _unshared_summaries(analysis: Analysis) -> Iterator[Finding]:

@@ -1,17 +1,21 @@
 """Runs every rule, applies the settings, and merges the repeats of a problem into one finding."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ctxview.domain.calls import Recording
 from ctxview.domain.location import steps_of
+from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.totals import TARGET_HIT_RATE, DollarSum, cost_rank
 from ctxview.features.check import breakpoints, volatile_values, window
 from ctxview.features.check.baseline import Baseline
+from ctxview.features.check.coverage import nothing_checked
 from ctxview.features.check.findings import Finding, requests_to_check
+from ctxview.features.check.hidden_faults import hidden_faults
+from ctxview.features.check.levels import LossJudge
 from ctxview.features.check.misses import from_replay
 from ctxview.settings import CheckSettings
 from ctxview.util.format import whole_percent
@@ -19,7 +23,11 @@ from ctxview.util.format import whole_percent
 _ON_ONE_REQUEST = (
     *(volatile_values.volatile_values, volatile_values.question_first),
     *(breakpoints.no_breakpoint, breakpoints.below_minimum, breakpoints.lookback_gap),
-    *(breakpoints.only_on_the_question, breakpoints.compaction_unmarked_system),
+    *(
+        breakpoints.only_on_the_question,
+        breakpoints.compaction_unmarked_system,
+        breakpoints.changed_by_gateway,
+    ),
     *(window.loaded_tools, window.thin_deferred_tools, window.compaction_buffer),
 )
 _ALSO_FOUND_AS_MISSES = (Rule.NO_BREAKPOINT, Rule.BELOW_MINIMUM, Rule.BREAKPOINT_ON_CHANGING_BLOCK)
@@ -46,13 +54,15 @@ def check(analysis: Analysis, baseline: Recording | None = None, **overrides: ob
     """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml."""
     settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
     measured = list(from_replay(analysis))
-    found = [*measured, *_unless_measured(_risks(analysis, settings, baseline), measured)]
+    known = [*measured, *_unless_known(hidden_faults(analysis), measured)]
+    found = [*known, *_unless_known(_risks(analysis, settings, baseline), known), *nothing_checked(analysis)]
     kept = [each for each in found if not _is_ignored(settings, each)]
-    lost = sum(each.tokens or 0 for each in kept if each.is_measured)
-    kept += [each for each in _hit_rate(analysis, settings, lost) if not _is_ignored(settings, each)]
+    judge = LossJudge(analysis)
+    merged = list(map(judge.judged, _merge_repeats(kept)))
+    merged += [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
     findings = [
         replace(each, level=min(each.level, settings.level_of(each.rule) or "note", key=LEVELS.index))
-        for each in _merge_repeats(kept)
+        for each in merged
     ]
     findings.sort(
         key=lambda each: (LEVELS.index(each.level), cost_rank(each.cost_usd, each.tokens or 0)), reverse=True
@@ -68,18 +78,28 @@ def _risks(analysis: Analysis, settings: CheckSettings, baseline: Recording | No
                 yield finding
 
 
-def _unless_measured(risks: Iterable[Finding], measured: list[Finding]) -> Iterator[Finding]:
-    """Yields the risks that did not become a miss. The others are reported once, with their real cost."""
-    sides = [(each, view.thread_id) for each in measured for view in (each.first, each.first.earlier) if view]
-    places = {(steps_of(each.location), thread) for each, thread in sides if each.tab == "diff"}
-    rules = {(each.rule, thread) for each, thread in sides if each.rule in _ALSO_FOUND_AS_MISSES}
-    rules |= {
-        (Rule.NO_BREAKPOINT, each.first.thread_id) for each in measured if each.rule is Rule.FORK_UNSHARED
-    }
+def _unless_known(risks: Iterable[Finding], known: list[Finding]) -> Iterator[Finding]:
+    """Yields the risks that are new. The others are reported once for each program, with their real cost."""
+    programs = known[0].first.analysis.threads.programs() if known else []
+    rules_at: dict[Hashable, set[Rule]] = defaultdict(set)
+    reported: set[Hashable] = set()
+    for each in known:
+        program = programs[each.first.index]
+        if each.tab == "diff":
+            rules_at[program, steps_of(each.location)].add(each.rule)
+        reported |= {(program, each.rule, each.group_key), (program, each.rule, each.fix)}
+        if each.rule in _ALSO_FOUND_AS_MISSES or each.rule is Rule.FORK_UNSHARED:
+            reported.add((program, Rule.NO_BREAKPOINT if each.rule is Rule.FORK_UNSHARED else each.rule))
     for each in risks:
-        thread = each.first.thread_id
-        is_reported = (steps_of(each.location), thread) in places and each.rule is not Rule.COLD_START
-        if not is_reported and (each.rule, thread) not in rules:
+        program = programs[each.first.index] if known else None
+        here = rules_at.get((program, steps_of(each.location)), set())
+        # A clock can be in the same block as other text that changes.
+        is_clock = each.rule is Rule.VOLATILE_VALUE and each.level == "error"
+        is_here = Rule.VOLATILE_VALUE in here if is_clock else here and each.rule is not Rule.COLD_START
+        keys = [(program, each.rule), (program, each.rule, each.fix)]
+        if each.tab == "diff":
+            keys, is_here = [(program, each.rule, each.group_key)], False
+        if not is_here and reported.isdisjoint(keys):
             yield each
 
 
@@ -97,7 +117,8 @@ def _merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
         groups.setdefault((each.rule, each.group_key, each.level, each.is_measured), []).append(each)
     merged = []
     for group in groups.values():
-        first = replace(group[0], calls=tuple(dict.fromkeys(each.first for each in group)))
+        calls = tuple(dict.fromkeys(view for each in group for view in each.calls))
+        first = replace(group[0], calls=calls, largest_loss=max(each.tokens or 0 for each in group))
         if first.is_measured:
             tokens = sum(each.tokens or 0 for each in group)
             cost = DollarSum.of(each.cost_usd for each in group)
@@ -106,11 +127,11 @@ def _merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
     return merged
 
 
-def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterator[Finding]:
+def _hit_rate(analysis: Analysis, settings: CheckSettings, findings: list[Finding]) -> Iterator[Finding]:
     """Reports a low hit rate.
 
-    A short recording is mostly first writes, so a low rate is an error only if misses explain it, or if the
-    user set the threshold.
+    A short recording is mostly first writes, so a low rate is an error only if mistakes explain it, or if
+    the user set the threshold. A pause in the traffic of the user's own app is no mistake.
     """
     totals, threshold = analysis.summary.totals, settings.min_hit_rate
     target = TARGET_HIT_RATE if threshold is None else threshold
@@ -119,7 +140,14 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, lost: int) -> Iterato
         return
     shortfall = round(target * split.total) - split.read
     rate = whole_percent(hit_rate)
-    is_by_misses = lost > 0 and 2 * lost >= shortfall
+    lost, excused = 0, 0
+    for each in (each for each in findings if each.is_measured):
+        is_pause = each.rule is Rule.IDLE_PAST_TTL and not each.first.call.client.builds_requests
+        if is_pause or each.level == "note":
+            excused += each.tokens or 0
+        elif each.largest_loss >= SMALL_LOSS:
+            lost += each.tokens or 0
+    is_by_misses = lost > 0 and 2 * lost >= shortfall - excused
     most_expensive = next((analysis[index] for index, _ in analysis.summary.misses), analysis.request())
     fix = "Start with the listed misses. Run `ctxview plan` to see what each fix would save."
     if not is_by_misses:

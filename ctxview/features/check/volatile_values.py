@@ -1,7 +1,7 @@
 """The rules that find a time or an id in one request, before a second request proves that it changes.
 
 One text cannot prove that it will change, so a value is not reported if there is any doubt: it is in a quoted
-document or an example, it is far from the time of the call, or another request sends it unchanged.
+document or an example, it is far from the time of the call, or a later request sends it unchanged.
 """
 
 import re
@@ -15,7 +15,7 @@ from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.prompt import Slot
 from ctxview.domain.rules import LEVELS, Level, Rule
-from ctxview.engine.diff.diagnosis import LONG_TEXT
+from ctxview.engine.diff.resent import LONG_TEXT
 from ctxview.features.check.findings import CheckedRequest, Finding
 from ctxview.features.check.value_labels import CurrentValue, current_values
 from ctxview.util.format import excerpt
@@ -23,6 +23,7 @@ from ctxview.util.json import byte_length
 
 _SHORT_BLOCK = 400  # Bytes.
 _QUESTION = re.compile(r"[^<]{1,300}[?？]\s*(?=<|\Z)")  # A whole block, or all before a document's tag.
+_WITHOUT_SECONDS, _MINUTE = re.compile(r"(?<![\d:])\d\d?:\d\d\Z"), 60
 _WHAT = {"timestamp": "A time", "date": "Today's date", "id": "An id"}
 _KINDS = {"timestamp": Kind.TIMESTAMP, "date": Kind.DATE, "id": Kind.ID}
 
@@ -65,6 +66,36 @@ def _is_resent(checked: CheckedRequest, position: int) -> bool:
     return any(comparison and comparison.shared_slots > position for comparison in near)
 
 
+def _stays_the_same(checked: CheckedRequest, placed: _PlacedValue) -> bool:
+    """Returns whether the value is known not to change. A clock must be resent after it would have ticked."""
+    position, slot, value = placed
+    if value.kind != "timestamp" or slot.tier == "messages" or not value.is_plain:
+        return _is_resent(checked, position)
+    tick = _MINUTE if _WITHOUT_SECONDS.search(value.value) else 1
+    for other in filter(None, (checked.view.earlier, checked.next, checked.last)):
+        is_later = abs(other.call.seconds_since(checked.call) or 0) > tick
+        if is_later and slot.block in (*other.call.request.tools.blocks, *other.call.request.system.blocks):
+            return True
+    return False
+
+
+def _is_after_shared_setup(checked: CheckedRequest, placed: _PlacedValue) -> bool:
+    """Returns whether a value that is fixed for one user comes after nearly all that users can share."""
+    prompt = checked.prompt
+    start, end = prompt.cached_within(placed.position), prompt.start_of("messages")
+    is_per_user = placed.value.kind == "id" and not _is_per_call(placed.value)
+    is_last = (
+        placed.slot.tier == "system"
+        and start
+        and checked.bytes_in(start, end) < max(LONG_TEXT, checked.bytes_in(0, start))
+    )
+    return is_per_user and bool(is_last)
+
+
+def _is_per_call(value: CurrentValue) -> bool:
+    return value.kind == "timestamp" or value.words.lower().startswith(("request", "trace"))
+
+
 def _is_conversation(checked: CheckedRequest, values: list[_PlacedValue]) -> bool:
     """Returns whether the request calls tools, or has several user messages with a value of their own."""
     slots = checked.prompt.slots
@@ -88,13 +119,12 @@ def _level(placed: _PlacedValue) -> Level:
     value = placed.value
     if value.kind == "date":
         return "note"  # A date costs only one cache write a day.
-    is_per_call = value.kind == "timestamp" or value.words.lower().startswith(("request", "trace"))
-    return "error" if is_per_call and value.is_plain and placed.slot.tier != "messages" else "warning"
+    return "error" if _is_per_call(value) and value.is_plain and placed.slot.tier != "messages" else "warning"
 
 
 def volatile_values(checked: CheckedRequest) -> Iterator[Finding]:
     breakpoints, slots = checked.prompt.breakpoints, checked.prompt.slots
-    if not breakpoints or checked.call.client.builds_requests or not checked.is_first:
+    if checked.call.client.builds_requests or not checked.is_first:
         return
     values = list(_values(checked))
     is_conversation = _is_conversation(checked, values)
@@ -103,12 +133,14 @@ def volatile_values(checked: CheckedRequest) -> Iterator[Finding]:
         most_serious.setdefault(each.position, each)
     for placed in most_serious.values():
         position, slot, value = placed
-        if _is_resent(checked, position):
+        if _stays_the_same(checked, placed) or _is_after_shared_setup(checked, placed):
             continue
         steps = (_field(slot.block),)
         place = slot.location(steps, byte_length(_text(slot.block)[: value.start]))
         what, fix = f"{_WHAT[value.kind]} ({excerpt(value.value)})", _KINDS[value.kind].fix
-        if position >= breakpoints[-1].covers:
+        if not breakpoints:
+            yield from _without_breakpoint(checked, placed, what, place)
+        elif position >= breakpoints[-1].covers:
             yield from _before_uncached_system(checked, placed, what, place)
         elif slot.tier != "messages" or _is_template(checked, placed, is_conversation):
             is_marked = any(slots[each.covers - 1] is slot for each in breakpoints)
@@ -128,6 +160,24 @@ def volatile_values(checked: CheckedRequest) -> Iterator[Finding]:
                 tab="context",
                 group_key=(place.steps, value.kind),
             )
+
+
+def _without_breakpoint(
+    checked: CheckedRequest, placed: _PlacedValue, what: str, place: Location
+) -> Iterator[Finding]:
+    """Reports a clock in a request with no breakpoint, if the usual place for one would not help."""
+    at_risk, end = checked.at_risk(placed.position), checked.prompt.start_of("messages")
+    is_cacheable = at_risk.total >= checked.prompt.model.min_cached
+    if _level(placed) == "error" and is_cacheable and checked.bytes_in(placed.position, end) > LONG_TEXT:
+        yield checked.finding(
+            Rule.VOLATILE_VALUE,
+            f"{what} is in the tools or the system prompt, so a breakpoint after it would miss.",
+            _KINDS[placed.value.kind].fix,
+            place,
+            at_risk,
+            tab="context",
+            group_key=(place.steps, placed.value.kind),
+        )
 
 
 def _before_uncached_system(

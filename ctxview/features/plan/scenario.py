@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ctxview.claude.api.pricing import BilledTokens, Rates, bill_for
+from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens, bill_for
 from ctxview.domain.calls import Call, PlannedCall
 from ctxview.domain.location import Location
-from ctxview.domain.models import Prices
 from ctxview.domain.prompt import Prompt, Tier
 from ctxview.domain.request import Request
 from ctxview.engine.analysis import Analysis
@@ -25,8 +24,6 @@ from ctxview.ingest.merging import in_time_order
 from ctxview.util.json import Json
 
 WORTHWHILE = 0.001  # A saving below this share of the bill is only rounding.
-# The usual price ratios rank the fixes for a model that has no price. They are never shown as dollars.
-USUAL_RATES = Rates(Prices(input=1, write_5m=1.25, write_1h=2, read=0.1, output=5), 1, 1)
 
 
 class Fix(Enum):

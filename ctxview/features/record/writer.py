@@ -50,6 +50,7 @@ def line_for(http_call: HttpCall) -> bytes | None:
         "time": http_call.time,
         "first_byte": http_call.first_byte,
         "model": http_call.endpoint.model,
+        "platform": http_call.endpoint.platform,
         "headers": {name: headers[name] for name in KEPT_HEADERS if name in headers},
         "request": without_keys(body),
         "usage": response.pop("usage", None),

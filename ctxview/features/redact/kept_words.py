@@ -22,7 +22,7 @@ _WORDS = {
     # These words are not in the SDK's types. They come from the API, Bedrock, Vertex and ctxview itself.
     *("temperature", "top_p", "top_k", "output_format", "global", "us", "not_available"),
     *("anthropic_version", "anthropic_beta", "audio", "video", "citationsContent", "searchResult"),
-    *("payload", "translated", "estimated_output_tokens", NO_RESPONSE),
+    *("payload", "provider", "translated", "estimated_output_tokens", NO_RESPONSE),
 }
 _NUMBERED = re.compile(r"http_\d{3}|(?:bedrock|vertex)-20\d\d-\d\d-\d\d")
 

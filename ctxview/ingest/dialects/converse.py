@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from ctxview.claude.api.ttl import DEFAULT_TTL
+from ctxview.claude.api.ttl import DEFAULT_TTL, marker_for
 from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request
 from ctxview.domain.usage import count_in
@@ -111,12 +111,15 @@ class Converse(Translator):
             if (point := item.get("cachePoint")) is None:
                 blocks.append(translate(item, (*steps, index)))
                 continue
-            ttl = str(point.get("ttl") or DEFAULT_TTL) if isinstance(point, dict) else DEFAULT_TTL
             if blocks:
-                blocks[-1].block["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+                blocks[-1].block.update(marker_for(_ttl_of(point)))
             else:
-                opening_ttl = ttl
+                opening_ttl = _ttl_of(point)
         return _Part(self._group(role, blocks, steps), opening_ttl)
+
+
+def _ttl_of(point: object) -> str:
+    return str(point.get("ttl") or DEFAULT_TTL) if isinstance(point, dict) else DEFAULT_TTL
 
 
 def _tool(item: Json, at: Steps) -> TranslatedBlock:
@@ -145,7 +148,12 @@ def _block(item: Any, at: Steps) -> TranslatedBlock:
         case {"toolResult": {"content": list(content)} as result}:
             block = {"type": "tool_result", "tool_use_id": result.get("toolUseId")}
             block |= {"is_error": True} if result.get("status") == "error" else {}
-            parts = [_block(each, ("content", index)) for index, each in enumerate(content)]
+            parts = []
+            for index, each in enumerate(content):
+                if isinstance(each, dict) and "cachePoint" in each:  # Some gateways put it inside the result.
+                    block |= marker_for(_ttl_of(each["cachePoint"]))
+                else:
+                    parts.append(_block(each, ("content", index)))
             return translated_result(
                 block, (*at, "toolResult"), parts, tool_use_id="toolUseId", is_error="status"
             )

@@ -1,11 +1,15 @@
 """Translates requests and usage from OpenAI's chat format, which OpenRouter and LiteLLM accept for Claude."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
+from ctxview.claude.api.ttl import DEFAULT_TTL, ttl_of
+from ctxview.claude.api.validation import MAX_BREAKPOINTS
 from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request, SentPath
 from ctxview.domain.usage import count_in
@@ -25,6 +29,9 @@ _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant"
 _ROLES |= {"tool": "user", "function": "user"}
 _RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
+INJECTION_POINTS = "cache_control_injection_points"  # With this parameter, LiteLLM adds the markers.
+# LiteLLM copies these fields from Anthropic's usage.
+_COPIED_USAGE = ("speed", "inference_geo", "service_tier", "server_tool_use", "iterations")
 
 
 class _Message(msgspec.Struct):
@@ -35,6 +42,23 @@ class _Message(msgspec.Struct):
     thinking_blocks: list[Json] | None = None  # From LiteLLM.
     reasoning_details: list[Json] | None = None  # From OpenRouter.
     cache_control: Json | None = None
+
+
+class _InjectionPoint(msgspec.Struct):
+    location: str = "message"
+    role: str | None = None
+    index: int | str | None = None
+    control: Json | None = None
+
+    def targets(self, sent: list[Raw]) -> list[int]:
+        """Returns 0 for the tools, or else the numbers of the chosen messages, counted from 1."""
+        if self.location == "tool_config":
+            return [0]
+        numbers = range(1, len(sent) + 1)
+        with suppress(ValueError):
+            index = int(str(self.index))
+            return [numbers[index]] if -len(sent) <= index < len(sent) else []
+        return [n for n in numbers if decoded(bytes(top_level(sent[n - 1])["role"])) == self.role]
 
 
 def fits(body: Fields) -> bool:
@@ -74,21 +98,36 @@ def usage_of(usage: Json) -> Json | None:
         "cache_read_input_tokens": read,
         "output_tokens": count_in(usage, "completion_tokens"),
         "cache_creation": details.get("cache_creation_token_details") or details.get("cache_creation"),
+        **{name: usage[name] for name in _COPIED_USAGE if usage.get(name)},
         "translated": True,
     }
 
 
 class OpenAi(Translator):
     def request(self, body: Fields) -> Request:
-        """Translates a request. Like the gateways, it moves every system message into the system prompt."""
-        listed = enumerate(parse(body["messages"], list[Raw], "messages"))
-        messages: list[Group] = [self._once(self._message, raw, ("messages", n)) for n, raw in listed]
+        """Translates a request. As in LiteLLM, only the first system messages become the system prompt."""
+        sent = parse(body["messages"], list[Raw], "messages")
+        messages = [self._once(self._message, raw, ("messages", n)) for n, raw in enumerate(sent)]
         tools = self._once(self._tools, body.get("tools", NULL), ("tools",))
-        system = self._joined([message for message in messages if message.role == "system"])
-        groups = [tools, system, *(message for message in messages if message.role != "system")]
         params, paths = _params(body)
+        if points := params.pop(INJECTION_POINTS, None):
+            tools, *messages = self._injected([tools, *messages], sent, points)
+        leading = list(takewhile(lambda message: message.role == "system", messages))
+        groups = [tools, self._joined(leading), *messages[len(leading) :]]
         model = parse(body.get("model", b'""'), str, "model")
         return self._request(model, params, groups, Dialect("openai", paths))
+
+    def _injected(self, groups: list[Group], sent: list[Raw], points: Any) -> list[Group]:
+        """Adds the markers that LiteLLM would add to `groups`, which has the tools and then the messages."""
+        room = MAX_BREAKPOINTS - sum(len(group.markers) for group in groups)
+        for point in parse(msgspec.json.encode(points), list[_InjectionPoint], INJECTION_POINTS):
+            for target in point.targets(sent):
+                group = groups[target]
+                if room > 0 and group.blocks and not group.markers:
+                    marker = len(group.blocks) - 1, ttl_of(point.control) or DEFAULT_TTL
+                    groups[target] = self._interner.marked(group, (marker,))
+                    room -= 1
+        return groups
 
     def _joined(self, messages: list[Group]) -> Group:
         markers: list[tuple[int, str]] = []

@@ -19,7 +19,7 @@ class RequestParser:
     def read(self, body: Fields, dialect: DialectName | None) -> Request:
         if "messages" not in body:
             raise Malformed('the request has no "messages"')
-        if dialect == "openai":
+        if dialect == "openai" or (openai.INJECTION_POINTS in body and "system" not in body):
             return self._openai.request(body)
         if dialect == "converse" or not body.keys().isdisjoint(converse.OWN_FIELDS):
             return self._converse.request(body)

@@ -35,12 +35,15 @@ class Exchange:
     first_byte: datetime | None = None
     endpoint: Endpoint = field(default_factory=Endpoint)
     tags: tuple[tuple[str, str], ...] = ()
+    conversation: str = ""
 
     def call(self, requests: RequestParser, where: FilePosition, session: str = "") -> Call:
         headers, outcome = self.headers, self.response.outcome()
         request = requests.read(self.body, self.endpoint.dialect)
         if not request.model:
             request = replace(request, model=self.endpoint.model or outcome["served_by"])
+        if self.endpoint.platform:
+            request = replace(request, sent_to=self.endpoint.platform)
         if is_other_model(request.model) and not self._is_in_anthropics_format(request):
             raise OtherProvider(request.model)
         return Call(
@@ -56,6 +59,7 @@ class Exchange:
             reply=requests.reply(self.response.content) if "thread" in request.params else None,
             where=where,
             tags=self.tags,
+            conversation=self.conversation,
             **outcome,
         )
 

@@ -85,7 +85,7 @@ class HttpLog(Reader):
             self._others[other.model[:80]] += 1
             return
         if problem:
-            self.source.skip(document.line, problem)
+            self.source.skip(document.line, problem, is_unreadable=False)
 
     def why_no_calls(self) -> str:
         if not self._others:

@@ -65,7 +65,7 @@ class CopyReader(NativeReader):
         fields = top_level(document.json)
         extras = parse(fields.get(key := _key_in(fields), b"null"), CallExtras, key)
         exchange = self.exchange_in(document)
-        exchange.endpoint = Endpoint("messages")
+        exchange.endpoint = Endpoint("messages", platform=exchange.endpoint.platform)
         call = exchange.call(self.state.requests, self.source.here, extras.session)
         request = self._requests[extras.number] = self._full_request(call.request, extras)
         call = replace(call, request=request, planned=extras.planned, activity=extras.activity)

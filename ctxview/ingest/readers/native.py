@@ -3,13 +3,14 @@
 import os
 import re
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, JsonStyle
+from ctxview.domain.request import Platform
 from ctxview.ingest.documents import Document
 from ctxview.ingest.http.endpoints import Endpoint
 from ctxview.ingest.http.exchange import Exchange
@@ -19,6 +20,7 @@ from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, Json, compact, items_of, parse, top_level
 from ctxview.util.time import parse_time
 
+_PLATFORMS: dict[str, Platform] = {name: name for name in get_args(Platform)}
 _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 _SENTINEL = b'["%s",' % os.urandom(16).hex().encode()  # It is random, so no file contains it by chance.
@@ -33,6 +35,8 @@ class _Line(msgspec.Struct):
     headers: Json | None = None
     response: Json | None = None
     tags: Any = None
+    conversation: Any = None
+    platform: Any = None
 
 
 def _is_call(fields: Fields) -> bool:
@@ -50,11 +54,14 @@ def _json_style(json: bytes) -> JsonStyle:
     return JsonStyle(b"".join(layout.groups(b"")) if layout else b"", escaped)
 
 
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
 def _tags(tags: object) -> tuple[tuple[str, str], ...]:
     """Reads an object of names and values. In a list, a tag is `name:value`, `name=value` or only a name."""
     if isinstance(tags, dict):
-        named = ((name, value) for name, value in tags.items() if value is not None)
-        return tuple((name, value if isinstance(value, str) else compact(value)) for name, value in named)
+        return tuple((name, _as_text(value)) for name, value in tags.items() if value is not None)
     listed = (re.split("[:=]", str(tag), maxsplit=1) for tag in tags) if isinstance(tags, list) else ()
     return tuple((parts[0], parts[-1]) for parts in listed)
 
@@ -100,15 +107,17 @@ class NativeReader(Reader):
             time = parse_time(written)
             if time is None and written is not None:
                 problem = f"the time {written!r:.60} is not ISO 8601; the call is kept without it"
-                self.source.skip(document.line, problem)
+                self.source.skip(document.line, problem, is_unreadable=False)
             return time
 
+        model = line.model if isinstance(line.model, str) else ""
         return Exchange(
             top_level(document.json) if line.request is None else line.request,
             response_of(line.response or {}, line.usage, "" if line.usage else "response"),
             {name.lower(): str(value) for name, value in (line.headers or {}).items()},
             moment(line.time),
             moment(line.first_byte),
-            Endpoint(model=line.model if isinstance(line.model, str) else ""),
+            Endpoint(None, model, _PLATFORMS.get(str(line.platform))),
             _tags(line.tags),
+            "" if line.conversation is None else _as_text(line.conversation),
         )

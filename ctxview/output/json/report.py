@@ -108,7 +108,7 @@ def _request(view: CallView) -> RequestJson:
         "predicted": dict(zip(USAGE_FIELDS, inputs, strict=False)) if inputs else None,
         "cost_usd": rounded(result.bill.cost) if result.bill else None,
         "miss": _miss_json(miss, result.predecessor) if miss and result.miss else None,
-        "unshared": _miss_json(miss, result.predecessor) if miss and result.unshared else None,
+        "unshared": None,
         "api_miss_reason": call.miss_reason or None,
         "error": call.failure or None,
     }

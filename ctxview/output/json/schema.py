@@ -249,8 +249,7 @@ class RequestJson(TypedDict):
     predicted: dict[str, int] | None
     cost_usd: float | None  # The cost of the call. It is null if the call cannot be priced.
     miss: MissJson | None  # The cache miss of this request, if it has one.
-    # A setup that a new conversation wrote again. It is [not counted](report.md#causes) as a miss.
-    unshared: MissJson | None
+    unshared: MissJson | None  # It is always null. A setup that a new conversation writes again is a `miss`.
     api_miss_reason: str | None  # The result of the API's own cache diagnostics, if it is recorded.
     error: str | None  # The type of the error that the call got, if it failed.
 

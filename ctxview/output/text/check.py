@@ -9,6 +9,7 @@ from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
 from ctxview.output.text import links
+from ctxview.output.text.costs import gateway_caveats
 from ctxview.output.text.layout import place, visible
 from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
 from ctxview.util.format import amount, counted, dollars
@@ -75,6 +76,7 @@ def verdict_line(check: CheckResult) -> Text:
 def limits(check: CheckResult) -> Iterator[str]:
     if partial := check.analysis.summary.partial:
         yield f"Only the usage could be checked for {counted(partial, 'incomplete request')}."
+    yield from gateway_caveats(check.analysis.summary)
     if fallback := check.analysis.summary.fallback_priced:
         yield fallback_notice(fallback)
 

@@ -112,18 +112,8 @@ def summary_call(compaction: Compaction) -> Text:
     return Text(f"{which} did not share the conversation's prefix.", BAD)
 
 
-def _costs_without_a_miss(summary: Summary) -> Iterator[Text]:
-    totals, unshared = summary.totals, summary.unshared
-    if unshared:
-        which, cost = counted(len(unshared), "new conversation"), priced(summary.unshared_cost)
-        yield Text(
-            f"{which} could have read an earlier conversation's setup from the cache "
-            f"({cost}, not counted as waste). See request {min(unshared) + 1}.",
-            WARN,
-        )
-    elif (
-        not totals.misses and totals.requests > 2 and (totals.cost.usd or 0) > (totals.without_cache.usd or 0)
-    ):
+def _unread_writes(totals: Totals) -> Iterator[Text]:
+    if not totals.misses and totals.requests > 2 and (totals.cost.usd or 0) > (totals.without_cache.usd or 0):
         yield Text("Caching cost more than it saved, because too few written tokens were read again.", WARN)
 
 
@@ -140,9 +130,16 @@ def _sibling_writes(summary: Summary) -> Iterator[Text]:
 
 
 def caveats(summary: Summary) -> Iterator[Text]:
-    yield from _costs_without_a_miss(summary)
+    yield from _unread_writes(summary.totals)
     yield from _sibling_writes(summary)
     yield from price_caveats(summary)
+
+
+def gateway_caveats(summary: Summary) -> Iterator[str]:
+    if summary.through_gateway:
+        yield "These requests were sent to a gateway, which may have changed them on the way."
+    for correction, calls in summary.corrections.items():
+        yield correction.value.format(counted(calls, "request"))
 
 
 def price_caveats(summary: Summary) -> Iterator[Text]:
@@ -160,8 +157,7 @@ def price_caveats(summary: Summary) -> Iterator[Text]:
     if summary.partial:
         which = f"{counted(summary.partial, 'request is', 'requests are')} not recorded in full"
         yield Text(f"{which}, so misses are inferred from usage, which is less certain.", WARN)
-    if summary.through_gateway:
-        yield Text("These requests were sent to a gateway, which may have changed them on the way.", FAINT)
+    yield from (Text(each, FAINT) for each in gateway_caveats(summary))
     if unpriced:
         names = ", ".join(map(short_model, unpriced[:_MAX_MODELS])) + ", …" * (len(unpriced) > _MAX_MODELS)
         yield Text(f"No price is known for {names}. Add prices under `models:` in ctxview.yaml.", WARN)

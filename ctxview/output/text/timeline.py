@@ -94,8 +94,6 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
         causes = [f"{costs.cause_name(each.cause)} {costs.usd(each.cost)}" for each in totals.by_label]
     wasted = Text.assemble("Wasted ", costs.waste(totals), f": {', '.join(causes)}" if causes else "")
     not_waste = Text(f"   Compaction {costs.compaction_cost(summary)}" if summary.compactions else "")
-    if summary.unshared:
-        not_waste.append(f"   Unshared setup {costs.usd(summary.unshared_cost)}", WARN)
     room = width - not_waste.cell_len
     for count in range(len(causes), 0, -1):  # Leave out whole causes, so that no figure is cut.
         if wasted.cell_len > room:

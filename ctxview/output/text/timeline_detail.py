@@ -41,7 +41,7 @@ def detail(view: CallView, summary: Summary | None) -> Iterator[Text]:
     if result.simulated:
         yield _figures("predicted", result.simulated.predicted, exact=False)
     if miss := result.detected_miss:
-        if result.is_expected and not result.unshared:
+        if result.is_expected:
             yield diff_summary.miss_line(miss)
             yield Text("This side request differs by design, so it is not counted as a miss.", FAINT)
         else:
@@ -50,8 +50,6 @@ def detail(view: CallView, summary: Summary | None) -> Iterator[Text]:
             paragraph = Text(" ").join([diff_summary.miss_line(miss), *price, Text(miss.fix)])
             yield from links.with_link([paragraph], miss.kind.lesson)
             yield from diff_summary.notes(notes_on_miss(miss))
-        if result.unshared:
-            yield Text("This request starts a new thread, so it is not counted as a miss.", FAINT)
     elif result.refused:
         failure = visible(call.failure[:40])
         yield Text(f"This request failed with {failure}, so it read, wrote and cost nothing.", WARN)

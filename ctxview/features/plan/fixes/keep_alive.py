@@ -13,7 +13,7 @@ from itertools import pairwise, product
 from msgspec.structs import replace
 
 from ctxview.claude.api.cache_key import KEYED_PARAMS
-from ctxview.claude.api.pricing import BilledTokens
+from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
 from ctxview.claude.api.ttl import LIFETIMES, MAX_PINGS, PING_EVERY
 from ctxview.claude.api.validation import conflicts_with_warm_up, warm_up_max_tokens
 from ctxview.domain.blocks import text_block
@@ -23,7 +23,7 @@ from ctxview.domain.usage import Usage
 from ctxview.engine.analysis import CallView
 from ctxview.features.plan.editor import AUTOMATIC
 from ctxview.features.plan.fixes.ttl import change_ttls, timed_programs
-from ctxview.features.plan.scenario import USUAL_RATES, Fix, PlanStep, Scenario, Variant, true_size
+from ctxview.features.plan.scenario import Fix, PlanStep, Scenario, Variant, true_size
 from ctxview.util.format import duration
 from ctxview.util.json import Json
 

@@ -15,7 +15,7 @@ from ctxview.claude.api.ttl import marker_for
 from ctxview.claude.api.validation import MAX_BREAKPOINTS
 from ctxview.domain.calls import Call
 from ctxview.domain.prompt import Prompt
-from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.cache.prefixes import ONE_CACHE, PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import PromptCache, ServedCall
 from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, true_size
@@ -46,7 +46,8 @@ class PlacementSearch:
         hashes, numbers = None, {index: n for n, index in enumerate(chosen)}
         for index in chosen:
             call, predecessor = calls[index], scenario.recorded[index].result.predecessor
-            hashes = PrefixHashes(scenario.prompt(call), call.workspace, base=hashes)
+            prompt = scenario.prompt(call)
+            hashes = PrefixHashes(prompt, ONE_CACHE.for_call(call, prompt), base=hashes)
             parent = predecessor.earlier if predecessor and predecessor.continues else -1
             has_grown = parent in numbers and call.request.message_count > calls[parent].request.message_count
             self._visits.append(_Visit(call, hashes, numbers[parent] if has_grown else None))

@@ -1,0 +1,146 @@
+"""Makes calls agree with their usage, where a gateway or a log has clearly changed one of the two."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cache
+from heapq import nlargest
+
+from msgspec.structs import replace
+
+from ctxview.claude.api.layout import last_markable, lay_out
+from ctxview.claude.api.lookback import previous_end
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.domain.calls import Call, Correction
+from ctxview.domain.prompt import Prompt
+from ctxview.domain.request import Group, Request, extended, first_messages, messages_of
+from ctxview.domain.usage import ModelPass
+from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.engine.tokens.sizes import SPLIT_ERROR
+
+_SAMPLE = 5  # The number of calls that are counted to decide what `input_tokens` includes.
+_CLEAR_SHARE = 0.6  # If less than this share of `input_tokens` is cached, an offline count cannot decide.
+_Reports = dict[int, ModelPass]  # By the index of the call.
+
+
+def corrected(calls: list[Call], models: ModelTable, counter: TokenCounter) -> list[Call]:
+    """Returns the same list if no call needs a correction."""
+    by_source: dict[Hashable, _Reports] = defaultdict(dict)
+    for index, call in enumerate(calls):
+        if call.request.missing is None and call.correction is None and (report := call.cache_report):
+            by_source[call.where.file, call.request.model][index] = report
+    corrector = _Corrector(list(calls), models, counter)
+    for reports in by_source.values():
+        if corrector.input_is_inclusive(reports):
+            corrector.subtract_cached(reports)
+        corrector.add_hidden_markers(reports)
+    return calls if corrector.calls == calls else corrector.calls
+
+
+class _Corrector:
+    def __init__(self, calls: list[Call], models: ModelTable, counter: TokenCounter) -> None:
+        self.calls, self._models, self._counter = calls, models, counter
+        self._marked_group = cache(_marked_group)  # Equal groups must stay one object.
+
+    def _prompt(self, index: int) -> Prompt:
+        request = self.calls[index].request
+        return lay_out(request, self._models[request.model])
+
+    def input_is_inclusive(self, reports: _Reports) -> bool:
+        """Returns whether `input_tokens` alone is the size of each request, although much of it was cached."""
+        if any(report.uncached < report.cached for report in reports.values()):
+            return False
+        shares = {index: each.cached / each.uncached for index, each in reports.items() if each.uncached}
+        votes = []
+        for index in nlargest(_SAMPLE, shares, key=shares.__getitem__):
+            counts = (
+                self._counter.prompt(self._prompt(index)).in_order() if shares[index] > _CLEAR_SHARE else []
+            )
+            if counts and not any(each.hidden for each in counts):
+                size, claimed = sum(each.tokens for each in counts), reports[index].uncached
+                votes.append(abs(size - claimed) < SPLIT_ERROR * claimed)
+        return 2 * sum(votes) > len(votes)
+
+    def subtract_cached(self, reports: _Reports) -> None:
+        for index, report in reports.items():
+            call = self.calls[index]
+            if call.usage is report and report.cached:
+                usage = reports[index] = replace(call.usage, input_tokens=report.uncached - report.cached)
+                self.calls[index] = replace(call, usage=usage, correction=Correction.INCLUSIVE_INPUT)
+
+    def add_hidden_markers(self, reports: _Reports) -> None:
+        """Adds markers to the requests that have none, if requests of the same shape used the cache."""
+        by_shape: dict[Hashable, _Reports] = defaultdict(dict)
+        for index, report in reports.items():
+            call = self.calls[index]
+            if not (call.client.builds_requests or _has_marker(call.request)):
+                by_shape[len(call.request.tools.blocks), len(call.request.system.blocks)][index] = report
+        for unmarked in by_shape.values():
+            ends = {index: set(self._cached_ends(index, each)) for index, each in unmarked.items()}
+            # A call shows only its longest read, so a breakpoint in the setup is assumed for all the calls.
+            in_setup = max((end for each in ends.values() for end, is_setup in each if is_setup), default=0)
+            in_history = any(not is_setup for each in ends.values() for _, is_setup in each)
+            setup_ttl = "1h" if any(report.written_1h for report in unmarked.values()) else "5m"
+            ttl = (
+                "5m"
+                if any(each.written > (each.written_1h or 0) for each in unmarked.values())
+                else setup_ttl
+            )
+            for index, report in unmarked.items() if in_setup or in_history else ():
+                prompt, last = self._prompt(index), max(ends[index], default=(0, True))[0]
+                if not report.reports_writes:
+                    last = len(prompt.slots) if in_history else 0
+                if last or not report.reports_writes:
+                    self._mark(index, prompt, {last: ttl, in_setup: setup_ttl})
+
+    def _cached_ends(self, index: int, report: ModelPass) -> Iterator[tuple[int, bool]]:
+        """Yields the slots at which the read and the write end, and whether each end is in the setup."""
+        if not report.cached:
+            return
+        prompt = self._prompt(index)
+        total, setup, end = report.prompt_tokens, prompt.start_of("messages"), len(prompt.slots)
+        sizes = PrefixSizes(PrefixHashes(prompt), self._counter, total, {})
+        usual = {*range(prompt.start_of("system"), setup + 2), previous_end(prompt), end - 1, end}
+        places = sorted(slots for slots in usual if 0 < slots <= end)
+        for tokens in filter(None, (report.read, report.cached)) if places else ():
+            slots = min(places, key=lambda slots: abs(sizes.prefix(slots) - tokens))
+            # A count of the messages is too rough to tell the end of the setup from a short first message.
+            if setup and abs(sizes.prefix(setup) - tokens) < SPLIT_ERROR * min(tokens, total - tokens):
+                slots = min(slots, setup)
+            yield slots, slots <= setup
+
+    def _mark(self, index: int, prompt: Prompt, ttls: dict[int, str]) -> None:
+        call = self.calls[index]
+        request = call.request
+        for covers, ttl in sorted(ttls.items()):
+            if found := last_markable(prompt, min(covers, len(prompt.slots))):
+                tier, *steps = found[0].steps
+                block = steps[-1] if steps and isinstance(steps[-1], int) else 0
+                if tier == "messages":
+                    request = self._with_marked_message(request, int(steps[0]), block, ttl)
+                else:
+                    group = self._marked_group(getattr(request, str(tier)), block, ttl)
+                    request = replace(request, **{str(tier): group})
+        self.calls[index] = replace(
+            call, request=request, correction=call.correction or Correction.HIDDEN_MARKERS
+        )
+
+    def _with_marked_message(self, request: Request, number: int, block: int, ttl: str) -> Request:
+        message, *rest = messages_of(request.history)[number:]
+        history = first_messages(request.history, number)
+        for each in (self._marked_group(message, block, ttl), *rest):
+            history = extended(history, each)
+        return replace(request, history=history)
+
+
+def _marked_group(group: Group, block: int, ttl: str) -> Group:
+    return replace(group, markers=(*group.markers, (block, ttl)), shorthand=False)
+
+
+def _has_marker(request: Request) -> bool:
+    if request.system.markers or request.tools.markers or request.params.get("cache_control"):
+        return True
+    history = request.history
+    while history and not history.last.markers:
+        history = history.earlier
+    return history is not None

@@ -1,0 +1,34 @@
+"""Measures the text that a request sends again after a divergence, which the cache cannot read."""
+
+from ctxview.domain.prompt import Slot
+from ctxview.engine.cache.prefixes import PrefixSizes
+from ctxview.engine.diff.request_pair import RequestPair
+from ctxview.util.text_diff import common_ending, common_start
+
+LONG_TEXT = 2000  # Characters: about 500 tokens, the lowest minimum of any model.
+
+
+def stable_ends(old: Slot, new: Slot) -> tuple[int, int]:
+    """Returns the bytes that two versions of a block share at the start and at the end."""
+    start = common_start(old.block.json, new.block.json)
+    return start, common_ending(old.block.json[start:], new.block.json[start:])
+
+
+def resent_tokens(requests: RequestPair, sizes: PrefixSizes, start: int, end: int, only_ends: bool) -> float:
+    """Returns the tokens from slot `start` on that were also in the earlier request's first `end` slots.
+
+    An edited block counts in full, as if the edit were undone. With `only_ends`, the text that replaced
+    other text at the divergence is new, so only the rest of that block counts.
+    """
+    divergence, tokens, counted = requests.comparison.divergence, 0.0, None
+    if divergence and divergence.old and divergence.new and start <= divergence.position < end:
+        stable = sum(stable_ends(divergence.old, divergence.new))
+        if requests.changed_in_place and stable >= LONG_TEXT and (only_ends or not requests.is_edit):
+            counted = divergence.position
+            tokens += stable / len(divergence.new.block.json) * sizes.block(counted)
+    for state, old, new in requests.pairs:
+        if old and new and state != "left" and old.position < end and start <= new.position != counted:
+            # If a block grew, only its earlier size could have been read.
+            share = min(len(old.slot.block.json) / len(new.slot.block.json), 1)
+            tokens += share * sizes.block(new.position)
+    return tokens

@@ -1,0 +1,37 @@
+"""The rule that fails a check that had nothing, or too little, to look at."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ctxview.domain.rules import Rule
+from ctxview.engine.analysis import Analysis
+from ctxview.features.check.findings import Finding
+from ctxview.util.format import counted, excerpt, first_few
+
+_MAX_ERRORS = 3
+
+
+def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
+    calls = analysis.calls
+    if all(call.failure and not call.usage for call in calls):
+        errors = [excerpt(name) for name, _ in Counter(call.failure for call in calls).most_common()]
+        yield Finding(
+            Rule.NOTHING_CHECKED,
+            tuple(analysis),
+            f"Every call failed ({first_few(errors, _MAX_ERRORS)}), so caching could not be checked.",
+            "Make the calls succeed and record them again, or check the requests without their responses.",
+            tab="timeline",
+            group_key="failed",
+        )
+    unreadable = [each for each in analysis.recording.skipped if each.is_unreadable]
+    # A transcript has many rows for each call, so the two numbers cannot be compared.
+    if len(unreadable) > len(calls) and not any(call.activity for call in calls):
+        yield Finding(
+            Rule.NOTHING_CHECKED,
+            (analysis[0],),
+            f"Only {counted(len(calls), 'request')} could be checked, and {len(unreadable):,} parts of the input "
+            f"could not be read. The first is {unreadable[0]}.",
+            "Repair the code that writes the recording, or leave the other files out.",
+            tab="timeline",
+            group_key="unreadable",
+        )
