@@ -94,7 +94,7 @@ class Kind(Enum):
         "Send the first image early and always keep one in the history, or give images to a subagent.")
     SYSTEM_EDITED = KindSpec("The system prompt was edited", Rule.SYSTEM_EDITED,
         "Keep the system prompt unchanged, and send the update as a message.")
-    PASSAGE = KindSpec("A passage that changes comes before a long text that stays", Rule.STATIC_AFTER_DYNAMIC,
+    PASSAGE = KindSpec("A passage changed before a long stable text", Rule.STATIC_AFTER_DYNAMIC,
         "Keep only the stable text before the breakpoint, and send the passage in the last message.")
     BILLING_BLOCK = KindSpec("Claude Code's billing block is part of the prompt", Rule.VOLATILE_VALUE,
         "On Anthropic's own API, keep the billing block at system[0]. On other platforms, remove it.")
@@ -111,8 +111,8 @@ class Kind(Enum):
         "Put a breakpoint on each turn that you may return to. If the requests are reversed, swap them.")
     SENT_ONCE = KindSpec("Part of the last turn was not resent", Rule.BREAKPOINT_ON_CHANGING_BLOCK,
         "Keep that text in the history, or put it in its own block after the breakpoint.")
-    BLOCK_MOVED = KindSpec("A block moves forward to follow the newest turn", Rule.BREAKPOINT_ON_CHANGING_BLOCK,
-        "Leave the block where it was first sent, or put it last and set the breakpoint on the block before it.")
+    BLOCK_MOVED = KindSpec("A block moved to follow the newest turn", Rule.BREAKPOINT_ON_CHANGING_BLOCK,
+        "Leave the block where it was first sent, or send it last, after the breakpoint.")
     THINKING_DROPPED = KindSpec("The model dropped its earlier thinking", Rule.HISTORY_EDITED,
         "Use a model that keeps its thinking, such as Sonnet 4.6 or later.")
     THINKING_REMOVED = KindSpec("The client did not resend a thinking block", Rule.HISTORY_EDITED,
@@ -147,7 +147,7 @@ class Kind(Enum):
         "Tell the router to use one provider for the whole conversation. Each provider has its own cache.",
         cause=Cause.UNKNOWN, label="other_provider")
     MARKERS_DROPPED = KindSpec("The usage shows that a breakpoint was ignored", Rule.GATEWAY,
-        "Make the gateway pass cache_control on, or send the request to the API directly.",
+        "Make the gateway pass the breakpoints on, or send the request to the API directly.",
         cause=Cause.UNKNOWN, label="breakpoint_ignored")
     TTL_SHORTENED = KindSpec("A 1-hour cache entry lasted only 5 minutes", Rule.GATEWAY,
         "Make the gateway pass the ttl on, and check that your platform has the 1-hour TTL for this model.",

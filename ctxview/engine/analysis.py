@@ -137,7 +137,7 @@ class Analysis:
     @cached_property
     def summary(self) -> Summary:
         """Returns the totals and misses of the recording. The first use replays every call."""
-        return Summary(self.replay, self.selected)
+        return Summary(self.replay, self.threads, self.selected)
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -47,7 +47,7 @@ class _Corrector:
         return lay_out(request, self._models[request.model])
 
     def input_is_inclusive(self, reports: _Reports) -> bool:
-        """Returns whether `input_tokens` alone is the size of each request, although much of it was cached."""
+        """Returns whether `input_tokens` alone is the size of each request, even with much of it cached."""
         if any(report.uncached < report.cached for report in reports.values()):
             return False
         shares = {index: each.cached / each.uncached for index, each in reports.items() if each.uncached}

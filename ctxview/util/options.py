@@ -8,7 +8,7 @@ TokenizerName = Literal["auto", "estimate", "tiktoken", "ctok", "api"]
 FailOn = Literal["error", "warning", "note", "never"]
 # What `cost` can group by.
 ITEM_KEYS = ("kind", "tool", "file", "server", "skill")
-COST_KEYS = (*ITEM_KEYS, "agent", "session", "project", "model", "day", "window", "prompt")
+COST_KEYS = (*ITEM_KEYS, "agent", "session", "project", "model", "day", "window", "prompt", "conversation")
 TAG_KEY = "tag:"
 
 

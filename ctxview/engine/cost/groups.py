@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,7 +13,8 @@ from ctxview.domain.blocks import text_of
 from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.ledger import ItemCost, Ledger
-from ctxview.util.format import counted, excerpt
+from ctxview.engine.threads.naming import named_after_first, prompt_names
+from ctxview.util.format import excerpt
 from ctxview.util.options import COST_KEYS, ITEM_KEYS, TAG_KEY
 
 NO_VALUE = "(none)"
@@ -70,7 +71,7 @@ def _names(analysis: Analysis, key: str) -> list[str]:
     match key:
         case "agent":
             agents = [(call.session, call.agent) if call.agent else None for call in calls]
-            return _named_after_first(calls, agents, _agent)
+            return named_after_first(calls, agents, _agent)
         case "session":
             return [call.session for call in calls]
         case "project":  # A subagent may start in another folder than its session did.
@@ -83,45 +84,15 @@ def _names(analysis: Analysis, key: str) -> list[str]:
         case "window":
             return list(_quota_windows(calls))
         case "prompt":
-            programs = zip(calls, analysis.threads.programs(), strict=True)
-            return _named_after_first(
-                calls, [at if _has_setup(call) else None for call, at in programs], _prompt
-            )
+            return prompt_names(calls, analysis.threads)
+        case "conversation":
+            return [call.conversation for call in calls]
     return [dict(call.tags).get(key.removeprefix(TAG_KEY), "") for call in calls]
-
-
-def _named_after_first(
-    calls: list[Call], ids: Sequence[Hashable], name_of: Callable[[Call], str]
-) -> list[str]:
-    """Names each group after its first call. A name that is already in use gets a number.
-
-    A call whose id is None gets an empty name.
-    """
-    names, uses = dict[Hashable, str](), defaultdict[str, int](int)
-    for call, group in zip(calls, ids, strict=True):
-        if group is not None and group not in names:
-            name = name_of(call)
-            uses[name] += 1
-            names[group] = name if uses[name] == 1 else f"{name} ({uses[name]})"
-    return [names.get(group, "") for group in ids]
-
-
-def _has_setup(call: Call) -> bool:
-    return bool(call.request.system.blocks or call.request.tools.blocks)
 
 
 def _agent(call: Call) -> str:
     blocks = call.request.history.first.blocks if call.request.history else ()
     return f"{call.agent}: {excerpt(text_of(blocks[-1]))}" if blocks else call.agent
-
-
-def _prompt(call: Call) -> str:
-    system, tools = call.request.system.blocks, call.request.tools.blocks
-    longest = max(
-        (block for block in system if not block.is_billing), key=lambda b: len(b.json), default=None
-    )
-    text = excerpt(text_of(longest)) if longest else "No system prompt"
-    return f"{text} ({counted(len(tools), 'tool')})" if tools else text
 
 
 def _quota_windows(calls: list[Call]) -> Iterator[str]:

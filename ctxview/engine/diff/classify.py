@@ -112,7 +112,7 @@ def _text_change(divergence: Divergence) -> NamedChange | None:
 
 
 def _is_passage(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether much text was replaced, as in retrieval, and a long part of the system prompt follows."""
+    """Returns whether much text was replaced, as in retrieval, and much of the system prompt follows."""
     old, new, edit = divergence.old, divergence.new, divergence.edit
     if not (old and new and requests.changed_in_place):
         return False

@@ -93,7 +93,7 @@ def _diagnose_new_thread(requests: RequestPair, divergence: Divergence) -> Diagn
 
 
 def _is_per_user(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether two conversations differ after a shared breakpoint, and share little that follows it."""
+    """Returns whether two conversations differ after a shared breakpoint, and share little after it."""
     before, after, position = requests.before, requests.after, divergence.position
     start = before.cached_within(position)
     if divergence.cause is not Cause.SYSTEM_CHANGED or not start:
@@ -124,7 +124,7 @@ def _is_before_long_text(requests: RequestPair, divergence: Divergence) -> bool:
 
 
 def can_send_effort_as_message(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether only the effort changed, in a conversation whose model and API accept such a message."""
+    """Returns whether only the effort changed, and the model and API accept it in a message."""
     after = requests.after
     if divergence.parameter != "output_config" or "system_messages" in after.model.refuses:
         return False

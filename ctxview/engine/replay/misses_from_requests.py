@@ -2,7 +2,8 @@
 
 A request misses if it sends a prefix again that could have been read from the cache, but was not. The causes
 are tried in a fixed order: no breakpoint at all, another cache, a divergence, an entry that matches but is
-not read, a reported read that is shorter than the cache rules predict, and finally a part that was not cached.
+not read, a reported read that is shorter than the cache rules predict, and finally a part that was not
+cached.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Adds up a whole replay: the totals, the misses, and what each compaction cost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from functools import cached_property
 from typing import TypeVar
@@ -20,13 +20,16 @@ from ctxview.engine.report.totals import (
     cost_only,
     cost_rank,
 )
+from ctxview.engine.threads.naming import prompt_names
+from ctxview.engine.threads.threads import Threads
 
 _Key = TypeVar("_Key")
 
 
 class Summary:
-    def __init__(self, replay: Replay, indexes: Sequence[int]) -> None:
+    def __init__(self, replay: Replay, threads: Threads, indexes: Sequence[int]) -> None:
         """Adds up only the calls at these indexes."""
+        self._calls, self._threads = replay.calls, threads
         results, calls = replay.results(), [replay.calls[index] for index in indexes]
         self._played = {index: (call, results[index]) for index, call in zip(indexes, calls, strict=True)}
         groups: dict[tuple[str, str, date | None], list[ReplayedCall]] = defaultdict(list)
@@ -82,6 +85,31 @@ class Summary:
     @cached_property
     def by_day(self) -> dict[str | None, Totals]:
         return self._by(lambda session, model, day: day.isoformat() if day else None)
+
+    @cached_property
+    def prompt_names(self) -> list[str]:
+        return prompt_names(self._calls, self._threads)
+
+    @cached_property
+    def by_prompt(self) -> dict[str, Totals]:
+        return self._by_call(lambda index: [self.prompt_names[index]])
+
+    @cached_property
+    def by_tag(self) -> dict[tuple[str, str], Totals]:
+        """Returns the totals for each name and value. A call counts once for each of its tags."""
+        return self._by_call(lambda index: dict.fromkeys(self._calls[index].tags))
+
+    @cached_property
+    def by_conversation(self) -> dict[str, Totals]:
+        return self._by_call(lambda index: filter(None, [self._calls[index].conversation]))
+
+    def _by_call(self, keys_of: Callable[[int], Iterable[_Key]]) -> dict[_Key, Totals]:
+        groups: dict[_Key, list[ReplayedCall]] = defaultdict(list)
+        for index, played in self._played.items():
+            for key in keys_of(index):
+                groups[key].append(played)
+        everything = len(self._played)
+        return {key: self.totals if len(each) == everything else add_up(each) for key, each in groups.items()}
 
     def _by(self, key_of: Callable[[str, str, date | None], _Key]) -> dict[_Key, Totals]:
         groups: dict[_Key, list[Totals]] = defaultdict(list)

@@ -29,8 +29,8 @@ def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
         yield Finding(
             Rule.NOTHING_CHECKED,
             (analysis[0],),
-            f"Only {counted(len(calls), 'request')} could be checked, and {len(unreadable):,} parts of the input "
-            f"could not be read. The first is {unreadable[0]}.",
+            f"Only {counted(len(calls), 'request')} could be checked, and {len(unreadable):,} parts "
+            f"of the input could not be read. The first is {unreadable[0]}.",
             "Repair the code that writes the recording, or leave the other files out.",
             tab="timeline",
             group_key="unreadable",

@@ -54,8 +54,9 @@ def check(analysis: Analysis, baseline: Recording | None = None, **overrides: ob
     """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml."""
     settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
     measured = list(from_replay(analysis))
-    known = [*measured, *_unless_known(hidden_faults(analysis), measured)]
-    found = [*known, *_unless_known(_risks(analysis, settings, baseline), known), *nothing_checked(analysis)]
+    known = [*measured, *_unless_known(analysis, hidden_faults(analysis), measured)]
+    risks = _unless_known(analysis, _risks(analysis, settings, baseline), known)
+    found = [*known, *risks, *nothing_checked(analysis)]
     kept = [each for each in found if not _is_ignored(settings, each)]
     judge = LossJudge(analysis)
     merged = list(map(judge.judged, _merge_repeats(kept)))
@@ -78,29 +79,30 @@ def _risks(analysis: Analysis, settings: CheckSettings, baseline: Recording | No
                 yield finding
 
 
-def _unless_known(risks: Iterable[Finding], known: list[Finding]) -> Iterator[Finding]:
+def _unless_known(analysis: Analysis, risks: Iterable[Finding], known: list[Finding]) -> Iterator[Finding]:
     """Yields the risks that are new. The others are reported once for each program, with their real cost."""
-    programs = known[0].first.analysis.threads.programs() if known else []
-    rules_at: dict[Hashable, set[Rule]] = defaultdict(set)
-    reported: set[Hashable] = set()
-    for each in known:
-        program = programs[each.first.index]
-        if each.tab == "diff":
-            rules_at[program, steps_of(each.location)].add(each.rule)
-        reported |= {(program, each.rule, each.group_key), (program, each.rule, each.fix)}
-        if each.rule in _ALSO_FOUND_AS_MISSES or each.rule is Rule.FORK_UNSHARED:
-            reported.add((program, Rule.NO_BREAKPOINT if each.rule is Rule.FORK_UNSHARED else each.rule))
-    for each in risks:
-        program = programs[each.first.index] if known else None
-        here = rules_at.get((program, steps_of(each.location)), set())
-        # A clock can be in the same block as other text that changes.
-        is_clock = each.rule is Rule.VOLATILE_VALUE and each.level == "error"
-        is_here = Rule.VOLATILE_VALUE in here if is_clock else here and each.rule is not Rule.COLD_START
-        keys = [(program, each.rule), (program, each.rule, each.fix)]
-        if each.tab == "diff":
-            keys, is_here = [(program, each.rule, each.group_key)], False
-        if not is_here and reported.isdisjoint(keys):
-            yield each
+    programs = analysis.threads.programs()
+    known_in: dict[int, list[Finding]] = defaultdict(list)
+    for each in _merge_repeats(known):
+        for program in {programs[view.index] for view in each.calls}:
+            known_in[program].append(each)
+    for risk in risks:
+        if not any(_covers(each, risk) for each in known_in[programs[risk.first.index]]):
+            yield risk
+
+
+def _covers(known: Finding, risk: Finding) -> bool:
+    is_same_rule = known.rule is risk.rule
+    if risk.tab == "diff":
+        return is_same_rule and known.group_key == risk.group_key
+    if is_same_rule and (known.rule in _ALSO_FOUND_AS_MISSES or known.fix == risk.fix):
+        return True
+    if (known.rule, risk.rule) == (Rule.FORK_UNSHARED, Rule.NO_BREAKPOINT):
+        return True
+    # A clock can be in the same block as other text that changes, and needs its own fix.
+    is_clock = risk.rule is Rule.VOLATILE_VALUE and risk.level == "error"
+    is_same_place = known.tab == "diff" and steps_of(known.location) == steps_of(risk.location)
+    return is_same_place and (is_same_rule or not is_clock) and risk.rule is not Rule.COLD_START
 
 
 def _is_ignored(settings: CheckSettings, finding: Finding) -> bool:

@@ -2,31 +2,44 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.report.totals import CauseTotal, DollarSum
+from ctxview.engine.report.totals import DollarSum
 from ctxview.features.plan.fixes.changed_text import resend_unchanged
 from ctxview.features.plan.fixes.claude_code import NO_CHANGE, SettingsOutcome, SettingsTrials
+from ctxview.features.plan.fixes.effort import effort_as_message
+from ctxview.features.plan.fixes.history import keep_block, keep_history, keep_thinking
 from ctxview.features.plan.fixes.keep_alive import keep_alive
 from ctxview.features.plan.fixes.move_volatile import move_volatile
 from ctxview.features.plan.fixes.placement import place_breakpoints
+from ctxview.features.plan.fixes.provider import one_provider
 from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tools
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
 from ctxview.features.plan.floor import floor_cost
+from ctxview.features.plan.remaining import RemainingMisses, remaining_misses
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, is_cheaper
+from ctxview.features.plan.targets import targets_of
 from ctxview.features.plan.usage_replay import Choices, UsageReplay
 
 _REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
     Fix.RESEND_UNCHANGED: resend_unchanged,
     Fix.SORT_TOOLS: sort_tools,
     Fix.KEEP_TOOLS: keep_tools,
+    Fix.ONE_PROVIDER: one_provider,
+    Fix.KEEP_THINKING: keep_thinking,
+    Fix.KEEP_BLOCK: keep_block,
+    Fix.KEEP_HISTORY: keep_history,
+    Fix.EFFORT_MESSAGE: effort_as_message,
     Fix.MOVE_VOLATILE: move_volatile,
     Fix.DEFER_TOOLS: defer_tools,
 }
+_MONTH = timedelta(days=30)
+_ABOUT_A_DAY = timedelta(hours=23)  # The first and last call of a daily log are a little under a day apart.
 _WORTH_MOVING = 0.01  # Combined with other fixes, moving breakpoints must save at least this share.
 
 
@@ -40,6 +53,7 @@ class FixResult:
     fix: Fix
     figures: HitRateAndCost
     saved_usd: float | None
+    saved_usd_per_month: float | None
     saved_share: float
     helps: bool
     changes: tuple[PlanStep, ...]  # Empty if the fix finds nothing to change.
@@ -56,7 +70,7 @@ class Plan:
     replayed: int  # How many requests were replayed. The others are incomplete or refused, and unchanged.
     from_usage: int  # How many of those are Claude Code's, which are replayed from their usage.
     is_timed: bool
-    remaining: list[CauseTotal]  # The misses with `best`, if requests were rewritten.
+    remaining: list[RemainingMisses]
     rewrite: Callable[[], Analysis]  # Returns the recording with `best` applied.
 
 
@@ -67,9 +81,9 @@ def plan_for(recorded: Analysis) -> Plan:
     best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
     best = best if is_cheaper(best.score, current.score) else current
     settings = SettingsTrials(usage, current.score)
-    chosen = settings.together()
+    chosen, results = settings.together(), _Options(scenario)
     options = [
-        _option(fix, alone.get(fix, current), settings.alone.get(fix, NO_CHANGE), current)
+        results.of(fix, alone.get(fix, current), settings.alone.get(fix, NO_CHANGE))
         for fix in Fix
         if fix is not Fix.ALL
     ]
@@ -78,13 +92,13 @@ def plan_for(recorded: Analysis) -> Plan:
         recorded,
         _figures(current, NO_CHANGE),
         sorted(options, key=lambda option: (not option.changes, -option.saved_share)),
-        _option(Fix.ALL, best, chosen, current),
+        results.of(Fix.ALL, best, chosen),
         None if best.analysis.summary.totals.cost.unknown else floor,
         (best.score + chosen.effect.score) / floor if floor else None,
         sum(map(scenario.rewrites, recorded.selected)) + usage.replayed,
         usage.replayed,
         any(timed_programs(scenario)) or any(step.idle for step in usage.steps),
-        [each for each in best.analysis.summary.totals.by_label if each.tokens and scenario.programs],
+        remaining_misses(recorded, best.analysis),
         partial(_rewritten, scenario, best, chosen.choices),
     )
 
@@ -99,14 +113,28 @@ def _figures(outcome: PricedVariant, settings: SettingsOutcome) -> HitRateAndCos
     )
 
 
-def _option(fix: Fix, outcome: PricedVariant, settings: SettingsOutcome, current: PricedVariant) -> FixResult:
-    """The rewritten requests and the settings affect different calls, so their effects add up."""
-    before, after = _figures(current, NO_CHANGE), _figures(outcome, settings)
-    saved = None if before.cost.usd is None or after.cost.usd is None else before.cost.usd - after.cost.usd
-    score = outcome.score + settings.effect.score
-    share = 1 - score / current.score if current.score else 0.0
-    changes = outcome.variant.changes + settings.changes
-    return FixResult(fix, after, saved, share, is_cheaper(score, current.score), changes)
+class _Options:
+    """Builds the result of each fix."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._current, self._recorded = scenario.current, scenario.recorded
+        self._targets = targets_of(scenario)
+        times = [call.time for index in self._recorded.selected if (call := self._recorded.calls[index]).time]
+        span = max(times) - min(times) if times else timedelta()
+        self._months = max(span, timedelta(days=1)) / _MONTH if span >= _ABOUT_A_DAY else None
+
+    def of(self, fix: Fix, outcome: PricedVariant, settings: SettingsOutcome) -> FixResult:
+        """The rewritten requests and the settings affect different calls, so their effects add up."""
+        current = self._current
+        before, after = _figures(current, NO_CHANGE).cost.usd, _figures(outcome, settings)
+        saved = None if before is None or after.cost.usd is None else before - after.cost.usd
+        monthly = saved / self._months if saved is not None and self._months else None
+        score = outcome.score + settings.effect.score
+        share = 1 - score / current.score if current.score else 0.0
+        steps = tuple(each._replace(target=self._targets[each.call]) for each in outcome.variant.changes)
+        return FixResult(
+            fix, after, saved, monthly, share, is_cheaper(score, current.score), steps + settings.changes
+        )
 
 
 def _rewritten(scenario: Scenario, best: PricedVariant, choices: Choices) -> Analysis:

@@ -12,13 +12,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens, bill_for
+from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, PlannedCall
+from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.prompt import Prompt, Tier
 from ctxview.domain.request import Request
 from ctxview.engine.analysis import Analysis
+from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.diff.classify import moved_block
+from ctxview.engine.diff.diagnosis import can_send_effort_as_message, diagnose
+from ctxview.engine.diff.later_faults import Fault, faults_between
+from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.ingest.merging import in_time_order
 from ctxview.util.json import Json
@@ -29,6 +37,11 @@ WORTHWHILE = 0.001  # A saving below this share of the bill is only rounding.
 class Fix(Enum):
     MOVE_VOLATILE = "Put changing text after the breakpoint"
     RESEND_UNCHANGED = "Resend text without any change"
+    KEEP_HISTORY = "Trim the history in larger steps"
+    KEEP_THINKING = "Resend the thinking blocks"
+    KEEP_BLOCK = "Leave a moving block where it is"
+    EFFORT_MESSAGE = "Change the effort with a system message"
+    ONE_PROVIDER = "Use one provider"
     SORT_TOOLS = "Send the tools in a fixed order"
     KEEP_TOOLS = "Send every tool in every request"
     DEFER_TOOLS = "Defer the tools that are never called"
@@ -53,6 +66,24 @@ class Fix(Enum):
         return self.value
 
 
+class StepTarget(NamedTuple):
+    """The part of the traffic that a step is for."""
+
+    prompt: str = ""
+    tags: tuple[tuple[str, tuple[str, ...]], ...] = ()  # Each name with its values.
+    conversations: tuple[str, ...] = ()
+    is_needed: bool = False  # The recording also has other traffic, or the user labelled this traffic.
+
+
+class KnownFault(NamedTuple):
+    """What the fixes need to know about a fault. The two prompts are too large to keep for every call."""
+
+    kind: Kind
+    divergence: Divergence
+    is_effort: bool
+    repeated: Block | None  # A block that moved to the newest turn without any change.
+
+
 class PlanStep(NamedTuple):
     """One change for the user to make, with one request as an example."""
 
@@ -63,6 +94,7 @@ class PlanStep(NamedTuple):
     example: Json | None = None  # A part of a request, or a whole one.
     is_setting: bool = False  # The example is instead a line for Claude Code's settings.json.
     assumes: str = ""  # What the price of the change depends on, besides the recording.
+    target: StepTarget = StepTarget()
 
     @property
     def number(self) -> int:
@@ -105,6 +137,8 @@ class Scenario:
         self.programs = _programs(recorded)
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
+        self._faults: dict[tuple[PricedVariant, int], list[KnownFault]] = {}
+        self._keyed_setups = _models_that_key_setups(recorded)
         # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
         calls = [
             call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
@@ -116,6 +150,27 @@ class Scenario:
 
     def prompt(self, call: Call) -> Prompt:
         return self.recorded.replay.prompt_of(call)
+
+    def continued_in(self, program: list[int]) -> Iterator[tuple[int, int]]:
+        """Yields the index of each call that extends another call of the program, with that call's index."""
+        threads = self.recorded.threads
+        for index in program:
+            parent = threads.parents[index]
+            if parent is not None and index in threads.continuing and self.rewrites(parent):
+                yield index, parent
+
+    def faults(self, priced: PricedVariant, index: int) -> list[KnownFault]:
+        """Returns the faults between a call of a variant and the call that it extends in the recording."""
+        if (priced, index) not in self._faults:
+            calls, parent = priced.variant.calls, self.recorded.threads.parents[index]
+            assert parent is not None
+            before = self.prompt(calls[parent])
+            after = lay_out(
+                calls[index].request, self.recorded.config.models[calls[index].request.model], before
+            )
+            requests = RequestPair.of(before, after, self.recorded[index].relationship)
+            self._faults[priced, index] = list(map(_known, faults_between(requests, diagnose(requests))))
+        return self._faults[priced, index]
 
     def replay(self, variant: Variant) -> PricedVariant:
         owners = {call: index for index, call in (*enumerate(variant.calls), *variant.pings)}
@@ -188,8 +243,10 @@ class Scenario:
             is_replayed = call.planned is None and self.recorded[index].result.simulated
             size = self.recorded.api_size(index) if is_replayed else None
             return replace(call, planned=PlannedCall(size)) if size else call
-        first = call.usage.first_pass
-        planned = PlannedCall((first and first.prompt_tokens) or None, call.usage, self._warm(index))
+        first, keys_setup = call.usage.first_pass, call.request.model in self._keyed_setups
+        planned = PlannedCall(
+            (first and first.prompt_tokens) or None, call.usage, self._warm(index), keys_setup
+        )
         return replace(call, usage=None, planned=planned, applied_edits=(), miss_reason="", activity=None)
 
     def _warm(self, index: int) -> tuple[Tier, int] | None:
@@ -200,6 +257,25 @@ class Scenario:
         prompt = self.recorded[index].prompt
         tier = prompt.slots[simulated.read_to.slots - 1].tier
         return tier, simulated.read_to.slots - prompt.start_of(tier)
+
+
+def _known(fault: Fault) -> KnownFault:
+    requests, divergence, diagnosis = fault
+    moved = moved_block(requests, divergence) if diagnosis.kind is Kind.BLOCK_MOVED else None
+    repeated = moved.block if moved and divergence.old and moved.renders_as(divergence.old) else None
+    return KnownFault(diagnosis.kind, divergence, can_send_effort_as_message(requests, divergence), repeated)
+
+
+def _models_that_key_setups(recorded: Analysis) -> set[str]:
+    """Returns the models whose usage shows that new effort or thinking settings lose the whole prompt."""
+    models = set()
+    for index, miss in recorded.summary.misses:
+        view = recorded[index]
+        predicted, report = view.result.predicted, view.call.cache_report
+        lost_setup = predicted and predicted.read and report and not report.read
+        if lost_setup and miss.kind in (Kind.OUTPUT_CONFIG, Kind.THINKING):
+            models.add(view.call.request.model)
+    return models
 
 
 def true_size(call: Call) -> int | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ctxview.claude.api.pricing import BilledTokens, Rates
+from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens, Rates
 from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime, outlasts
 from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
 from ctxview.claude.claude_code.settings import FAILED_SHELL_OUTPUT, SHELL_PREVIEW, SUMMARY_TOKENS
@@ -20,7 +20,6 @@ from ctxview.domain.kinds import Cause
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.compaction import CompactedRequest, compacted_requests, summary_cost
 from ctxview.engine.cost.items import CostItem
-from ctxview.features.plan.scenario import USUAL_RATES
 
 
 class Choices(NamedTuple):

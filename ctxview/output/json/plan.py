@@ -1,9 +1,10 @@
 """Builds the JSON of `ctxview plan`."""
 
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
+from ctxview.features.plan.remaining import RemainingMisses
 from ctxview.features.plan.scenario import PlanStep, settings_in
 from ctxview.output.json.encode import SCHEMA, path_json, rounded, skipped_json
-from ctxview.output.json.schema import ChangeJson, FiguresJson, OptionJson, PlanJson
+from ctxview.output.json.schema import ChangeJson, FiguresJson, OptionJson, PlanJson, RemainingJson
 
 
 def _figures(figures: HitRateAndCost) -> FiguresJson:
@@ -18,6 +19,9 @@ def _change(change: PlanStep) -> ChangeJson:
         "message": change.words,
         "example": change.example,
         "assumes": change.assumes or None,
+        "prompt": change.target.prompt or None,
+        "tags": {name: list(values) for name, values in change.target.tags},
+        "conversations": list(change.target.conversations),
     }
 
 
@@ -27,9 +31,20 @@ def _option(option: FixResult) -> OptionJson:
         "title": option.fix.title,
         **_figures(option.figures),
         "saved_usd": rounded(option.saved_usd),
+        "saved_usd_per_month": rounded(option.saved_usd_per_month),
         "saved_share": round(option.saved_share, 6),
         "helps": option.helps,
         "changes": list(map(_change, option.changes)),
+    }
+
+
+def _remaining(remaining: RemainingMisses) -> RemainingJson:
+    return {
+        "kind": remaining.example.kind.id,
+        "misses": remaining.misses,
+        "cost_usd": rounded(remaining.cost.usd),
+        "summary": remaining.example.summary,
+        "advice": remaining.advice,
     }
 
 
@@ -45,6 +60,7 @@ def plan_json(plan: Plan) -> PlanJson:
         "options": list(map(_option, plan.options)),
         "best": _option(plan.best),
         "settings": settings_in(plan.best.changes),
+        "remaining": list(map(_remaining, plan.remaining)),
         "floor_usd": rounded(plan.floor_usd),
         "over_floor": plan.over_floor and round(plan.over_floor, 6),
         "skipped": skipped_json(plan.recorded.recording.skipped),

@@ -133,6 +133,13 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
         ],
         "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
         "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
+        "by_prompt": [{"prompt": name or None, **_totals(each)} for name, each in summary.by_prompt.items()],
+        "by_tag": [
+            {"tag": tag, "value": value, **_totals(totals)} for (tag, value), totals in summary.by_tag.items()
+        ],
+        "by_conversation": [
+            {"conversation": name, **_totals(totals)} for name, totals in summary.by_conversation.items()
+        ],
         "compactions": list(map(_compaction, summary.compactions)),
         "sibling_writes": list(map(_sibling_write, summary.sibling_writes)),
         "requests": requests,

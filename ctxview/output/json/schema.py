@@ -195,6 +195,20 @@ class DaySumsJson(SumsJson):
     day: str | None  # The date in UTC. It is null for the calls that have no time.
 
 
+class PromptSumsJson(SumsJson):
+    # The first words of the system prompt, and the number of tools. It is null for calls that have neither.
+    prompt: str | None
+
+
+class TagSumsJson(SumsJson):
+    tag: str  # The name of the tag.
+    value: str  # Its value.
+
+
+class ConversationSumsJson(SumsJson):
+    conversation: str  # The `conversation` field of the recorded lines.
+
+
 class WasteJson(TypedDict):
     cause: str  # The [cause](report.md#causes) that these misses share.
     misses: int  # The number of misses.
@@ -263,6 +277,9 @@ class ReportJson(DocumentJson):
     by_session: list[SessionSumsJson]  # The totals of each session.
     by_model: list[ModelSumsJson]  # The totals of each model.
     by_day: list[DaySumsJson]  # The totals of each day.
+    by_prompt: list[PromptSumsJson]  # The totals of each [program](report.md#groups).
+    by_tag: list[TagSumsJson]  # The totals for each value of each tag. A call without the tag is left out.
+    by_conversation: list[ConversationSumsJson]  # The totals of each conversation that has an id.
     compactions: list[CompactionJson]  # The compactions, in order.
     sibling_writes: list[SiblingWriteJson]  # [Text that several subagents wrote](claude-code.md#subagents).
     requests: list[RequestJson]  # Every call, in the order in which they were sent.
@@ -337,15 +354,29 @@ class ChangeJson(TypedDict):
     message: str  # What to do.
     example: dict[str, Any] | None  # A part of a request, a whole warm-up request, or a setting.
     assumes: str | None  # What the price of this step assumes, besides the recording.
+    prompt: (
+        str | None
+    )  # The [program](report.md#groups) that the step is for. It is null if that has no name.
+    tags: dict[str, list[str]]  # The values of each tag in that program, if it has at most three.
+    conversations: list[str]  # The ids of that program's conversations, if it has at most three.
 
 
 class OptionJson(FiguresJson):
     name: str  # The name of the [fix](plan.md).
     title: str  # A short description of the fix.
     saved_usd: float | None  # What the fix saves, in US dollars.
+    saved_usd_per_month: float | None  # The saving in 30 days. It is null with less than a day of traffic.
     saved_share: float  # What the fix saves, as a share of the current cost.
     helps: bool  # True if the saving is large enough to be worth the change.
     changes: list[ChangeJson]  # The steps to take. The list is empty if the fix finds nothing to change.
+
+
+class RemainingJson(TypedDict):
+    kind: str  # The [kind of miss](diff.md#kinds-of-change).
+    misses: int  # The number of misses.
+    cost_usd: float | None  # How much more they cost than cache reads.
+    summary: str  # What happened in the most expensive one.
+    advice: str  # What can still be done.
 
 
 class PlanJson(DocumentJson):
@@ -357,6 +388,7 @@ class PlanJson(DocumentJson):
     options: list[OptionJson]  # Every fix, largest saving first. Fixes with nothing to change come last.
     best: OptionJson  # All helpful fixes together. If none helps, it has the figures of `current`.
     settings: dict[str, Any]  # What `best` adds to Claude Code's `settings.json`.
+    remaining: list[RemainingJson]  # The misses of your own code that `best` does not remove.
     floor_usd: float | None  # The [lowest possible cost](plan.md#the-figures).
     over_floor: float | None  # The cost of `best`, divided by `floor_usd`.
 

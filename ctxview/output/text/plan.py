@@ -7,12 +7,12 @@ from rich.text import Text
 
 from ctxview.claude.api.model_table import fallback_notice
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
-from ctxview.features.plan.scenario import Fix, PlanStep, settings_in
+from ctxview.features.plan.scenario import Fix, PlanStep, StepTarget, settings_in
 from ctxview.output.text import costs
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN, WRITTEN
 from ctxview.output.text.titles import page_heading
-from ctxview.util.format import counted, dollars
+from ctxview.util.format import counted, dollars, excerpt
 
 _MAX_CHANGES = 12
 _BILL_TOLERANCE = 0.02  # A replay that is further than this from the recorded cost gets a warning.
@@ -57,6 +57,19 @@ def floor_line(plan: Plan) -> Iterator[Text]:
         yield Text(f"{cost} is {above} the floor{floor}. {meaning}")
 
 
+def per_month(option: FixResult) -> Iterator[Text]:
+    if option.helps and option.saved_usd_per_month:
+        saving = Text(f"about {dollars(option.saved_usd_per_month)} a month", f"bold {GOOD}")
+        yield Text.assemble("With the same traffic every day, this saves ", saving, ".")
+
+
+def _target(target: StepTarget) -> str:
+    labels = [*target.tags, *([("conversation", target.conversations)] if target.conversations else [])]
+    listed = "; ".join(f"{excerpt(name)}: {', '.join(map(excerpt, values))}" for name, values in labels)
+    prompt = f'the prompt "{target.prompt}"' if target.prompt else "the calls with no system prompt or tools"
+    return f"{prompt} ({listed})" if listed else prompt
+
+
 def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
     listed = list(changes)
     for number, change in enumerate(listed[:_MAX_CHANGES], 1):
@@ -66,6 +79,8 @@ def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
             (f"{number}. " * (len(listed) > 1) + change.fix.title, "bold"),
             (visible(where), FAINT),
         )
+        if change.target.is_needed and not change.is_setting:
+            yield Text(visible(f"For {_target(change.target)}"), FAINT)
         yield Text(visible(change.words))
         if change.example and not change.is_setting:
             flat = json.dumps(change.example, ensure_ascii=False)
@@ -93,11 +108,11 @@ def _alternatives(plan: Plan) -> Iterator[Text]:
 def caveats(plan: Plan) -> Iterator[Text]:
     summary = plan.recorded.summary
     totals, now = summary.totals, plan.current.cost.usd
-    if remaining := plan.remaining:
-        causes = ", ".join(
-            f"{costs.cause_name(each.cause)} ({costs.priced(each.cost)})" for each in remaining
+    for each in plan.remaining:
+        which = counted(each.misses, "miss remains", "misses remain")
+        yield Text(
+            visible(f"{which} ({costs.priced(each.cost)}). {each.example.summary}. {each.advice}"), WARN
         )
-        yield Text(f"These misses remain: {causes}. Run `ctxview check` to see their fixes.", WARN)
     if totals.cost.usd and now is not None and abs(now / totals.cost.usd - 1) > _BILL_TOLERANCE:
         baseline = "Savings are compared with a replay that follows the cache's rules, not with that amount."
         yield Text(f"The recorded usage cost {costs.usd(totals.cost)}. {baseline}", WARN)
@@ -127,7 +142,12 @@ def nothing_to_replay(plan: Plan) -> Text:
         return Text(
             "No request is complete, so no fix can be tried. Use `ctxview record` to save complete requests."
         )
-    return Text("Every request fails, so no fix can be tried. Run `ctxview check` to see the API's refusals.")
+    first = plan.recorded[plan.recorded.selected[0]]
+    miss = first.result.miss
+    reason = (
+        f"{miss.summary}. {miss.fix}" if miss else f"The first one failed with {first.call.failure[:40]}."
+    )
+    return Text(visible(f"Every request fails, so no fix can be tried. {reason}"))
 
 
 def plan_page(plan: Plan) -> Iterator[Text]:
@@ -146,7 +166,8 @@ def plan_page(plan: Plan) -> Iterator[Text]:
         "": ["", *map(_effect, rows)],
     }
     yield from table(columns, left=["Fix", ""])
-    if verdict := [Text(NOTHING_HELPS, "bold")] * (not best.helps) + list(floor_line(plan)):
+    saving = per_month(best) if best.helps else [Text(NOTHING_HELPS, "bold")]
+    if verdict := [*saving, *floor_line(plan)]:
         yield from (Text(), *verdict)
     if best.helps:
         yield Text("\nWhat to change", "bold underline")

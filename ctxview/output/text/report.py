@@ -16,10 +16,10 @@ from ctxview.output.text import costs, diff_summary, links
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import BAD, FAINT, WARN
 from ctxview.output.text.titles import DisplayNames, page_heading
-from ctxview.util.format import amount, counted
+from ctxview.util.format import amount, counted, shorten_middle
 
 _MAX_MISSES, _MAX_COMPACTIONS, _MAX_GROUPS, _MAX_REQUESTS = 5, 5, 10, 50
-_OTHER_SESSION_COLUMNS, _SHORTEST_NAME = 60, 16
+_OTHER_SESSION_COLUMNS, _OTHER_COLUMNS, _SHORTEST_NAME = 60, 48, 16
 
 
 def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
@@ -40,6 +40,7 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     most = None if everything else _MAX_GROUPS
     if show_groups:
         yield from _sessions(analysis, names, width, most)
+    yield from _features(analysis, width, most)
     if show_groups or len(summary.by_model) > 1:
         yield from _groups({"Model": list(map(short_model, summary.by_model))}, summary.by_model.values())
     if show_groups or len(summary.by_day) > 1:
@@ -126,6 +127,26 @@ def _sessions(analysis: Analysis, names: DisplayNames, width: int, most: int | N
     }
     yield from _groups(labels, [totals[session] for session in order])
     yield from _left_out([totals[session] for session in ranked[len(order) :]], "cheaper session")
+
+
+def _features(analysis: Analysis, width: int, most: int | None) -> Iterator[Text]:
+    """Yields the totals by prompt, by each tag and by conversation, where these divide the recording."""
+    summary, tables = analysis.summary, dict[tuple[str, str], dict[str, Totals]]()
+    if not all(call.client.builds_requests for call in analysis.calls):
+        tables["Prompt", "prompt"] = {name or "(none)": each for name, each in summary.by_prompt.items()}
+    for (tag, value), totals in summary.by_tag.items():
+        tables.setdefault((f"Tag {tag}", "value"), {})[value] = totals
+    tables["Conversation", "conversation"] = summary.by_conversation
+    room = max(width - _OTHER_COLUMNS, _SHORTEST_NAME)
+    for (title, noun), rows in tables.items():
+        if any(each.requests < summary.totals.requests for each in rows.values()):
+            ranked = sorted(rows, key=lambda name: -(rows[name].cost.usd or 0))
+            shown = ranked[:most]
+            labels = {
+                visible(shorten_middle(title, room)): [visible(shorten_middle(each, room)) for each in shown]
+            }
+            yield from _groups(labels, [rows[name] for name in shown])
+            yield from _left_out([rows[name] for name in ranked[len(shown) :]], f"cheaper {noun}")
 
 
 def _days(summary: Summary, most: int | None) -> Iterator[Text]:

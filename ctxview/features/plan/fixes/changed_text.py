@@ -5,17 +5,20 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxview.domain.blocks import Block, fields_of
-from ctxview.domain.kinds import VOLATILE, Kind
+from ctxview.domain.blocks import Block, fields_of, text_of
+from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Slot
 from ctxview.domain.request import groups_of
 from ctxview.engine.analysis import Analysis
+from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.field_edits import edits_between
 from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
+from ctxview.engine.diff.request_pair import RequestPair
+from ctxview.engine.diff.resent import LONG_TEXT, stable_ends
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
-from ctxview.util.text_diff import differing_lines
+from ctxview.util.text_diff import differing_lines, shared_length
 
-_BY_DESIGN = (Kind.SENT_ONCE, Kind.SIDE_REQUEST)
+_BY_DESIGN = (Kind.SENT_ONCE, Kind.BLOCK_MOVED, Kind.SIDE_REQUEST)
 _ADVICE = "Resend this block exactly as it was first sent. Its white space, characters or order changed."
 
 
@@ -23,6 +26,7 @@ class ChangedBlock(NamedTuple):
     call: int  # The index of the later call.
     old: Slot | None  # Either side is None only for a system block that was added or removed.
     new: Slot | None
+    is_before_stable_text: bool  # It is in a first request, before a long text that other requests share.
 
     @property
     def slot(self) -> Slot:
@@ -53,14 +57,29 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
             continue
         if earlier.index not in members or (requests := view.pair) is None:
             continue
+        divergence = requests.comparison.divergence
+        is_first = divergence is not None and _is_before_stable_text(requests, divergence)
         for pair in requests.pairs:
             added_or_removed = pair.state in ("added", "removed") and pair.slot.tier == "system"
             if pair.is_rewritten or added_or_removed:
-                yield ChangedBlock(index, pair.old and pair.old.slot, pair.new and pair.new.slot)
-        divergence = requests.comparison.divergence
-        is_replaced = diagnosis.kind in (*VOLATILE, Kind.UNMARKED_PREFIX) and not requests.is_edit
+                yield ChangedBlock(index, pair.old and pair.old.slot, pair.new and pair.new.slot, is_first)
+        is_replaced = (
+            diagnosis.kind in (*VOLATILE, Kind.UNMARKED_PREFIX, Kind.PASSAGE) and not requests.is_edit
+        )
         if divergence and is_replaced and requests.changed_in_place:
-            yield ChangedBlock(index, divergence.old, divergence.new)
+            yield ChangedBlock(index, divergence.old, divergence.new, is_first)
+
+
+def _is_before_stable_text(requests: RequestPair, divergence: Divergence) -> bool:
+    if divergence.cause is not Cause.MESSAGES_CHANGED or requests.after.request.has_reply:
+        return False
+    sizes = (
+        shared_length(text_of(old.slot.block), text_of(new.slot.block))
+        for state, old, new in requests.pairs
+        if old and new and state != "left" and new.position >= divergence.position
+    )
+    ends = stable_ends(divergence.old, divergence.new) if divergence.old and divergence.new else ()
+    return max(sum(sizes), sum(ends)) >= LONG_TEXT
 
 
 def _characters(text: str) -> Counter[str]:
@@ -75,7 +94,7 @@ def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | Non
         if not reformatted:
             continue
         first: dict[Block, Block] = {}
-        for _, old, new in reformatted:
+        for _, old, new, _ in reformatted:
             if old and new:
                 first.setdefault(new.block, first.setdefault(old.block, old.block))
         for index in program:

@@ -29,6 +29,7 @@ from ctxview.util.json import Json
 
 _FIX_FOR_TTL = {"5m": Fix.TTL_5M, "1h": Fix.TTL_1H}
 _NOT_IN_A_PING = ("stream", "thread", "compaction")
+_SAME_IN_A_PING = ("agent", "betas", "client", "workspace", "provider", "served_by", "tags", "conversation")
 _PLACEHOLDER = "."
 _SAME_BLOCKS = "<as in the last request, including cache_control>"
 _MARKED_BLOCKS = "<as in the last request, but with its cache_control on the last block>"
@@ -102,8 +103,9 @@ def _pings(
         if request is None or call.time is None:
             continue
         output = Usage(input_tokens=1, output_tokens=request.params["max_tokens"])
-        planned = PlannedCall(true_size(call) if is_whole else None, output)
-        kept = {name: getattr(call, name) for name in ("agent", "betas", "client", "workspace", "served_by")}
+        keys_setup = call.planned is not None and call.planned.keys_setup
+        planned = PlannedCall(true_size(call) if is_whole else None, output, keys_setup=keys_setup)
+        kept = {name: getattr(call, name) for name in _SAME_IN_A_PING}
         for number in range(1, count + 1):
             time = call.time + timedelta(seconds=every * number)
             yield index, Call(request, call.session, time, where=call.where, planned=planned, **kept)

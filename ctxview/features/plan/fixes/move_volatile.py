@@ -2,6 +2,9 @@
 
 The text that all versions of a block have in common stays. Whenever the rest changes, it is sent as a new
 block at the end of the last user message, and that block then remains in the history.
+
+What an end user typed is never moved or quoted. If it comes before a long stable text, the step says to put
+that text first.
 """
 
 import re
@@ -9,8 +12,9 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ctxview.domain.blocks import TOOL, Block, text_block
+from ctxview.domain.blocks import TOOL, Block, text_block, text_of
 from ctxview.domain.request import Group, Request, groups_of
+from ctxview.engine.context.volatile_values import ANY_VALUE, LABELS
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.features.plan.fixes.changed_text import ChangedBlock, changed_blocks
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
@@ -23,6 +27,13 @@ _AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
 _SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for than `_AFTER_SENTENCE`.
 _LABEL = re.compile(r"\s*(?:<[^</>]{1,60}>|#.{1,60}|.{1,60}:)\s*")
 _CLOSING_TAG = re.compile(r"\s*</[^<>]{1,60}>\s*")
+_IN_ONE_TAG = re.compile(r"\s*<(?!user|question|query|message|input)([\w-]+)[^>]*>.*</\1>\s*", re.DOTALL)
+_WORD = re.compile(r"[^\W\d]{2,}")
+_MAX_WORDS_BESIDE_VALUE = 3  # As in "The ... is ... UTC".
+_STABLE_FIRST = (
+    "Put the long text that stays the same first, in its own block, with a breakpoint on it. Send the text "
+    "that differs between requests after it, unchanged."
+)
 _Keys = tuple[str, ...]
 _REVOKED = "The last update no longer applies."
 _MAX_EXAMPLE_LENGTH = 200
@@ -108,7 +119,10 @@ def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
             parts = split_versions(scenario.editor.interner, versions, is_optional)
             splits |= parts
             moved = parts[first.slot.block].moves or max((each.moves for each in parts.values()), key=len)
-            if moved:
+            if moved and _may_be_typed(first):
+                step = PlanStep(Fix.MOVE_VOLATILE, first.call, first.slot.location(), _STABLE_FIRST)
+                changes.setdefault((program[0], first.slot.location()), step)
+            elif moved:
                 changes.setdefault((program[0], first.slot.location()), _change(first, moved))
         updates: dict[int | None, list[_Update]] = {}
         for index in program if splits else ():
@@ -127,7 +141,26 @@ def _change(changed: ChangedBlock, moved: str) -> PlanStep:
 def _can_move(changed: ChangedBlock) -> bool:
     slots = [slot for slot in (changed.old, changed.new) if slot]
     kinds = {slot.block.kind if slot.role != "assistant" else "reply" for slot in slots}
-    return kinds in ({"text"}, {TOOL}) and not changed.is_formatting_only
+    if kinds not in ({"text"}, {TOOL}) or changed.is_formatting_only:
+        return False
+    return changed.is_before_stable_text or not _may_be_typed(changed)
+
+
+def _may_be_typed(changed: ChangedBlock) -> bool:
+    """Returns False if all the changed text is clearly the app's own: a labelled value, or text in a tag."""
+    if changed.slot.role != "user" or not (changed.old and changed.new):
+        return False
+    old, new = (text_of(slot.block) for slot in (changed.old, changed.new))
+    if _IN_ONE_TAG.fullmatch(new):
+        return False
+    units = _units(new)
+    gaps = unmatched_runs(_units(old), units)
+    return not all(_is_labelled_value(unit) for gap in gaps for unit in units[gap.new_start : gap.new_end])
+
+
+def _is_labelled_value(sentence: str) -> bool:
+    words = _WORD.findall(ANY_VALUE.sub("", LABELS.sub("", sentence)))
+    return LABELS.search(sentence) is not None and len(words) <= _MAX_WORDS_BESIDE_VALUE
 
 
 def _families(changes: list[ChangedBlock]) -> Iterator[tuple[ChangedBlock, list[Block]]]:

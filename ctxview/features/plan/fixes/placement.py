@@ -28,9 +28,7 @@ _ENOUGH_CONVERSATIONS = 3
 _ROUNDING = 1e-9
 _MAX_PROGRAMS = 8  # Only the most expensive programs are searched. The others keep their breakpoints.
 _FIRST_CALLS, _WORST_CALLS = 24, 6  # A longer program is searched on these, and then replayed in full.
-_NO_BREAKPOINTS = (
-    "Too few written tokens are read again. Fix what `ctxview check` finds, or remove the breakpoints."
-)
+_NO_BREAKPOINTS = "Remove the breakpoints. Too few written tokens are read again to pay for the writes."
 
 
 class _Visit(NamedTuple):

@@ -1,0 +1,108 @@
+"""The fixes for a history that changes when it is sent again. Each resends it as it was, and only appends."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+from ctxview.domain.blocks import Block
+from ctxview.domain.kinds import Cause, Kind
+from ctxview.domain.request import Group, Request, messages_of
+from ctxview.features.plan.editor import RequestEditor
+from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
+from ctxview.util.size_estimate import tokens_in_bytes
+
+_GROWTH = (2, 4)  # A trimmed history may grow to this many times its recorded size before it is cut.
+_WINDOW_SHARE, _USUAL_WINDOW = 0.8, 200_000
+_KEEP_HISTORY = (
+    "Do not trim the history on every turn. Let it grow to {} times its present length, and then cut it back "
+    "to that length in one step."
+)
+_KEEP_THINKING = "Keep the thinking blocks in the history, and resend each reply exactly as you received it."
+_KEEP_BLOCK = (
+    "Leave this block in the history where it was first sent. Add it to a later turn only if it has changed."
+)
+
+
+class _Repair(NamedTuple):
+    fix: Fix
+    kinds: tuple[Kind, ...]
+    words: str
+    growth: float = float("inf")
+
+
+def keep_history(scenario: Scenario, before: PricedVariant) -> Variant | None:
+    repairs = (_Repair(Fix.KEEP_HISTORY, (Kind.HISTORY_PRUNED,), _KEEP_HISTORY.format(n), n) for n in _GROWTH)
+    variants = filter(None, (_repaired(scenario, before, repair) for repair in repairs))
+    priced = list(map(scenario.replay, variants))
+    return scenario.cheapest(*priced).variant if priced else None
+
+
+def keep_thinking(scenario: Scenario, before: PricedVariant) -> Variant | None:
+    return _repaired(scenario, before, _Repair(Fix.KEEP_THINKING, (Kind.THINKING_REMOVED,), _KEEP_THINKING))
+
+
+def keep_block(scenario: Scenario, before: PricedVariant) -> Variant | None:
+    return _repaired(scenario, before, _Repair(Fix.KEEP_BLOCK, (Kind.BLOCK_MOVED,), _KEEP_BLOCK))
+
+
+def _repaired(scenario: Scenario, before: PricedVariant, repair: _Repair) -> Variant | None:
+    requests, changes, calls = dict[int, Request](), dict[int, PlanStep](), before.variant.calls
+    for program in scenario.programs:
+        for index, parent in scenario.continued_in(program):
+            faults = scenario.faults(before, index)
+            fault = next((each for each in faults if each.divergence.cause is Cause.MESSAGES_CHANGED), None)
+            if (fault.kind not in repair.kinds) if fault else (parent not in requests):
+                continue
+            request, earlier = calls[index].request, calls[parent].request
+            repeated = fault.repeated if fault and fault.kind is Kind.BLOCK_MOVED else None
+            messages = _appended(scenario.editor, requests.get(parent, earlier), earlier, request, repeated)
+            if _fits(scenario, index, request, messages, repair.growth):
+                requests[index] = scenario.editor.rebuilt(request, [request.tools, request.system, *messages])
+                if fault:
+                    slot = fault.divergence.old if repair.fix is Fix.KEEP_BLOCK else None
+                    where = (parent, slot.location()) if slot else (index, fault.divergence.edit.location)
+                    changes.setdefault(program[0], PlanStep(repair.fix, *where, repair.words))
+    return scenario.rewritten(before.variant, requests, changes.values())
+
+
+def _appended(
+    editor: RequestEditor, repaired: Request, parent: Request, request: Request, repeated: Block | None
+) -> list[Group]:
+    """Returns the messages of the repaired parent, and then the turns that the request adds to its parent."""
+    sent, kept = messages_of(request.history), messages_of(repaired.history)
+    start = _first_new_reply(messages_of(parent.history), sent)
+    while kept and kept[-1].role == "assistant":  # The reply replaces a prefill.
+        kept.pop()
+    kept = [editor.interner.marked(message, ()) if message.markers else message for message in kept]
+    for back in range(1, min(len(kept), start) + 1):
+        if sent[start - back].blocks == kept[-back].blocks:
+            kept[-back] = sent[start - back]  # It has the markers of this request.
+    for message in sent[start:]:
+        rest = editor.swapped(message, {repeated: None}) if repeated else message
+        if rest.blocks or not message.blocks:
+            kept.append(rest)
+        elif message.markers and kept[-1].blocks:
+            marker = len(kept[-1].blocks) - 1, message.markers[-1][1]
+            kept[-1] = editor.interner.marked(kept[-1], (marker,))
+    return kept
+
+
+def _first_new_reply(earlier: list[Group], sent: list[Group]) -> int:
+    """Returns the index of the first reply that the earlier request lacks, or the end if it is a retry."""
+    replies = [n for n, message in enumerate(sent) if message.role == "assistant" and message.blocks]
+    known = [each.blocks[-1].tag for each in earlier[:-1] if each.role == "assistant" and each.blocks][-1:]
+    if [message.blocks for message in earlier] == [message.blocks for message in sent]:
+        return len(sent)
+    for known_at, following in reversed(list(pairwise(replies))):
+        if [sent[known_at].blocks[-1].tag] == known:
+            return following
+    return replies[-1] if replies else len(sent)
+
+
+def _fits(scenario: Scenario, index: int, request: Request, messages: list[Group], growth: float) -> bool:
+    was, now = (
+        sum(len(block.json) for message in each for block in message.blocks)
+        for each in (messages_of(request.history), messages)
+    )
+    window = scenario.recorded.config.models[request.model].window or _USUAL_WINDOW
+    tokens = (scenario.recorded[index].result.tokens or 0) + tokens_in_bytes(now - was)
+    return now <= growth * was and tokens < _WINDOW_SHARE * window
