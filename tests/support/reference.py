@@ -10,7 +10,6 @@ from ctxview.claude.api.layout import lay_out
 from ctxview.engine.report import summary
 from ctxview.engine.report.totals import add_up
 from ctxview.engine.threads import parents, threads
-from ctxview.engine.threads.similarity import setup_keys
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import parse
 
@@ -20,17 +19,14 @@ class EveryEnding(parents.ParentFinder):
 
     def _add(self, index, call):
         sender = self._sender(index)
-        parent = self._by_ending(index) or self._by_first_turn(call, sender)
+        parent = self._by_ending(index) or self._by_first_turn(index, sender)
         parent = parent or self._by_window(call, sender) or self._by_setup(call, sender)
         self.parents.append(parent)
         self.nearest.append(self._latest_similar(call, None))
         self._note_setup(index)
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
-        if not call.request.has_reply:
-            parents._keep_latest(self._openers[sender, setup_keys(call)[0]], index)
-        else:
-            self._asked_last[sender, call.request.history.tag] = index
+        self._note_question(index, sender)
         for place, each in enumerate(parents._last_turn_endings(call.request.history)):
             parents._keep_latest(self._ended_at[call.agent, each.ending], (index, place == 0))
 

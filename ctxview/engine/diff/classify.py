@@ -27,6 +27,7 @@ _PARAMETERS = {
     "output_format": (Kind.OUTPUT_CONFIG, "The output format"),
 }
 _COMPACTED = NamedChange(Kind.COMPACTION, "The history was compacted")
+_PRUNED = NamedChange(Kind.HISTORY_PRUNED, "Part of the history was removed")
 _DROPPED = {
     Dropped.COMPACTED: _COMPACTED,
     Dropped.THINKING: NamedChange(Kind.THINKING_DROPPED, "This model drops old thinking at each user turn"),
@@ -65,6 +66,9 @@ def name_change(requests: RequestPair, divergence: Divergence) -> NamedChange:
         return NamedChange(Kind.BLOCK_MOVED, "A block was moved forward to follow the newest turn")
     states = {pair.state for pair in requests.at_divergence}
     if "moved" in states and "removed" not in states:
+        # When old turns are trimmed, a user's short answer may only seem to move, because it is repeated.
+        if any(each.role == "assistant" for each in requests.slots(slot.tier, "removed")):
+            return _PRUNED
         return NamedChange(Kind.BLOCK_ORDER, "The blocks are in a different order")
     if slot.tier == "messages":
         return _history_change(requests, divergence, "removed" in states)
@@ -183,7 +187,7 @@ def _history_change(requests: RequestPair, divergence: Divergence, removed: bool
     if old and not old.block.call_id and (removed or in_place) and list(replied) == [False, True]:
         return NamedChange(Kind.SENT_ONCE, "Text from the previous turn was not kept in the history")
     if removed and not in_place:
-        return NamedChange(Kind.HISTORY_PRUNED, "Part of the history was removed")
+        return _PRUNED
     summary = "The history was edited" if in_place else "A block was inserted into the history"
     return NamedChange(Kind.HISTORY_EDITED, summary)
 

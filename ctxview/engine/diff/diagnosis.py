@@ -11,9 +11,9 @@ from ctxview.domain.rules import Rule
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify import name_change
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
-from ctxview.engine.diff.resent import LONG_TEXT, stable_ends
+from ctxview.engine.diff.resent import LONG_TEXT, is_before_stable_text, stable_after
 from ctxview.engine.threads.summaries import ends_with_instruction, replaces_setup
-from ctxview.util.text_diff import common_ending, shared_length
+from ctxview.util.text_diff import common_ending
 
 _EFFORT_AS_MESSAGE = (
     "Keep the top-level effort unchanged, and send the new effort in a system message with no content."
@@ -76,14 +76,13 @@ def _diagnose_new_thread(requests: RequestPair, divergence: Divergence) -> Diagn
     is_sibling = requests.relationship is Relationship.SIBLING
     if is_sibling and _is_per_user(requests, divergence):
         return _PER_USER
-    if (
-        is_sibling
-        and divergence.cause is Cause.MESSAGES_CHANGED
-        and _is_before_long_text(requests, divergence)
-    ):
+    if is_sibling and is_before_stable_text(requests, divergence):
         return _diagnose_new_question(requests, divergence, name_change(requests, divergence))
     if is_sibling and in_setup:
         named = name_change(requests, divergence)
+        # A number that differs between conversations, such as a customer's, is not a counter.
+        if named.kind is Kind.COUNTER and divergence.cause is Cause.SYSTEM_CHANGED:
+            named = named._replace(kind=Kind.SYSTEM_EDITED)
         if named.kind in (*TEXT_KINDS, Kind.PASSAGE, Kind.TOOL_ORDER, Kind.BLOCK_ORDER):
             return Diagnosis(*named)
         if named.kind is Kind.SYSTEM_EDITED and requests.is_edit:
@@ -93,34 +92,19 @@ def _diagnose_new_thread(requests: RequestPair, divergence: Divergence) -> Diagn
 
 
 def _is_per_user(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether two conversations differ after a shared breakpoint, and share little after it."""
-    before, after, position = requests.before, requests.after, divergence.position
-    start = before.cached_within(position)
-    if divergence.cause is not Cause.SYSTEM_CHANGED or not start:
+    """Returns whether two conversations differ in a later system block, and share little from there on."""
+    is_later_block = divergence.cause is Cause.SYSTEM_CHANGED and divergence.position > 0
+    if not is_later_block or _is_one_conversation(requests):
         return False
-    old, new = before.request.history, after.request.history
-    if before.request.has_reply and after.request.has_reply and not requests.relationship.starts_thread:
-        if any(slot.role == "assistant" for slot in requests.slots("messages", "same")):
-            return False
-    elif after.request.has_reply and old and new and old.first.blocks == new.first.blocks:
-        return False
-    stable = sum(len(slot.block.json) for slot in after.slots[start:position])
-    for state, was, now in requests.pairs:
-        if was and now and now.position >= position and state != "left":
-            stable += shared_length(text_of(was.slot.block), text_of(now.slot.block))
-    if divergence.old and divergence.new and not requests.is_edit:
-        stable += sum(stable_ends(divergence.old, divergence.new))
-    return stable < LONG_TEXT
+    return stable_after(requests, divergence) < LONG_TEXT
 
 
-def _is_before_long_text(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether two first requests share a long text after the divergence, such as a document."""
-    old, new, position = divergence.old, divergence.new, divergence.position
-    if not (old and new) or requests.before.request.has_reply or requests.after.request.has_reply:
+def _is_one_conversation(requests: RequestPair) -> bool:
+    old, new = requests.before.request, requests.after.request
+    if requests.relationship.starts_thread or not new.has_reply:
         return False
-    later = {slot.block for slot in requests.before.slots[position + 1 :]}
-    same = (slot.block for slot in requests.after.slots[position + 1 :] if slot.block in later)
-    return stable_ends(old, new)[1] + sum(len(block.json) for block in same) >= LONG_TEXT
+    role = "assistant" if old.has_reply else "user"
+    return any(slot.role == role for slot in requests.slots("messages", "same"))
 
 
 def can_send_effort_as_message(requests: RequestPair, divergence: Divergence) -> bool:

@@ -1,17 +1,23 @@
 """Finds the faults that the first divergence hides. Each of them would break the cache once it is fixed."""
 
+import dataclasses
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from ctxview.claude.api.cache_key import KEYED_PARAMS
 from ctxview.claude.api.layout import lay_out
-from ctxview.domain.kinds import Cause, Kind
+from ctxview.domain.blocks import Block
+from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Prompt
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
 from ctxview.engine.diff.request_pair import RequestPair
+
+_REMOVALS = (Kind.HISTORY_PRUNED, Kind.THINKING_REMOVED, Kind.BLOCK_MOVED)
 
 
 class Fault(NamedTuple):
@@ -22,16 +28,51 @@ class Fault(NamedTuple):
 
 def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[Fault]:
     """Yields the fault in each part of the request, in cache order. `first` is the pair's own diagnosis."""
-    diagnosis, seen = first, set[tuple[Cause, str]]()
+    diagnosis, seen = first, set[tuple[Cause, str, Kind]]()
     while diagnosis and not diagnosis.expected and (divergence := requests.comparison.divergence):
-        if (part := (divergence.cause, divergence.parameter)) in seen:
-            return
-        seen.add(part)
-        yield Fault(requests, divergence, diagnosis)
-        if diagnosis.kind is Kind.SIDE_REQUEST or not (before := _without(divergence, requests)):
+        sort = (divergence.cause, divergence.parameter, diagnosis.kind)
+        is_new = sort not in seen
+        seen.add(sort)
+        if is_new:
+            yield Fault(requests, divergence, diagnosis)
+        before = None
+        if is_new and diagnosis.kind in VOLATILE:
+            before = _without_line(divergence, requests)
+        elif is_new and diagnosis.kind in _REMOVALS:
+            before = _without_removed(divergence, requests)
+        before = before or _without(divergence, requests)
+        if before is None or diagnosis.kind is Kind.SIDE_REQUEST:
             return
         requests = RequestPair.of(before, requests.after, requests.relationship)
-        diagnosis = diagnose(requests)
+        diagnosis = None if requests.comparison.divergence == divergence else diagnose(requests)
+        if diagnosis and divergence.cause is Cause.MESSAGES_CHANGED and diagnosis.kind not in _REMOVALS:
+            return
+
+
+def _without_removed(divergence: Divergence, requests: RequestPair) -> Prompt:
+    """Returns the earlier prompt without the blocks that the later one leaves out at the divergence."""
+    before, start = requests.before, divergence.position
+    removed = {pair.old.position for pair in requests.pairs if pair.old and pair.state in ("removed", "left")}
+    end = next(position for position in count(start) if position not in removed)
+    breakpoints = [
+        each._replace(covers=min(each.covers, max(each.covers - end + start, start)))
+        for each in before.breakpoints
+    ]
+    return dataclasses.replace(
+        before, slots=before.slots[:start] + before.slots[end:], breakpoints=breakpoints
+    )
+
+
+def _without_line(divergence: Divergence, requests: RequestPair) -> Prompt | None:
+    """Returns the earlier prompt with the later one's version of the system prompt's first changed line."""
+    old, edit, request = divergence.old, divergence.edit, requests.before.request
+    if old is None or (old.tier, old.block.kind, edit.steps) != ("system", "text", ("text",)):
+        return None
+    was, now = (text[edit.index :].partition("\n") for text in (edit.before, edit.after))
+    data = old.block.data | {"text": edit.before[: edit.index] + now[0] + was[1] + was[2]}
+    block = Block.of("text", data, msgspec.json.encode(data))
+    blocks = tuple(block if each is old.block else each for each in request.system.blocks)
+    return lay_out(replace(request, system=replace(request.system, blocks=blocks)), requests.before.model)
 
 
 def _without(divergence: Divergence, requests: RequestPair) -> Prompt | None:

@@ -1,9 +1,12 @@
 """Measures the text that a request sends again after a divergence, which the cache cannot read."""
 
+from ctxview.domain.blocks import text_of
+from ctxview.domain.kinds import Cause
 from ctxview.domain.prompt import Slot
+from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.prefixes import PrefixSizes
 from ctxview.engine.diff.request_pair import RequestPair
-from ctxview.util.text_diff import common_ending, common_start
+from ctxview.util.text_diff import common_ending, common_start, shared_length
 
 LONG_TEXT = 2000  # Characters: about 500 tokens, the lowest minimum of any model.
 
@@ -12,6 +15,32 @@ def stable_ends(old: Slot, new: Slot) -> tuple[int, int]:
     """Returns the bytes that two versions of a block share at the start and at the end."""
     start = common_start(old.block.json, new.block.json)
     return start, common_ending(old.block.json[start:], new.block.json[start:])
+
+
+def stable_after(requests: RequestPair, divergence: Divergence) -> int:
+    """Returns about how many characters the two requests share in the divergent block and after it."""
+    stable = 0
+    for state, old, new in requests.pairs:
+        if old and new and state != "left" and new.position >= divergence.position:
+            was, now = old.slot.block, new.slot.block
+            stable += len(now.json) if was is now else shared_length(text_of(was), text_of(now))
+    if divergence.old and divergence.new and requests.changed_in_place and not requests.is_edit:
+        stable += sum(stable_ends(divergence.old, divergence.new))
+    return stable
+
+
+def is_before_stable_text(requests: RequestPair, divergence: Divergence) -> bool:
+    """Returns whether two first questions differ before a long text that they share, such as a document."""
+    old, new = divergence.old, divergence.new
+    if (
+        divergence.cause is not Cause.MESSAGES_CHANGED
+        or not (old and new)
+        or requests.after.request.has_reply
+    ):
+        return False
+    if requests.before.request.has_reply or not requests.changed_in_place:
+        return False
+    return stable_after(requests, divergence) - stable_ends(old, new)[0] >= LONG_TEXT
 
 
 def resent_tokens(requests: RequestPair, sizes: PrefixSizes, start: int, end: int, only_ends: bool) -> float:

@@ -143,9 +143,12 @@ def _not_cached(pair: CallPair) -> Miss | None:
         return None
     is_ignored = any(each.ignored for each in breakpoints)
     ends = [each.breakpoint.covers for each in breakpoints]
-    # If the earlier request cached more than is shared, then only a new conversation lacks a breakpoint.
-    is_marked = bool(ends) and ends[-1] >= pair.shared_slots
-    if is_marked and not is_ignored and (pair.shared_slots in ends or not pair.relationship.starts_thread):
+    is_marked = pair.shared_slots in ends
+    if (
+        ends and ends[-1] > pair.shared_slots and not is_marked
+    ):  # Only another conversation can lack one here.
+        is_marked = pair.diagnosis is None or pair.diagnosis.kind is not Kind.NEW_THREAD
+    if is_marked and not is_ignored and not (pair.fault and ends[-1] == pair.shared_slots):
         return None
     if pair.resent < pair.minimum or (lost := pair.short_of(pair.resent)) < SMALL_LOSS:
         return None
@@ -157,14 +160,16 @@ def _not_cached(pair: CallPair) -> Miss | None:
 def _breakpoint_miss(pair: CallPair, lost: int) -> Miss:
     """Returns a miss for a missing breakpoint, with a fix that says where to put one."""
     slots, fault, fix = pair.later.hashes.prompt.slots, pair.fault, Kind.NO_BREAKPOINT.fix
-    subject = "Text" if fault else f"The prefix up to {slots[pair.shared_slots - 1].location()}"
+    subject = (
+        "Text" if pair.resent > pair.shared else f"The prefix up to {slots[pair.shared_slots - 1].location()}"
+    )
     what = "is sent again without a breakpoint"
     if pair.relationship.starts_thread:
         what = "matches an earlier conversation but has no breakpoint"
     # A breakpoint on the last block only adds cost, unless the next request contains all of this one.
-    if fault and fault.blames_breakpoint:
+    if fault and fault.blames_breakpoint and pair.shared < pair.minimum:
         fix = Kind.UNMARKED_PREFIX.fix
-    elif not pair.extends and not (fault and pair.later.call.request.has_reply):
+    elif not pair.extends and not (_also_changed(pair) and pair.later.call.request.has_reply):
         fix = "Put a breakpoint on the last block that stays the same."
     if outlasts(pair.idle, "5m"):
         fix += ' Give it "ttl": "1h" for pauses like this one.'

@@ -47,6 +47,7 @@ class Clues(NamedTuple):
     reply: Tag | None
     history: int
     system: Hashable
+    last_system_block: Hashable  # It is often about the user, and stays the same if an earlier one changes.
     cached_tokens: int | None
 
     def matches(self, other: "Clues") -> list[int]:
@@ -86,6 +87,7 @@ class Evidence:
             reply or None,
             self._hash(history),
             system,
+            system[-1:],
             tokens or None,
         )
 

@@ -99,18 +99,16 @@ class ParentFinder:
         else:
             if index:
                 self._note_setup(index - 1)
-            parent = parent or self._by_ending(index) or self._by_first_turn(call, sender)
+            parent = parent or self._by_ending(index) or self._by_first_turn(index, sender)
             parent = parent or self._by_window(call, sender) or self._by_setup(call, sender)
             self.nearest.append(self._latest_similar(call, _ANYONE))
             self._run = run
-        # 3. Record the result, and remember a first question so that `_by_first_turn` can find it.
+        # 3. Record the result, and remember the question for the searches that need it.
         self.parents.append(parent)
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
-        if replied is None and not call.request.has_reply:
-            _keep_latest(self._openers[sender, setup_keys(call)[0]], index)
-        elif request.history and not call.client.builds_requests:
-            self._asked_last[sender, request.history.tag] = index
+        if replied is None or not call.client.builds_requests:
+            self._note_question(index, sender)
         # 4. Store the call under the tag of its last turn, so that later calls can find its ending.
         same_turn = self._by_turn[
             turn or next((each.turn for each in _last_turn_endings(request.history)), "")
@@ -214,18 +212,35 @@ class ParentFinder:
 
         return candidates[0][0] if len(candidates) == 1 else max(rank(*each) for each in candidates)[-1]
 
-    def _by_first_turn(self, call: Call, sender: Hashable) -> Parent | None:
+    def _note_question(self, index: int, sender: Hashable) -> None:
+        """Remembers a call for `_by_first_turn` or for `_by_window`."""
+        call = self._calls[index]
+        history, is_own = call.request.history, not call.client.builds_requests
+        if not call.request.has_reply:
+            tags = [block.tag for block in history.first.blocks[:-1]] if history and is_own else []
+            for key in (setup_keys(call)[0], *tags):
+                _keep_latest(self._openers[sender, key], index)
+        elif history and is_own:
+            self._asked_last[sender, history.tag] = index
+
+    def _by_first_turn(self, index: int, sender: Hashable) -> Parent | None:
         """Finds a parent that sent the first question wrapped in context, which the history leaves out."""
+        call = self._calls[index]
         history = call.request.history
         if history is None or not call.request.has_reply or not history.first.blocks:
             return None
-        question = text_of(history.first.blocks[-1])
-        for index in reversed(self._openers.get((sender, setup_keys(call)[0]), ())):
-            opening = self._calls[index].request.history
-            blocks = opening.first.blocks if opening and index not in self._children else ()
-            if question and any(question in text_of(block) for block in blocks):
-                return Parent(index, True)
-        return None
+        block, found = history.first.blocks[-1], list[_Candidate]()
+        question, keys = text_of(block), (setup_keys(call)[0], block.tag)
+        for opener in (each for key in keys for each in self._openers.get((sender, key), ())):
+            opening = self._calls[opener].request.history
+            blocks = opening.first.blocks if opening and opener not in self._children else ()
+            if question and any(question in text_of(each) for each in blocks):
+                found.append((opener, True))
+        if not found:
+            return None
+        first = None if call.client.builds_requests else next(reversed([*_endings(history)]), None)
+        clues = self._evidence.sought_by(index, first.history, first.answer) if first else None
+        return Parent(self._likeliest(found, call, clues), True)
 
     def _by_window(self, call: Call, sender: Hashable) -> Parent | None:
         """Finds a parent whose history was trimmed so far that only its last question is left."""

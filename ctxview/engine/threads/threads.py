@@ -1,7 +1,7 @@
 """Groups the calls of a recording into the main thread, subagents, side requests and forks."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import final
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from ctxview.domain.calls import Call
 from ctxview.domain.request import same_messages
 from ctxview.engine.threads.parents import Parent, ParentFinder, same_opening
-from ctxview.engine.threads.similarity import same_setup
+from ctxview.engine.threads.similarity import same_setup, setup_keys
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary, replaces_setup
 
 MAIN = "main"
@@ -75,7 +75,8 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
     forks: set[int] = set()
     children_of: dict[int, list[tuple[int, bool]]] = {}
     continued: set[int] = set()  # The calls that a later call continues, other than by a retry.
-    extended = {parent.call for parent in found if parent and parent.by_ending}
+    extended = (calls[parent.call] for parent in found if parent and parent.by_ending)
+    chats = {setup_keys(call)[0] for call in extended if not call.client.builds_requests}
     lasts_until = list(range(len(calls)))  # For each call, the index of the last call in its chain.
     for index in reversed(range(len(calls))):  # Going backwards handles all children before their parent.
         children = children_of.pop(index, [])
@@ -87,12 +88,13 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
             continued.add(index)
             continue
         # 1. Every child can continue the thread, except one that looks like a side request.
+        alone = sum(by_ending for _, by_ending in children) == 1
         candidates = {
             child
             for child, by_ending in children
             if child in continued
             or not by_ending
-            or not _is_side_request(calls[index], calls[child], alone=len(children) == 1)
+            or not _is_side_request(calls[index], calls[child], alone)
             or _takes_turns(calls, found[index], calls[child])
         }
         # 2. A child that starts a new conversation cannot take over a conversation that is still going on.
@@ -103,7 +105,7 @@ def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int
         candidates -= {
             child
             for child in new_starts
-            if child < active_until or _stands_alone(calls[index], calls[child], child in extended)
+            if child < active_until or _stands_alone(calls[index], calls[child], chats)
         }
         # 3. Pick the successor. The other new conversations lose their parent, and the rest become forks.
         successor = max(candidates, key=lasts_until.__getitem__, default=None)
@@ -129,14 +131,19 @@ def _starts_new_conversation(parent: Call, child: Call) -> bool:
     return not (child.request.has_reply and same_opening(parent, child))
 
 
-def _stands_alone(parent: Call, child: Call, is_extended: bool) -> bool:
-    """Returns whether the child is the first question of a separate conversation."""
+def _stands_alone(parent: Call, child: Call, chats: set[Hashable]) -> bool:
+    """Returns whether the child is the first question of a separate conversation.
+
+    `chats` has the setups that are used for conversations. Other setups get a series of single questions.
+    """
     request = child.request
     if child.client.builds_requests or request.has_reply:
         return False
     if child.after_compaction or opens_with_summary(request) or asks_for_summary(request):
         return False
-    return parent.request.has_reply or (is_extended and not same_opening(parent, child))
+    is_same = same_opening(parent, child) and request.system.blocks == parent.request.system.blocks
+    is_retry = is_same and not parent.was_answered
+    return parent.request.has_reply or (setup_keys(child)[0] in chats and not is_retry)
 
 
 def _is_side_request(parent: Call, child: Call, alone: bool) -> bool:

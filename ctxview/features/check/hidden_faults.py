@@ -30,7 +30,8 @@ def hidden_faults(analysis: Analysis) -> Iterator[Finding]:
         if requests := view.pair:
             faults = list(faults_between(requests, view.diagnosis))
             yield from _behind(view, faults[1:] if miss.at_divergence else faults)
-            if faults and miss.kind not in (Kind.NO_BREAKPOINT, Kind.SIDE_REQUEST):
+            is_resent = faults or requests.comparison.relation == "extends"
+            if is_resent and miss.kind not in (Kind.NO_BREAKPOINT, Kind.SIDE_REQUEST):
                 yield from _missing_breakpoint(view, requests, faults)
 
 

@@ -1,10 +1,11 @@
 """Lowers the level of a finding if its loss is too small to matter, or if its fix would cost more."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
-from ctxview.claude.api.ttl import outlasts
+from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis, CallView
@@ -18,57 +19,6 @@ _NOT_A_LOSS = (
     *(Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED),
 )
 _FROM_TRAFFIC = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE)
-
-
-class LossJudge:
-    def __init__(self, analysis: Analysis) -> None:
-        self._programs = analysis.threads.programs()
-        self._billed: dict[int, list[BilledTokens]] = defaultdict(list)
-        for program, result in zip(self._programs, analysis.replay, strict=True):
-            if result.billed:
-                self._billed[program].append(result.billed)
-
-    def is_small(self, merged: Finding) -> bool:
-        if merged.rule in _NOT_A_LOSS or merged.tokens is None:
-            return False
-        sent = sum(each.total for each in self._billed_beside(merged))
-        return merged.largest_loss < SMALL_LOSS or (
-            merged.is_measured and merged.tokens < _SMALL_SHARE * sent
-        )
-
-    def judged(self, merged: Finding) -> Finding:
-        """Returns a finding, with its repeats merged, at the level that its loss supports."""
-        if merged.is_measured and not merged.first.call.client.builds_requests:
-            if merged.rule in _FROM_TRAFFIC and self.is_small(merged):
-                return replace(merged, level="note")
-            if merged.rule is Rule.PARALLEL_RACE and all(map(_follows_another_user, merged.calls)):
-                return replace(merged, level="note", fix=_OTHER_USERS)
-            if fix := self._if_fix_costs_more(merged):
-                return replace(merged, level="note", fix=fix)
-        return (
-            replace(merged, level="warning") if merged.level == "error" and self.is_small(merged) else merged
-        )
-
-    def _billed_beside(self, finding: Finding) -> list[BilledTokens]:
-        programs = {self._programs[view.index] for view in finding.calls}
-        return [billed for program in programs for billed in self._billed[program]]
-
-    def _if_fix_costs_more(self, merged: Finding) -> str:
-        """Returns other advice if the usual fix would raise the price of more tokens than it is worth."""
-        rates, first = merged.first.rates or USUAL_RATES, merged.first
-        read, write_1h, write_5m, uncached = rates.per_token
-        billed, lost = self._billed_beside(merged), merged.tokens or 0
-        if merged.rule is Rule.IDLE_PAST_TTL:
-            others = sum(each.written_5m for each in billed) - lost
-            is_too_long = all(outlasts(view.result.idle or 0, "1h") for view in merged.calls)
-            pays = is_too_long or lost * (write_5m - read) > others * (write_1h - write_5m)
-            return "" if pays else _RARE_PAUSES
-        if merged.rule is Rule.NO_BREAKPOINT and first.prompt.breakpoints:
-            others = sum(each.uncached for each in billed) - lost
-            return "" if lost * (uncached - read) > others * (write_5m - uncached) else _RARELY_RESENT
-        return ""
-
-
 _OTHER_USERS = "Nothing needs fixing. Different users sent these requests while the cache was cold."
 _RARE_PAUSES = (
     "Such pauses are too rare to use the 1-hour TTL everywhere. `ctxview plan` prices the other ways."
@@ -76,6 +26,56 @@ _RARE_PAUSES = (
 _RARELY_RESENT = (
     "Nothing needs fixing. This is so rare that another breakpoint would cost more than it saves."
 )
+
+
+class LossJudge:
+    def __init__(self, analysis: Analysis) -> None:
+        self._programs = analysis.threads.programs()
+        # For each program: its tokens as they were billed, and as they would be billed with no misses.
+        self._billed: dict[int, list[tuple[BilledTokens, BilledTokens]]] = defaultdict(list)
+        for program, result in zip(self._programs, analysis.replay, strict=True):
+            if billed := result.billed:
+                ideal = billed.with_more_read(result.waste.tokens) if result.waste else billed
+                self._billed[program].append((billed, ideal))
+
+    def judged(self, merged: Finding) -> Finding:
+        """Returns a finding, with its repeats merged, at the level that its loss supports."""
+        if merged.rule in _NOT_A_LOSS or merged.tokens is None:
+            return merged
+        if not merged.is_measured:
+            return _at_most_a_warning(merged) if merged.largest_loss < SMALL_LOSS else merged
+        billed, ideal = self._totals_beside(merged)
+        is_small = merged.largest_loss < SMALL_LOSS or merged.tokens < _SMALL_SHARE * billed.total
+        if not merged.first.call.client.builds_requests:
+            if advice := _if_fix_is_useless(merged, billed, ideal):
+                return replace(merged, level="note", fix=advice)
+            if is_small and merged.rule in _FROM_TRAFFIC:
+                return replace(merged, level="note")
+        return _at_most_a_warning(merged) if is_small else merged
+
+    def _totals_beside(self, finding: Finding) -> Iterator[BilledTokens]:
+        programs = {self._programs[view.index] for view in finding.calls}
+        pairs = (pair for program in programs for pair in self._billed[program])
+        for side in zip((BilledTokens(), BilledTokens()), *pairs, strict=True):
+            yield BilledTokens(*map(sum, zip(*side, strict=True)))
+
+
+def _at_most_a_warning(finding: Finding) -> Finding:
+    return replace(finding, level="warning") if finding.level == "error" else finding
+
+
+def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledTokens) -> str:
+    """Returns other advice if the usual fix is impossible, or raises the price of too many other tokens."""
+    read, write_1h, write_5m, uncached = (merged.first.rates or USUAL_RATES).per_token
+    if merged.rule is Rule.PARALLEL_RACE and all(map(_follows_another_user, merged.calls)):
+        return _OTHER_USERS
+    if merged.rule is Rule.IDLE_PAST_TTL and merged.fix == Kind.TTL_EXPIRED.fix:
+        saving, extra = (merged.tokens or 0) * (write_5m - read), ideal.written_5m * (write_1h - write_5m)
+        return _RARE_PAUSES if saving < extra else ""
+    if merged.rule is Rule.NO_BREAKPOINT and merged.first.prompt.breakpoints:
+        lost = max(billed.uncached - ideal.uncached, merged.tokens or 0)
+        return _RARELY_RESENT if lost * (uncached - read) < ideal.uncached * (write_5m - uncached) else ""
+    return ""
 
 
 def _follows_another_user(view: CallView) -> bool:

@@ -1,7 +1,7 @@
 """The rules that the replay decides. Each miss becomes a finding under the rule for its cause."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from ctxview.claude.api.validation import refusals_of
@@ -89,8 +89,14 @@ def finding_for(view: CallView, miss: Miss) -> Finding:
         is_measured=True,
         level="warning" if is_separate or is_partial or miss.basis == "assumed" else "error",
         tab="diff" if miss.at_divergence else "timeline" if rule in _SHOWN_ON_TIMELINE else "breakpoints",
-        group_key=None if rule is Rule.TOOL_ORDER else miss.group_key,
+        group_key=_group_key(rule, miss),
     )
+
+
+def _group_key(rule: Rule, miss: Miss) -> Hashable:
+    if miss.kind is Kind.NO_BREAKPOINT:  # After a pause, a second sentence advises a longer TTL.
+        return miss.fix.partition(".")[0]
+    return None if rule is Rule.TOOL_ORDER else miss.group_key
 
 
 def _refusals(view: CallView, result: CallResult) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxview.domain.blocks import Block, fields_of, text_of
+from ctxview.domain.blocks import Block, fields_of
 from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Slot
 from ctxview.domain.request import groups_of
@@ -14,9 +14,9 @@ from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.field_edits import edits_between
 from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
 from ctxview.engine.diff.request_pair import RequestPair
-from ctxview.engine.diff.resent import LONG_TEXT, stable_ends
+from ctxview.engine.diff.resent import LONG_TEXT, stable_after
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
-from ctxview.util.text_diff import differing_lines, shared_length
+from ctxview.util.text_diff import differing_lines
 
 _BY_DESIGN = (Kind.SENT_ONCE, Kind.BLOCK_MOVED, Kind.SIDE_REQUEST)
 _ADVICE = "Resend this block exactly as it was first sent. Its white space, characters or order changed."
@@ -26,7 +26,7 @@ class ChangedBlock(NamedTuple):
     call: int  # The index of the later call.
     old: Slot | None  # Either side is None only for a system block that was added or removed.
     new: Slot | None
-    is_before_stable_text: bool  # It is in a first request, before a long text that other requests share.
+    is_in_template: bool  # It is in a first question that also has a long text that other requests share.
 
     @property
     def slot(self) -> Slot:
@@ -58,7 +58,7 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
         if earlier.index not in members or (requests := view.pair) is None:
             continue
         divergence = requests.comparison.divergence
-        is_first = divergence is not None and _is_before_stable_text(requests, divergence)
+        is_first = divergence is not None and _is_in_template(requests, divergence)
         for pair in requests.pairs:
             added_or_removed = pair.state in ("added", "removed") and pair.slot.tier == "system"
             if pair.is_rewritten or added_or_removed:
@@ -70,16 +70,9 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
             yield ChangedBlock(index, divergence.old, divergence.new, is_first)
 
 
-def _is_before_stable_text(requests: RequestPair, divergence: Divergence) -> bool:
-    if divergence.cause is not Cause.MESSAGES_CHANGED or requests.after.request.has_reply:
-        return False
-    sizes = (
-        shared_length(text_of(old.slot.block), text_of(new.slot.block))
-        for state, old, new in requests.pairs
-        if old and new and state != "left" and new.position >= divergence.position
-    )
-    ends = stable_ends(divergence.old, divergence.new) if divergence.old and divergence.new else ()
-    return max(sum(sizes), sum(ends)) >= LONG_TEXT
+def _is_in_template(requests: RequestPair, divergence: Divergence) -> bool:
+    is_first_question = divergence.cause is Cause.MESSAGES_CHANGED and not requests.after.request.has_reply
+    return is_first_question and stable_after(requests, divergence) >= LONG_TEXT
 
 
 def _characters(text: str) -> Counter[str]:

@@ -3,7 +3,7 @@
 The text that all versions of a block have in common stays. Whenever the rest changes, it is sent as a new
 block at the end of the last user message, and that block then remains in the history.
 
-What an end user typed is never moved or quoted. If it comes before a long stable text, the step says to put
+What an end user typed is never moved or quoted. If it is next to a long stable text, the step says to put
 that text first.
 """
 
@@ -143,7 +143,7 @@ def _can_move(changed: ChangedBlock) -> bool:
     kinds = {slot.block.kind if slot.role != "assistant" else "reply" for slot in slots}
     if kinds not in ({"text"}, {TOOL}) or changed.is_formatting_only:
         return False
-    return changed.is_before_stable_text or not _may_be_typed(changed)
+    return changed.is_in_template or not _may_be_typed(changed)
 
 
 def _may_be_typed(changed: ChangedBlock) -> bool:
