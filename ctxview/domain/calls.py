@@ -34,6 +34,10 @@ class FilePosition(NamedTuple):
 _NOWHERE = FilePosition("")
 
 
+# What the usage showed that a gateway does to the breakpoints.
+GatewayFault = Literal["drops_all", "drops_history", "shortens_ttl"]
+
+
 class PlannedCall(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a call in a plan keeps from the real call. The replay predicts its cache reads and writes."""
 
@@ -43,6 +47,7 @@ class PlannedCall(msgspec.Struct, frozen=True, omit_defaults=True):
     warm: tuple[Literal["tools", "system", "messages"], Annotated[int, msgspec.Meta(gt=0)]] | None = None
     # The usage showed that a change of effort or thinking loses the tools and system prompt on this model.
     keys_setup: bool = False
+    gateway: GatewayFault | None = None
 
 
 class Client(msgspec.Struct, frozen=True, eq=False):

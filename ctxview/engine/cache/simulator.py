@@ -24,7 +24,7 @@ from msgspec import Struct
 from ctxview.claude.api.lookback import within_lookback
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime
-from ctxview.domain.calls import Call
+from ctxview.domain.calls import Call, GatewayFault
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.prompt import Breakpoint, Prompt, Tier
@@ -132,6 +132,8 @@ class PromptCache:
         self, index: int, call: Call, hashes: PrefixHashes, total: int | None, parent: ServedCall | None
     ) -> tuple[ServedCall, Lookup]:
         """Serves one call. `total` is its true size, if known, and `parent` is the call that it continues."""
+        if call.planned and call.planned.gateway:
+            hashes = hashes.marked(_passed_on(hashes.prompt, call.planned.gateway))
         last_answered = -1
         # A request that contains its parent's reply was sent after that reply, whatever the timestamps say.
         if parent and call.request.message_count > parent.call.request.message_count:
@@ -232,6 +234,13 @@ class PromptCache:
                 BreakpointResult(breakpoint, key, stored, written, tokens, ignored, entry.shortened)
             )
         return results
+
+
+def _passed_on(prompt: Prompt, gateway: GatewayFault) -> list[Breakpoint]:
+    if gateway == "shortens_ttl":
+        return [each._replace(ttl=DEFAULT_TTL) for each in prompt.breakpoints]
+    end = prompt.start_of("messages") if gateway == "drops_history" else 0
+    return [each for each in prompt.breakpoints if each.covers <= end]
 
 
 def _is_long_enough(prompt: Prompt, sizes: PrefixSizes, slots: int) -> bool:

@@ -11,7 +11,7 @@ from ctxview.domain.rules import Rule
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify import name_change
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
-from ctxview.engine.diff.resent import LONG_TEXT, is_before_stable_text, stable_after
+from ctxview.engine.diff.resent import LONG_TEXT, is_before_stable_text, stable_from
 from ctxview.engine.threads.summaries import ends_with_instruction, replaces_setup
 from ctxview.util.text_diff import common_ending
 
@@ -92,11 +92,12 @@ def _diagnose_new_thread(requests: RequestPair, divergence: Divergence) -> Diagn
 
 
 def _is_per_user(requests: RequestPair, divergence: Divergence) -> bool:
-    """Returns whether two conversations differ in a later system block, and share little from there on."""
-    is_later_block = divergence.cause is Cause.SYSTEM_CHANGED and divergence.position > 0
-    if not is_later_block or _is_one_conversation(requests):
-        return False
-    return stable_after(requests, divergence) < LONG_TEXT
+    return divergence.cause is Cause.SYSTEM_CHANGED and is_per_user_text(requests, divergence.position)
+
+
+def is_per_user_text(requests: RequestPair, position: int) -> bool:
+    """Returns whether a system block belongs to one conversation, and follows nearly all the shared text."""
+    return position > 0 and not _is_one_conversation(requests) and stable_from(requests, position) < LONG_TEXT
 
 
 def _is_one_conversation(requests: RequestPair) -> bool:

@@ -39,7 +39,7 @@ def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[F
         if is_new and diagnosis.kind in VOLATILE:
             before = _without_line(divergence, requests)
         elif is_new and diagnosis.kind in _REMOVALS:
-            before = _without_removed(divergence, requests)
+            before = _without_removed(divergence, requests, diagnosis.kind)
         before = before or _without(divergence, requests)
         if before is None or diagnosis.kind is Kind.SIDE_REQUEST:
             return
@@ -49,11 +49,12 @@ def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[F
             return
 
 
-def _without_removed(divergence: Divergence, requests: RequestPair) -> Prompt:
+def _without_removed(divergence: Divergence, requests: RequestPair, kind: Kind) -> Prompt:
     """Returns the earlier prompt without the blocks that the later one leaves out at the divergence."""
     before, start = requests.before, divergence.position
     removed = {pair.old.position for pair in requests.pairs if pair.old and pair.state in ("removed", "left")}
     end = next(position for position in count(start) if position not in removed)
+    end = start + 1 if kind is Kind.BLOCK_MOVED else end
     breakpoints = [
         each._replace(covers=min(each.covers, max(each.covers - end + start, start)))
         for each in before.breakpoints

@@ -17,14 +17,15 @@ def stable_ends(old: Slot, new: Slot) -> tuple[int, int]:
     return start, common_ending(old.block.json[start:], new.block.json[start:])
 
 
-def stable_after(requests: RequestPair, divergence: Divergence) -> int:
-    """Returns about how many characters the two requests share in the divergent block and after it."""
-    stable = 0
+def stable_from(requests: RequestPair, position: int) -> int:
+    """Returns about how many characters the two requests share, from this slot of the later one on."""
+    stable, divergence = 0, requests.comparison.divergence
     for state, old, new in requests.pairs:
-        if old and new and state != "left" and new.position >= divergence.position:
+        if old and new and state != "left" and new.position >= position:
             was, now = old.slot.block, new.slot.block
             stable += len(now.json) if was is now else shared_length(text_of(was), text_of(now))
-    if divergence.old and divergence.new and requests.changed_in_place and not requests.is_edit:
+    is_replaced = requests.changed_in_place and not requests.is_edit
+    if is_replaced and divergence and divergence.old and divergence.new and divergence.position >= position:
         stable += sum(stable_ends(divergence.old, divergence.new))
     return stable
 
@@ -40,7 +41,7 @@ def is_before_stable_text(requests: RequestPair, divergence: Divergence) -> bool
         return False
     if requests.before.request.has_reply or not requests.changed_in_place:
         return False
-    return stable_after(requests, divergence) - stable_ends(old, new)[0] >= LONG_TEXT
+    return stable_from(requests, divergence.position) - stable_ends(old, new)[0] >= LONG_TEXT
 
 
 def resent_tokens(requests: RequestPair, sizes: PrefixSizes, start: int, end: int, only_ends: bool) -> float:

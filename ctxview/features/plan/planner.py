@@ -13,11 +13,11 @@ from ctxview.engine.report.totals import DollarSum
 from ctxview.features.plan.fixes.changed_text import resend_unchanged
 from ctxview.features.plan.fixes.claude_code import NO_CHANGE, SettingsOutcome, SettingsTrials
 from ctxview.features.plan.fixes.effort import effort_as_message
+from ctxview.features.plan.fixes.gateway import one_provider, pass_breakpoints
 from ctxview.features.plan.fixes.history import keep_block, keep_history, keep_thinking
 from ctxview.features.plan.fixes.keep_alive import keep_alive
 from ctxview.features.plan.fixes.move_volatile import move_volatile
 from ctxview.features.plan.fixes.placement import place_breakpoints
-from ctxview.features.plan.fixes.provider import one_provider
 from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tools
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
 from ctxview.features.plan.floor import floor_cost
@@ -30,6 +30,7 @@ _REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
     Fix.RESEND_UNCHANGED: resend_unchanged,
     Fix.SORT_TOOLS: sort_tools,
     Fix.KEEP_TOOLS: keep_tools,
+    Fix.PASS_BREAKPOINTS: pass_breakpoints,
     Fix.ONE_PROVIDER: one_provider,
     Fix.KEEP_THINKING: keep_thinking,
     Fix.KEEP_BLOCK: keep_block,

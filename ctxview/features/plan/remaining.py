@@ -9,10 +9,7 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.totals import DollarSum, cost_rank
 
 # Only usage shows these misses, so a replay by the cache's rules has none of them.
-_FROM_USAGE = (
-    *(Kind.MARKERS_DROPPED, Kind.TTL_SHORTENED, Kind.CONTEXT_EDITED),
-    *(Kind.API_VERDICT, Kind.UNEXPLAINED),
-)
+_FROM_USAGE = (Kind.CONTEXT_EDITED, Kind.API_VERDICT, Kind.UNEXPLAINED)
 # The plan has already priced the usual fix for these.
 _ALREADY_TRIED = {
     Kind.TTL_EXPIRED: "A longer TTL or more keep-alive requests would cost more than they save.",

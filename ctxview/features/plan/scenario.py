@@ -16,9 +16,9 @@ from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens, bill_for
 from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, PlannedCall
-from ctxview.domain.kinds import Kind
+from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location
-from ctxview.domain.prompt import Prompt, Tier
+from ctxview.domain.prompt import Prompt
 from ctxview.domain.request import Request
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cache.divergence import Divergence
@@ -28,6 +28,7 @@ from ctxview.engine.diff.diagnosis import can_send_effort_as_message, diagnose
 from ctxview.engine.diff.later_faults import Fault, faults_between
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.features.plan.editor import RequestEditor
+from ctxview.features.plan.observations import Observations
 from ctxview.ingest.merging import in_time_order
 from ctxview.util.json import Json
 
@@ -41,6 +42,7 @@ class Fix(Enum):
     KEEP_THINKING = "Resend the thinking blocks"
     KEEP_BLOCK = "Leave a moving block where it is"
     EFFORT_MESSAGE = "Change the effort with a system message"
+    PASS_BREAKPOINTS = "Let the breakpoints pass the gateway"
     ONE_PROVIDER = "Use one provider"
     SORT_TOOLS = "Send the tools in a fixed order"
     KEEP_TOOLS = "Send every tool in every request"
@@ -82,6 +84,10 @@ class KnownFault(NamedTuple):
     divergence: Divergence
     is_effort: bool
     repeated: Block | None  # A block that moved to the newest turn without any change.
+
+    @property
+    def is_in_history(self) -> bool:
+        return self.divergence.cause is Cause.MESSAGES_CHANGED
 
 
 class PlanStep(NamedTuple):
@@ -138,7 +144,7 @@ class Scenario:
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
         self._faults: dict[tuple[PricedVariant, int], list[KnownFault]] = {}
-        self._keyed_setups = _models_that_key_setups(recorded)
+        self._observations = Observations(recorded)
         # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
         calls = [
             call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
@@ -243,20 +249,8 @@ class Scenario:
             is_replayed = call.planned is None and self.recorded[index].result.simulated
             size = self.recorded.api_size(index) if is_replayed else None
             return replace(call, planned=PlannedCall(size)) if size else call
-        first, keys_setup = call.usage.first_pass, call.request.model in self._keyed_setups
-        planned = PlannedCall(
-            (first and first.prompt_tokens) or None, call.usage, self._warm(index), keys_setup
-        )
+        planned = self._observations.planned_call(index)
         return replace(call, usage=None, planned=planned, applied_edits=(), miss_reason="", activity=None)
-
-    def _warm(self, index: int) -> tuple[Tier, int] | None:
-        """Returns the end of a read that was longer than predicted. Unrecorded calls cached that prefix."""
-        simulated = self.recorded[index].result.simulated
-        if not (simulated and simulated.read_to and simulated.read_to.slots > simulated.predicted_to.slots):
-            return None
-        prompt = self.recorded[index].prompt
-        tier = prompt.slots[simulated.read_to.slots - 1].tier
-        return tier, simulated.read_to.slots - prompt.start_of(tier)
 
 
 def _known(fault: Fault) -> KnownFault:
@@ -264,18 +258,6 @@ def _known(fault: Fault) -> KnownFault:
     moved = moved_block(requests, divergence) if diagnosis.kind is Kind.BLOCK_MOVED else None
     repeated = moved.block if moved and divergence.old and moved.renders_as(divergence.old) else None
     return KnownFault(diagnosis.kind, divergence, can_send_effort_as_message(requests, divergence), repeated)
-
-
-def _models_that_key_setups(recorded: Analysis) -> set[str]:
-    """Returns the models whose usage shows that new effort or thinking settings lose the whole prompt."""
-    models = set()
-    for index, miss in recorded.summary.misses:
-        view = recorded[index]
-        predicted, report = view.result.predicted, view.call.cache_report
-        lost_setup = predicted and predicted.read and report and not report.read
-        if lost_setup and miss.kind in (Kind.OUTPUT_CONFIG, Kind.THINKING):
-            models.add(view.call.request.model)
-    return models
 
 
 def true_size(call: Call) -> int | None:

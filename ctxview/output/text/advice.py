@@ -23,6 +23,8 @@ from ctxview.util.format import SMALLEST_USD, dollars
 
 _TAB_FOR_FIX: dict[Fix, Tab] = {
     **dict.fromkeys((Fix.MOVE_VOLATILE, Fix.RESEND_UNCHANGED, Fix.SORT_TOOLS, Fix.KEEP_TOOLS), "diff"),
+    **dict.fromkeys((Fix.KEEP_HISTORY, Fix.KEEP_THINKING, Fix.KEEP_BLOCK), "context"),
+    Fix.EFFORT_MESSAGE: "diff",
     Fix.DEFER_TOOLS: "context",
     Fix.PLACE_BREAKPOINTS: "breakpoints",
 }
@@ -71,7 +73,12 @@ def _finding_entry(finding: Finding) -> AdviceEntry:
 
 def _fix_entry(plan: Plan, option: FixResult) -> AdviceEntry:
     row = _row(option.saved_usd, ("fix", f"bold {GOOD}"), option.fix.title, f"saves {plans.share(option)}")
-    detail = [plans.before_and_after(plan, option), Text(), *plans.change_lines(option.changes)]
+    detail = [
+        plans.before_and_after(plan, option),
+        *plans.per_month(option),
+        Text(),
+        *plans.change_lines(option.changes),
+    ]
     if option.changes == plan.best.changes:
         detail += [Text(), *plans.floor_line(plan), *plans.caveats(plan)]
     change = option.changes[0]

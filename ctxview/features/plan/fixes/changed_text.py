@@ -13,8 +13,9 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.field_edits import edits_between
 from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
+from ctxview.engine.diff.diagnosis import is_per_user_text
 from ctxview.engine.diff.request_pair import RequestPair
-from ctxview.engine.diff.resent import LONG_TEXT, stable_after
+from ctxview.engine.diff.resent import LONG_TEXT, stable_from
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.util.text_diff import differing_lines
 
@@ -61,7 +62,11 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
         is_first = divergence is not None and _is_in_template(requests, divergence)
         for pair in requests.pairs:
             added_or_removed = pair.state in ("added", "removed") and pair.slot.tier == "system"
-            if pair.is_rewritten or added_or_removed:
+            placed = pair.new or pair.old
+            is_per_user = (
+                placed and pair.slot.tier == "system" and is_per_user_text(requests, placed.position)
+            )
+            if (pair.is_rewritten or added_or_removed) and not is_per_user:
                 yield ChangedBlock(index, pair.old and pair.old.slot, pair.new and pair.new.slot, is_first)
         is_replaced = (
             diagnosis.kind in (*VOLATILE, Kind.UNMARKED_PREFIX, Kind.PASSAGE) and not requests.is_edit
@@ -72,7 +77,7 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
 
 def _is_in_template(requests: RequestPair, divergence: Divergence) -> bool:
     is_first_question = divergence.cause is Cause.MESSAGES_CHANGED and not requests.after.request.has_reply
-    return is_first_question and stable_after(requests, divergence) >= LONG_TEXT
+    return is_first_question and stable_from(requests, divergence.position) >= LONG_TEXT
 
 
 def _characters(text: str) -> Counter[str]:

@@ -7,7 +7,6 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from ctxview.claude.api.cache_key import keyed_params
-from ctxview.domain.kinds import Cause
 from ctxview.domain.request import Group, Request, groups_of
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.util.json import Json
@@ -30,7 +29,7 @@ def effort_as_message(scenario: Scenario, before: PricedVariant) -> Variant | No
         for index, parent in scenario.continued_in(program):
             faults, request = scenario.faults(before, index), calls[index].request
             groups, known = groups_of(request), efforts.get(parent)
-            if any(each.divergence.cause is Cause.MESSAGES_CHANGED for each in faults):
+            if any(each.is_in_history for each in faults):
                 continue  # The history is written again anyway.
             if any(each.is_effort for each in faults):
                 known = known or _Efforts(_effort_of(scenario, before, parent))

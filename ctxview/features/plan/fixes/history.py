@@ -1,67 +1,77 @@
 """The fixes for a history that changes when it is sent again. Each resends it as it was, and only appends."""
 
+import math
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
 
 from ctxview.domain.blocks import Block
-from ctxview.domain.kinds import Cause, Kind
+from ctxview.domain.kinds import Kind
 from ctxview.domain.request import Group, Request, messages_of
 from ctxview.features.plan.editor import RequestEditor
-from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
+from ctxview.features.plan.scenario import Fix, KnownFault, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.util.size_estimate import tokens_in_bytes
 
 _GROWTH = (2, 4)  # A trimmed history may grow to this many times its recorded size before it is cut.
 _WINDOW_SHARE, _USUAL_WINDOW = 0.8, 200_000
-_KEEP_HISTORY = (
-    "Do not trim the history on every turn. Let it grow to {} times its present length, and then cut it back "
-    "to that length in one step."
-)
-_KEEP_THINKING = "Keep the thinking blocks in the history, and resend each reply exactly as you received it."
-_KEEP_BLOCK = (
-    "Leave this block in the history where it was first sent. Add it to a later turn only if it has changed."
-)
-
-
-class _Repair(NamedTuple):
-    fix: Fix
-    kinds: tuple[Kind, ...]
-    words: str
-    growth: float = float("inf")
+_STEPS = {
+    Kind.HISTORY_PRUNED: (
+        Fix.KEEP_HISTORY,
+        "Do not trim the history on every turn. Let it grow to {} times its present length, and then cut it "
+        "back to that length in one step.",
+    ),
+    Kind.THINKING_REMOVED: (
+        Fix.KEEP_THINKING,
+        "Keep the thinking blocks in the history, and resend each reply exactly as you received it.",
+    ),
+    Kind.BLOCK_MOVED: (
+        Fix.KEEP_BLOCK,
+        "Leave this block in the history where it was first sent. Add it to a later turn only if it changes.",
+    ),
+}
 
 
 def keep_history(scenario: Scenario, before: PricedVariant) -> Variant | None:
-    repairs = (_Repair(Fix.KEEP_HISTORY, (Kind.HISTORY_PRUNED,), _KEEP_HISTORY.format(n), n) for n in _GROWTH)
-    variants = filter(None, (_repaired(scenario, before, repair) for repair in repairs))
+    variants = filter(None, (_repaired(scenario, before, Kind.HISTORY_PRUNED, growth) for growth in _GROWTH))
     priced = list(map(scenario.replay, variants))
     return scenario.cheapest(*priced).variant if priced else None
 
 
 def keep_thinking(scenario: Scenario, before: PricedVariant) -> Variant | None:
-    return _repaired(scenario, before, _Repair(Fix.KEEP_THINKING, (Kind.THINKING_REMOVED,), _KEEP_THINKING))
+    return _repaired(scenario, before, Kind.THINKING_REMOVED)
 
 
 def keep_block(scenario: Scenario, before: PricedVariant) -> Variant | None:
-    return _repaired(scenario, before, _Repair(Fix.KEEP_BLOCK, (Kind.BLOCK_MOVED,), _KEEP_BLOCK))
+    return _repaired(scenario, before, Kind.BLOCK_MOVED)
 
 
-def _repaired(scenario: Scenario, before: PricedVariant, repair: _Repair) -> Variant | None:
-    requests, changes, calls = dict[int, Request](), dict[int, PlanStep](), before.variant.calls
+def _repaired(
+    scenario: Scenario, before: PricedVariant, kind: Kind, growth: float = math.inf
+) -> Variant | None:
+    """Repairs the calls whose history first changes in this way, and the calls that extend them."""
+    requests, changes, calls = dict[int, Request](), dict[object, PlanStep](), before.variant.calls
     for program in scenario.programs:
         for index, parent in scenario.continued_in(program):
-            faults = scenario.faults(before, index)
-            fault = next((each for each in faults if each.divergence.cause is Cause.MESSAGES_CHANGED), None)
-            if (fault.kind not in repair.kinds) if fault else (parent not in requests):
+            faults = [each for each in scenario.faults(before, index) if each.is_in_history]
+            if not (faults[0].kind is kind if faults else parent in requests):
                 continue
             request, earlier = calls[index].request, calls[parent].request
-            repeated = fault.repeated if fault and fault.kind is Kind.BLOCK_MOVED else None
+            repeated = next((each.repeated for each in faults if each.repeated), None)
             messages = _appended(scenario.editor, requests.get(parent, earlier), earlier, request, repeated)
-            if _fits(scenario, index, request, messages, repair.growth):
+            if _fits(scenario, index, request, messages, growth):
                 requests[index] = scenario.editor.rebuilt(request, [request.tools, request.system, *messages])
-                if fault:
-                    slot = fault.divergence.old if repair.fix is Fix.KEEP_BLOCK else None
-                    where = (parent, slot.location()) if slot else (index, fault.divergence.edit.location)
-                    changes.setdefault(program[0], PlanStep(repair.fix, *where, repair.words))
+                # Resending the history unchanged repairs its later faults too, so each of them needs a step.
+                for step in _steps(faults, parent, growth):
+                    changes.setdefault((program[0], step.fix), step)
     return scenario.rewritten(before.variant, requests, changes.values())
+
+
+def _steps(faults: list[KnownFault], parent: int, growth: float) -> Iterator[PlanStep]:
+    """Each step points to the block of the parent that was not sent again."""
+    for fault in faults:
+        slot, has_limit = fault.divergence.old, growth < math.inf
+        if slot and fault.kind in _STEPS and (has_limit or fault.kind is not Kind.HISTORY_PRUNED):
+            fix, words = _STEPS[fault.kind]
+            yield PlanStep(fix, parent, slot.location(), words.format(growth))
 
 
 def _appended(

@@ -103,8 +103,8 @@ def _pings(
         if request is None or call.time is None:
             continue
         output = Usage(input_tokens=1, output_tokens=request.params["max_tokens"])
-        keys_setup = call.planned is not None and call.planned.keys_setup
-        planned = PlannedCall(true_size(call) if is_whole else None, output, keys_setup=keys_setup)
+        tokens = true_size(call) if is_whole else None
+        planned = replace(call.planned or PlannedCall(), tokens=tokens, usage=output, warm=None)
         kept = {name: getattr(call, name) for name in _SAME_IN_A_PING}
         for number in range(1, count + 1):
             time = call.time + timedelta(seconds=every * number)

@@ -1,11 +1,23 @@
-"""The fix for a router that spreads a program's calls over providers, each of which has its own cache."""
+"""The fixes for a gateway that changes the breakpoints, or spreads the calls over several providers."""
 
 from collections import Counter
 
 from msgspec.structs import replace
 
+from ctxview.domain.kinds import Kind
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.util.format import excerpt
+
+
+def pass_breakpoints(scenario: Scenario, before: PricedVariant) -> Variant | None:
+    calls, changes = list(before.variant.calls), dict[int, PlanStep]()
+    for program in scenario.programs:
+        for index in program:
+            if (planned := calls[index].planned) and planned.gateway:
+                kind = Kind.TTL_SHORTENED if planned.gateway == "shortens_ttl" else Kind.MARKERS_DROPPED
+                changes.setdefault(program[0], PlanStep(Fix.PASS_BREAKPOINTS, index, None, kind.fix))
+                calls[index] = replace(calls[index], planned=replace(planned, gateway=None))
+    return Variant(calls, (*before.variant.changes, *changes.values())) if changes else None
 
 
 def one_provider(scenario: Scenario, before: PricedVariant) -> Variant | None:
