@@ -27,6 +27,7 @@ def edits(kind):
     return {"response": {"context_management": {"applied_edits": [{"type": kind}]}}}
 
 
+FOR_AN_HOUR = request(system=[mark(LONG * 4, ttl="1h")])
 FAR = request(user(LONG), assistant("Yes"), user(*map(str, range(25)), mark("End")))
 # What a comparison of two requests alone cannot show: kind, cause, basis, the calls, and some of the summary.
 CASES = [
@@ -73,6 +74,27 @@ CASES = [
         "documented",
         [at(0, sent(), **workspace("a")), at(9, sent(3), **workspace("b"))],
         "workspace",
+    ),
+    (
+        "provider",
+        "unknown",
+        "documented",
+        [at(9 * n, sent(n), response={"provider": name}) for n, name in ((2, "North"), (3, "South"))],
+        "from North to South",
+    ),
+    (
+        "markers_dropped",
+        "unknown",
+        "assumed",
+        [at(9 * n, sent(n), usage(uncached=3000 * n)) for n in (2, 3)],
+        "dropped the cache_control",
+    ),
+    (
+        "ttl_shortened",
+        "ttl_expired",
+        "assumed",
+        [at(seconds, FOR_AN_HOUR, WROTE) for seconds in (0, 400)],
+        "shortened the TTL",
     ),
     (
         "context_edited",

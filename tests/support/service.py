@@ -243,17 +243,3 @@ def _logged(row, used, how):
         without_markers = lambda fields: {name: each for name, each in fields if name != "cache_control"}  # noqa: E731
         row = json.loads(json.dumps(row), object_pairs_hook=without_markers)
     return row if how == "none" else row | {"usage": used}
-
-
-def alarms_in(findings):
-    return [each for each in findings if each["level"] != "note"]
-
-
-def is_found(fault, findings):
-    rule, fix = FAULTS[fault]
-    return any(each["rule"] == rule and (fix or "") in each["fix"] for each in alarms_in(findings))
-
-
-def severity(findings):
-    """Returns 2 for an error, 1 for a warning, and otherwise 0."""
-    return max((["note", "warning", "error"].index(each["level"]) for each in findings), default=0)

@@ -17,7 +17,7 @@ _BY_KIND = {
     Kind.THINKING_DROPPED: Kind.THINKING_DROPPED.fix,
     Kind.WORKSPACE: Kind.WORKSPACE.fix,
     Kind.PROVIDER: Kind.PROVIDER.fix,
-    Kind.MARKERS_DROPPED: Kind.MARKERS_DROPPED.fix,
+    Kind.MARKERS_DROPPED: "Check that your gateway supports prompt caching.",
     Kind.SIDE_REQUEST: "Upgrade Claude Code. Newer versions reuse the prefix for more side requests.",
     Kind.DATE: "Upgrade Claude Code, or start a new session when the date changes.",
 }

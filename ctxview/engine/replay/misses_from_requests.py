@@ -180,7 +180,11 @@ def _breakpoint_miss(pair: CallPair, lost: int) -> Miss:
 
 def _also_changed(pair: CallPair) -> str:
     fault = pair.fault
-    return f"There is a second problem. {fault.summary}." if fault and not fault.blames_breakpoint else ""
+    return (
+        f"There is a second problem. {fault.summary}. {fault.fix}"
+        if fault and not fault.blames_breakpoint
+        else ""
+    )
 
 
 def _other_cache(pair: CallPair) -> Miss | None:

@@ -56,7 +56,7 @@ class Clues(NamedTuple):
         return [0 if None in pair else 1 if pair[0] == pair[1] else -1 for pair in pairs]
 
 
-class Evidence:
+class ClueFinder:
     def __init__(self, calls: Sequence[Call]) -> None:
         self._calls = calls
         self.owners = list(map(owner_of, calls))

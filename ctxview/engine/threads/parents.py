@@ -25,7 +25,7 @@ from msgspec import Struct
 from ctxview.domain.blocks import Tag, text_of
 from ctxview.domain.calls import Call
 from ctxview.domain.request import History, last_from, up_to_last
-from ctxview.engine.threads.evidence import Clues, Evidence
+from ctxview.engine.threads.evidence import ClueFinder, Clues
 from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, setup_keys, systems_are_similar
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
 
@@ -69,7 +69,7 @@ class ParentFinder:
         self.nearest: list[int | None] = []  # For each call, the latest with a similar setup, in any session.
         self._calls = calls
         self._calls_in = Counter(call.session for call in calls)
-        self._evidence = Evidence(calls)
+        self._evidence = ClueFinder(calls)
         self._ended_at: dict[Hashable, list[_Candidate]] = defaultdict(list)
         # The candidates that no longer fit in `_ended_at`, by their ending and by each of their clues.
         self._older: dict[Hashable, _Candidate] = {}

@@ -59,9 +59,8 @@ def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
 
 def _missing_breakpoint(view: CallView, requests: RequestPair, faults: list[Fault]) -> Iterator[Finding]:
     """Reports text that would be resent without a breakpoint even if it had no fault."""
-    breakpoints = requests.before.breakpoints
-    start, end = breakpoints[-1].covers if breakpoints else 0, len(requests.before.slots)
-    if start == end or any(each.diagnosis.blames_breakpoint for each in faults):
+    start, end = requests.after.cached_within(len(requests.after.slots)), len(requests.before.slots)
+    if requests.before.cached_within(end) == end or any(each.diagnosis.blames_breakpoint for each in faults):
         return
     tokens = round(resent_tokens(requests, sizes_of(view), start, end, only_ends=True))
     if tokens >= SMALL_LOSS:

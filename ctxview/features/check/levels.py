@@ -19,6 +19,8 @@ _NOT_A_LOSS = (
     *(Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED),
 )
 _FROM_TRAFFIC = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE)
+_KEPT_SHARE = 0.7  # A cut that keeps less than this share of the history is a large one.
+_PRUNES_WELL = "Nothing needs fixing. The history is already cut rarely, and in large steps."
 _OTHER_USERS = "Nothing needs fixing. Different users sent these requests while the cache was cold."
 _RARE_PAUSES = (
     "Such pauses are too rare to use the 1-hour TTL everywhere. `ctxview plan` prices the other ways."
@@ -69,6 +71,8 @@ def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledToken
     read, write_1h, write_5m, uncached = (merged.first.rates or USUAL_RATES).per_token
     if merged.rule is Rule.PARALLEL_RACE and all(map(_follows_another_user, merged.calls)):
         return _OTHER_USERS
+    if merged.fix == Kind.HISTORY_PRUNED.fix and all(map(_prunes_much_and_rarely, merged.calls)):
+        return _PRUNES_WELL
     if merged.rule is Rule.IDLE_PAST_TTL and merged.fix == Kind.TTL_EXPIRED.fix:
         saving, extra = (merged.tokens or 0) * (write_5m - read), ideal.written_5m * (write_1h - write_5m)
         return _RARE_PAUSES if saving < extra else ""
@@ -76,6 +80,16 @@ def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledToken
         lost = max(billed.uncached - ideal.uncached, merged.tokens or 0)
         return _RARELY_RESENT if lost * (uncached - read) < ideal.uncached * (write_5m - uncached) else ""
     return ""
+
+
+def _prunes_much_and_rarely(view: CallView) -> bool:
+    parent, miss = view.parent, view.result.waste
+    if not (parent and parent.parent and miss) or (
+        parent.result.waste and parent.result.waste.kind is miss.kind
+    ):
+        return False
+    was, now = ((each.result.tokens or 0) - miss.surviving_tokens for each in (parent, view))
+    return now < _KEPT_SHARE * was
 
 
 def _follows_another_user(view: CallView) -> bool:

@@ -24,7 +24,7 @@ class RemainingMisses(NamedTuple):
 
     @property
     def advice(self) -> str:
-        return _ALREADY_TRIED.get(self.example.kind, self.example.fix)
+        return f"{_ALREADY_TRIED.get(self.example.kind, self.example.fix)} {self.example.remark}".rstrip()
 
 
 def remaining_misses(recorded: Analysis, planned: Analysis) -> list[RemainingMisses]:

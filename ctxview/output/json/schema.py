@@ -354,9 +354,8 @@ class ChangeJson(TypedDict):
     message: str  # What to do.
     example: dict[str, Any] | None  # A part of a request, a whole warm-up request, or a setting.
     assumes: str | None  # What the price of this step assumes, besides the recording.
-    prompt: (
-        str | None
-    )  # The [program](report.md#groups) that the step is for. It is null if that has no name.
+    # The [program](report.md#groups) that the step is for. It is null if that has no name.
+    prompt: str | None
     tags: dict[str, list[str]]  # The values of each tag in that program, if it has at most three.
     conversations: list[str]  # The ids of that program's conversations, if it has at most three.
 

@@ -88,7 +88,22 @@ CASES = [
     ("id", *system("<Store at 0x7f3a2c1b4d90>", "<Store at 0x7f9e11aa0c10>"), "id"),
     ("timestamp", *system("Date=20261201T100000Z", "Date=20261201T100001Z"), "timestamp"),
     ("tool_removed", sent(), sent(talk(4), tools=[]), "2 tools were removed"),
-    ("sent_once", *(sent([*talk(n, False), user(mark("Stay on task."))]) for n in (2, 3)), "not kept"),
+    ("block_moved", *(sent([*talk(n, False), user(mark("Stay on task."))]) for n in (2, 3)), "moved forward"),
+    (
+        "block_moved",
+        sent([user("Who?", "Be brief."), *called()]),
+        sent([user("Who?"), *called(), assistant("Bo."), user("Why?", mark("Be brief."))]),
+        "moved forward",
+    ),
+    ("sent_once", sent([*talk(2, False), user(mark("Stay on task."))]), sent(talk(3)), "not kept"),
+    (
+        "passage",
+        *system(
+            f"[17] Saws go back on shelf 4 after a week.\n[20] Drills need a deposit.\n{LONG}",
+            f"[52] Ladders are lent to adults only.\n[8] Paint cannot be returned.\n{LONG}",
+        ),
+        "before text that stays the same",
+    ),
     ("sent_once", sent([user(mark(f"{LONG}\nWho?"))]), sent([user("Who?"), *ON]), "not kept"),
     (
         "history_pruned",

@@ -121,9 +121,8 @@ def test_diagnostics_without_a_verdict_are_no_suspect(reason):
 
 def test_markers_that_the_api_ignores_point_to_a_gateway():
     miss = last_miss(*(at(9 * n, sent(n), usage(uncached=3000 * n)) for n in (2, 3)))
-    assert miss["cause"] == "unknown" and miss["suspects"] == [
-        "a gateway removes cache_control from the request"
-    ]
+    assert (miss["cause"], miss["kind"]) == ("unknown", "markers_dropped")
+    assert "gateway probably dropped the cache_control" in miss["summary"]
 
 
 def test_a_call_without_usage_may_have_failed_so_its_retry_is_no_miss():
@@ -209,11 +208,12 @@ def conversations(starts, system):
         ((0, 9000), mark(LONG), None),
     ],
 )
-def test_a_setup_that_a_new_conversation_writes_again_is_shown_but_is_no_miss(starts, system, kind):
+def test_a_setup_that_a_new_conversation_writes_again_is_a_miss(starts, system, kind):
     answer = conversations(starts, system)
-    unshared = answer["requests"][2]["unshared"]
-    assert (unshared and unshared["kind"], answer["totals"]["misses"]) == (kind, 0)
-    assert kind is None or unshared["lost_tokens"] == prefixes(request(system=[mark(LONG)]))["system[0]"]
+    miss = answer["requests"][2]["miss"]
+    assert (miss and miss["kind"], answer["totals"]["misses"]) == (kind, 1 if kind else 0)
+    assert answer["requests"][2]["unshared"] is None
+    assert kind is None or miss["lost_tokens"] == prefixes(request(system=[mark(LONG)]))["system[0]"]
 
 
 def test_workers_that_start_together_race_for_their_setup():

@@ -114,15 +114,13 @@ def test_recorded_text_in_a_miss_stays_text(run):
     assert not set(shown) & set("\x1b\x07\x9b\u202e")
 
 
-def test_money_that_is_lost_without_a_miss_is_pointed_out(run):
+def test_an_unshared_setup_and_unread_writes_are_pointed_out(run):
     for n, name in enumerate(("ann", "bo")):
         rows = (at(60 * n + turns, request(*talk(turns, opening=name), system=LONG)) for turns in (1, 2))
         write(*rows, name=f"chats/{name}.jsonl")
     shown = run("report", "chats")[1]
-    assert "no misses" in shown
-    assert re.search(
-        r"1 new conversation could have read an earlier conversation's setup .*See request 3", shown
-    )
+    assert "in 1 miss" in shown
+    assert re.search(r"Request 3 in bo.*\n.*matches an earlier conversation but has no breakpoint", shown)
     assert re.findall(r"^\d +[\d:]+ +(\w+)", shown, re.M) == ["ann", "ann", "bo", "bo"]
     pages = [request(user(mark(word * 1500))) for word in ("Saws. ", "Drills! ", "Nails? ")]
     assert "Caching cost more than it saved" in run("report", write(*pages))[1]

@@ -239,7 +239,7 @@ def test_a_summary_call_must_share_its_parents_prefix():
 
 def test_with_no_breakpoint_a_clock_is_still_found():
     rows = [request(*talk(n, False), system=f"09:00:0{n}\n{LONG}") for n in (1, 2)]
-    assert levels(*rows) == {"no-breakpoint": "warning", "volatile-value": "warning"}
+    assert levels(*rows) == {"no-breakpoint": "error", "volatile-value": "error"}
 
 
 def test_a_document_and_its_question_in_one_unmarked_string_are_found():
@@ -306,7 +306,10 @@ def test_a_low_hit_rate_fails_only_by_misses_or_by_the_users_threshold():
     assert levels(*two_turns(), min_hit_rate=0.85) == {"low-hit-rate": "error"}
     assert levels(*two_turns(), min_hit_rate=0.3) == {}
     slow = [at(400 * n, request(*talk(n), system=RULES)) for n in range(1, 6)]
-    assert levels(*slow, min_hit_rate=None)["low-hit-rate"] == "error"
+    assert levels(*slow, min_hit_rate=None) == {"idle-past-ttl": "warning", "low-hit-rate": "note"}
+    thinking = [{"type": "enabled", "budget_tokens": 1024 * n} for n in range(6)]
+    toggled = [request(*talk(n), system=RULES, thinking=thinking[n]) for n in range(1, 6)]
+    assert levels(*toggled, min_hit_rate=None) == {"parameter-toggled": "warning", "low-hit-rate": "error"}
     assert levels(asking(*RULES), min_hit_rate=0.85) == {}
 
 

@@ -60,11 +60,13 @@ def test_a_stream_that_is_left_early_keeps_its_input_usage(api):
     assert recorded()[0]["usage"] == USAGE | {"output_tokens": 1}
 
 
-def test_the_model_is_taken_from_a_cloud_clients_url(api):
+@pytest.mark.parametrize("model", ["claude-opus-4-5@20251101", "claude-opus-5-5"])
+def test_the_model_and_platform_are_taken_from_a_cloud_clients_url(api, model):
     client = anthropic.AnthropicVertex(region="r", project_id="p", access_token=KEY, base_url=api.url)
-    ctxview.record(client, "calls.jsonl").messages.create(**request(model="claude-opus-4-5@20251101"))
+    ctxview.record(client, "calls.jsonl").messages.create(**request(model=model))
     (call,) = load([Path("calls.jsonl")]).calls
-    assert (call.request.model, call.request.platform) == ("claude-opus-4-5@20251101", "vertex")
+    assert (call.request.model, call.request.platform) == (model, "vertex")
+    assert recorded()[0]["platform"] == "vertex"
 
 
 def test_an_existing_file_is_kept_and_a_client_records_once(api, caplog):

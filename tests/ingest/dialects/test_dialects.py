@@ -101,10 +101,50 @@ def test_arguments_are_compared_as_the_json_that_they_spell():
     assert paired(CHAT, changed(CHAT, path, lambda was: was.replace("a.txt", "b")))["path"] == f"{path}.path"
 
 
-def test_a_later_system_message_joins_the_system_prompt():
-    later = CHAT | {"messages": [*CHAT["messages"], {"role": "system", "content": "a new rule"}]}
-    found = paired(CHAT, later)
-    assert (found["cause"], found["path"]) == ("system_changed", "messages[6].content")
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-opus-5"])
+def test_a_later_system_message_stays_where_it_is(model):
+    first = CHAT | {"model": model}
+    later = first | {"messages": [*CHAT["messages"], {"role": "system", "content": "a new rule"}]}
+    assert paired(first, later)["relation"] == "extends"
+    assert report(first, later)["totals"]["misses"] == 0
+
+
+@pytest.mark.parametrize(
+    ("points", "paths"),
+    [
+        ([{"location": "message", "role": "system"}], ["messages[0].content"]),
+        ([{"index": -1}, {"index": "0"}], ["messages[0].content", "messages[5].content"]),
+        ([{"index": 9}], []),
+        ([{"role": "user"}, {"role": "assistant"}], [f"messages[{n}].content" for n in (1, 2, 3, 5)]),
+    ],
+)
+def test_litellm_adds_breakpoints_at_its_injection_points(points, paths):
+    roles = ("system", "user", "assistant", "user", "assistant", "user")
+    messages = [{"role": role, "content": f"{LONG}{n}"} for n, role in enumerate(roles)]
+    body = request(*messages, cache_control_injection_points=points)
+    assert [each["path"] for each in context(body)["breakpoints"]] == paths
+
+
+def test_litellm_usage_keeps_what_changes_the_price():
+    extras = {"speed": "fast", "inference_geo": "us", "server_tool_use": {"web_search_requests": 10}}
+    body = request(model="claude-opus-5-5")
+    usages = ({"input_tokens": 900, "output_tokens": 50}, {"prompt_tokens": 900, "completion_tokens": 50})
+    direct, translated = (report({"request": body, "usage": each | extras})["totals"] for each in usages)
+    plain = report({"request": body, "usage": usages[1]})["totals"]
+    assert direct["cost_usd"] == translated["cost_usd"] > 0.1 + plain["cost_usd"]
+
+
+def test_a_cache_point_inside_a_tool_result_is_a_breakpoint():
+    inner = [{"text": LONG}, {"cachePoint": {"type": "default"}}]
+    content = [
+        {"toolResult": {"toolUseId": "t", "content": inner}},
+        {"text": "On"},
+        {"cachePoint": {"ttl": "1h"}},
+    ]
+    body = {"modelId": "anthropic.claude-sonnet-4-6", "messages": [{"role": "user", "content": content}]}
+    miss = report(body)["requests"][0]["miss"]
+    assert "5m breakpoint at messages[0].content[0].toolResult" in miss["summary"]
+    assert "cachePoint without a ttl" in miss["fix"]
 
 
 @pytest.mark.parametrize(
