@@ -1,9 +1,10 @@
 """Makes calls agree with their usage, where a gateway or a log has clearly changed one of the two."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from heapq import nlargest
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -19,7 +20,8 @@ from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import SPLIT_ERROR
 
 _SAMPLE = 5  # The number of calls that are counted to decide what `input_tokens` includes.
-_CLEAR_SHARE = 0.6  # If less than this share of `input_tokens` is cached, an offline count cannot decide.
+_CLEAR_SHARE = 0.6  # If less than this share of a request is cached, an offline count cannot decide.
+_OVERLAPS = (attrgetter("cached"), attrgetter("read"))
 _Reports = dict[int, ModelPass]  # By the index of the call.
 
 
@@ -31,8 +33,7 @@ def corrected(calls: list[Call], models: ModelTable, counter: TokenCounter) -> l
             by_source[call.where.file, call.request.model][index] = report
     corrector = _Corrector(list(calls), models, counter)
     for reports in by_source.values():
-        if corrector.input_is_inclusive(reports):
-            corrector.subtract_cached(reports)
+        corrector.subtract_counted_twice(reports)
         corrector.add_hidden_markers(reports)
     return calls if corrector.calls == calls else corrector.calls
 
@@ -46,27 +47,28 @@ class _Corrector:
         request = self.calls[index].request
         return lay_out(request, self._models[request.model])
 
-    def input_is_inclusive(self, reports: _Reports) -> bool:
-        """Returns whether `input_tokens` alone is the size of each request, even with much of it cached."""
-        if any(report.uncached < report.cached for report in reports.values()):
-            return False
-        shares = {index: each.cached / each.uncached for index, each in reports.items() if each.uncached}
-        votes = []
-        for index in nlargest(_SAMPLE, shares, key=shares.__getitem__):
-            counts = (
-                self._counter.prompt(self._prompt(index)).in_order() if shares[index] > _CLEAR_SHARE else []
-            )
-            if counts and not any(each.hidden for each in counts):
-                size, claimed = sum(each.tokens for each in counts), reports[index].uncached
-                votes.append(abs(size - claimed) < SPLIT_ERROR * claimed)
-        return 2 * sum(votes) > len(votes)
-
-    def subtract_cached(self, reports: _Reports) -> None:
+    def subtract_counted_twice(self, reports: _Reports) -> None:
+        """Some gateways include the cache reads and writes in `input_tokens`, and others only the reads."""
+        overlap = next((each for each in _OVERLAPS if self._is_inside_input(reports, each)), None)
         for index, report in reports.items():
             call = self.calls[index]
-            if call.usage is report and report.cached:
-                usage = reports[index] = replace(call.usage, input_tokens=report.uncached - report.cached)
+            if overlap and overlap(report) and call.usage is report:
+                usage = reports[index] = replace(call.usage, input_tokens=report.uncached - overlap(report))
                 self.calls[index] = replace(call, usage=usage, correction=Correction.INCLUSIVE_INPUT)
+
+    def _is_inside_input(self, reports: _Reports, overlap: Callable[[ModelPass], int]) -> bool:
+        """Returns whether the requests have the reported sizes only if `overlap` is subtracted from them."""
+        if any(report.uncached < overlap(report) for report in reports.values()):
+            return False
+        sizes = {index: report.prompt_tokens - overlap(report) for index, report in reports.items()}
+        clear = [index for index, size in sizes.items() if overlap(reports[index]) > _CLEAR_SHARE * size]
+        votes = []
+        for index in nlargest(_SAMPLE, clear, key=lambda index: overlap(reports[index]) / sizes[index]):
+            counts = self._counter.prompt(self._prompt(index)).in_order()
+            if not any(each.hidden for each in counts):
+                counted = sum(each.tokens for each in counts)
+                votes.append(abs(counted - sizes[index]) < SPLIT_ERROR * sizes[index])
+        return 2 * sum(votes) > len(votes)
 
     def add_hidden_markers(self, reports: _Reports) -> None:
         """Adds markers to the requests that have none, if requests of the same shape used the cache."""

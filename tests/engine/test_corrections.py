@@ -6,6 +6,7 @@ from tests.support.builders import (
     LONG,
     analyse,
     at,
+    billed,
     causes,
     chat,
     context,
@@ -34,12 +35,12 @@ def growing(turns=4, marked=True):
     return list(zip(bodies, [0, *totals], totals, strict=False))
 
 
-def test_cached_tokens_inside_input_tokens_are_counted_once(run):
-    exact = [at(n, body, usage(read, total - read - 3)) for n, (body, read, total) in enumerate(growing())]
-    twice = [
-        at(n, body, usage(read, total - read - 3, uncached=total))
-        for n, (body, read, total) in enumerate(growing())
-    ]
+@pytest.mark.parametrize("has_writes", [True, False])
+def test_cached_tokens_inside_input_tokens_are_counted_once(run, has_writes):
+    exact, twice = [], []
+    for n, (body, read, total) in enumerate(growing()):
+        exact.append(at(n, body, usage(read, total - read - 3)))
+        twice.append(at(n, body, usage(read, total - read - 3, uncached=total if has_writes else read + 3)))
     assert report(*twice)["totals"] == report(*exact)["totals"]
     assert "inside input_tokens" in run("check", write(*twice))[1]
     assert "inside input_tokens" not in run("check", write(*exact))[1]
@@ -84,6 +85,12 @@ def test_an_hour_that_is_billed_as_five_minutes_was_shortened(billed, kind):
     wrote = usage(written=1900, cache_creation={f"ephemeral_{billed}_input_tokens": 1900})
     assert last_miss(at(0, body, wrote), at(400, body, wrote))["kind"] == kind
     assert levels(at(0, body, wrote)) == ({"gateway": "warning"} if billed == "5m" else {})
+
+
+def test_usage_without_cache_counts_gives_a_warning_and_the_hit_rate_is_predicted():
+    rows = [billed(body, total) for body, _, total in growing()]
+    warning, note = findings(*rows, min_hit_rate=None)
+    assert (warning["rule"], warning["level"]) == ("gateway", "warning") and "(predicted)" in note["message"]
 
 
 def test_the_platform_of_a_line_has_its_own_cache():

@@ -155,7 +155,12 @@ def _tool_change(requests: RequestPair, divergence: Divergence, slot: Slot) -> N
 def moved_block(requests: RequestPair, divergence: Divergence) -> Slot | None:
     """Returns the new place of a text that left the earlier request's last question for the newest turn."""
     old, position = divergence.old, divergence.position
-    if old is None or old.role == "assistant" or old.block.kind != "text":
+    if (
+        old is None
+        or old.role == "assistant"
+        or old.block.kind != "text"
+        or not requests.after.request.has_reply
+    ):
         return None
     was, now = requests.before.slots[position:], requests.after.slots[position:]
     # If a question and its reply follow, the block was in an old turn and was removed with that turn.

@@ -1,9 +1,11 @@
 """Classifies an edit from its text alone: a timestamp, a line ending, reordered keys and so on."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from itertools import accumulate
 
 import msgspec
 
@@ -16,7 +18,7 @@ _BEHIND, _AHEAD = 8, 400  # Characters read around the change.
 _MATCH_LENGTH = 24  # This many characters must match after one kind of difference is removed.
 _MAX_COUNTER_STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
 _MAX_OTHER_WORDS = 6  # A name, a place or a few numbers often change together with a time or an id.
-_WORD = re.compile(r"\w+")
+_WORD_LENGTH, _LONGEST_VALUE = 20, 80  # A longer run without spaces, as in Chinese, counts as several words.
 _BETWEEN_ITEMS = re.compile(r"[\n,:{}\[\]()]")
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _VALUE_CHANGES = {
@@ -46,8 +48,14 @@ def kind_of_edit(edit: Edit) -> NamedChange | None:
 
 def is_rewrite(before: str, after: str) -> bool:
     """Returns whether so many words were replaced that no single time, id or number explains the change."""
-    old, new = (Counter(_WORD.findall(ANY_VALUE.sub("", text))) for text in differing_lines(before, after))
-    return min((old - new).total(), (new - old).total()) > _MAX_OTHER_WORDS
+    old, new = (Counter(text.split()) for text in differing_lines(before, after))
+    return all(map(_has_many_words, (old - new, new - old)))
+
+
+def _has_many_words(words: Counter[str]) -> bool:
+    others = (word for word in words.elements() if len(word) > _LONGEST_VALUE or not ANY_VALUE.search(word))
+    sizes = (math.ceil(len(word) / _WORD_LENGTH) for word in others)
+    return any(total > _MAX_OTHER_WORDS for total in accumulate(sizes))
 
 
 def _reordered(edit: Edit) -> NamedChange | None:

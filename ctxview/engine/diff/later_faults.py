@@ -12,12 +12,14 @@ from ctxview.claude.api.cache_key import KEYED_PARAMS
 from ctxview.claude.api.layout import lay_out
 from ctxview.domain.blocks import Block
 from ctxview.domain.kinds import VOLATILE, Cause, Kind
-from ctxview.domain.prompt import Prompt
+from ctxview.domain.prompt import Prompt, Slot
+from ctxview.domain.request import SentPath
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
 from ctxview.engine.diff.request_pair import RequestPair
 
 _REMOVALS = (Kind.HISTORY_PRUNED, Kind.THINKING_REMOVED, Kind.BLOCK_MOVED)
+_IN_HISTORY = (*_REMOVALS, Kind.SENT_ONCE)  # After a removal, any other change may only be its side effect.
 
 
 class Fault(NamedTuple):
@@ -45,7 +47,7 @@ def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[F
             return
         requests = RequestPair.of(before, requests.after, requests.relationship)
         diagnosis = None if requests.comparison.divergence == divergence else diagnose(requests)
-        if diagnosis and divergence.cause is Cause.MESSAGES_CHANGED and diagnosis.kind not in _REMOVALS:
+        if diagnosis and divergence.cause is Cause.MESSAGES_CHANGED and diagnosis.kind not in _IN_HISTORY:
             return
 
 
@@ -59,9 +61,19 @@ def _without_removed(divergence: Divergence, requests: RequestPair, kind: Kind) 
         each._replace(covers=min(each.covers, max(each.covers - end + start, start)))
         for each in before.breakpoints
     ]
-    return dataclasses.replace(
-        before, slots=before.slots[:start] + before.slots[end:], breakpoints=breakpoints
-    )
+    rest, following = before.slots[end:], requests.after.slots[start : start + 1]
+    if (
+        kind is Kind.HISTORY_PRUNED and rest and following
+    ):  # The messages must have the same numbers on both sides.
+        rest = [_renumbered(slot, int(following[0].steps[1]) - int(rest[0].steps[1])) for slot in rest]
+    return dataclasses.replace(before, slots=before.slots[:start] + rest, breakpoints=breakpoints)
+
+
+def _renumbered(slot: Slot, by: int) -> Slot:
+    if slot.steps[0] != "messages":  # A tool that a message loads has the path of its definition.
+        return slot
+    steps = ("messages", int(slot.steps[1]) + by, *slot.steps[2:])
+    return slot._replace(steps=steps, place=slot.place or SentPath(slot.steps))
 
 
 def _without_line(divergence: Divergence, requests: RequestPair) -> Prompt | None:

@@ -27,6 +27,7 @@ _AFTER_TRIGGER: dict[Trigger | None, str] = {
     Trigger.RESTART: "the restarted client built its tools, system prompt or first message differently",
     Trigger.SKILL: "the skill set its own effort",
 }
+QUIET_HOURS = "No TTL is that long. Only keep-alive requests can keep a shared prefix through quiet hours."
 _TOO_LONG_A_PAUSE = "No TTL is that long. Before a long pause, compact the history or end the conversation."
 
 
@@ -100,6 +101,8 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
             yield f"the turn added too many blocks for the lookback of {LOOKBACK}"
     else:
         yield from (f"changing {name} breaks the cache" for name in undocumented_changes(earlier, call))
+    if request.through_gateway and not call.provider:
+        yield "a router sent the request to a different provider"
     if idle is None:
         yield "the cache entry expired (the time is not recorded)"
     elif idle < _SLOW_FIRST_BYTE and not added and not earlier.first_byte:

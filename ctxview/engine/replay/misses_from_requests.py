@@ -25,8 +25,9 @@ from ctxview.engine.cache.simulator import (
 )
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, may_lose_more
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
-from ctxview.engine.diff.resent import resent_tokens
+from ctxview.engine.diff.resent import LONG_TEXT, resent_tokens, stable_ends
 from ctxview.engine.replay.common_misses import (
+    QUIET_HOURS,
     at_divergence,
     context_edited,
     expired,
@@ -95,10 +96,19 @@ class CallPair:
     @cached_property
     def resent(self) -> int:
         """Returns the tokens of the prefix that the two requests would share if they had no fault."""
-        if self.fault is None:
+        if self.extends or self._shares_little_more() or self.fault is None:
             return self.shared
         slots = len(self.earlier.hashes.prompt.slots)
         return _readable_tokens(self, self.fault, self.shared_slots, slots) or self.shared
+
+    def _shares_little_more(self) -> bool:
+        """Returns True for the usual new question, without the slow alignment of its blocks."""
+        old, new = (each.hashes.prompt.slots[self.shared_slots :] for each in (self.earlier, self.later))
+        if not (old and new) or self.later.call.request.has_reply or new[0].tier != "messages":
+            return False
+        blocks = {slot.block for slot in old}
+        same = sum(len(slot.block.json) for slot in new[1:] if slot.block in blocks)
+        return same + sum(stable_ends(old[0], new[0])) < LONG_TEXT // 2
 
     @property
     def read(self) -> int:
@@ -111,13 +121,13 @@ class CallPair:
 
 
 def find_miss(pair: CallPair) -> Miss | None:
-    if not pair.relationship.starts_thread:
-        miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
-        return miss or _short_read(pair) or _not_cached(pair)
-    if pair.relationship is not Relationship.SIBLING or outlasts(pair.idle, "1h"):
+    starts_thread = pair.relationship.starts_thread
+    # A separate recording that starts much later has a cold cache, which is no miss.
+    is_cold_start = pair.later.call.session != pair.earlier.call.session and outlasts(pair.idle, "1h")
+    if pair.relationship is Relationship.NONE or (starts_thread and is_cold_start):
         return _diverged(pair)
     miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
-    if miss and miss.kind is Kind.BELOW_MINIMUM:  # The conversation may still grow past the minimum.
+    if starts_thread and miss and miss.kind is Kind.BELOW_MINIMUM:  # The conversation may grow past it.
         return None
     return miss or _short_read(pair) or _not_cached(pair)
 
@@ -138,23 +148,31 @@ def _not_cached(pair: CallPair) -> Miss | None:
     """Returns a miss if the earlier request had breakpoints, but did not cache all that is sent again."""
     if not pair.is_from_own_code or outlasts(pair.idle, "1h"):
         return None
-    breakpoints = pair.earlier.simulated.breakpoints
     if pair.lookup.sizes.total - pair.read < SMALL_LOSS:  # Most calls end here, with nothing counted.
         return None
-    is_ignored = any(each.ignored for each in breakpoints)
-    ends = [each.breakpoint.covers for each in breakpoints]
-    is_marked = pair.shared_slots in ends
-    if (
-        ends and ends[-1] > pair.shared_slots and not is_marked
-    ):  # Only another conversation can lack one here.
-        is_marked = pair.diagnosis is None or pair.diagnosis.kind is not Kind.NEW_THREAD
-    if is_marked and not is_ignored and not (pair.fault and ends[-1] == pair.shared_slots):
+    is_ignored = any(each.ignored for each in pair.earlier.simulated.breakpoints)
+    if not (is_ignored or _lacks_breakpoint(pair)):
         return None
     if pair.resent < pair.minimum or (lost := pair.short_of(pair.resent)) < SMALL_LOSS:
         return None
     if is_ignored:
         return never_stored(lost, pair.later.hashes.prompt.model.minimum)._replace(remark=_also_changed(pair))
     return _breakpoint_miss(pair, lost)
+
+
+def _lacks_breakpoint(pair: CallPair) -> bool:
+    """Returns whether the earlier request had no breakpoint at the end of what is sent again."""
+    ends = [each.breakpoint.covers for each in pair.earlier.simulated.breakpoints]
+    if not ends or ends[-1] < pair.shared_slots:
+        return True
+    if ends[-1] == pair.shared_slots:
+        return pair.resent > pair.shared
+    # It cached more than is shared. That is a divergence, unless the later request is another conversation.
+    return (
+        pair.shared_slots not in ends
+        and pair.diagnosis is not None
+        and pair.diagnosis.kind is Kind.NEW_THREAD
+    )
 
 
 def _breakpoint_miss(pair: CallPair, lost: int) -> Miss:
@@ -277,6 +295,8 @@ def _why_unread(
     if reason is UnreadReason.EXPIRED:
         idle = entry.idle(timestamp_of(call))
         is_early = entry.shortened and not outlasts(idle, "1h")
+        if outlasts(idle, "1h") and pair.is_from_own_code and not call.request.has_reply:
+            return expired(idle, entry.ttl, lost)._replace(fix=QUIET_HOURS)
         return expired_early(idle, lost) if is_early else expired(idle, entry.ttl, lost)
     if reason is UnreadReason.RACE:
         basis: Basis = "documented" if pair.earlier.call.first_byte else "assumed"

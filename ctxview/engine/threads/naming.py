@@ -1,5 +1,6 @@
 """Names a group of calls, such as the calls of one program, after its first call."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -8,13 +9,16 @@ from ctxview.domain.calls import Call
 from ctxview.engine.threads.threads import Threads
 from ctxview.util.format import counted, excerpt
 
+_SEARCH_LENGTH = 4000  # Characters.
+_SENTENCE = re.compile(r".+?(?:[.!?] |\n|\Z)", re.DOTALL)
+
 
 def prompt_names(calls: Sequence[Call], threads: Threads) -> list[str]:
     """Returns the name of each call's program, or an empty string if the call has no recorded setup."""
-    programs = zip(calls, threads.programs(), strict=True)
-    return named_after_first(
-        calls, [first if _has_setup(call) else None for call, first in programs], _prompt
-    )
+    programs = threads.programs()
+    last_calls = {calls[first]: call for first, call in zip(programs, calls, strict=True) if _has_setup(call)}
+    ids = [first if _has_setup(call) else None for first, call in zip(programs, calls, strict=True)]
+    return named_after_first(calls, ids, lambda call: _prompt(call, last_calls.get(call, call)))
 
 
 def named_after_first(
@@ -37,10 +41,15 @@ def _has_setup(call: Call) -> bool:
     return bool(call.request.system.blocks or call.request.tools.blocks)
 
 
-def _prompt(call: Call) -> str:
-    system, tools = call.request.system.blocks, call.request.tools.blocks
-    longest = max(
-        (block for block in system if not block.is_billing), key=lambda b: len(b.json), default=None
-    )
-    text = excerpt(text_of(longest)) if longest else "No system prompt"
+def _prompt(first: Call, last: Call) -> str:
+    """Uses only sentences that both calls have, which leaves out a clock or a user's name."""
+    opening, other = _main_text(first)[:_SEARCH_LENGTH], _main_text(last)
+    shared = "".join(sentence for sentence in _SENTENCE.findall(opening) if sentence in other)
+    text, tools = excerpt(shared or opening) or "No system prompt", first.request.tools.blocks
     return f"{text} ({counted(len(tools), 'tool')})" if tools else text
+
+
+def _main_text(call: Call) -> str:
+    blocks = (block for block in call.request.system.blocks if not block.is_billing)
+    longest = max(blocks, key=lambda block: len(block.json), default=None)
+    return text_of(longest) if longest else ""

@@ -11,6 +11,12 @@ from ctxview.engine.tokens.sizes import near_minimum
 from ctxview.features.check.findings import CheckedRequest, Finding
 
 _ON_THE_SYSTEM_PROMPT = "Add a breakpoint on the last block of the system prompt."
+_NO_COUNTS = (
+    "The usage has no cache counts. A gateway probably dropped the breakpoints, or hides those counts."
+)
+_PASS_COUNTS = (
+    "Log the whole usage object, or send one request to the API directly to see whether it is cached."
+)
 _SHORTENED = "A 1h breakpoint was billed as a 5m write, so a gateway probably dropped the ttl"
 _MOVE_LATER = "Move this breakpoint to a later block, or remove it."
 
@@ -64,7 +70,10 @@ def below_minimum(checked: CheckedRequest) -> Iterator[Finding]:
 
 def changed_by_gateway(checked: CheckedRequest) -> Iterator[Finding]:
     """Reports usage that contradicts the breakpoints, before a later request misses because of it."""
-    simulated = checked.result.simulated
+    simulated, usage = checked.result.simulated, checked.call.usage
+    if simulated and simulated.stored and usage and not usage.has_cache_counts:
+        location = simulated.stored[-1].breakpoint.location
+        yield Finding(Rule.GATEWAY, (checked.view,), _NO_COUNTS, _PASS_COUNTS, location, group_key="counts")
     for each in reversed(simulated.breakpoints) if simulated and checked.prompt.model.minimum else ():
         if each.ignored or each.shortened:
             kind, message = (

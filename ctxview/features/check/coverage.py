@@ -13,13 +13,17 @@ _MAX_ERRORS = 3
 
 def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
     calls = analysis.calls
-    if all(call.failure and not call.usage for call in calls):
-        errors = [excerpt(name) for name, _ in Counter(call.failure for call in calls).most_common()]
+    failed = tuple(view for view in analysis if view.call.failure and not view.call.usage)
+    if 2 * len(failed) > len(calls):
+        errors = [excerpt(name) for name, _ in Counter(view.call.failure for view in failed).most_common()]
+        is_all = len(failed) == len(calls)
+        which = "Every call" if is_all else f"{len(failed):,} of {len(calls):,} calls"
         yield Finding(
             Rule.NOTHING_CHECKED,
-            tuple(analysis),
-            f"Every call failed ({first_few(errors, _MAX_ERRORS)}), so caching could not be checked.",
+            failed,
+            f"{which} failed ({first_few(errors, _MAX_ERRORS)}). A failed call shows nothing about caching.",
             "Make the calls succeed and record them again, or check the requests without their responses.",
+            level="error" if is_all else "warning",
             tab="timeline",
             group_key="failed",
         )

@@ -1,9 +1,10 @@
 """Reports the faults that a miss hides, so that one run of `check` lists everything that needs a fix."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from ctxview.claude.api.pricing import BilledTokens
+from ctxview.claude.api.ttl import outlasts
 from ctxview.domain.kinds import Kind
 from ctxview.domain.miss import SMALL_LOSS, Miss
 from ctxview.domain.rules import Rule
@@ -18,12 +19,13 @@ from ctxview.features.check.misses import finding_for
 _SAMPLE = 40  # Only this many misses of each sort are searched, because a fault repeats.
 
 
-def hidden_faults(analysis: Analysis) -> Iterator[Finding]:
+def hidden_faults(analysis: Analysis, harmless: Container[CallView]) -> Iterator[Finding]:
+    """The misses of the `harmless` calls need no fix, so they are not searched."""
     similar: dict[object, list[tuple[int, Miss]]] = {}
     programs = analysis.threads.programs()
     for index, miss in analysis.summary.misses:
         view = analysis[index]
-        if view.result.simulated and not view.call.client.builds_requests:
+        if view.result.simulated and not view.call.client.builds_requests and view not in harmless:
             similar.setdefault((programs[index], miss.group_key), []).append((index, miss))
     for index, miss in sorted(each for misses in similar.values() for each in _spread(misses)):
         view = analysis[index]
@@ -31,7 +33,11 @@ def hidden_faults(analysis: Analysis) -> Iterator[Finding]:
             faults = list(faults_between(requests, view.diagnosis))
             yield from _behind(view, faults[1:] if miss.at_divergence else faults)
             is_resent = faults or requests.comparison.relation == "extends"
-            if is_resent and miss.kind not in (Kind.NO_BREAKPOINT, Kind.SIDE_REQUEST):
+            if (
+                is_resent
+                and not outlasts(view.result.idle or 0, "1h")
+                and miss.kind not in (Kind.NO_BREAKPOINT, Kind.SIDE_REQUEST)
+            ):
                 yield from _missing_breakpoint(view, requests, faults)
 
 

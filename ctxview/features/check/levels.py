@@ -1,14 +1,16 @@
 """Lowers the level of a finding if its loss is too small to matter, or if its fix would cost more."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
 from ctxview.domain.kinds import Kind
+from ctxview.domain.location import steps_of
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.replay.common_misses import QUIET_HOURS
 from ctxview.engine.threads.evidence import owner_of
 from ctxview.features.check.findings import Finding
 
@@ -19,6 +21,8 @@ _NOT_A_LOSS = (
     *(Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED),
 )
 _FROM_TRAFFIC = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE)
+_CHANCE = 0.05  # The share of first questions that may have a long text in common by chance.
+_BY_CHANCE = "Nothing needs fixing. Only a few requests have this text in common."
 _KEPT_SHARE = 0.7  # A cut that keeps less than this share of the history is a large one.
 _PRUNES_WELL = "Nothing needs fixing. The history is already cut rarely, and in large steps."
 _OTHER_USERS = "Nothing needs fixing. Different users sent these requests while the cache was cold."
@@ -35,6 +39,8 @@ class LossJudge:
         self._programs = analysis.threads.programs()
         # For each program: its tokens as they were billed, and as they would be billed with no misses.
         self._billed: dict[int, list[tuple[BilledTokens, BilledTokens]]] = defaultdict(list)
+        calls = zip(self._programs, analysis.calls, strict=True)
+        self._questions = Counter(program for program, call in calls if not call.request.has_reply)
         for program, result in zip(self._programs, analysis.replay, strict=True):
             if billed := result.billed:
                 ideal = billed.with_more_read(result.waste.tokens) if result.waste else billed
@@ -51,9 +57,19 @@ class LossJudge:
         if not merged.first.call.client.builds_requests:
             if advice := _if_fix_is_useless(merged, billed, ideal):
                 return replace(merged, level="note", fix=advice)
-            if is_small and merged.rule in _FROM_TRAFFIC:
+            if self._is_by_chance(merged):
+                return replace(merged, level="note", fix=_BY_CHANCE)
+            if merged.fix == QUIET_HOURS or (is_small and merged.rule in _FROM_TRAFFIC):
                 return replace(merged, level="note")
         return _at_most_a_warning(merged) if is_small else merged
+
+    def _is_by_chance(self, merged: Finding) -> bool:
+        """Returns whether only a few of many first questions share a long text, such as a passage."""
+        is_in_questions = merged.rule is Rule.STATIC_AFTER_DYNAMIC and steps_of(merged.location)[:1] == (
+            "messages",
+        )
+        program = self._programs[merged.first.index]
+        return is_in_questions and len(merged.calls) < _CHANCE * self._questions[program]
 
     def _totals_beside(self, finding: Finding) -> Iterator[BilledTokens]:
         programs = {self._programs[view.index] for view in finding.calls}

@@ -77,6 +77,7 @@ def finding_for(view: CallView, miss: Miss) -> Finding:
     is_partial = (
         rule is Rule.NO_BREAKPOINT and view.relationship.starts_thread and bool(view.prompt.breakpoints)
     )
+    is_once_a_day = miss.kind is Kind.DATE
     suspect = "".join(f" One possible cause is that {each}." for each in miss.suspects[:1])
     return Finding(
         rule,
@@ -87,7 +88,7 @@ def finding_for(view: CallView, miss: Miss) -> Finding:
         miss.tokens,
         miss.cost_usd,
         is_measured=True,
-        level="warning" if is_separate or is_partial or miss.basis == "assumed" else "error",
+        level="warning" if is_separate or is_partial or is_once_a_day or miss.basis == "assumed" else "error",
         tab="diff" if miss.at_divergence else "timeline" if rule in _SHOWN_ON_TIMELINE else "breakpoints",
         group_key=_group_key(rule, miss),
     )

@@ -53,12 +53,13 @@ class CheckResult:
 def check(analysis: Analysis, baseline: Recording | None = None, **overrides: object) -> CheckResult:
     """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml."""
     settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
-    measured = list(from_replay(analysis))
-    known = [*measured, *_unless_known(analysis, hidden_faults(analysis), measured)]
+    measured, judge = list(from_replay(analysis)), LossJudge(analysis)
+    notes = (each for each in map(judge.judged, _merge_repeats(measured)) if each.level == "note")
+    hidden = hidden_faults(analysis, {view for each in notes for view in each.calls})
+    known = [*measured, *_unless_known(analysis, hidden, measured)]
     risks = _unless_known(analysis, _risks(analysis, settings, baseline), known)
     found = [*known, *risks, *nothing_checked(analysis)]
     kept = [each for each in found if not _is_ignored(settings, each)]
-    judge = LossJudge(analysis)
     merged = list(map(judge.judged, _merge_repeats(kept)))
     merged += [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
     findings = [
@@ -137,7 +138,10 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, findings: list[Findin
     """
     totals, threshold = analysis.summary.totals, settings.min_hit_rate
     target = TARGET_HIT_RATE if threshold is None else threshold
-    split, hit_rate = totals.split, totals.hit_rate or 0
+    # Usage without cache counts would always give a hit rate of 0.
+    is_reported = totals.predicted is None or any(call.cache_report for call in analysis.calls)
+    split, source = (totals.split, totals.source) if is_reported else (totals.predicted, "predicted")
+    hit_rate = (split and split.hit_rate) or 0
     if totals.requests < 2 or split is None or hit_rate >= target or not split.total:
         return
     shortfall = round(target * split.total) - split.read
@@ -157,7 +161,7 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, findings: list[Findin
     yield Finding(
         Rule.LOW_HIT_RATE,
         (most_expensive,),
-        f"The hit rate is {rate}% ({totals.source}), below the target of {100 * target:g}%.",
+        f"The hit rate is {rate}% ({source}), below the target of {100 * target:g}%.",
         fix,
         tokens=shortfall,
         is_measured=True,

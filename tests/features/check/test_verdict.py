@@ -39,6 +39,8 @@ def test_a_block_for_one_user_after_the_shared_breakpoint_is_correct(line, has_i
     rows = [at(seconds, body) for seconds, body in zip((0, 10, 20), bodies, strict=True)]
     assert (causes(report(*rows)), findings(*rows)) == ([None] * 3, [])
     assert causes(report(*rows[:2], at(700, bodies[2]))) == [None, None, "ttl_expired"]
+    next_day = [*rows[:2], at(70_000, bodies[2])]
+    assert (causes(report(*next_day))[-1], levels(*next_day)) == ("ttl_expired", {"idle-past-ttl": "note"})
 
 
 def test_the_same_text_inside_the_shared_block_is_a_fault():
@@ -91,10 +93,32 @@ def test_a_history_that_is_cut_rarely_and_by_much_is_not_told_to_do_so(starts, l
     assert levels(*rows) == {"history-edited": level}
 
 
+def test_a_moving_block_is_found_behind_a_sliding_window():
+    rows = [
+        request(*chat(n, False, "{} " + LONG)[2 * n - 6 :], user(mark("Be brief.")), system=RULES)
+        for n in (3, 4)
+    ]
+    assert levels(*rows) == {"history-edited": "warning", "breakpoint-on-changing-block": "error"}
+
+
+@pytest.mark.parametrize("last", [mark, text])
+def test_a_passage_that_two_of_many_questions_share_is_no_fault(last):
+    passages = [f"{n:x}z " * 900 for n in (*range(60), 59)]
+    rows = [request(user(f"{n}?", each, last("Answer.")), system=RULES) for n, each in enumerate(passages)]
+    assert set(levels(*rows).values()) == {"note"}
+    assert "error" in levels(*rows[-2:]).values()
+
+
+def test_midnight_does_not_fail_a_check():
+    rows = [request(*talk(n), system=[mark(f"Today is 2026-11-0{n}.\n{LONG}")]) for n in (1, 2)]
+    assert levels(*rows) == {"volatile-value": "warning"}
+
+
 def test_a_check_fails_if_every_call_failed():
     body = request(system=RULES)
     assert levels(at(0, body, **FAILED), at(9, body, **FAILED)) == {"nothing-checked": "error"}
     assert levels(at(0, body, **FAILED), at(9, body, usage(written=2000))) == {}
+    assert levels(*[at(0, body, **FAILED)] * 2, at(9, body)) == {"nothing-checked": "warning"}
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,22 @@ def test_a_question_before_a_document_is_not_quoted():
     assert answer["best"]["helps"] and "Who signed" not in json.dumps(answer)
 
 
+def test_a_question_that_is_copied_into_the_system_prompt_is_not_quoted():
+    questions = ("Who signed the deed?", "When is the saw due?", "Where is the ladder?")
+    answer = plan(*(request(user(each), system=[mark(f"They ask: {each}\n{LONG}")]) for each in questions))
+    assert "move-volatile" in fixes(answer) and not any(each in json.dumps(answer) for each in questions)
+
+
+def test_a_deploy_is_not_taken_for_text_that_keeps_changing():
+    def moves(*names):
+        rows = (
+            request(user(f"Q{n}"), system=[mark(f"You are {name}.\n{LONG}")]) for n, name in enumerate(names)
+        )
+        return plan(*rows)["move-volatile"]["changes"]
+
+    assert not moves("Ada", "Ada", "Bo", "Bo") and moves("Ada", "Bo", "Ada", "Bo")
+
+
 def test_a_users_edit_of_an_earlier_message_is_not_moved():
     rows = [
         request(user(f"I need a {thing}. Is one free?"), assistant(LONG), *chat(n), system=RULES)

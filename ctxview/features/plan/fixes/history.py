@@ -48,8 +48,9 @@ def _repaired(
     scenario: Scenario, before: PricedVariant, kind: Kind, growth: float = math.inf
 ) -> Variant | None:
     """Repairs the calls whose history first changes in this way, and the calls that extend them."""
-    requests, changes, calls = dict[int, Request](), dict[object, PlanStep](), before.variant.calls
+    requests, changes, calls = dict[int, Request](), list[PlanStep](), before.variant.calls
     for program in scenario.programs:
+        advised = {step.fix for step in before.variant.changes if step.call in program}
         for index, parent in scenario.continued_in(program):
             faults = [each for each in scenario.faults(before, index) if each.is_in_history]
             if not (faults[0].kind is kind if faults else parent in requests):
@@ -61,8 +62,10 @@ def _repaired(
                 requests[index] = scenario.editor.rebuilt(request, [request.tools, request.system, *messages])
                 # Resending the history unchanged repairs its later faults too, so each of them needs a step.
                 for step in _steps(faults, parent, growth):
-                    changes.setdefault((program[0], step.fix), step)
-    return scenario.rewritten(before.variant, requests, changes.values())
+                    if step.fix not in advised:
+                        advised.add(step.fix)
+                        changes.append(step)
+    return scenario.rewritten(before.variant, requests, changes)
 
 
 def _steps(faults: list[KnownFault], parent: int, growth: float) -> Iterator[PlanStep]:

@@ -10,11 +10,14 @@ that text first.
 import re
 from collections.abc import Iterator
 from functools import reduce
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ctxview.domain.blocks import TOOL, Block, text_block, text_of
 from ctxview.domain.request import Group, Request, groups_of
 from ctxview.engine.context.volatile_values import ANY_VALUE, LABELS
+from ctxview.engine.threads.summaries import instruction_in
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.features.plan.fixes.changed_text import ChangedBlock, changed_blocks
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
@@ -28,6 +31,7 @@ _SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for t
 _LABEL = re.compile(r"\s*(?:<[^</>]{1,60}>|#.{1,60}|.{1,60}:)\s*")
 _CLOSING_TAG = re.compile(r"\s*</[^<>]{1,60}>\s*")
 _IN_ONE_TAG = re.compile(r"\s*<(?!user|question|query|message|input)([\w-]+)[^>]*>.*</\1>\s*", re.DOTALL)
+_SHORT_ANSWER = 8  # Characters. Text as short as "Hi" is in many sentences by chance.
 _WORD = re.compile(r"[^\W\d]{2,}")
 _MAX_WORDS_BESIDE_VALUE = 3  # As in "The ... is ... UTC".
 _STABLE_FIRST = (
@@ -115,11 +119,15 @@ def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
         movable = [changed for changed in changed_blocks(before.analysis, program) if _can_move(changed)]
         splits: dict[Block, SplitBlock] = {}
         for first, versions in _families(movable):
+            if first.slot.tier != "messages" and _is_deploy(before, program, versions):
+                continue
             is_optional = not (first.old and first.new)
             parts = split_versions(scenario.editor.interner, versions, is_optional)
             splits |= parts
             moved = parts[first.slot.block].moves or max((each.moves for each in parts.values()), key=len)
-            if moved and _may_be_typed(first):
+            if moved and (
+                _may_be_typed(first) or _quotes_user(before.variant.calls[first.call].request, moved)
+            ):
                 step = PlanStep(Fix.MOVE_VOLATILE, first.call, first.slot.location(), _STABLE_FIRST)
                 changes.setdefault((program[0], first.slot.location()), step)
             elif moved:
@@ -130,6 +138,20 @@ def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
             request = before.variant.calls[index].request
             requests[index], updates[index] = _rewrite(scenario.editor, request, splits, inherited)
     return scenario.rewritten(before.variant, requests, changes.values())
+
+
+def _is_deploy(before: PricedVariant, program: list[int], versions: list[Block]) -> bool:
+    """Returns whether a block changed once, for all conversations. Moving it would not help in future."""
+    requests = [before.variant.calls[index].request for index in program]
+    has_first = [versions[0] in (*each.tools.blocks, *each.system.blocks) for each in requests]
+    runs = [list(run) for _, run in groupby(zip(has_first, requests, strict=True), itemgetter(0))]
+    starts = [sum(not request.has_reply for _, request in run) for run in runs]
+    return len(versions) == len(runs) == 2 and min(starts) > 1
+
+
+def _quotes_user(request: Request, moved: str) -> bool:
+    question = instruction_in(request)
+    return question is not None and len(typed := text_of(question).strip()) > _SHORT_ANSWER and typed in moved
 
 
 def _change(changed: ChangedBlock, moved: str) -> PlanStep:

@@ -205,5 +205,6 @@ def _change(index: int, prompt: Prompt, placement: Placement, ttls: Ttls) -> Pla
     listed = " and ".join(filter(None, (", ".join(places[:-1]), places[-1])))
     is_mixed = any(point.ttl != ttls.history for _, point in breakpoints_for(prompt, placement, ttls))
     mixed = ', with "ttl": "1h" before the messages' if is_mixed else ""
+    mixed = ', with "ttl": "1h"' if ttls.history == "1h" else mixed
     words = f"In every request, put a breakpoint on {listed}, and nowhere else{mixed}:"
     return PlanStep(Fix.PLACE_BREAKPOINTS, index, None, words, marker_for(ttls.history))
