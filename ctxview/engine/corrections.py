@@ -78,22 +78,23 @@ class _Corrector:
             if not (call.client.builds_requests or _has_marker(call.request)):
                 by_shape[len(call.request.tools.blocks), len(call.request.system.blocks)][index] = report
         for unmarked in by_shape.values():
-            ends = {index: set(self._cached_ends(index, each)) for index, each in unmarked.items()}
-            # A call shows only its longest read, so a breakpoint in the setup is assumed for all the calls.
-            in_setup = max((end for each in ends.values() for end, is_setup in each if is_setup), default=0)
-            in_history = any(not is_setup for each in ends.values() for _, is_setup in each)
-            setup_ttl = "1h" if any(report.written_1h for report in unmarked.values()) else "5m"
-            ttl = (
-                "5m"
-                if any(each.written > (each.written_1h or 0) for each in unmarked.values())
-                else setup_ttl
-            )
-            for index, report in unmarked.items() if in_setup or in_history else ():
-                prompt, last = self._prompt(index), max(ends[index], default=(0, True))[0]
-                if not report.reports_writes:
-                    last = len(prompt.slots) if in_history else 0
-                if last or not report.reports_writes:
-                    self._mark(index, prompt, {last: ttl, in_setup: setup_ttl})
+            self._mark_all(unmarked)
+
+    def _mark_all(self, reports: _Reports) -> None:
+        ends = {index: set(self._cached_ends(index, each)) for index, each in reports.items()}
+        # A call shows only its longest read, so a breakpoint in the setup is assumed for all the calls.
+        in_setup = max((end for each in ends.values() for end, is_setup in each if is_setup), default=0)
+        in_history = any(not is_setup for each in ends.values() for _, is_setup in each)
+        if not (in_setup or in_history):
+            return
+        setup_ttl = "1h" if any(report.written_1h for report in reports.values()) else "5m"
+        ttl = "5m" if any(each.written > (each.written_1h or 0) for each in reports.values()) else setup_ttl
+        for index, report in reports.items():
+            prompt, last = self._prompt(index), max(ends[index], default=(0, True))[0]
+            if not report.reports_writes:
+                last = len(prompt.slots) if in_history else 0
+            if last or not report.reports_writes:
+                self._mark(index, prompt, {last: ttl, in_setup: setup_ttl})
 
     def _cached_ends(self, index: int, report: ModelPass) -> Iterator[tuple[int, bool]]:
         """Yields the slots at which the read and the write end, and whether each end is in the setup."""

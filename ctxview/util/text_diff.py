@@ -11,6 +11,8 @@ _MAX_EDITS = 1000  # Longer sequences are matched only if they differ by at most
 _SAMPLE = 20_000  # `are_similar` reads this many characters from each end of a text.
 _MIN_SHARED = 40  # Two texts can share fewer characters, such as "You are a ", by chance.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
+_SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for than `_AFTER_SENTENCE`.
 _WORD = re.compile(r"\w+|\W")
 _MERGE_DISTANCE = 3  # Changes this many characters apart or less are merged, as in a time or a UUID.
 _MAX_CHANGED_SHARE = 0.6  # If more than this share changed, the words that match do so by chance.
@@ -40,6 +42,15 @@ def unmatched_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator
         if (old_start, new_start) != (old_end, new_end):
             yield Hunk(old_start, old_end, new_start, new_end)
         old_start, new_start = old_end + size, new_end + size
+
+
+def sentences_in(text: str) -> list[str]:
+    """Splits text into sentences. If only the last sentence of a line moves, the newline can stay."""
+    sentences: list[str] = []
+    for line in text.splitlines(keepends=True):
+        *first, last = _AFTER_SENTENCE.split(line) if _SENTENCE_END.search(line) else (line,)
+        sentences += [*first, last[:-1], "\n"] if first and last.endswith("\n") else [*first, last]
+    return sentences
 
 
 def common_start(old: str | bytes, new: str | bytes) -> int:

@@ -9,7 +9,7 @@ from msgspec import Raw
 from ctxview.claude.api.layout import lay_out
 from ctxview.engine.report import summary
 from ctxview.engine.report.totals import add_up
-from ctxview.engine.threads import parents, threads
+from ctxview.engine.threads import endings, parents, threads
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import parse
 
@@ -27,7 +27,7 @@ class EveryEnding(parents.ParentFinder):
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
         self._note_question(index, sender)
-        for place, each in enumerate(parents._last_turn_endings(call.request.history)):
+        for place, each in enumerate(endings.last_turn_endings(call.request.history)):
             parents._keep_latest(self._ended_at[call.agent, each.ending], (index, place == 0))
 
 

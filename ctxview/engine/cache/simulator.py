@@ -108,6 +108,11 @@ class ServedCall(Struct, frozen=True):
     hashes: PrefixHashes
     simulated: CacheResult
 
+    @property
+    def cached_tokens(self) -> int:
+        report, predicted = self.call.cache_report, self.simulated.predicted
+        return report.cached if report and report.reports_writes else predicted.read + predicted.written
+
 
 class Lookup(NamedTuple):
     """What a request found in the cache. It is used to explain a miss, and is too large to keep."""

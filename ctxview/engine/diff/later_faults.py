@@ -62,9 +62,8 @@ def _without_removed(divergence: Divergence, requests: RequestPair, kind: Kind) 
         for each in before.breakpoints
     ]
     rest, following = before.slots[end:], requests.after.slots[start : start + 1]
-    if (
-        kind is Kind.HISTORY_PRUNED and rest and following
-    ):  # The messages must have the same numbers on both sides.
+    if kind is Kind.HISTORY_PRUNED and rest and following:
+        # The messages must have the same numbers on both sides.
         rest = [_renumbered(slot, int(following[0].steps[1]) - int(rest[0].steps[1])) for slot in rest]
     return dataclasses.replace(before, slots=before.slots[:start] + rest, breakpoints=breakpoints)
 

@@ -15,7 +15,8 @@ from ctxview.engine.cache.prefixes import CacheScope, PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import CacheResult, PromptCache, ServedCall
 from ctxview.engine.diff.diagnosis import diagnose
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
-from ctxview.engine.replay.misses_from_requests import CallPair, find_miss
+from ctxview.engine.replay.call_pair import CallPair
+from ctxview.engine.replay.misses_from_requests import find_miss
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.tokens.counter import TokenCounter
 

@@ -6,11 +6,6 @@ not read, a reported read that is shorter than the cache rules predict, and fina
 cached.
 """
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from functools import cached_property
-
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.ttl import outlasts
 from ctxview.domain.kinds import Kind
@@ -18,14 +13,12 @@ from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
 from ctxview.engine.cache.simulator import (
     CacheEntry,
-    Lookup,
-    ServedCall,
     UnreadReason,
     timestamp_of,
 )
-from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, may_lose_more
-from ctxview.engine.diff.request_pair import Relationship, RequestPair
-from ctxview.engine.diff.resent import LONG_TEXT, resent_tokens, stable_ends
+from ctxview.engine.diff.diagnosis import may_lose_more
+from ctxview.engine.diff.request_pair import Relationship
+from ctxview.engine.replay.call_pair import CallPair
 from ctxview.engine.replay.common_misses import (
     QUIET_HOURS,
     at_divergence,
@@ -36,88 +29,8 @@ from ctxview.engine.replay.common_misses import (
     never_stored,
     unexplained,
 )
-from ctxview.engine.tokens.sizes import NOISE, is_below_expected, near_minimum
+from ctxview.engine.tokens.sizes import is_below_expected, near_minimum
 from ctxview.util.format import duration
-
-
-@dataclass(frozen=True)
-class CallPair:
-    """A call that is checked for a miss, and the earlier call that it is compared with."""
-
-    earlier: ServedCall
-    later: ServedCall
-    relationship: Relationship
-    lookup: Lookup
-    found_is_sure: bool  # The call that wrote the entry in `lookup` has usage, so that call did not fail.
-
-    @cached_property
-    def requests(self) -> RequestPair:
-        return RequestPair.of(self.earlier.hashes.prompt, self.later.hashes.prompt, self.relationship)
-
-    @cached_property
-    def diagnosis(self) -> Diagnosis | None:
-        return diagnose(self.requests)
-
-    @property
-    def idle(self) -> float:
-        return self.later.call.seconds_since(self.earlier.call) or 0
-
-    @property
-    def minimum(self) -> int:
-        return self.later.hashes.prompt.model.min_cached
-
-    @cached_property
-    def shared_slots(self) -> int:
-        if self.later.hashes.scope != self.earlier.hashes.scope:
-            return self.requests.comparison.shared_slots
-        return self.later.hashes.shared_with(self.earlier.hashes)
-
-    @property
-    def extends(self) -> bool:
-        return self.shared_slots == len(self.earlier.hashes.prompt.slots)
-
-    @property
-    def shared(self) -> int:
-        return self.lookup.sizes.prefix(self.shared_slots)
-
-    @property
-    def is_from_own_code(self) -> bool:
-        """Returns whether the user's own code sent the two requests, one after the other."""
-        return not self.later.call.client.builds_requests and self.relationship is not Relationship.CHOSEN
-
-    @cached_property
-    def fault(self) -> Diagnosis | None:
-        """Returns the diagnosis of a divergence that the user's own code could avoid."""
-        if self.extends or not self.is_from_own_code:
-            return None
-        found = self.diagnosis
-        return None if found is None or found.expected or found.kind is Kind.SIDE_REQUEST else found
-
-    @cached_property
-    def resent(self) -> int:
-        """Returns the tokens of the prefix that the two requests would share if they had no fault."""
-        if self.extends or self._shares_little_more() or self.fault is None:
-            return self.shared
-        slots = len(self.earlier.hashes.prompt.slots)
-        return _readable_tokens(self, self.fault, self.shared_slots, slots) or self.shared
-
-    def _shares_little_more(self) -> bool:
-        """Returns True for the usual new question, without the slow alignment of its blocks."""
-        old, new = (each.hashes.prompt.slots[self.shared_slots :] for each in (self.earlier, self.later))
-        if not (old and new) or self.later.call.request.has_reply or new[0].tier != "messages":
-            return False
-        blocks = {slot.block for slot in old}
-        same = sum(len(slot.block.json) for slot in new[1:] if slot.block in blocks)
-        return same + sum(stable_ends(old[0], new[0])) < LONG_TEXT // 2
-
-    @property
-    def read(self) -> int:
-        return (self.later.call.cache_report or self.later.simulated.predicted).read
-
-    def short_of(self, end: int) -> int:
-        """Returns how many of the first `end` tokens were not read. Reported usage overrides a prediction."""
-        beyond_rules = self.read - self.later.simulated.predicted.read
-        return 0 if end - self.read <= max(min(beyond_rules, NOISE * end), 0) else end - self.read
 
 
 def find_miss(pair: CallPair) -> Miss | None:
@@ -213,7 +126,7 @@ def _other_cache(pair: CallPair) -> Miss | None:
         kind, summary = Kind.WORKSPACE, "The request went to a different workspace"
     else:
         return None
-    cached = min(_cached_tokens(pair.earlier), _cached_tokens(pair.later))
+    cached = min(pair.earlier.cached_tokens, pair.later.cached_tokens)
     if pair.extends:
         lost = pair.short_of(cached)
     elif (lost := pair.short_of(min(cached, pair.resent))) < SMALL_LOSS:
@@ -234,10 +147,10 @@ def _diverged(pair: CallPair) -> Miss | None:
     if divergence is None or diagnosis is None:
         return None
     if diagnosis.kind is Kind.COMPACTION:
-        rewritten = min(_cached_tokens(pair.earlier), _cached_tokens(later)) - pair.read
+        rewritten = min(pair.earlier.cached_tokens, later.cached_tokens) - pair.read
         return at_divergence(divergence, diagnosis, max(rewritten, 0))
     kept = later.simulated.predicted_to.slots
-    end = 0 if diagnosis.expected else _readable_tokens(pair, diagnosis, kept, deepest.covers)
+    end = 0 if diagnosis.expected else pair.readable(diagnosis, kept, deepest.covers)
     if end and deepest.covers < len(pair.earlier.hashes.prompt.slots) and pair.resent - end >= SMALL_LOSS:
         end = pair.resent  # The text after the last breakpoint is waste too.
     if end < (later.hashes.prompt.model.minimum or 0) or not (lost := pair.short_of(end)):
@@ -245,20 +158,6 @@ def _diverged(pair: CallPair) -> Miss | None:
     if diagnosis.kind is Kind.THINKING_DROPPED and outlasts(idle, deepest.ttl):
         return expired(idle, deepest.ttl, lost)  # Thinking is dropped at every turn. The pause cost more.
     return at_divergence(divergence, diagnosis, lost)._replace(remark=_second_cause(pair, deepest.ttl))
-
-
-def _cached_tokens(served: ServedCall) -> int:
-    report, predicted = served.call.cache_report, served.simulated.predicted
-    return report.cached if report and report.reports_writes else predicted.read + predicted.written
-
-
-def _readable_tokens(pair: CallPair, diagnosis: Diagnosis, kept: int, end: int) -> int:
-    """Returns the first `kept` slots plus what is resent of the earlier `end` slots, or 0 if nothing is."""
-    sizes = pair.lookup.sizes
-    if diagnosis.quotes:
-        return min(_cached_tokens(pair.earlier), sizes.total)
-    resent = resent_tokens(pair.requests, sizes, kept, end, only_ends=diagnosis.kind is Kind.PASSAGE)
-    return sizes.prefix(kept) + round(resent + (0 if kept else sizes.opening)) if resent else 0
 
 
 def _second_cause(pair: CallPair, ttl: str) -> str:

@@ -1,6 +1,5 @@
 """Names a group of calls, such as the calls of one program, after its first call."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -8,9 +7,9 @@ from ctxview.domain.blocks import text_of
 from ctxview.domain.calls import Call
 from ctxview.engine.threads.threads import Threads
 from ctxview.util.format import counted, excerpt
+from ctxview.util.text_diff import sentences_in
 
 _SEARCH_LENGTH = 4000  # Characters.
-_SENTENCE = re.compile(r".+?(?:[.!?] |\n|\Z)", re.DOTALL)
 
 
 def prompt_names(calls: Sequence[Call], threads: Threads) -> list[str]:
@@ -44,7 +43,7 @@ def _has_setup(call: Call) -> bool:
 def _prompt(first: Call, last: Call) -> str:
     """Uses only sentences that both calls have, which leaves out a clock or a user's name."""
     opening, other = _main_text(first)[:_SEARCH_LENGTH], _main_text(last)
-    shared = "".join(sentence for sentence in _SENTENCE.findall(opening) if sentence in other)
+    shared = "".join(sentence for sentence in sentences_in(opening) if sentence in other)
     text, tools = excerpt(shared or opening) or "No system prompt", first.request.tools.blocks
     return f"{text} ({counted(len(tools), 'tool')})" if tools else text
 

@@ -18,13 +18,14 @@ In this example S and T are system prompts, Q is a question and A an answer. Onl
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct
 
 from ctxview.domain.blocks import Tag, text_of
 from ctxview.domain.calls import Call
-from ctxview.domain.request import History, last_from, up_to_last
+from ctxview.domain.request import History
+from ctxview.engine.threads.endings import RequestEnding, endings_in, last_turn_endings, last_turn_of
 from ctxview.engine.threads.evidence import ClueFinder, Clues
 from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, setup_keys, systems_are_similar
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
@@ -37,27 +38,6 @@ _MAX_CANDIDATES = 8  # Only the latest few candidates are compared, so that repe
 class Parent(Struct, frozen=True, gc=False):
     call: int  # The index of the parent in the calls.
     by_ending: bool  # False if only the setup matched.
-
-
-class _Ending(NamedTuple):
-    """A point at which a request may have ended: a user block, and the reply before it.
-
-    The user's text alone is not enough, because many conversations contain a "yes". Tool calls and results
-    are identified by their id, which stays the same when their content is edited.
-    """
-
-    reply: Hashable
-    block: Hashable  # None matches any block, because a client may rewrite its last turn when it resends it.
-
-
-class _PlacedEnding(NamedTuple):
-    """An ending inside a history."""
-
-    replies_since: int
-    turn: Tag
-    ending: _Ending
-    history: History  # The messages up to the ending.
-    answer: Tag  # The tag of the reply that follows the ending, if there is one.
 
 
 _Candidate = tuple[int, bool]  # The index of a call, and whether the ending is that call's last block.
@@ -88,7 +68,7 @@ class ParentFinder:
 
     def _add(self, index: int, call: Call) -> None:
         request = call.request
-        turn, replied = _last_turn(request.history)
+        turn, replied = last_turn_of(request.history)
         sender = self._sender(index)
         run = (sender, call.client, request.model, request.tools, request.system)
         # 1. Try the fast path, unless an earlier call has the same last turn, as in a retry or a fork.
@@ -111,7 +91,7 @@ class ParentFinder:
             self._note_question(index, sender)
         # 4. Store the call under the tag of its last turn, so that later calls can find its ending.
         same_turn = self._by_turn[
-            turn or next((each.turn for each in _last_turn_endings(request.history)), "")
+            turn or next((each.turn for each in last_turn_endings(request.history)), "")
         ]
         same_turn.append(index)
         if turn:
@@ -144,7 +124,7 @@ class ParentFinder:
         waiting = self._by_turn.get(turn, [])
         for index in waiting[self._indexed[turn] :]:
             call = self._calls[index]
-            for position, each in enumerate(_last_turn_endings(call.request.history)):
+            for position, each in enumerate(last_turn_endings(call.request.history)):
                 candidates = self._ended_at[call.agent, each.ending]
                 if len(candidates) == _MAX_CANDIDATES and not call.client.builds_requests:
                     keys = _older_keys(each.ending, self._evidence.left_by(candidates[0][0]))
@@ -178,14 +158,14 @@ class ParentFinder:
         call, children = self._calls[index], self._children.get(parent, [])[-_MAX_CANDIDATES:]
         if call.client.builds_requests or self._calls[parent].request.has_reply:
             return children
-        tags = {each.history.tag for each in _endings(call.request.history)}
+        tags = {each.history.tag for each in endings_in(call.request.history)}
         histories = ((child, self._calls[child].request.history) for child in children)
         return [child for child, history in histories if history and history.tag in tags]
 
     def _ended_within(self, index: int) -> Iterator[tuple[int, int]]:
         """Yields (replies since, index) for each call whose ending this call contains, the latest first."""
         call, calls = self._calls[index], self._calls
-        endings = _endings(call.request.history) if call.request.has_reply else ()
+        endings = endings_in(call.request.history) if call.request.has_reply else ()
         for replies_since, turn, ending, history, answer in endings:
             self._index(turn)
             ended, clues = self._ended_at.get((call.agent, ending), []), None
@@ -238,7 +218,7 @@ class ParentFinder:
                 found.append((opener, True))
         if not found:
             return None
-        first = None if call.client.builds_requests else next(reversed([*_endings(history)]), None)
+        first = None if call.client.builds_requests else next(reversed([*endings_in(history)]), None)
         clues = self._evidence.sought_by(index, first.history, first.answer) if first else None
         return Parent(self._likeliest(found, call, clues), True)
 
@@ -277,7 +257,7 @@ class ParentFinder:
         return Parent(found, False) if same or call.request.has_reply or not other.request.has_reply else None
 
 
-def _older_keys(ending: _Ending, clues: Clues) -> Iterator[Hashable]:
+def _older_keys(ending: RequestEnding, clues: Clues) -> Iterator[Hashable]:
     return ((ending, number, clue) for number, clue in enumerate(clues) if clue is not None)
 
 
@@ -290,51 +270,3 @@ def _keep_latest(candidates: list[T], latest: T) -> None:
 def same_opening(one: Call, other: Call) -> bool:
     ours, theirs = one.request.history, other.request.history
     return bool(ours and theirs and ours.first.blocks == theirs.first.blocks)
-
-
-def _last_turn(history: History | None) -> tuple[Tag, History | None]:
-    """Returns the tag of the last turn, and the history up to the reply before the last user message.
-
-    The tag is empty if the request ends with a prefill or an empty message.
-    """
-    while history and history.role == "system":
-        history = history.earlier
-    if history is None or history.role != "user" or not history.tag:
-        return "", None
-    replied = up_to_last("assistant", history)
-    return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
-
-
-def _endings(history: History | None) -> Iterator[_PlacedEnding]:
-    """Yields every ending, the last one first."""
-    replies, following = 0, ""
-    answer: Tag = ""
-    while history:
-        node, history = history, history.earlier
-        if node.role == "assistant" and following != "assistant":
-            replies, answer = replies + 1, node.tag
-        following = node.role
-        if node.role == "user":
-            reply = last_from("assistant", history)
-            last = reply.blocks[-1] if reply and reply.blocks else None
-            reply_key = last and (last.call_id or last.key)
-            for block in reversed(node.last.blocks):
-                ending = _Ending(reply_key, block.call_id or block.key)
-                yield _PlacedEnding(replies, (last or block).tag, ending, node, answer)
-            if last:
-                yield _PlacedEnding(replies, last.tag, _Ending(reply_key, None), node, answer)
-
-
-def _last_turn_endings(history: History | None) -> Iterator[_PlacedEnding]:
-    """Yields an ending for each block of the last turn, because a client may drop a closing reminder.
-
-    A first turn gives only its last block, because many conversations share the text before it.
-    """
-    last_turn = None
-    for each in _endings(history):
-        if last_turn not in (None, each.replies_since):
-            return
-        last_turn = each.replies_since
-        yield each
-        if each.ending.reply is None:
-            return

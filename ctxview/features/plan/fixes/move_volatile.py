@@ -14,26 +14,19 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from ctxview.domain.blocks import TOOL, Block, text_block, text_of
+from ctxview.domain.blocks import TOOL, Block, text_block
 from ctxview.domain.request import Group, Request, groups_of
-from ctxview.engine.context.volatile_values import ANY_VALUE, LABELS
-from ctxview.engine.threads.summaries import instruction_in
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.features.plan.fixes.changed_text import ChangedBlock, changed_blocks
+from ctxview.features.plan.fixes.typed_text import may_be_typed, quotes_user
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.ingest.interning import Interner
 from ctxview.util.format import excerpt
 from ctxview.util.json import Json
-from ctxview.util.text_diff import unmatched_runs
+from ctxview.util.text_diff import sentences_in, unmatched_runs
 
-_AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
-_SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for than `_AFTER_SENTENCE`.
 _LABEL = re.compile(r"\s*(?:<[^</>]{1,60}>|#.{1,60}|.{1,60}:)\s*")
 _CLOSING_TAG = re.compile(r"\s*</[^<>]{1,60}>\s*")
-_IN_ONE_TAG = re.compile(r"\s*<(?!user|question|query|message|input)([\w-]+)[^>]*>.*</\1>\s*", re.DOTALL)
-_SHORT_ANSWER = 8  # Characters. Text as short as "Hi" is in many sentences by chance.
-_WORD = re.compile(r"[^\W\d]{2,}")
-_MAX_WORDS_BESIDE_VALUE = 3  # As in "The ... is ... UTC".
 _STABLE_FIRST = (
     "Put the long text that stays the same first, in its own block, with a breakpoint on it. Send the text "
     "that differs between requests after it, unchanged."
@@ -59,10 +52,10 @@ def split_versions(interner: Interner, versions: list[Block], is_optional: bool)
         texts = [each.get(keys, {}).get(name) for each in holders]
         if None in texts or (len(set(texts)) == 1 and not is_optional):
             continue
-        stable = [] if is_optional else reduce(_in_common, (_units(str(text)) for text in texts))
+        stable = [] if is_optional else reduce(_in_common, (sentences_in(str(text)) for text in texts))
         for holder, text, moved in zip(holders, texts, moves, strict=True):
             holder[keys][name] = "".join(stable)
-            moved += _volatile_parts(stable, _units(str(text)))
+            moved += _volatile_parts(stable, sentences_in(str(text)))
     splits = {}
     for block, moved in zip(versions, moves, strict=True):
         has_content = block.kind == TOOL or data[block]["text"].strip()
@@ -79,15 +72,6 @@ def _holders(value: Any, keys: _Keys) -> Iterator[tuple[_Keys, Json]]:
             yield keys, value
         for key, inner in value.items():
             yield from _holders(inner, (*keys, key))
-
-
-def _units(text: str) -> list[str]:
-    """Splits text into sentences. If only the last sentence of a line moves, the newline can stay."""
-    units: list[str] = []
-    for line in text.splitlines(keepends=True):
-        *first, last = _AFTER_SENTENCE.split(line) if _SENTENCE_END.search(line) else (line,)
-        units += [*first, last[:-1], "\n"] if first and last.endswith("\n") else [*first, last]
-    return units
 
 
 def _in_common(ours: list[str], theirs: list[str]) -> list[str]:
@@ -126,7 +110,7 @@ def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
             splits |= parts
             moved = parts[first.slot.block].moves or max((each.moves for each in parts.values()), key=len)
             if moved and (
-                _may_be_typed(first) or _quotes_user(before.variant.calls[first.call].request, moved)
+                may_be_typed(first) or quotes_user(before.variant.calls[first.call].request, moved)
             ):
                 step = PlanStep(Fix.MOVE_VOLATILE, first.call, first.slot.location(), _STABLE_FIRST)
                 changes.setdefault((program[0], first.slot.location()), step)
@@ -149,11 +133,6 @@ def _is_deploy(before: PricedVariant, program: list[int], versions: list[Block])
     return len(versions) == len(runs) == 2 and min(starts) > 1
 
 
-def _quotes_user(request: Request, moved: str) -> bool:
-    question = instruction_in(request)
-    return question is not None and len(typed := text_of(question).strip()) > _SHORT_ANSWER and typed in moved
-
-
 def _change(changed: ChangedBlock, moved: str) -> PlanStep:
     words = "Take this text out of the block. Send it after the last breakpoint, and keep it in the history:"
     shown = moved if len(moved) <= _MAX_EXAMPLE_LENGTH else excerpt(moved, _MAX_EXAMPLE_LENGTH)
@@ -165,24 +144,7 @@ def _can_move(changed: ChangedBlock) -> bool:
     kinds = {slot.block.kind if slot.role != "assistant" else "reply" for slot in slots}
     if kinds not in ({"text"}, {TOOL}) or changed.is_formatting_only:
         return False
-    return changed.is_in_template or not _may_be_typed(changed)
-
-
-def _may_be_typed(changed: ChangedBlock) -> bool:
-    """Returns False if all the changed text is clearly the app's own: a labelled value, or text in a tag."""
-    if changed.slot.role != "user" or not (changed.old and changed.new):
-        return False
-    old, new = (text_of(slot.block) for slot in (changed.old, changed.new))
-    if _IN_ONE_TAG.fullmatch(new):
-        return False
-    units = _units(new)
-    gaps = unmatched_runs(_units(old), units)
-    return not all(_is_labelled_value(unit) for gap in gaps for unit in units[gap.new_start : gap.new_end])
-
-
-def _is_labelled_value(sentence: str) -> bool:
-    words = _WORD.findall(ANY_VALUE.sub("", LABELS.sub("", sentence)))
-    return LABELS.search(sentence) is not None and len(words) <= _MAX_WORDS_BESIDE_VALUE
+    return changed.is_in_template or not may_be_typed(changed)
 
 
 def _families(changes: list[ChangedBlock]) -> Iterator[tuple[ChangedBlock, list[Block]]]:
