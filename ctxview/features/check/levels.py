@@ -1,7 +1,7 @@
 """Lowers the level of a finding if its loss is too small to matter, or if its fix would cost more."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
@@ -10,6 +10,7 @@ from ctxview.domain.location import steps_of
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.diff.later_faults import faults_between
 from ctxview.engine.replay.common_misses import QUIET_HOURS
 from ctxview.engine.threads.evidence import owner_of
 from ctxview.features.check.findings import Finding
@@ -46,10 +47,17 @@ class LossJudge:
                 ideal = billed.with_more_read(result.waste.tokens) if result.waste else billed
                 self._billed[program].append((billed, ideal))
 
-    def judged(self, merged: Finding) -> Finding:
-        """Returns a finding, with its repeats merged, at the level that its loss supports."""
+    def judged(self, merged: Finding, hidden: Iterable[Finding] = ()) -> Finding:
+        """Returns a finding, with its repeats merged, at the level that its loss supports.
+
+        `hidden` are the faults that other misses hide, which may be more repeats of this finding.
+        """
         if merged.rule in _NOT_A_LOSS or merged.tokens is None:
             return merged
+        if merged.fix == Kind.HISTORY_PRUNED.fix and not merged.first.call.client.builds_requests:
+            cuts = (view for each in (merged, *hidden) if each.fix == merged.fix for view in each.calls)
+            if all(map(_prunes_much_and_rarely, cuts)):
+                return replace(merged, level="note", fix=_PRUNES_WELL)
         if not merged.is_measured:
             return _at_most_a_warning(merged) if merged.largest_loss < SMALL_LOSS else merged
         billed, ideal = self._totals_beside(merged)
@@ -65,11 +73,10 @@ class LossJudge:
 
     def _is_by_chance(self, merged: Finding) -> bool:
         """Returns whether only a few of many first questions share a long text, such as a passage."""
-        is_in_questions = merged.rule is Rule.STATIC_AFTER_DYNAMIC and steps_of(merged.location)[:1] == (
-            "messages",
-        )
+        if merged.rule is not Rule.STATIC_AFTER_DYNAMIC or steps_of(merged.location)[:1] != ("messages",):
+            return False
         program = self._programs[merged.first.index]
-        return is_in_questions and len(merged.calls) < _CHANCE * self._questions[program]
+        return len(merged.calls) < _CHANCE * self._questions[program]
 
     def _totals_beside(self, finding: Finding) -> Iterator[BilledTokens]:
         programs = {self._programs[view.index] for view in finding.calls}
@@ -87,8 +94,6 @@ def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledToken
     read, write_1h, write_5m, uncached = (merged.first.rates or USUAL_RATES).per_token
     if merged.rule is Rule.PARALLEL_RACE and all(map(_follows_another_user, merged.calls)):
         return _OTHER_USERS
-    if merged.fix == Kind.HISTORY_PRUNED.fix and all(map(_prunes_much_and_rarely, merged.calls)):
-        return _PRUNES_WELL
     if merged.rule is Rule.IDLE_PAST_TTL and merged.fix == Kind.TTL_EXPIRED.fix:
         saving, extra = (merged.tokens or 0) * (write_5m - read), ideal.written_5m * (write_1h - write_5m)
         return _RARE_PAUSES if saving < extra else ""
@@ -99,13 +104,12 @@ def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledToken
 
 
 def _prunes_much_and_rarely(view: CallView) -> bool:
-    parent, miss = view.parent, view.result.waste
-    if not (parent and parent.parent and miss) or (
-        parent.result.waste and parent.result.waste.kind is miss.kind
-    ):
+    parent = view.parent
+    if not (parent and parent.parent and parent.pair):
         return False
-    was, now = ((each.result.tokens or 0) - miss.surviving_tokens for each in (parent, view))
-    return now < _KEPT_SHARE * was
+    was, now = (sum(len(slot.block.json) for slot in each.prompt.tier("messages")) for each in (parent, view))
+    before = (fault.diagnosis.kind for fault in faults_between(parent.pair, parent.diagnosis))
+    return now < _KEPT_SHARE * was and Kind.HISTORY_PRUNED not in before
 
 
 def _follows_another_user(view: CallView) -> bool:

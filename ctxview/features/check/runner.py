@@ -55,12 +55,12 @@ def check(analysis: Analysis, baseline: Recording | None = None, **overrides: ob
     settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
     measured, judge = list(from_replay(analysis)), LossJudge(analysis)
     notes = (each for each in map(judge.judged, _merge_repeats(measured)) if each.level == "note")
-    hidden = hidden_faults(analysis, {view for each in notes for view in each.calls})
+    hidden = list(hidden_faults(analysis, {view for each in notes for view in each.calls}))
     known = [*measured, *_unless_known(analysis, hidden, measured)]
     risks = _unless_known(analysis, _risks(analysis, settings, baseline), known)
     found = [*known, *risks, *nothing_checked(analysis)]
     kept = [each for each in found if not _is_ignored(settings, each)]
-    merged = list(map(judge.judged, _merge_repeats(kept)))
+    merged = [judge.judged(each, hidden) for each in _merge_repeats(kept)]
     merged += [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
     findings = [
         replace(each, level=min(each.level, settings.level_of(each.rule) or "note", key=LEVELS.index))

@@ -93,6 +93,14 @@ def test_a_history_that_is_cut_rarely_and_by_much_is_not_told_to_do_so(starts, l
     assert levels(*rows) == {"history-edited": level}
 
 
+@pytest.mark.parametrize(("second_cut", "level"), [(16, "note"), (10, "warning")])
+def test_a_cut_that_another_fault_hides_is_judged_too(second_cut, level):
+    starts = [0] * 6 + [8] * 4 + [second_cut]
+    rows = [request(*chat(n, said="Page {}. " + LONG)[cut:], system=RULES) for n, cut in enumerate(starts, 1)]
+    rows[-1]["model"] = "claude-opus-4-5"
+    assert levels(*rows)["history-edited"] == level
+
+
 def test_a_moving_block_is_found_behind_a_sliding_window():
     rows = [
         request(*chat(n, False, "{} " + LONG)[2 * n - 6 :], user(mark("Be brief.")), system=RULES)

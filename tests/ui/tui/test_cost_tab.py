@@ -75,7 +75,7 @@ async def test_g_goes_through_the_keys_that_divide_the_recording():
 
 @synchronous
 async def test_without_a_price_it_says_so_and_its_keys_do_no_harm():
-    async with opened(analyse(at(0, request(model="claude-unheard-of"), usage(written=5000)))) as pilot:
+    async with opened(analyse(at(0, request(model="claude-unheard-of"), usage(uncached=5000)))) as pilot:
         shown = await screen(pilot, "7", "down", "enter", "left", "g", "y")
     assert "Cost unknown" in shown and "No price is known" in shown and pilot.app.failure is None
 
