@@ -49,7 +49,7 @@ def main():
     cases = {"healthy": [()] * 500, "single": [(each,) for each in FAULTS] * 20, "pairs": PAIRS * 3}
     for name, listed in cases.items():
         counts = Counter(recordings=len(listed))
-        for seed, faults in enumerate(listed, 10_000):
+        for seed, faults in enumerate(listed, 40_000):
             found = verdict(seed, faults)
             expected = {FAULTS[each][0] for each in faults} | ({"low-hit-rate"} if faults else set())
             counts.update(f"other alarm: {rule}" for rule, _ in found.alarms if rule not in expected)

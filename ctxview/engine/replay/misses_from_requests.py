@@ -80,6 +80,9 @@ def _lacks_breakpoint(pair: CallPair) -> bool:
         return True
     if ends[-1] == pair.shared_slots:
         return pair.resent > pair.shared
+    # A changed setup may be cached by another conversation. Then only the unmarked history is lost.
+    if pair.fault and not pair.relationship.starts_thread:
+        return ends[-1] <= pair.later.simulated.predicted_to.slots < len(pair.earlier.hashes.prompt.slots)
     # It cached more than is shared. That is a divergence, unless the later request is another conversation.
     return (
         pair.shared_slots not in ends

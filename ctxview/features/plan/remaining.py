@@ -14,6 +14,7 @@ _FROM_USAGE = (Kind.CONTEXT_EDITED, Kind.API_VERDICT, Kind.UNEXPLAINED)
 _ALREADY_TRIED = {
     Kind.TTL_EXPIRED: "A longer TTL or more keep-alive requests would cost more than they save.",
     Kind.NO_BREAKPOINT: "The plan found no other place for a breakpoint that saves money.",
+    Kind.HISTORY_PRUNED: "Each cut costs one miss. The plan has already tried to make the cuts rarer.",
 }
 
 

@@ -30,3 +30,8 @@ def test_both_faults_of_a_pair_are_found(seed, pair):
 @given(st.integers(0, 5), st.sampled_from(PAIRS))
 def test_adding_a_fault_never_improves_the_verdict(seed, pair):
     assert verdict(seed, pair).severity >= max(verdict(seed, (fault,)).severity for fault in pair) > 0
+
+
+def test_an_unmarked_history_is_waste_when_another_user_has_cached_the_changed_setup():
+    alone, both = (verdict(10058, ("unmarked_history", *more)) for more in ((), ("tool_order",)))
+    assert both.missed == [] and both.waste > alone.waste
