@@ -78,9 +78,9 @@ class _Corrector:
             if not (call.client.builds_requests or _has_marker(call.request)):
                 by_shape[len(call.request.tools.blocks), len(call.request.system.blocks)][index] = report
         for unmarked in by_shape.values():
-            self._mark_all(unmarked)
+            self._mark_from_usage(unmarked)
 
-    def _mark_all(self, reports: _Reports) -> None:
+    def _mark_from_usage(self, reports: _Reports) -> None:
         ends = {index: set(self._cached_ends(index, each)) for index, each in reports.items()}
         # A call shows only its longest read, so a breakpoint in the setup is assumed for all the calls.
         in_setup = max((end for each in ends.values() for end, is_setup in each if is_setup), default=0)

@@ -45,7 +45,7 @@ def unmatched_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator
 
 
 def sentences_in(text: str) -> list[str]:
-    """Splits text into sentences. If only the last sentence of a line moves, the newline can stay."""
+    """Splits text into sentences. After a line with several sentences, the newline is a separate item."""
     sentences: list[str] = []
     for line in text.splitlines(keepends=True):
         *first, last = _AFTER_SENTENCE.split(line) if _SENTENCE_END.search(line) else (line,)

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxview.domain.kinds import Kind
-from ctxview.engine.cache.simulator import (
-    Lookup,
-    ServedCall,
-)
+from ctxview.engine.cache.simulator import Lookup, ServedCall
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.diff.resent import LONG_TEXT, resent_tokens, stable_ends
@@ -75,10 +72,14 @@ class CallPair:
         if self.extends or self._shares_little_more() or self.fault is None:
             return self.shared
         slots = len(self.earlier.hashes.prompt.slots)
-        return self.readable(self.fault, self.shared_slots, slots) or self.shared
+        return self.readable_tokens(self.fault, self.shared_slots, slots) or self.shared
 
-    def readable(self, diagnosis: Diagnosis, kept: int, end: int) -> int:
-        """Returns the first `kept` slots plus what is resent of the earlier `end` slots, or 0 if none is."""
+    def readable_tokens(self, diagnosis: Diagnosis, kept: int, end: int) -> int:
+        """Returns the tokens that the later request could have read from the cache without the change.
+
+        They are its first `kept` slots, and the text that it resends from the earlier request's slots
+        `kept` to `end`. The result is 0 if it resends none of that text.
+        """
         sizes = self.lookup.sizes
         if diagnosis.quotes:
             return min(self.earlier.cached_tokens, sizes.total)

@@ -11,11 +11,7 @@ from ctxview.claude.api.ttl import outlasts
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
-from ctxview.engine.cache.simulator import (
-    CacheEntry,
-    UnreadReason,
-    timestamp_of,
-)
+from ctxview.engine.cache.simulator import CacheEntry, UnreadReason, timestamp_of
 from ctxview.engine.diff.diagnosis import may_lose_more
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.call_pair import CallPair
@@ -80,10 +76,10 @@ def _lacks_breakpoint(pair: CallPair) -> bool:
         return True
     if ends[-1] == pair.shared_slots:
         return pair.resent > pair.shared
-    # A changed setup may be cached by another conversation. Then only the unmarked history is lost.
+    # Another conversation may have cached the changed setup. Then only the unmarked history is lost.
     if pair.fault and not pair.relationship.starts_thread:
         return ends[-1] <= pair.later.simulated.predicted_to.slots < len(pair.earlier.hashes.prompt.slots)
-    # It cached more than is shared. That is a divergence, unless the later request is another conversation.
+    # The earlier request cached more than is shared. That is a divergence, except in a new conversation.
     return (
         pair.shared_slots not in ends
         and pair.diagnosis is not None
@@ -153,7 +149,7 @@ def _diverged(pair: CallPair) -> Miss | None:
         rewritten = min(pair.earlier.cached_tokens, later.cached_tokens) - pair.read
         return at_divergence(divergence, diagnosis, max(rewritten, 0))
     kept = later.simulated.predicted_to.slots
-    end = 0 if diagnosis.expected else pair.readable(diagnosis, kept, deepest.covers)
+    end = 0 if diagnosis.expected else pair.readable_tokens(diagnosis, kept, deepest.covers)
     if end and deepest.covers < len(pair.earlier.hashes.prompt.slots) and pair.resent - end >= SMALL_LOSS:
         end = pair.resent  # The text after the last breakpoint is waste too.
     if end < (later.hashes.prompt.model.minimum or 0) or not (lost := pair.short_of(end)):

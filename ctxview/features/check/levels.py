@@ -50,7 +50,7 @@ class LossJudge:
     def judged(self, merged: Finding, hidden: Iterable[Finding] = ()) -> Finding:
         """Returns a finding, with its repeats merged, at the level that its loss supports.
 
-        `hidden` are the faults that other misses hide, which may be more repeats of this finding.
+        `hidden` lists the faults that other misses hide. Any cuts of the history among them are judged too.
         """
         if merged.rule in _NOT_A_LOSS or merged.tokens is None:
             return merged
@@ -105,11 +105,11 @@ def _if_fix_is_useless(merged: Finding, billed: BilledTokens, ideal: BilledToken
 
 def _prunes_much_and_rarely(view: CallView) -> bool:
     parent = view.parent
-    if not (parent and parent.parent and parent.pair):
+    if not (parent and parent.parent and (parent_pair := parent.pair)):
         return False
     was, now = (sum(len(slot.block.json) for slot in each.prompt.tier("messages")) for each in (parent, view))
-    before = (fault.diagnosis.kind for fault in faults_between(parent.pair, parent.diagnosis))
-    return now < _KEPT_SHARE * was and Kind.HISTORY_PRUNED not in before
+    parent_faults = (fault.diagnosis.kind for fault in faults_between(parent_pair, parent.diagnosis))
+    return now < _KEPT_SHARE * was and Kind.HISTORY_PRUNED not in parent_faults
 
 
 def _follows_another_user(view: CallView) -> bool:

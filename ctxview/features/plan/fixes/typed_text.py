@@ -22,9 +22,10 @@ def may_be_typed(changed: ChangedBlock) -> bool:
     old, new = (text_of(slot.block) for slot in (changed.old, changed.new))
     if _IN_ONE_TAG.fullmatch(new):
         return False
-    units = sentences_in(new)
-    gaps = unmatched_runs(sentences_in(old), units)
-    return not all(_is_labelled_value(unit) for gap in gaps for unit in units[gap.new_start : gap.new_end])
+    sentences = sentences_in(new)
+    gaps = unmatched_runs(sentences_in(old), sentences)
+    changed_sentences = (each for gap in gaps for each in sentences[gap.new_start : gap.new_end])
+    return not all(map(_is_labelled_value, changed_sentences))
 
 
 def _is_labelled_value(sentence: str) -> bool:
