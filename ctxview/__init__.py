@@ -23,8 +23,13 @@ def record(client: _Client, path: str | os.PathLike[str] | None = None) -> _Clie
     """Returns a copy of an `anthropic` client, sync or async, that writes each Messages call to `path`.
 
     The default is ctxview-DATE-TIME.jsonl. If the file exists from an earlier run, the next free name is
-    used. An error while recording is never raised: it becomes a warning on the `ctxview` logger.
+    used. An error while recording is never raised: it becomes a warning on the `ctxview` logger. Anything
+    that cannot be wrapped is returned unchanged, with a warning that says how to record it.
     """
+    from ctxview.features.record.clients import warn_if_unsupported
+
+    if warn_if_unsupported(client):
+        return client
     from ctxview.features.record.sdk import recording_copy
 
     copy: _Client = recording_copy(client, path)

@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from ctxview.domain.calls import Recording
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.diff.explain import diff_request, required_diff
@@ -36,6 +34,7 @@ from ctxview.output.text.check import finding_lines, verdict_line
 from ctxview.output.text.diff_page import side_by_side
 from ctxview.settings import load_settings
 from ctxview.util.errors import CtxviewError
+from ctxview.util.json import request_json
 from ctxview.util.options import FailOn, TokenizerName, check_cost_key
 from ctxview.util.period import Period, When
 
@@ -165,16 +164,7 @@ def _recording(sources: Sequence[_Source]) -> Recording:
     if not items or not all(isinstance(each, Mapping) for each in items):
         raise CtxviewError("pass either one or more paths, or one or more requests as dicts")
     try:
-        documents = [msgspec.json.encode(each, enc_hook=_as_sent) for each in items]
+        documents = list(map(request_json, items))
     except (TypeError, ValueError, RecursionError) as error:
         raise CtxviewError(f"a request cannot be written as JSON: {error}") from error
     return files.load_documents(documents, "requests")
-
-
-def _as_sent(value: Any) -> Any:
-    """Converts a value to JSON types. A history often contains SDK objects from an earlier response."""
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"it contains a value of type {type(value).__name__}")

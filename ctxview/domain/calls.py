@@ -95,7 +95,7 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     applied_edits: tuple[str, ...] = ()  # The types of the context edits that the server applied.
     miss_reason: str = ""  # The reason for a miss that the API's own cache diagnostics reported.
     failure: str = ""  # The type of the error, if the call failed.
-    reply: Group | None = None  # The reply is kept only if a later call in a message thread may need it.
+    reply: Group | None = None  # It is kept only for a message thread, or for the probe to replay.
     batch_id: str = ""  # The call's `custom_id`, if it was part of a batch.
     pending: bool = False  # The client logged the request when it was sent, and no reply is recorded yet.
     where: FilePosition = _NOWHERE
@@ -108,6 +108,7 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     provider: str = ""  # The provider that a router sent the call to. Each has its own cache.
     reply_tag: Tag = ""  # The tag of the reply's last block, if the response is recorded.
     correction: Correction | None = None
+    user_agent: str = ""
 
     @property
     def reported_tokens(self) -> int | None:

@@ -9,6 +9,8 @@ from ctxview.util.json import Json
 
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 NO_RESPONSE = "no_response"  # The `failure` of a call that got no response at all.
+CUT_OFF = "cut_off"  # The `failure` of a call whose response began but did not end.
+CANCELLED = "cancelled"  # The `failure` of a call that the caller gave up before its response ended.
 _ANSWER_TYPES = ("message", "fallback_message")  # A pass is a fallback if another model took over the call.
 
 

@@ -51,6 +51,7 @@ def load(
     interner: Interner | None = None,
     skim: bool = True,
     changed_since: datetime | None = None,
+    keep_replies: bool = False,
 ) -> Recording:
     """Reads the paths. With `skim`, large transcripts must stay in place while the recording is in use.
 
@@ -58,6 +59,7 @@ def load(
     """
     loader = Loader(paths, interner or Interner())
     state = loader.state
+    state.requests.keeps_replies = keep_replies
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
     units = [list(inputs_in(path, changed_since)) for path in paths]
     loader.visit_all(dict(chain.from_iterable(units)), skim)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from ctxview.util.errors import CtxviewError, reason_of
@@ -18,6 +19,16 @@ def create(path: Path, private: bool = True) -> int:
     """Creates a file and returns its descriptor. Fails if anything has that name, even a link."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
     return os.open(path, flags, _OWNER_ONLY if private else _EVERYONE)
+
+
+def create_numbered(wanted: Path) -> tuple[Path, int]:
+    """Creates a file as `create` does. If the name is taken, it uses the next free one, such as NAME-2."""
+    path, numbers = wanted, count(2)
+    while True:
+        try:
+            return path, create(path)
+        except FileExistsError:
+            path = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
 
 
 @contextmanager

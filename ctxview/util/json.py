@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -24,6 +24,20 @@ Fields = dict[str, Raw]
 
 def compact(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def request_json(request: object) -> bytes:
+    """Encodes the arguments of an SDK call."""
+    return msgspec.json.encode(request, enc_hook=_as_sent)
+
+
+def _as_sent(value: Any) -> Any:
+    """Converts a value to JSON types. A history often contains SDK objects from an earlier response."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it contains a value of type {type(value).__name__}")
 
 
 def byte_length(text: str) -> int:

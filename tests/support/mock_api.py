@@ -102,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class MockApi(ThreadingHTTPServer):
-    request_queue_size = 64
+    request_queue_size = 256
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

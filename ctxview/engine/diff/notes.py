@@ -48,7 +48,7 @@ def notes_on(
     notes = [*notes_on_miss(miss, with_read=False)] if miss else []
     if requests.relationship.starts_thread:
         notes.insert(0, Note(f"This request starts a new conversation, so it is compared with {left.name}."))
-    if right.call.failure and requests.relationship is not Relationship.CHOSEN:
+    if right.call.failure and not right.call.usage and requests.relationship is not Relationship.CHOSEN:
         failure = right.call.failure[:40]
         notes.append(Note(f"This request failed with {failure}, so it did not use the cache."))
     if kept is None:

@@ -9,15 +9,15 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Thread
 
 import httpx2
 
-from ctxview.features.record.proxy import Proxy
+from ctxview.features.record.loopback import BASE_URL, proxy_exemption
+from ctxview.features.record.open_files import connections_per_process, extra_processes, raise_file_limit
+from ctxview.features.record.proxy import ANTHROPIC_HOST, Proxy
 from ctxview.features.record.writer import RecordingWriter
 from ctxview.util.errors import CtxviewError, reason_of
 
-BASE_URL = "ANTHROPIC_BASE_URL"
 _KEYBOARD_SIGNALS = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _FORWARDED_SIGNALS = (*_KEYBOARD_SIGNALS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _KILLED_BY_SIGNAL = 128  # The signal's number is added to this, as in a shell.
@@ -25,7 +25,7 @@ _KILLED_BY_SIGNAL = 128  # The signal's number is added to this, as in a shell.
 
 def upstream() -> httpx2.URL:
     with suppress(httpx2.InvalidURL):
-        url = httpx2.URL(os.environ.get(BASE_URL, "").strip() or "https://api.anthropic.com")
+        url = httpx2.URL(os.environ.get(BASE_URL, "").strip() or f"https://{ANTHROPIC_HOST}")
         if url.scheme in ("http", "https") and url.host:
             return url
     raise CtxviewError(f"{BASE_URL} is not an http or https URL")  # The value may contain a password.
@@ -39,27 +39,24 @@ def with_full_path(command: Sequence[str]) -> list[str]:
 
 
 def run_recorded(command: Sequence[str], upstream_url: httpx2.URL, recording: RecordingWriter) -> int:
+    """Returns the command's exit status, or minus the number of the signal that ended it."""
     try:
-        proxy = Proxy(upstream_url, recording)
+        proxy = Proxy(upstream_url, recording, connections_per_process())
     except (OSError, ImportError, ValueError) as error:  # Usually caused by SSL_CERT_FILE or HTTPS_PROXY.
         raise CtxviewError(f"the proxy could not start: {error}") from error
-    with proxy, proxy.client:
-        Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            status = _run(command, _environment(proxy.url))
-        finally:
-            proxy.shutdown()
+    with proxy, extra_processes(proxy), proxy.serving():
+        return _run(command, os.environ | {BASE_URL: proxy.url} | proxy_exemption(os.environ))
+
+
+def exit_status(status: int) -> int:
+    """Returns the status that a shell would give. After a Ctrl-C, this ends ctxview by the same signal.
+
+    A shell leaves its loop only if the command was ended by the signal. Status 130 is not enough.
+    """
+    if status == -signal.SIGINT:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
     return status if status >= 0 else _KILLED_BY_SIGNAL - status
-
-
-def _environment(url: str) -> dict[str, str]:
-    """Returns the command's environment. The user's own proxy cannot reach ours, so `no_proxy` lists ours."""
-    environment = os.environ | {BASE_URL: url}
-    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment):
-        direct = environment.get("no_proxy") or environment.get("NO_PROXY")
-        listed = direct if direct == "*" else ",".join(filter(None, (direct, "127.0.0.1")))
-        environment |= {"no_proxy": listed, "NO_PROXY": listed}
-    return environment
 
 
 def _run(command: Sequence[str], environment: dict[str, str]) -> int:
@@ -78,6 +75,7 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
             children.append(subprocess.Popen(command, env=environment, close_fds=False))
         except OSError as error:
             raise CtxviewError(f"{command[0]}: {reason_of(error)}") from error
+        raise_file_limit()
         for number in early:
             children[0].send_signal(number)
         return children[0].wait()

@@ -1,18 +1,24 @@
-"""A proxy on loopback that passes every call to one upstream, unchanged, and records the Messages calls."""
+"""A proxy on loopback that passes every call to one upstream, unchanged, and records the Messages calls.
 
-import json
-from collections.abc import Iterable, Iterator
+Each connection of a client has its own connection to the upstream, and the two end together.
+"""
+
+import re
+import socket
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
-from socketserver import ThreadingTCPServer
+from threading import Semaphore, Thread
 from typing import Any
 
 import httpx2
 
+from ctxview.features.record.loopback import LoopbackHandler, LoopbackServer
 from ctxview.features.record.writer import PendingCall, RecordingWriter
 
+ANTHROPIC_HOST = "api.anthropic.com"
 # These headers describe a single connection, so they are not forwarded.
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection", "te"}
@@ -20,26 +26,45 @@ _HOP_BY_HOP = frozenset(
 )
 _NO_BODY = (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED)
 _TIMEOUTS = httpx2.Timeout(None, connect=30).as_dict()  # The client decides how long to wait for a response.
+_WITHOUT_VERSION = re.compile(rb"/(?:messages|models|files|skills)(?:[/?]|$)")
+_WAIT_SECONDS = 0.05
 
 
-class Proxy(ThreadingTCPServer):
-    daemon_threads = True
-    request_queue_size = 256
-
-    def __init__(self, upstream: httpx2.URL, recording: RecordingWriter) -> None:
+class Proxy(LoopbackServer):
+    def __init__(self, upstream: httpx2.URL, recording: RecordingWriter, max_connections: int) -> None:
         self.upstream, self.recording = upstream, recording
-        self.client = httpx2.Client(limits=httpx2.Limits(max_connections=None))
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self._tls = httpx2.create_ssl_context()
+        self.new_client().close()  # A bad proxy setting must fail before the command starts.
+        self._free_connections = Semaphore(max_connections)
+        super().__init__(_Handler)
+        self.socket.setblocking(False)  # Another process may accept a waiting connection first.
+        # Some clients add /v1 only if the base URL does not end with it, so the URL keeps its path.
+        self._base = upstream.raw_path.partition(b"?")[0].rstrip(b"/")
+        self.url += self._base.decode()
 
-    def handle_error(self, request: object, client_address: object) -> None:
-        """Prints nothing: a client may disconnect at any time, and the command is using the terminal."""
+    def new_client(self) -> httpx2.Client:
+        return httpx2.Client(verify=self._tls)
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        if not self._free_connections.acquire(timeout=_WAIT_SECONDS):
+            raise BlockingIOError  # The server then tries again.
+        try:
+            return super().get_request()
+        except OSError:
+            self._free_connections.release()
+            raise
+
+    def close_request(self, request: Any) -> None:
+        super().close_request(request)
+        self._free_connections.release()
 
     def target(self, path: str) -> httpx2.URL:
         """Returns the upstream URL. Only the path comes from the client, so it cannot reach another host."""
-        base, _, base_query = self.upstream.raw_path.partition(b"?")
-        joined = base.rstrip(b"/") + b"/" + path.encode("latin-1").removeprefix(b"/")
-        query = (b"&" if b"?" in joined else b"?") + base_query if base_query else b""
+        joined = b"/" + path.encode("latin-1").removeprefix(b"/")
+        # The default base URL of some clients, such as the Vercel AI SDK, ends with /v1.
+        if self.upstream.host == ANTHROPIC_HOST and _WITHOUT_VERSION.match(joined):
+            joined = b"/v1" + joined
+        query = (b"&" if b"?" in joined else b"?") + self.upstream.query if self.upstream.query else b""
         return self.upstream.copy_with(raw_path=joined + query)
 
 
@@ -47,41 +72,61 @@ def _end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, byt
     return [(name, value) for name, value in headers if name.decode("latin-1").lower() not in _HOP_BY_HOP]
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(LoopbackHandler):
     server: Proxy
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True  # Otherwise a small event waits 40 ms for the previous event's ACK.
+    _pending: PendingCall | None = None
+    _upstream_socket: socket.socket | None = None
+    _has_hung_up = False
+
+    def handle(self) -> None:
+        self.connection.setblocking(True)  # On macOS, it inherits the listening socket's mode.
+        Thread(target=self._wait_for_hang_up, daemon=True).start()
+        try:
+            with self.server.new_client() as self._client:
+                super().handle()
+        finally:
+            _shut_down(self.connection)
+
+    def _wait_for_hang_up(self) -> None:
+        """Ends the upstream call when the client leaves, so that the model stops and bills no more."""
+        with suppress(OSError):
+            while self.connection.recv(1, socket.MSG_PEEK):
+                time.sleep(_WAIT_SECONDS)  # The handler has not read these bytes yet.
+        self._has_hung_up = True
+        if self._pending:
+            self._pending.cancel()
+        _shut_down(self._upstream_socket)
+
+    def _trace(self, event: str, details: Mapping[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._upstream_socket = details["return_value"].get_extra_info("socket")
+        if self._has_hung_up:
+            _shut_down(self._upstream_socket)
 
     def _forward(self) -> None:
-        time, body = datetime.now(UTC), b"".join(self._body())
+        sent, body = datetime.now(UTC), self.read_body()
         headers = [(name.encode("latin-1"), value.encode("latin-1")) for name, value in self.headers.items()]
-        url = self.server.target(self.path)
         request = httpx2.Request(
-            self.command, url, headers=_end_to_end(headers), content=body, extensions={"timeout": _TIMEOUTS}
+            self.command,
+            self.server.target(self.path),
+            headers=_end_to_end(headers),
+            content=body,
+            extensions={"timeout": _TIMEOUTS, "trace": self._trace},
         )
-        pending = self.server.recording.begin(self.command, self.path, dict(self.headers.items()), body, time)
+        pending = self.server.recording.begin(self.command, self.path, dict(self.headers.items()), body, sent)
+        self._pending = pending
         try:
-            try:
-                response = self.server.client.send(request, stream=True)
-            except httpx2.HTTPError as error:
-                self._unreachable(error, pending)
-                return
-            with closing(response):
+            with closing(self._client.send(request, stream=True)) as response:
                 self._relay(response, pending)
+        except httpx2.HTTPError as error:
+            if not self._has_hung_up:
+                pending.finish()
+                message = f"ctxview record could not reach {self.server.upstream.host}: {error}"
+                self.send_api_error(HTTPStatus.BAD_GATEWAY, "api_error", message)
         finally:
-            pending.finish()
+            pending.cancel()
 
     do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = _forward
-
-    def _body(self) -> Iterator[bytes]:
-        if "chunked" not in self.headers.get("transfer-encoding", "").lower():
-            yield self.rfile.read(int(self.headers.get("content-length", 0)))
-            return
-        while size := int(self.rfile.readline().partition(b";")[0], 16):
-            yield self.rfile.read(size)
-            self.rfile.readline()
-        while self.rfile.readline().strip():
-            pass  # Skip the trailers.
 
     def _relay(self, response: httpx2.Response, pending: PendingCall) -> None:
         pending.respond(response.status_code, response.headers)
@@ -94,26 +139,22 @@ class _Handler(BaseHTTPRequestHandler):
         if chunked:
             self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()
-        # If the upstream disconnects, close this connection too, so a partial stream does not look complete.
-        keeps_open, self.close_connection = not self.close_connection, True
-        with suppress(httpx2.HTTPError):
+        try:
             for chunk in filter(None, response.iter_raw()):
                 pending.feed(chunk)
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk) if chunked else chunk)
+        except httpx2.HTTPError:
             pending.finish()
-            if chunked:
-                self.wfile.write(b"0\r\n\r\n")
-            self.close_connection = not keeps_open or (is_open_ended and not chunked)
-
-    def _unreachable(self, error: httpx2.HTTPError, pending: PendingCall) -> None:
-        message = f"ctxview record could not reach {self.server.upstream.host}: {error}"
-        body = json.dumps({"type": "error", "error": {"type": "api_error", "message": message}}).encode()
+            self.close_connection = True  # Otherwise a partial stream would look complete.
+            return
         pending.finish()
-        self.send_response_only(HTTPStatus.BAD_GATEWAY)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
+        if chunked:
+            self.wfile.write(b"0\r\n\r\n")
+        self.close_connection |= is_open_ended and not chunked
 
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+
+def _shut_down(connection: socket.socket | None) -> None:
+    """Ends a connection, and wakes any thread that is reading from it."""
+    if connection:
+        with suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)

@@ -3,10 +3,10 @@
 import atexit
 import logging
 import os
+from asyncio import CancelledError
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -17,6 +17,7 @@ import httpx2
 from ctxview.features.record.writer import PendingCall, RecordingWriter, default_path
 from ctxview.util.errors import reason_of
 from ctxview.util.files import expanded
+from ctxview.util.json import request_json
 
 _log = logging.getLogger("ctxview")
 _writers: dict[Path | None, RecordingWriter] = {}  # Clients that record to the same file share a writer.
@@ -45,17 +46,10 @@ def _writer_for(path: str | os.PathLike[str] | None) -> RecordingWriter:
 
 
 def _new_writer(wanted: Path) -> RecordingWriter:
-    """Creates a writer. If the file exists, it takes the next free name, so the program does not fail."""
-    path, numbers = wanted, count(2)
-    while True:
-        try:
-            recording = RecordingWriter(path, _warn_not_recorded)
-        except FileExistsError:
-            path = wanted.with_stem(f"{wanted.stem}-{next(numbers)}")
-            continue
-        if path != wanted:
-            _log.warning("ctxview: %s exists, so this run is recorded in %s", wanted.name, path.name)
-        return recording
+    recording = RecordingWriter(wanted, may_rename=True, report=_warn_not_recorded)
+    if recording.path != wanted:
+        _log.warning("ctxview: %s exists, so this run is recorded in %s", wanted.name, recording.path.name)
+    return recording
 
 
 def _warn_not_recorded(reason: str) -> None:
@@ -77,7 +71,7 @@ class _Recorder(anthropic.Middleware):
     def handle(
         self, request: anthropic.APIRequest, call_next: anthropic.CallNext
     ) -> anthropic.APIResponse[Any]:
-        with self._attempt() as time:
+        with self._attempt(request) as time:
             response = call_next(request)
         self._watch(response, time)
         return response
@@ -85,19 +79,25 @@ class _Recorder(anthropic.Middleware):
     async def handle_async(
         self, request: anthropic.APIRequest, call_next: anthropic.AsyncCallNext
     ) -> anthropic.AsyncAPIResponse[Any]:
-        with self._attempt() as time:
+        with self._attempt(request) as time:
             response = await call_next(request)
         self._watch(response, time)
         return response
 
     @contextmanager
-    def _attempt(self) -> Iterator[datetime]:
+    def _attempt(self, request: anthropic.APIRequest) -> Iterator[datetime]:
         time = datetime.now(UTC)
         try:
             yield time
         except anthropic.APIConnectionError as error:
             with _logging_errors():
                 self._begin(error.request, time).finish()
+            raise
+        except (CancelledError, KeyboardInterrupt):
+            with _logging_errors():  # The SDK does not give the bytes that it sent, so they are made again.
+                headers = {name: value for name, value in request.headers.items() if isinstance(value, str)}
+                body = request_json(request.json)
+                self.recording.begin(request.method.upper(), request.url, headers, body, time).cancel()
             raise
 
     def _begin(self, request: httpx2.Request, time: datetime) -> PendingCall:
@@ -127,19 +127,31 @@ class _Tee(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         return getattr(self._stream, name)
 
     def __iter__(self) -> Iterator[bytes]:
-        for chunk in self._stream:
-            self._pending.feed(chunk)
-            yield chunk
+        with self._reading():
+            for chunk in self._stream:
+                self._pending.feed(chunk)
+                yield chunk
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for chunk in self._stream:
-            self._pending.feed(chunk)
-            yield chunk
+        with self._reading():
+            async for chunk in self._stream:
+                self._pending.feed(chunk)
+                yield chunk
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Writes the call if the server ends the stream. If the program leaves first, `close` writes it."""
+        try:
+            yield
+        except Exception:
+            self._pending.finish()
+            raise
+        self._pending.finish()
 
     def close(self) -> None:
-        self._pending.finish()
+        self._pending.cancel()
         self._stream.close()
 
     async def aclose(self) -> None:
-        self._pending.finish()
+        self._pending.cancel()
         await self._stream.aclose()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,13 +12,13 @@ from threading import Lock
 
 import msgspec
 
-from ctxview.domain.usage import NO_RESPONSE
+from ctxview.domain.usage import CANCELLED, CUT_OFF, NO_RESPONSE
 from ctxview.ingest.http.body import decompressed
 from ctxview.ingest.http.endpoints import Endpoint, endpoint_of
 from ctxview.ingest.http.exchange import KEPT_HEADERS
 from ctxview.ingest.http.response import message_in, with_outcome
 from ctxview.util.errors import Malformed, reason_of
-from ctxview.util.files import create
+from ctxview.util.files import create, create_numbered
 from ctxview.util.json import Fields, Json, decoded
 from ctxview.util.secrets import secrets_in_headers, without_keys
 
@@ -37,6 +38,7 @@ class HttpCall:
     status: int = 0
     response_headers: Mapping[str, str] = field(default_factory=dict)
     chunks: list[bytes] = field(default_factory=list)
+    is_cancelled: bool = False
 
 
 def line_for(http_call: HttpCall) -> bytes | None:
@@ -69,7 +71,13 @@ def _response(http_call: HttpCall) -> Json:
         message = message_in(b"".join(http_call.chunks), encoding)
     except Malformed:
         return with_outcome({}, http_call.status)
-    return with_outcome(message, http_call.status) or {"error": {"type": NO_RESPONSE}}
+    has_begun, is_cancelled = http_call.status != 0, http_call.is_cancelled
+    message = with_outcome(message, http_call.status) if has_begun else {}
+    # A stream begins with a stop reason of null, and gives the real one in its last events.
+    is_stream = "stream" in http_call.response_headers.get("content-type", "")
+    if message and not (is_stream and message.get("stop_reason", "") is None):
+        return message
+    return {"error": {"type": CANCELLED if is_cancelled else CUT_OFF if has_begun else NO_RESPONSE}} | message
 
 
 def default_path() -> Path:
@@ -77,10 +85,14 @@ def default_path() -> Path:
 
 
 class RecordingWriter:
-    def __init__(self, path: Path, report: Callable[[str], None]) -> None:
-        self.path, self.calls = path, 0
-        self._report = report
-        self._descriptor = create(path)  # An SDK client never closes it, as calls may still come at exit.
+    def __init__(
+        self, path: Path, may_rename: bool = False, report: Callable[[str], None] | None = None
+    ) -> None:
+        """If the file exists, this fails, or with `may_rename` takes the next free name."""
+        self.calls, self._report = 0, report
+        self.errors: Counter[str] = Counter()  # The number of calls that were not recorded, for each reason.
+        # An SDK client never closes the descriptor, as calls may still come at exit.
+        self.path, self._descriptor = create_numbered(path) if may_rename else (path, create(path))
         self._file = os.fdopen(self._descriptor, "ab", buffering=0, closefd=False)
         self._lock = Lock()
         self._open: set[PendingCall] = set()
@@ -98,7 +110,7 @@ class RecordingWriter:
     def flush(self) -> None:
         """Writes the unfinished calls, with the part of each response that has arrived."""
         for pending in list(self._open):
-            self.finish(pending)
+            pending.cancel()
 
     def close(self) -> None:
         self.flush()
@@ -116,7 +128,10 @@ class RecordingWriter:
                 if line := line_for(pending.http_call):
                     self._write(line)
             except Exception as error:  # No error may stop the user's call.
-                self._report(reason_of(error) if isinstance(error, OSError) else type(error).__name__)
+                reason = reason_of(error) if isinstance(error, OSError) else type(error).__name__
+                self.errors[reason] += 1
+                if self._report:
+                    self._report(reason)
 
     def _write(self, line: bytes) -> None:
         """Writes unbuffered, so a kill loses nothing. If a full disk cut the last line, starts a new one."""
@@ -159,6 +174,12 @@ class PendingCall:
 
     def finish(self) -> None:
         self._writer.finish(self)
+
+    def cancel(self) -> None:
+        """Writes the line of a call that the caller gave up. A call that has ended stays as it is."""
+        if self.http_call:
+            self.http_call.is_cancelled = True
+        self.finish()
 
 
 def _lowered(headers: Mapping[str, str]) -> dict[str, str]:

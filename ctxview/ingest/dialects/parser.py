@@ -14,6 +14,7 @@ from ctxview.util.json import Fields
 class RequestParser:
     def __init__(self, interner: Interner) -> None:
         self._interner = interner
+        self.keeps_replies = False
         self._converse, self._openai = converse.Converse(interner), openai.OpenAi(interner)
 
     def read(self, body: Fields, dialect: DialectName | None) -> Request:

@@ -22,8 +22,12 @@ from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.json import Fields
 
 BETAS_HEADER, WORKSPACE_HEADER = "anthropic-beta", "anthropic-workspace-id"
+USER_AGENT_HEADER = "user-agent"
 # All other headers are dropped, because they may contain keys or cookies.
-KEPT_HEADERS = (BETAS_HEADER, WORKSPACE_HEADER, SESSION_HEADER, AGENT_HEADER, COMPACTED_HEADER)
+KEPT_HEADERS = (
+    *(BETAS_HEADER, WORKSPACE_HEADER, USER_AGENT_HEADER),
+    *(SESSION_HEADER, AGENT_HEADER, COMPACTED_HEADER),
+)
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Exchange:
             request = replace(request, sent_to=self.endpoint.platform)
         if is_other_model(request.model) and not self._is_in_anthropics_format(request):
             raise OtherProvider(request.model)
+        keeps_reply = requests.keeps_replies or "thread" in request.params
         return Call(
             request,
             session=headers.get(SESSION_HEADER, session or where.file),
@@ -55,8 +60,9 @@ class Exchange:
             client=CLAUDE_CODE if is_from_claude_code(request, headers) else OWN_APP,
             first_byte=self.first_byte,
             workspace=headers.get(WORKSPACE_HEADER, ""),
+            user_agent=headers.get(USER_AGENT_HEADER, ""),
             after_compaction=COMPACTED_HEADER in headers,
-            reply=requests.reply(self.response.content) if "thread" in request.params else None,
+            reply=requests.reply(self.response.content) if keeps_reply else None,
             where=where,
             tags=self.tags,
             conversation=self.conversation,

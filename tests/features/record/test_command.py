@@ -9,6 +9,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import anthropic
@@ -34,13 +36,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="signals and file modes")
 
 @pytest.fixture
 def proxy(api):
-    faults = []
-    recording = RecordingWriter(Path("calls.jsonl"), faults.append)
-    with Proxy(httpx2.URL(f"{api.url}/gateway/"), recording) as server, server.client:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        server.faults = faults
+    recording = RecordingWriter(Path("calls.jsonl"))
+    with Proxy(httpx2.URL(f"{api.url}/gateway/"), recording, 100) as server, server.serving():
         yield server
-        server.shutdown()
     recording.close()
 
 
@@ -57,7 +55,8 @@ def test_a_call_and_a_stream_are_recorded_with_their_final_usage(api, client):
         assert stream.get_final_text() == "안녕, one moment."
     first, second = recorded()
     assert first["request"] == json.loads(api.seen[1][3])
-    assert (first["headers"], first["usage"], second["usage"]) == ({"anthropic-beta": "b-1"}, USAGE, USAGE)
+    assert first["headers"] == {"anthropic-beta": "b-1", "user-agent": client.user_agent}
+    assert (first["usage"], second["usage"]) == (USAGE, USAGE)
     assert second["response"]["content"] == CONTENT
     assert api.seen[1][1] == "/gateway/v1/messages"
     calls = load([Path("calls.jsonl")]).calls
@@ -133,6 +132,52 @@ def test_a_stream_that_is_cut_upstream_is_cut_for_the_client(api, proxy):
     with pytest.raises(httpx2.RemoteProtocolError):
         httpx2.post(f"{proxy.url}/v1/messages", json=request())
     assert recorded()[0]["usage"]["cache_read_input_tokens"] == 900
+    assert recorded()[0]["response"]["error"] == {"type": "cut_off"}
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_hang_up_reaches_a_silent_upstream_and_is_recorded(api, proxy, has_begun):
+    called, hung_up = threading.Event(), threading.Event()
+
+    def stay_silent(out, body):
+        if has_begun:
+            out.begin()
+            out.send_chunk(sse(events()[:2]))
+        called.set()
+        if out.rfile.read(1) == b"":
+            hung_up.set()
+
+    with closing(HTTPConnection(*proxy.server_address)) as connection:
+        connection.request("GET", "/v1/models")  # The second call reuses this connection.
+        connection.getresponse().read()
+        api.answer = stay_silent
+        connection.request("POST", "/v1/messages", json.dumps(request()))
+        assert called.wait(20)
+        assert not has_begun or connection.getresponse().read1()
+    assert hung_up.wait(20)
+    (call,) = load([Path("calls.jsonl")]).calls
+    assert (call.failure, call.reported_tokens) == ("cancelled", 975 if has_begun else None)
+
+
+@pytest.mark.parametrize(
+    ("upstream", "path", "wanted"),
+    [
+        ("https://api.anthropic.com", "/messages?beta=true", "/v1/messages?beta=true"),
+        ("https://api.anthropic.com", "/messages/count_tokens", "/v1/messages/count_tokens"),
+        ("https://api.anthropic.com", "/v1/messages", "/v1/messages"),
+        ("https://api.anthropic.com", "/api/hello", "/api/hello"),
+        ("https://api.anthropic.com/v1", "/messages", "/v1/messages"),
+        ("https://gateway.test", "/messages", "/messages"),
+        ("https://gateway.test/claude/v1/?team=a", "/messages", "/claude/v1/messages?team=a"),
+    ],
+)
+def test_a_client_reaches_the_path_that_it_would_reach_alone(upstream, path, wanted):
+    with (
+        closing(RecordingWriter(Path("calls.jsonl"))) as recording,
+        Proxy(httpx2.URL(upstream), recording, 1) as proxy,
+    ):
+        sent = httpx2.URL(proxy.url + path).raw_path.decode()
+        assert proxy.target(sent).raw_path.decode() == wanted
 
 
 def test_an_upstream_that_is_down_gives_a_502(proxy, client):
@@ -174,7 +219,7 @@ def test_a_fault_in_recording_does_not_fail_the_call(proxy, client, monkeypatch)
         broken.setattr(tapes, "line_for", lambda http_call: 1 / 0)
         assert client.messages.create(**request()).id == "msg_1"
     client.messages.create(**request())
-    assert (proxy.faults, len(recorded())) == (["ZeroDivisionError"], 1)
+    assert (proxy.recording.errors, len(recorded())) == ({"ZeroDivisionError": 1}, 1)
 
 
 @pytest.fixture
@@ -224,6 +269,36 @@ def test_a_kill_leaves_every_finished_call(record):
 @posix
 def test_a_command_that_is_killed_gives_a_shells_status(record):
     assert subprocess.run(record("os.kill(os.getpid(), 15)"), capture_output=True).returncode == 143
+
+
+@posix
+def test_ctrl_c_ends_ctxview_as_it_ended_the_command_so_that_a_shell_loop_stops(record):
+    script = "import signal; call(); signal.signal(2, signal.SIG_DFL); os.kill(os.getpid(), 2)"
+    done = subprocess.run(record(script), capture_output=True, text=True)
+    assert (done.returncode, "recorded 1 call" in done.stderr) == (-signal.SIGINT, True)
+
+
+@posix
+@pytest.mark.parametrize("option", ["-n", "-Sn"])
+def test_150_calls_at_once_work_with_256_open_files(api, record, option):
+    together = threading.Barrier(150, timeout=60)
+    api.answer = lambda out, body: (together.wait(), out.send_reply(body))
+    script = "import resource; from concurrent.futures import ThreadPoolExecutor as Pool\n"
+    script += "list(Pool(150).map(lambda _: call(), range(150)))\n"
+    script += "print(resource.getrlimit(resource.RLIMIT_NOFILE)[0])"
+    limited = ["sh", "-c", f'ulimit {option} 256 && exec "$@"', "sh", *record(script)]
+    done = subprocess.run(limited, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, len(recorded())) == (0, "256\n", 150)
+    assert "recorded 150 calls" in done.stderr
+
+
+def test_runs_that_start_in_the_same_second_take_the_next_free_name(api, run, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", api.url)
+    monkeypatch.setattr("ctxview.ui.cli.commands.record.default_path", lambda: Path("now.jsonl"))
+    results = [run("record", sys.executable, "-c", CALL + "call()") for _ in range(2)]
+    assert [status for status, _, _ in results] == [0, 0]
+    assert "run: ctxview now-2.jsonl" in results[1][2]
+    assert (len(recorded("now.jsonl")), len(recorded("now-2.jsonl"))) == (1, 1)
 
 
 def test_what_cannot_be_recorded_is_refused_before_the_command_runs(api, run, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 from pathlib import Path
 
 import anthropic
@@ -58,6 +59,52 @@ def test_a_stream_that_is_left_early_keeps_its_input_usage(api):
     with recording(api).messages.create(**request(), stream=True) as stream:
         next(stream)
     assert recorded()[0]["usage"] == USAGE | {"output_tokens": 1}
+    assert recorded()[0]["response"]["error"] == {"type": "cancelled"}
+
+
+def test_a_stream_that_is_cut_is_recorded_as_such_and_still_costs_money(api, run):
+    def cut(out, body):
+        out.begin()
+        out.send_chunk(sse(events()[:3]))
+        out.close_connection = True
+
+    api.answer = cut
+    with pytest.raises(anthropic.APIConnectionError):
+        list(recording(api).messages.create(**request(), stream=True))
+    (row,) = ctxview.load("calls.jsonl").rows()
+    assert (row["error"], row["cost_usd"] > 0) == ("cut_off", True)
+    assert "(failed: cut_off)" in run("report", "calls.jsonl")[1]
+
+
+def test_a_call_that_is_cancelled_before_its_response_is_recorded(api):
+    called = threading.Event()
+    api.answer = lambda out, body: (called.set(), out.rfile.read(1))
+
+    async def give_up():
+        async with recording(api, anthropic.AsyncAnthropic) as client:
+            call = asyncio.ensure_future(client.messages.create(**request(user(KEY))))
+            await asyncio.to_thread(called.wait, 20)
+            call.cancel()
+            await call
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(give_up())
+    (line,) = recorded()
+    assert (line["request"], line["response"]) == (
+        request(user("*" * len(KEY))),
+        {"error": {"type": "cancelled"}},
+    )
+
+
+def test_what_cannot_be_wrapped_is_returned_with_advice(caplog):
+    class ChatModel:
+        pass
+
+    old_client = type("Anthropic", (), {"__module__": "anthropic", "with_options": None})()
+    for thing, cause in [(ChatModel(), "cannot wrap a ChatModel"), (old_client, "too old")]:
+        assert ctxview.record(thing, "calls.jsonl") is thing
+        assert cause in caplog.messages[-1] and "ctxview record -- COMMAND" in caplog.messages[-1]
+    assert not Path("calls.jsonl").exists()
 
 
 @pytest.mark.parametrize("model", ["claude-opus-4-5@20251101", "claude-opus-5-5"])

@@ -1,12 +1,12 @@
 """`ctxview record`. It does not import the analysis, so the user's command starts at once."""
 
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ctxview.features.record.command import BASE_URL, run_recorded, upstream, with_full_path
+from ctxview.features.record.command import exit_status, run_recorded, upstream, with_full_path
+from ctxview.features.record.loopback import BASE_URL
 from ctxview.features.record.writer import RecordingWriter, default_path
 from ctxview.ui.cli.output import print_error
 from ctxview.util.errors import CtxviewError
@@ -19,9 +19,9 @@ def run_record(command: Sequence[str], output: str | None) -> int:
         raise CtxviewError("-o needs a file name, because the recorded command uses standard output")
     program, upstream_url = with_full_path(command), upstream()
     path = Path(output) if output else default_path()
-    errors: Counter[str] = Counter()  # These are printed last, as the command may be using the terminal.
     with creating(path):
-        recording = RecordingWriter(path, lambda reason: errors.update([reason]))
+        recording = RecordingWriter(path, may_rename=not output)
+    path, errors = recording.path, recording.errors
     name = shlex.quote(str(path))
     print_error(f"recording to {name}")
     try:
@@ -30,11 +30,11 @@ def run_record(command: Sequence[str], output: str | None) -> int:
     except CtxviewError:
         path.unlink(missing_ok=True)
         raise
-    for reason, calls in errors.items():
+    for reason, calls in errors.items():  # These come last, as the command may be using the terminal.
         print_error(f"{counted(calls, 'call')} could not be recorded: {reason}")
     if recording.calls:
         print_error(f"recorded {counted(recording.calls, 'call')}. To see the results, run: ctxview {name}")
     elif not errors:
         print_error(f"no Messages call was recorded; check that the command uses {BASE_URL}")
         path.unlink(missing_ok=True)
-    return status
+    return exit_status(status)

@@ -1,0 +1,18 @@
+"""Decides whether `ctxview.record` can wrap an object. It imports no SDK, as an old one may be there."""
+
+import logging
+
+
+def warn_if_unsupported(client: object) -> bool:
+    """Returns True, and says what to do instead, if the object cannot be wrapped."""
+    if hasattr(client, "middleware") and hasattr(client, "with_options"):
+        return False
+    if hasattr(client, "with_options") and type(client).__module__.partition(".")[0] == "anthropic":
+        problem = "this version of the anthropic package is too old for ctxview.record. Upgrade it"
+    else:
+        problem = f"ctxview.record cannot wrap a {type(client).__name__}. Pass it an anthropic client"
+    logging.getLogger("ctxview").warning(
+        "ctxview: nothing is recorded, because %s, or run your program with `ctxview record -- COMMAND`.",
+        problem,
+    )
+    return True
