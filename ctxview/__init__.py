@@ -12,9 +12,9 @@ from ctxview.util.errors import CtxviewError
 from ctxview.util.version import __version__
 
 if TYPE_CHECKING:
-    from ctxview.api import Session, assert_cache_safe, load
+    from ctxview.api import Probe, Session, assert_cache_safe, load, probe
 
-__all__ = ["CtxviewError", "Session", "__version__", "assert_cache_safe", "load", "record"]
+__all__ = ["CtxviewError", "Probe", "Session", "__version__", "assert_cache_safe", "load", "probe", "record"]
 
 _Client = TypeVar("_Client")
 

@@ -3,15 +3,23 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ctxview.claude.api.model_table import ModelTable
 from ctxview.domain.calls import Recording
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.diff.explain import diff_request, required_diff
+from ctxview.features.check.between_runs import OtherRuns
 from ctxview.features.check.runner import CheckResult, check
 from ctxview.features.plan.planner import plan_for
+from ctxview.features.probe.in_process import Probe as Probe
+from ctxview.features.probe.in_process import probing
+from ctxview.features.probe.replies import Replies, recorded_replies
+from ctxview.features.probe.runs import recording_of
+from ctxview.features.probe.stand_in import StandIn
 from ctxview.features.rewrite import RecordingCopy
 from ctxview.ingest import loader as files
 from ctxview.output.export.rows import rows_of
@@ -37,6 +45,7 @@ from ctxview.util.errors import CtxviewError
 from ctxview.util.json import request_json
 from ctxview.util.options import FailOn, TokenizerName, check_cost_key
 from ctxview.util.period import Period, When
+from ctxview.util.source_files import Project
 
 _PathArgument = str | os.PathLike[str]
 _Source = _PathArgument | Mapping[str, Any] | Sequence[_PathArgument] | Sequence[Mapping[str, Any]]
@@ -141,6 +150,48 @@ def assert_cache_safe(
     result = load(*sources, config=config, tokenizer=tokenizer)._check(baseline, min_hit_rate, fail_on)
     for skipped in result.analysis.recording.skipped:
         warnings.warn(f"not checked: {skipped}", stacklevel=2)
+    _require_pass(result)
+
+
+@contextmanager
+def probe(
+    *,
+    source: _PathArgument | None = ".",
+    call_tools: Sequence[str] | Mapping[str, dict[str, Any] | None] = (),
+    reply: str | None = None,
+    replay: _PathArgument | None = None,
+    fail_on: FailOn | None = None,
+    config: _PathArgument | None = None,
+) -> Iterator[Probe]:
+    """Sends the calls in a `with` block to an offline stand-in, and then asserts that their prefix is stable.
+
+        with ctxview.probe() as probe:
+            for _ in probe.runs():
+                build_agent().run("Where is my parcel?")
+
+    Create the client inside the block. One that exists already still calls the real API, with its real key.
+
+    The stand-in calls each tool in `call_tools` once in a conversation, and the tool really runs. A dict
+    gives each tool's input. `reply` is the text to reply with, and `replay` is a recording whose responses
+    are used. `source` is the project's folder. `fail_on` and `config` are as for `assert_cache_safe`.
+
+    Raises `AssertionError` if `ctxview probe` would fail, and `CtxviewError` if no call was made.
+    """
+    __tracebackhide__ = True
+    settings = load_settings(None if config is None else Path(config))
+    project = None if source is None else Project(Path(source))
+    names = [call_tools] if isinstance(call_tools, str) else call_tools
+    tools = names if isinstance(names, Mapping) else dict.fromkeys(names)
+    replies = Replies(reply, tools, recorded_replies(Path(replay)) if replay else [])
+    with probing(StandIn(replies, ModelTable(settings.models))) as (running, runs):
+        yield running
+    first, *others = map(recording_of, runs)
+    analysis = Analysis.of(first, settings, project=project)
+    _require_pass(check(analysis, None, OtherRuns(others, in_new_processes=False), fail_on=fail_on))
+
+
+def _require_pass(result: CheckResult) -> None:
+    __tracebackhide__ = True
     if result.failures:
         raise AssertionError("\n".join(line.rstrip() for line in _failure_lines(result)))
 

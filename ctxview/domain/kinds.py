@@ -178,4 +178,5 @@ class NamedChange(NamedTuple):
 
 
 VOLATILE = tuple(kind for kind in Kind if kind.spec.group == "value")
+ORDERS = (Kind.KEY_ORDER, Kind.LIST_ORDER, Kind.TOOL_ORDER, Kind.BLOCK_ORDER)
 TEXT_KINDS = tuple(kind for kind in Kind if kind.spec.group)

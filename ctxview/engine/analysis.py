@@ -36,6 +36,7 @@ from ctxview.util.period import ALL_TIME, Period
 if TYPE_CHECKING:
     from ctxview.engine.cost.ledger import Ledger
     from ctxview.engine.diff.diagnosis import Diagnosis
+    from ctxview.util.source_files import Project
 
 
 class SessionSizes(Struct):
@@ -54,6 +55,7 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     window: int | None
     buffer: int | None
     period: Period = ALL_TIME
+    project: Project | None = None  # The user's code, from `--source`. The engine does not read it.
 
 
 class Analysis:
@@ -79,11 +81,14 @@ class Analysis:
         tokenizer: str = "auto",
         window: int | None = None,
         buffer: int | None = None,
+        project: Project | None = None,
     ) -> Analysis:
         settings = settings or Settings()
         counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
         api = ApiCounter() if tokenizer == "api" else None
-        config = AnalysisConfig(settings, ModelTable(settings.models), counter, api, window, buffer)
+        config = AnalysisConfig(
+            settings, ModelTable(settings.models), counter, api, window, buffer, project=project
+        )
         return cls(recording, config)
 
     def with_calls(self, calls: list[Call], sides: tuple[str, str] | None = None) -> Analysis:

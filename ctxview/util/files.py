@@ -42,6 +42,12 @@ def creating(path: Path) -> Iterator[None]:
         raise CtxviewError(f"{path}: {reason_of(error)}") from error
 
 
+def require_free_name(path: Path) -> None:
+    """Fails now, and not after slow work, if `save_new` could not create the file."""
+    save_new(path, ())
+    path.unlink()
+
+
 def save_new(path: Path, parts: Iterable[bytes], private: bool = True) -> None:
     """Writes the whole file or leaves no file. A file that contains recorded text must be `private`."""
     with creating(path):

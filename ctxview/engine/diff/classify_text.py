@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import accumulate
 
 import msgspec
@@ -19,7 +20,8 @@ _MATCH_LENGTH = 24  # This many characters must match after one kind of differen
 _MAX_COUNTER_STEP = 3  # A turn adds two or three messages, so a counter goes up by no more.
 _MAX_OTHER_WORDS = 6  # A name, a place or a few numbers often change together with a time or an id.
 _WORD_LENGTH, _LONGEST_VALUE = 20, 80  # A longer run without spaces, as in Chinese, counts as several words.
-_BETWEEN_ITEMS = re.compile(r"[\n,:{}\[\]()]")
+_WORD = re.compile(r"\w+")
+_MAX_REORDERED_LINES = 2000
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _VALUE_CHANGES = {
     "timestamp": (Kind.TIMESTAMP, "A timestamp changed"),
@@ -61,18 +63,29 @@ def _has_many_words(words: Counter[str]) -> bool:
 def _reordered(edit: Edit) -> NamedChange | None:
     """Detects reordered keys or items. JSON inside a string counts too, as is common in tool results."""
     before, after = edit.before, edit.after
-    if len(before) != len(after):
-        return None
-    try:
-        if msgspec.json.decode(before) == msgspec.json.decode(after) and sorted(before) == sorted(after):
+    with suppress(msgspec.DecodeError, RecursionError):
+        is_same_json = len(before) == len(after) and msgspec.json.decode(before) == msgspec.json.decode(after)
+        if is_same_json and sorted(before) == sorted(after):
             return NamedChange(Kind.KEY_ORDER, "The same JSON keys are in a different order")
-    except (msgspec.DecodeError, RecursionError):
-        pass
-    old, new = (
-        [*filter(None, map(str.strip, _BETWEEN_ITEMS.split(text)))] for text in differing_lines(before, after)
-    )
-    if old != new and sorted(old) == sorted(new) and not kind_at(after, edit.index):
+    if reordered_lines(before, after) and not kind_at(after, edit.index):
         return NamedChange(Kind.LIST_ORDER, "The same lines or items are in a different order")
+    return None
+
+
+def reordered_lines(before: str, after: str) -> tuple[str, str] | None:
+    """Returns the first lines that differ, if they have the same words in two orders. Later ones may not."""
+    old, new = (text.split("\n") for text in differing_lines(before, after))
+    extra_words: Counter[str] = Counter()
+    extra_length = 0
+    for count, (was, now) in enumerate(zip(old, new, strict=False), 1):
+        extra_length += len(now) - len(was)
+        extra_words.update(_WORD.findall(now))
+        extra_words.subtract(_WORD.findall(was))
+        if not extra_length and not any(extra_words.values()):
+            lines = "\n".join(old[:count]), "\n".join(new[:count])
+            return lines if _WORD.findall(lines[0]) != _WORD.findall(lines[1]) else None
+        if count >= _MAX_REORDERED_LINES:
+            break
     return None
 
 

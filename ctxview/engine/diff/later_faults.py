@@ -15,6 +15,7 @@ from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Prompt, Slot
 from ctxview.domain.request import SentPath
 from ctxview.engine.cache.divergence import Divergence
+from ctxview.engine.diff.classify_text import reordered_lines
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
 from ctxview.engine.diff.request_pair import RequestPair
 
@@ -27,6 +28,11 @@ class Fault(NamedTuple):
     divergence: Divergence
     diagnosis: Diagnosis
 
+    @classmethod
+    def of(cls, requests: RequestPair | None, diagnosis: Diagnosis | None) -> "Fault | None":
+        divergence = requests.comparison.divergence if requests else None
+        return cls(requests, divergence, diagnosis) if requests and divergence and diagnosis else None
+
 
 def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[Fault]:
     """Yields the fault in each part of the request, in cache order. `first` is the pair's own diagnosis."""
@@ -38,7 +44,7 @@ def faults_between(requests: RequestPair, first: Diagnosis | None) -> Iterator[F
         if is_new:
             yield Fault(requests, divergence, diagnosis)
         before = None
-        if is_new and diagnosis.kind in VOLATILE:
+        if is_new and diagnosis.kind in (*VOLATILE, Kind.LIST_ORDER):
             before = _without_line(divergence, requests)
         elif is_new and diagnosis.kind in _REMOVALS:
             before = _without_removed(divergence, requests, diagnosis.kind)
@@ -76,12 +82,17 @@ def _renumbered(slot: Slot, by: int) -> Slot:
 
 
 def _without_line(divergence: Divergence, requests: RequestPair) -> Prompt | None:
-    """Returns the earlier prompt with the later one's version of the system prompt's first changed line."""
+    """Returns the earlier prompt with the later one's version of the system prompt's first changed line.
+
+    A reordered list counts as one line.
+    """
     old, edit, request = divergence.old, divergence.edit, requests.before.request
     if old is None or (old.tier, old.block.kind, edit.steps) != ("system", "text", ("text",)):
         return None
-    was, now = (text[edit.index :].partition("\n") for text in (edit.before, edit.after))
-    data = old.block.data | {"text": edit.before[: edit.index] + now[0] + was[1] + was[2]}
+    start = edit.before.rfind("\n", 0, edit.index) + 1
+    lines = (text[start:].partition("\n")[0] for text in (edit.before, edit.after))
+    was, now = reordered_lines(edit.before, edit.after) or lines
+    data = old.block.data | {"text": edit.before[:start] + now + edit.before[start + len(was) :]}
     block = Block.of("text", data, msgspec.json.encode(data))
     blocks = tuple(block if each is old.block else each for each in request.system.blocks)
     return lay_out(replace(request, system=replace(request.system, blocks=blocks)), requests.before.model)

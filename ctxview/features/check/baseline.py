@@ -12,6 +12,8 @@ from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cache.prefixes import PrefixHashes
 from ctxview.engine.diff.classify import name_change
+from ctxview.engine.diff.diagnosis import Diagnosis
+from ctxview.engine.diff.later_faults import Fault
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.threads.similarity import setup_keys
 from ctxview.features.check.findings import CheckedRequest, Finding
@@ -71,6 +73,7 @@ class Baseline:
             BilledTokens.written_for(prompt.breakpoints[-1].ttl, tokens),
             group_key=(divergence.edit.field, named.kind),
             pair=view.analysis.with_calls(calls, ("the baseline", f"request {view.number}")),
+            fault=Fault(requests, divergence, Diagnosis(*named)),
         )
 
 

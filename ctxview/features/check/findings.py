@@ -4,16 +4,27 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from ctxview.claude.api.pricing import BilledTokens
+from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.rules import Level, Rule
 from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
+from ctxview.engine.diff.later_faults import Fault
 from ctxview.settings import CheckSettings
+from ctxview.util.source_files import SourceLine
 
 Tab = Literal["context", "breakpoints", "diff", "timeline", "cost"]
+
+
+class Snippet(NamedTuple):
+    """A fix as one client library writes it."""
+
+    framework: str
+    name: str  # The library's name for people.
+    code: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +42,10 @@ class Finding:
     group_key: Hashable = None  # Findings with the same rule and key are reported as one.
     pair: Analysis | None = None  # The two compared requests, if one of them is outside the recording.
     largest_loss: int = 0  # The most tokens in one call. It is set when repeats are merged.
+    kind: Kind | None = None
+    fault: Fault | None = None  # The divergence, if it is not the first one between the call and its parent.
+    source: SourceLine | None = None
+    snippet: Snippet | None = None
 
     @property
     def first(self) -> CallView:
@@ -42,6 +57,8 @@ class _Details(TypedDict, total=False):
     tab: Tab
     group_key: Hashable
     pair: Analysis
+    kind: Kind
+    fault: Fault
 
 
 def sizes_of(view: CallView) -> PrefixSizes:
@@ -98,13 +115,18 @@ class CheckedRequest:
         return BilledTokens.written_for(last.ttl, self.sizes.prefix(last.covers) - kept)
 
 
-def requests_to_check(analysis: Analysis, settings: CheckSettings) -> Iterator[CheckedRequest]:
-    """Yields each thread's first, largest and last request. The replay finds the changes between them."""
+def complete_threads(analysis: Analysis) -> dict[int, list[CallView]]:
+    """Returns the requests that are recorded in full, by the id of their thread."""
     threads: dict[int, list[CallView]] = {}
     for view in analysis:
         if view.call.request.missing is None:
             threads.setdefault(view.thread_id, []).append(view)
-    for thread in threads.values():
+    return threads
+
+
+def requests_to_check(analysis: Analysis, settings: CheckSettings) -> Iterator[CheckedRequest]:
+    """Yields each thread's first, largest and last request. The replay finds the changes between them."""
+    for thread in complete_threads(analysis).values():
         largest = max(thread, key=lambda view: view.result.tokens or 0)
         for view in dict.fromkeys((thread[0], largest, thread[-1])):
             yield CheckedRequest(view, settings, thread)

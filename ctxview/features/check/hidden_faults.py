@@ -46,7 +46,8 @@ def _spread(misses: list[tuple[int, Miss]]) -> list[tuple[int, Miss]]:
 
 
 def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
-    for requests, divergence, diagnosis in faults:
+    for fault in faults:
+        requests, divergence, diagnosis = fault
         is_cached = bool(requests.before.breakpoints) and not requests.comparison.past_breakpoints
         if diagnosis.blames_breakpoint and not is_cached:
             continue
@@ -60,6 +61,7 @@ def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
                 message=f"{diagnosis.summary}, so the cache would still miss after the other fixes.",
                 cost_usd=view.extra_cost(BilledTokens(written_5m=tokens)),
                 is_measured=False,
+                fault=fault,
             )
 
 

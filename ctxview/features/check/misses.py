@@ -91,6 +91,7 @@ def finding_for(view: CallView, miss: Miss) -> Finding:
         level="warning" if is_separate or is_partial or is_once_a_day or miss.basis == "assumed" else "error",
         tab="diff" if miss.at_divergence else "timeline" if rule in _SHOWN_ON_TIMELINE else "breakpoints",
         group_key=_group_key(rule, miss),
+        kind=miss.kind,
     )
 
 

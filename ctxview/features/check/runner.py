@@ -12,11 +12,13 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.totals import TARGET_HIT_RATE, DollarSum, cost_rank
 from ctxview.features.check import breakpoints, volatile_values, window
 from ctxview.features.check.baseline import Baseline
+from ctxview.features.check.between_runs import OtherRuns
 from ctxview.features.check.coverage import nothing_checked
 from ctxview.features.check.findings import Finding, requests_to_check
 from ctxview.features.check.hidden_faults import hidden_faults
 from ctxview.features.check.levels import LossJudge
 from ctxview.features.check.misses import from_replay
+from ctxview.features.check.sources import with_sources
 from ctxview.settings import CheckSettings
 from ctxview.util.format import whole_percent
 
@@ -39,6 +41,7 @@ class CheckResult:
     settings: CheckSettings
     findings: list[Finding]  # The most serious come first, and within a level the most expensive.
     ignored: int
+    runs: int | None = None  # How many times a probe ran the program.
 
     @property
     def counts(self) -> Counter[Level]:
@@ -50,8 +53,13 @@ class CheckResult:
         return [finding for finding in self.findings if finding.level in failing]
 
 
-def check(analysis: Analysis, baseline: Recording | None = None, **overrides: object) -> CheckResult:
-    """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml."""
+def check(
+    analysis: Analysis, baseline: Recording | None = None, runs: OtherRuns | None = None, **overrides: object
+) -> CheckResult:
+    """Runs every rule. Each value in `overrides` that is not None replaces the setting in ctxview.yaml.
+
+    For a probe, `analysis` is the program's first run, and `runs` has the others.
+    """
     settings = (analysis.config.settings.check or CheckSettings()).overridden(overrides)
     measured, judge = list(from_replay(analysis)), LossJudge(analysis)
     notes = (each for each in map(judge.judged, _merge_repeats(measured)) if each.level == "note")
@@ -59,9 +67,18 @@ def check(analysis: Analysis, baseline: Recording | None = None, **overrides: ob
     known = [*measured, *_unless_known(analysis, hidden, measured)]
     risks = _unless_known(analysis, _risks(analysis, settings, baseline), known)
     found = [*known, *risks, *nothing_checked(analysis)]
+    differences = runs.differences(analysis, settings) if runs else []
+    if runs:
+        found = [*differences, *runs.corrected(found, differences)]
     kept = [each for each in found if not _is_ignored(settings, each)]
-    merged = [judge.judged(each, hidden) for each in _merge_repeats(kept)]
-    merged += [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
+    # A difference between runs is certain, and its loss grows with the history, so it keeps its level.
+    merged = [each for each in kept if each in differences]
+    others = (each for each in kept if each not in differences)
+    merged += [judge.judged(each, hidden) for each in _merge_repeats(others)]
+    low_rate = [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
+    # One run of a program always has a low hit rate, so a probe mentions that only if it decides the result.
+    if runs is None or settings.min_hit_rate is not None or (_has_error(low_rate) and not _has_error(merged)):
+        merged += low_rate
     findings = [
         replace(each, level=min(each.level, settings.level_of(each.rule) or "note", key=LEVELS.index))
         for each in merged
@@ -69,7 +86,13 @@ def check(analysis: Analysis, baseline: Recording | None = None, **overrides: ob
     findings.sort(
         key=lambda each: (LEVELS.index(each.level), cost_rank(each.cost_usd, each.tokens or 0)), reverse=True
     )
-    return CheckResult(analysis, settings, findings, len(_merge_repeats(set(found).difference(kept))))
+    ignored = len(_merge_repeats(set(found).difference(kept)))
+    run_count = len(runs.recordings) + 1 if runs else None
+    return CheckResult(analysis, settings, with_sources(analysis, findings), ignored, run_count)
+
+
+def _has_error(findings: list[Finding]) -> bool:
+    return any(each.level == each.rule.level == "error" for each in findings)
 
 
 def _risks(analysis: Analysis, settings: CheckSettings, baseline: Recording | None) -> Iterator[Finding]:

@@ -159,6 +159,7 @@ def volatile_values(checked: CheckedRequest) -> Iterator[Finding]:
                 level=_level(placed),
                 tab="context",
                 group_key=(place.steps, value.kind),
+                kind=_KINDS[value.kind],
             )
 
 
@@ -177,6 +178,7 @@ def _without_breakpoint(
             at_risk,
             tab="context",
             group_key=(place.steps, placed.value.kind),
+            kind=_KINDS[placed.value.kind],
         )
 
 
@@ -197,6 +199,7 @@ def _before_uncached_system(
             level="warning",
             tab="context",
             group_key=place.steps,
+            kind=_KINDS[placed.value.kind],
         )
 
 

@@ -69,7 +69,7 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
         elif signal.Signals(number).name not in _KEYBOARD_SIGNALS or not _is_in_foreground():
             children[0].send_signal(number)
 
-    with _handling(forward):
+    with handling_signals(forward):
         try:
             # The command may need open files besides stdin, stdout and stderr.
             children.append(subprocess.Popen(command, env=environment, close_fds=False))
@@ -82,7 +82,7 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
 
 
 @contextmanager
-def _handling(handler: signal._HANDLER) -> Iterator[None]:
+def handling_signals(handler: signal._HANDLER) -> Iterator[None]:
     """Installs the handler. An ignored signal (as under nohup) stays ignored, for the command to inherit."""
     known = (getattr(signal, name) for name in _FORWARDED_SIGNALS if hasattr(signal, name))
     handled = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]

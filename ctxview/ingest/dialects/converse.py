@@ -28,7 +28,7 @@ OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelReques
 _BLOCKS = {"text", "image", "document", "toolUse", "toolResult", "cachePoint", "guardContent"}
 _OBJECTS: Any = list[Json] | None
 _INFERENCE = {"maxTokens": "max_tokens", "topP": "top_p", "stopSequences": "stop_sequences"}
-_USAGE = {
+USAGE_NAMES = {
     "inputTokens": "input_tokens",
     "outputTokens": "output_tokens",
     "cacheReadInputTokens": "cache_read_input_tokens",
@@ -62,7 +62,7 @@ def usage_of(usage: Json) -> Json | None:
         for each in (details if isinstance(details, list) else ())
         if isinstance(each, dict)
     }
-    counts = {ours: usage.get(theirs) for theirs, ours in _USAGE.items()}
+    counts = {ours: usage.get(theirs) for theirs, ours in USAGE_NAMES.items()}
     return counts | {"cache_creation": by_ttl or None, "translated": True}
 
 

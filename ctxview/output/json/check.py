@@ -3,7 +3,7 @@
 from ctxview.domain.rules import LEVELS
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
-from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json
+from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json, source_json
 from ctxview.output.json.schema import CheckJson, FindingJson
 
 
@@ -22,6 +22,8 @@ def _finding(finding: Finding) -> FindingJson:
         "requests": [view.number for view in finding.calls],
         "file": finding.first.call.where.file,
         "line": finding.first.call.where.line,
+        "source": source_json(finding.source),
+        "snippet": finding.snippet and {"framework": finding.snippet.framework, "code": finding.snippet.code},
     }
 
 

@@ -7,7 +7,8 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.cache.field_edits import Edit
 from ctxview.engine.diff.changes import EditedField, list_changes
 from ctxview.engine.diff.explain import Diff
-from ctxview.output.json.encode import SCHEMA, location_json, path_json, rounded, skipped_json
+from ctxview.features.source.search import source_of_diff
+from ctxview.output.json.encode import SCHEMA, location_json, path_json, rounded, skipped_json, source_json
 from ctxview.output.json.schema import DifferenceJson, DiffJson, TextLocationJson
 
 _MAX_DIFFERENCES = 200
@@ -53,6 +54,7 @@ def diff_json(analysis: Analysis, diff: Diff) -> DiffJson:
         "summary": finding and finding.summary,
         **_place(comparison.divergence.edit if comparison.divergence else None),
         "region": item.label.region.id if item else None,
+        "source": source_json(source_of_diff(analysis, diff)),
         "tokens": diff.right.sizes.total,
         "counted_by": diff.right.sizes.counted_by,
         "shared_tokens": diff.read,

@@ -1,16 +1,21 @@
 """The encoding of the JSON documents, and the fields that they share."""
 
+from __future__ import annotations
+
 import codecs
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from ctxview.domain.calls import Skipped
 from ctxview.domain.location import Location
-from ctxview.output.json.schema import LocationJson, SkippedJson
+from ctxview.output.json.schema import LocationJson, SkippedJson, SourceJson
+
+if TYPE_CHECKING:
+    from ctxview.util.source_files import SourceLine
 
 SCHEMA = 1
 _Usd = TypeVar("_Usd", float, float | None)
@@ -59,6 +64,10 @@ def path_json(location: Location | None) -> str | None:
 
 def location_json(location: Location | None) -> LocationJson:
     return {"path": path_json(location), "offset": location.offset if location else None}
+
+
+def source_json(source: SourceLine | None) -> SourceJson | None:
+    return source and {"file": source.file, "line": source.line}
 
 
 def skipped_json(skipped: Iterable[Skipped]) -> list[SkippedJson]:

@@ -123,6 +123,11 @@ class HarmlessJson(TypedDict):
     assumed: bool  # True if Anthropic does not document that the difference is harmless.
 
 
+class SourceJson(TypedDict):
+    file: str  # The path. It is relative to the working folder if the file is inside that folder.
+    line: int  # The line, counting from 1.
+
+
 class DiffJson(DocumentJson, TextChangeJson):
     """The location is the first divergence. A change of structure has no offset, and a removed block has its
     path in the earlier request. If a transcript records no breakpoints, the predicted fields are null, and so
@@ -139,6 +144,9 @@ class DiffJson(DocumentJson, TextChangeJson):
     cause: str | None
     summary: str | None  # A sentence for people that says what happened.
     region: str | None  # The region that holds the divergence. It is null for a parameter.
+    source: (
+        SourceJson | None
+    )  # With `--source`, the [line of your project](probe.md#source-lines) if it is sure.
     tokens: int  # The size of the later request.
     counted_by: str  # The source of `tokens`, with the same values as in a [Context](#context).
     # The tokens that are still read from the cache. This is the reported figure if the later request
@@ -325,6 +333,11 @@ class CostJson(DocumentJson):
     items: list[CostItemJson]  # Every item and miss, most expensive first. They add up to `total_usd`.
 
 
+class SnippetJson(TypedDict):
+    framework: str  # The [library](probe.md#fixes-in-your-framework) that sent the request.
+    code: str  # An example of the fix, in which the names are placeholders.
+
+
 class FindingJson(LocationJson):
     rule: str  # The name of the [rule](check.md).
     level: Literal["error", "warning", "note"]  # How serious the finding is.
@@ -336,8 +349,10 @@ class FindingJson(LocationJson):
     cost_usd: float | None  # What those tokens cost.
     measured: bool  # True if the tokens were lost in this recording, false if they are at risk in each call.
     requests: list[int]  # Every request that has the problem.
-    file: str  # The file that holds the first of those requests.
+    file: str  # The file that holds the first of those requests. For `probe`, it is the script that was run.
     line: int | None  # The line on which that request starts.
+    source: SourceJson | None  # The [line of your project](probe.md#source-lines), or null if none is sure.
+    snippet: SnippetJson | None  # The fix as your client library writes it, if ctxview knows that.
 
 
 class CheckJson(DocumentJson):

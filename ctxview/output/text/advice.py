@@ -17,7 +17,7 @@ from ctxview.features.plan.scenario import Fix
 from ctxview.output.text import check as check_text
 from ctxview.output.text import links
 from ctxview.output.text import plan as plans
-from ctxview.output.text.layout import visible
+from ctxview.output.text.layout import source_text, visible
 from ctxview.output.text.palette import FAINT, GOOD
 from ctxview.util.format import SMALLEST_USD, dollars
 
@@ -63,10 +63,13 @@ def _row(usd: float | None, label: tuple[str, str], title: str, note: str) -> Te
 
 def _finding_entry(finding: Finding) -> AdviceEntry:
     label, tokens = (finding.level, check_text.LEVEL_STYLES[finding.level]), finding.tokens or 0
-    row = _row(finding.cost_usd, label, finding.message.removesuffix("."), f"request {finding.first.number}")
+    note = visible(str(finding.source)) if finding.source else f"request {finding.first.number}"
+    row = _row(finding.cost_usd, label, finding.message.removesuffix("."), note)
     lesson = finding.rule.lesson
     where = Text(f"In {check_text.location_text(finding)}", FAINT)
-    detail = [where, *links.with_link(check_text.body(finding), lesson)]
+    if finding.source:
+        where = Text("  ").join([source_text(finding.source), where])
+    detail = [where, *links.with_link(check_text.body(finding), lesson), *check_text.snippet_lines(finding)]
     rank = finding.cost_usd or 0, 0, LEVELS.index(finding.level), tokens
     return AdviceEntry(finding.rule.id, row, detail, JumpTarget.of(finding), rank, lesson)
 

@@ -10,9 +10,10 @@ from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
 from ctxview.output.text import links
 from ctxview.output.text.costs import gateway_caveats
-from ctxview.output.text.layout import place, visible
-from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
+from ctxview.output.text.layout import place, source_text, visible
+from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN, WRITTEN
 from ctxview.util.format import amount, counted, dollars
+from ctxview.util.source_files import MAX_FILES
 
 LEVEL_STYLES: dict[Level, str] = {"error": f"bold {BAD}", "warning": f"bold {WARN}", "note": FAINT}
 _REFUSALS = (Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST)
@@ -54,15 +55,23 @@ def body(finding: Finding) -> Iterator[Text]:
     yield Text.assemble(("Fix: ", "bold"), visible(finding.fix))
 
 
-def finding_lines(finding: Finding) -> Iterator[Text]:
+def snippet_lines(finding: Finding) -> Iterator[Text]:
+    if finding.snippet:
+        yield Text(f"With {finding.snippet.name}:", "bold")
+        yield from (Text(f"  {line}", WRITTEN) for line in finding.snippet.code.splitlines())
+
+
+def finding_lines(finding: Finding, with_snippet: bool = True) -> Iterator[Text]:
     file, line = finding.first.call.where
     yield Text.assemble(
+        *((source_text(finding.source), "  ") if finding.source else ()),
         (finding.level, LEVEL_STYLES[finding.level]),
         (f" {finding.rule.id}", "bold"),
         f": {location_text(finding)}",
-        (f"  {visible(file)}{f':{line}' if line else ''}", FAINT),
+        (f"  {visible(file)}{f':{line}' if line else ''}" if line or not finding.source else "", FAINT),
     )
-    yield from (Text("  ") + each for each in (*body(finding), *links.command(finding.rule.lesson)))
+    snippet = snippet_lines(finding) if with_snippet else ()
+    yield from (Text("  ") + each for each in (*body(finding), *snippet, *links.command(finding.rule.lesson)))
 
 
 def verdict_line(check: CheckResult) -> Text:
@@ -70,7 +79,8 @@ def verdict_line(check: CheckResult) -> Text:
     found = ", ".join(counted(counts[level], level) for level in reversed(LEVELS) if counts[level])
     ignored = f" ({check.ignored:,} ignored by the settings)" if check.ignored else ""
     verdict = ("Failed", f"bold {BAD}") if check.failures else ("Passed", f"bold {GOOD}")
-    return Text.assemble(verdict, f": {found or 'no problems found'} in {requests}{ignored}.")
+    runs = f", compared across {check.runs} runs" if check.runs else ""
+    return Text.assemble(verdict, f": {found or 'no problems found'} in {requests}{runs}{ignored}.")
 
 
 def limits(check: CheckResult) -> Iterator[str]:
@@ -79,11 +89,15 @@ def limits(check: CheckResult) -> Iterator[str]:
     yield from gateway_caveats(check.analysis.summary)
     if fallback := check.analysis.summary.fallback_priced:
         yield fallback_notice(fallback)
+    if (project := check.analysis.config.project) and check.findings and project.is_too_large:
+        yield f"The project has over {MAX_FILES:,} files. For source lines, give --source a smaller folder."
 
 
 def check_page(check: CheckResult) -> Iterator[Text]:
+    shown = set()
     for finding in check.findings:
-        yield from finding_lines(finding)
+        yield from finding_lines(finding, with_snippet=finding.snippet not in shown)
+        shown.add(finding.snippet)
         yield Text()
     yield from (Text(each, FAINT) for each in limits(check))
     yield verdict_line(check)

@@ -8,12 +8,13 @@ from ctxview.engine.diff.explain import Diff
 from ctxview.output.text import diff_rows, diff_sections, diff_summary, links
 from ctxview.output.text.layout import place
 from ctxview.output.text.palette import FAINT
+from ctxview.util.source_files import SourceLine
 
 _MAX_SECTIONS = 24
 
 
-def diff_page(diff: Diff, width: int, colour: bool) -> Iterator[Text]:
-    yield from diff_summary.summary_lines(diff)
+def diff_page(diff: Diff, source: SourceLine | None, width: int, colour: bool) -> Iterator[Text]:
+    yield from diff_summary.summary_lines(diff, source)
     yield from diff_summary.bar(diff, width)
     yield from diff_summary.note_lines(diff)
     yield from links.command(diff.lesson)

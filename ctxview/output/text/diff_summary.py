@@ -16,9 +16,10 @@ from ctxview.engine.diff.harmless import HarmlessDifference
 from ctxview.engine.diff.notes import Note
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.output.text.context import distribute
-from ctxview.output.text.layout import place, visible
+from ctxview.output.text.layout import place, source_text, visible
 from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN, titled
 from ctxview.util.format import amount, counted, dollars, excerpt
+from ctxview.util.source_files import SourceLine
 
 HARMLESS_HEADING = "Differences that do not affect the cache"
 _SHORTEST_BAR = 10
@@ -54,7 +55,7 @@ def list_row(view: CallView) -> Text:
     return Text.assemble((f"✗ {where}", BAD) if is_problem else (where, FAINT), (reason, FAINT))
 
 
-def summary_lines(diff: Diff) -> Iterator[Text]:
+def summary_lines(diff: Diff, source: SourceLine | None) -> Iterator[Text]:
     """Yields what happened and where, and then the tokens, the cost and the fix."""
     comparison, other = diff.requests.comparison, diff.other_miss
     if other:
@@ -65,7 +66,8 @@ def summary_lines(diff: Diff) -> Iterator[Text]:
         yield Text("These requests cannot be compared, because one of them is incomplete.", f"bold {WARN}")
     elif comparison.divergence and diff.diagnosis:
         if not other or other.kind is not diff.diagnosis.kind:
-            yield _what_and_where(diff, diff.diagnosis.summary, comparison.divergence.edit)
+            what = _what_and_where(diff, diff.diagnosis.summary, comparison.divergence.edit)
+            yield Text.assemble(what, " It comes from ", source_text(source), ".") if source else what
     else:
         yield _no_divergence(diff, "" if other or diff.blocker else f"bold {GOOD}")
     fixes = dict.fromkeys([other and other.fix, diff.blocker_fix, diff.fix])

@@ -12,6 +12,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from ctxview.domain.location import Location
+    from ctxview.util.source_files import SourceLine
 
 _INVISIBLE = (
     *range(0x80, 0xA0),  # Terminals act on these control characters too.
@@ -83,6 +84,10 @@ def place(location: Location) -> str:
     """Formats a path and its byte offset. A parameter gets no offset, since one in a model id is no help."""
     has_byte = location.offset is not None and not location.is_parameter
     return visible(str(location)) + (f", byte {location.offset:,}" if has_byte else "")
+
+
+def source_text(source: SourceLine) -> Text:
+    return Text(visible(str(source)), "bold underline")
 
 
 def short_model(model: str) -> str:

@@ -1,15 +1,17 @@
 """The commands and their options. A command imports its code only when it runs, so that --help is fast."""
 
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
 import click
 
 from ctxview.ui.cli.options import (
     DEFAULT,
     SHELLS,
+    CheckOptions,
     InputOptions,
     OpensByDefault,
+    check_options,
     chosen_format,
     config_option,
     cost_keys,
@@ -23,8 +25,9 @@ from ctxview.ui.cli.options import (
     recording_options,
     request_option,
     request_options,
+    source_option,
 )
-from ctxview.util.options import COST_KEYS, FailOn
+from ctxview.util.options import COST_KEYS
 from ctxview.util.version import __version__
 
 _FAILED = 1
@@ -44,14 +47,15 @@ def cli() -> None:
     """See what fills Claude's context window, and where the prompt cache breaks.
 
     \b
-      ctxview                       choose a Claude Code session, or a sample
-      ctxview calls.jsonl           open a recording, a transcript or a HAR file
-      ctxview --follow calls.jsonl  watch a file, and see each miss as it happens
-      ctxview a.json b.json         find the first byte where two requests differ
-      ctxview cost --since 5h       see where the money went
-      ctxview check requests/       fail a CI job if the requests break the cache
-      ctxview plan calls.jsonl      see what each fix would save
-      ctxview learn                 learn how the cache works, in thirteen lessons
+      ctxview                         choose a Claude Code session, or a sample
+      ctxview calls.jsonl             open a recording, a transcript or a HAR file
+      ctxview --follow calls.jsonl    watch a file, and see each miss as it happens
+      ctxview a.json b.json           find the first byte where two requests differ
+      ctxview cost --since 5h         see where the money went
+      ctxview check requests/         fail a CI job if the requests break the cache
+      ctxview probe -- python app.py  find the line of code that breaks it
+      ctxview plan calls.jsonl        see what each fix would save
+      ctxview learn                   learn how the cache works, in thirteen lessons
 
     PATH is a file, a folder, or - for standard input.
     """
@@ -60,6 +64,7 @@ def cli() -> None:
 @cli.command(DEFAULT)
 @recording_options
 @request_options
+@source_option()
 @click.option("-f", "--follow", is_flag=True, help="Keep reading as the file grows, and show each new miss.")
 def open_app(options: InputOptions, follow: bool, request: int | None) -> int:
     """Open the app (the default command).
@@ -87,6 +92,7 @@ def context(options: InputOptions, request: int | None, as_json: bool) -> None:
 @recording_options
 @request_option
 @click.option("--against", type=int, metavar="N", help="Compare with request N instead of the parent.")
+@source_option()
 @json_option
 def diff(options: InputOptions, request: int | None, against: int | None, as_json: bool) -> int:
     """Show where two requests first differ, the cost, and the fix.
@@ -172,31 +178,9 @@ def cost(options: InputOptions, by: str, everything: bool, as_json: bool) -> Non
 
 @cli.command()
 @recording_options
-@click.option(
-    "--baseline",
-    metavar="OLD",
-    multiple=True,
-    shell_complete=files,
-    help="Requests from the deployed version, to see if the new one can read its cache. May be repeated.",
-)
-@click.option(
-    "--min-hit-rate",
-    type=click.FloatRange(0, 1),
-    help="Fail if the hit rate is lower than this. Default: 0.85, if misses explain most of the gap.",
-)
-@click.option(
-    "--fail-on", type=click.Choice(get_args(FailOn)), help="Fail at this level or above. Default: error."
-)
-@json_option
-@format_option("github", "sarif")
-def check(
-    options: InputOptions,
-    as_json: bool,
-    form: str | None,
-    baseline: tuple[str, ...],
-    min_hit_rate: float | None,
-    fail_on: FailOn | None,
-) -> int:
+@source_option()
+@check_options
+def check(options: InputOptions, checks: CheckOptions) -> int:
     """Check requests for mistakes that break the prompt cache.
 
     \b
@@ -207,10 +191,63 @@ def check(
     The exit status is 1 if the check finds an error. You can configure the rules under `check:` in
     ctxview.yaml.
     """
-    from ctxview.ui.cli.commands.check import print_check
+    from ctxview.ui.cli.commands.check import run_check
 
-    passed = print_check(options, chosen_format(form, as_json), baseline, min_hit_rate, fail_on)
-    return 0 if passed else _FAILED
+    return 0 if run_check(options, checks) else _FAILED
+
+
+@cli.command(context_settings={"allow_interspersed_args": False})
+@source_option(".")
+@click.option(
+    "--call-tool",
+    metavar="NAME[=JSON]",
+    multiple=True,
+    help="Reply with a call to this tool, which your program will really run. Without JSON, the input is "
+    "made from the tool's schema. May be repeated.",
+)
+@click.option("--reply", metavar="TEXT", help="Reply with this text, if your program needs a certain one.")
+@click.option(
+    "--replay",
+    metavar="FILE",
+    shell_complete=files,
+    help="Reply with the responses in a recording. Your program will really run their tool calls.",
+)
+@click.option(
+    "--input",
+    "stdin",
+    metavar="FILE",
+    shell_complete=files,
+    help="Give each run this file, or - for standard input, as its standard input.",
+)
+@click.option(
+    "--runs", type=click.IntRange(2), default=3, metavar="N", help="Run the command N times. Default: 3."
+)
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, 86_400),
+    default=60,
+    metavar="SECONDS",
+    help="Stop a run that takes longer than this. Default: 60.",
+)
+@output_option("Also save the requests of all runs in this new file.")
+@config_option
+@check_options
+@click.argument("command", nargs=-1, required=True, shell_complete=files)
+def probe(command: tuple[str, ...], source: str, config: str | None, checks: CheckOptions, **how: Any) -> int:
+    """Run a program offline, and find the line that breaks its cache.
+
+    \b
+      ctxview probe -- python agent.py
+      ctxview probe --call-tool search --format github -- node agent.js
+
+    The command really runs, three times, with all its side effects. Its calls to Claude go to a stand-in on
+    this machine, so they need no API key and cost nothing. Its output goes to standard error.
+
+    The exit status is 1 if the check finds an error, and 2 if the command fails, hangs or makes no call.
+    """
+    from ctxview.ui.cli.commands.probe import run_probe
+
+    return 0 if run_probe(command, InputOptions(config=config, source=source), checks, **how) else _FAILED
 
 
 @cli.command()

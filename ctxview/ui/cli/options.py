@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args
 import click
 
 from ctxview.util.errors import unknown_name_error
-from ctxview.util.options import COST_KEYS, TokenizerName
+from ctxview.util.options import COST_KEYS, FailOn, TokenizerName
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -86,6 +86,7 @@ class InputOptions(NamedTuple):
     buffer: int | None = None
     since: str | None = None
     until: str | None = None
+    source: str | None = None
 
     @property
     def config_path(self) -> Path | None:
@@ -101,6 +102,13 @@ class InputOptions(NamedTuple):
         from ctxview.ingest.samples import paths_of
 
         return paths_of(self.paths, self.samples)
+
+
+class CheckOptions(NamedTuple):
+    form: str
+    baseline: tuple[str, ...]
+    min_hit_rate: float | None
+    fail_on: FailOn | None
 
 
 class _Tokens(click.ParamType[int]):
@@ -199,6 +207,52 @@ def format_option(*formats: str) -> Callable[[Command], Command]:
 
 def output_option(help: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", metavar="FILE", shell_complete=files, help=help)
+
+
+def source_option(default: str | None = None) -> Callable[[Command], Command]:
+    about = "Find the lines that cause the problems in the project in DIR."
+    return click.option(
+        "--source",
+        metavar="DIR",
+        default=default,
+        shell_complete=files,
+        help=f"{about} Default: the working folder." if default else about,
+    )
+
+
+def check_options(run: Callable[..., object]) -> Callable[..., object]:
+    """Adds the options of `check` and `probe`. The command gets them as one argument, named `checks`."""
+
+    @wraps(run)
+    def with_options(*args: Any, as_json: bool, form: str | None, **values: Any) -> object:
+        fields = {name: values.pop(name) for name in CheckOptions._fields if name in values}
+        return run(*args, checks=CheckOptions(chosen_format(form, as_json), **fields), **values)
+
+    command: Callable[..., object] = with_options
+    for option in (
+        format_option("github", "sarif"),
+        json_option,
+        click.option(
+            "--fail-on",
+            type=click.Choice(get_args(FailOn)),
+            help="Fail at this level or above. Default: error.",
+        ),
+        click.option(
+            "--min-hit-rate",
+            type=click.FloatRange(0, 1),
+            help="Fail if the hit rate is lower than this. Default: 0.85, if misses explain most of the gap.",
+        ),
+        click.option(
+            "--baseline",
+            metavar="OLD",
+            multiple=True,
+            shell_complete=files,
+            help="Requests from the deployed version, to see if the new one can read its cache. "
+            "May be repeated.",
+        ),
+    ):
+        command = option(command)
+    return command
 
 
 def chosen_format(form: str | None, as_json: bool) -> str:

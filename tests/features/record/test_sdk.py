@@ -100,7 +100,13 @@ def test_what_cannot_be_wrapped_is_returned_with_advice(caplog):
     class ChatModel:
         pass
 
-    old_client = type("Anthropic", (), {"__module__": "anthropic", "with_options": None})()
+    old_fields = {
+        "__module__": "anthropic",
+        "with_options": None,
+        "middleware": (),
+        "base_url": "http://a.test",
+    }
+    old_client = type("Anthropic", (), old_fields)()
     for thing, cause in [(ChatModel(), "cannot wrap a ChatModel"), (old_client, "too old")]:
         assert ctxview.record(thing, "calls.jsonl") is thing
         assert cause in caplog.messages[-1] and "ctxview record -- COMMAND" in caplog.messages[-1]

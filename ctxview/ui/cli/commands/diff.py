@@ -3,6 +3,7 @@
 from rich.console import Console
 
 from ctxview.engine.diff.explain import pair_of, required_diff
+from ctxview.features.source.search import source_of_diff
 from ctxview.ingest.loader import load_separately, side_names
 from ctxview.output.json.diff import diff_json
 from ctxview.output.text.diff_page import diff_page
@@ -29,7 +30,9 @@ def print_diff(options: InputOptions, request: int | None, against: int | None, 
     else:
         console = Console()
         width = min(console.width, WIDEST_TABLE)
-        for line in diff_page(diff, width, colour=console.color_system is not None):
+        for line in diff_page(
+            diff, source_of_diff(analysis, diff), width, colour=console.color_system is not None
+        ):
             line.rstrip()
             console.print(line, soft_wrap=True)  # The summary is not wrapped, so grep can find it.
     print_skipped(analysis.recording.skipped)

@@ -14,6 +14,7 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.diff.explain import Diff, diff_request
 from ctxview.engine.report.summary import Summary
+from ctxview.features.source.search import source_of_diff
 from ctxview.output.text import diff_rows, diff_sections, diff_summary, links
 from ctxview.output.text.diff_excerpts import Section
 from ctxview.output.text.layout import ToWidth, place, visible
@@ -25,6 +26,7 @@ from ctxview.ui.tui.widgets.diff_panes import DiffPanes
 from ctxview.ui.tui.widgets.request_list import RequestList
 from ctxview.ui.tui.widgets.text_view import SelectableText
 from ctxview.util.errors import CtxviewError
+from ctxview.util.source_files import SourceLine
 
 _FIRST = "This is the first request, so there is no earlier one to compare it with."
 _NEXT_HINT = "Press ] to go to the next request."
@@ -72,21 +74,28 @@ class DiffTab(RequestTab):
 
     @work(exclusive=True)
     async def _compare(self, analysis: Analysis, index: int, pinned: int | None) -> None:
-        def compared() -> tuple[Diff | None, list[Section]]:
+        def compared() -> tuple[Diff | None, list[Section], SourceLine | None]:
             left = None if pinned is None else analysis[pinned]
             diff = None if pinned == index else diff_request(analysis[index], left)
-            return diff, [*diff_sections.differences(diff), *diff_sections.harmless(diff)] if diff else []
+            if diff is None:
+                return None, [], None
+            sections = [*diff_sections.differences(diff), *diff_sections.harmless(diff)]
+            return diff, sections, source_of_diff(analysis, diff)
 
         try:
             self._show(*await in_background(compared), pinned == index)
         except CtxviewError as error:
             self.post_message(Failed(error))
 
-    def _show(self, diff: Diff | None, sections: list[Section], is_pinned_one: bool) -> None:
+    def _show(
+        self, diff: Diff | None, sections: list[Section], source: SourceLine | None, is_pinned_one: bool
+    ) -> None:
         self._names.display = bool(sections)
         self.lesson = lesson = diff.lesson if diff else None
         self.selected = Selected(
-            as_text([*diff_summary.summary_lines(diff), *diff_summary.note_lines(diff)]) if diff else None
+            as_text([*diff_summary.summary_lines(diff, source), *diff_summary.note_lines(diff)])
+            if diff
+            else None
         )
         if diff is None:
             hint = _NEXT_HINT if self._analysis.calls[1:] else _TWO_FILES_HINT
@@ -97,7 +106,7 @@ class DiffTab(RequestTab):
         self._verdict.update(
             ToWidth(
                 lambda width: Group(
-                    *links.with_link(diff_summary.summary_lines(diff), lesson),
+                    *links.with_link(diff_summary.summary_lines(diff, source), lesson),
                     *diff_summary.bar(diff, width),
                     *diff_summary.note_lines(diff),
                 )
