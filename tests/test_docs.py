@@ -21,7 +21,8 @@ COMMANDS = [
 APP = """
 import os, urllib.request
 url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
-urllib.request.urlopen(url, open("before.json", "rb").read()).read()
+body = open("before.json", "rb").read().replace(b"Current time", b"Run %d at" % os.getpid())
+urllib.request.urlopen(url, body).read()
 """
 
 
@@ -40,7 +41,10 @@ def test_each_command_in_the_readme_works(line, api, monkeypatch):
     args = [sys.executable if each == "python" else each.replace("~", os.environ["HOME"]) for each in args]
     ran = subprocess.run([sys.executable, "-m", "ctxview", *args], capture_output=True)
     assert ran.returncode == ("exits 1" in line), ran.stderr
-    assert b"recorded 1 call" in ran.stderr if "record" in args else ran.stdout and not ran.stderr
+    if "record" in args:
+        assert b"recorded 1 call" in ran.stderr
+    else:
+        assert ran.stdout and not re.sub(rb"ctxview: run \d of 3\s+", b"", ran.stderr)
 
 
 def test_the_output_in_the_readme_is_real(run):

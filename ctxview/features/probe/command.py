@@ -15,7 +15,7 @@ from datetime import UTC, datetime, timedelta
 
 from ctxview.domain.blocks import text_of
 from ctxview.engine.analysis import Analysis
-from ctxview.features.probe.environment import changes_to
+from ctxview.features.probe.environment import environment_for
 from ctxview.features.probe.runs import recording_of, require_calls
 from ctxview.features.probe.stand_in import ProgramRun, StandIn
 from ctxview.features.record.command import handling_signals
@@ -64,7 +64,7 @@ class ProbedCommand:
         self.tell(f"run {number} of {self.runs}")
         run = stand_in.start_run(_wait_for_next_second if number == 1 else None)
         # Fixed seeds make the order of a Python set differ between runs, but not between two probes.
-        environment = os.environ | changes_to(os.environ, stand_in.url) | {"PYTHONHASHSEED": str(number)}
+        environment = environment_for(stand_in.url) | {"PYTHONHASHSEED": str(number)}
         status = self._wait_for(environment)
         after = f"in run {number}, after {counted(len(run.lines), 'call')}"
         if status is None:

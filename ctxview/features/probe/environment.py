@@ -1,7 +1,7 @@
 """The environment variables that point a program at the stand-in, and that hide its real keys."""
 
+import os
 import re
-from collections.abc import Mapping
 
 from ctxview.features.record.loopback import BASE_URL, proxy_exemption
 
@@ -12,26 +12,24 @@ _BASE_URLS = (
     *("ANTHROPIC_API_BASE", "AWS_BEDROCK_RUNTIME_ENDPOINT"),  # LiteLLM.
     "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",  # The AWS SDKs.
 )
-_KEYS = ("ANTHROPIC_API_KEY", "AWS_BEARER_TOKEN_BEDROCK")
+_KEYS = ("ANTHROPIC_API_KEY", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_REMOVED = (
+    *("ANTHROPIC_CUSTOM_HEADERS", "AWS_SESSION_TOKEN"),
+    "AWS_BEARER_TOKEN_BEDROCK",  # With one of these, boto3 refuses a URL without HTTPS.
+    "ANTHROPIC_PROXY",  # LangChain would send the calls there.
+)
 _OTHER_BASE_URL = re.compile(r"ANTHROPIC_\w+_BASE_URL")
 _KEY_NAME = re.compile(r"\w*(?:ANTHROPIC|CLAUDE|OPENROUTER)\w*_(?:KEY|TOKEN|SECRET)", re.IGNORECASE)
-_KEY_VALUE = re.compile(r"sk-(?:ant|or)-[\w-]+")
-_EMPTIED = (
-    "ANTHROPIC_CUSTOM_HEADERS",
-    "ANTHROPIC_PROXY",
-)  # A key may be in one, and the other avoids loopback.
+_KEY_VALUE = re.compile(r"\bsk-(?:ant|or)-[\w-]+")
 
 
-def changes_to(environment: Mapping[str, str], url: str) -> dict[str, str]:
-    """Returns the variables to set. A key is replaced and not removed, as the program may require it."""
-    changes = dict.fromkeys(_BASE_URLS, url) | dict.fromkeys(_KEYS, DUMMY_KEY)
-    for name, value in environment.items():
-        if _OTHER_BASE_URL.fullmatch(name):
-            changes[name] = url
-        elif name in _EMPTIED:
-            changes[name] = ""
-        elif value and _KEY_NAME.fullmatch(name):
-            changes[name] = DUMMY_KEY
-        elif _KEY_VALUE.search(value):
-            changes[name] = _KEY_VALUE.sub(DUMMY_KEY, value)
-    return changes | proxy_exemption(environment)
+def environment_for(url: str) -> dict[str, str]:
+    """Returns the whole environment. Most keys are replaced and not removed, as the program may need one."""
+    kept = {name: _value(name, value, url) for name, value in os.environ.items() if name not in _REMOVED}
+    return kept | dict.fromkeys(_BASE_URLS, url) | dict.fromkeys(_KEYS, DUMMY_KEY) | proxy_exemption(kept)
+
+
+def _value(name: str, value: str, url: str) -> str:
+    if _OTHER_BASE_URL.fullmatch(name):
+        return url
+    return DUMMY_KEY if value and _KEY_NAME.fullmatch(name) else _KEY_VALUE.sub(DUMMY_KEY, value)

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ctxview.features.probe.environment import DUMMY_KEY, changes_to
+from ctxview.features.probe.environment import DUMMY_KEY, environment_for
 from ctxview.features.probe.runs import require_calls
 from ctxview.features.probe.stand_in import ProgramRun, StandIn
 from ctxview.util.errors import CtxviewError
@@ -58,7 +58,7 @@ def probing(stand_in: StandIn) -> Iterator[tuple[Probe, list[ProgramRun]]]:
     with (
         stand_in,
         stand_in.serving(),
-        patch.dict(os.environ, changes_to(os.environ, stand_in.url)),
+        patch.dict(os.environ, environment_for(stand_in.url), clear=True),
         time_machine.travel(time.time(), tick=True) as clock,
     ):
         probe = Probe(stand_in, clock)

@@ -87,7 +87,7 @@ def test_a_change_that_costs_nothing_passes(program):
     [
         (lambda v: [request(tools=[tool("a", f"At {v}")], system=[mark(LONG)])], "error volatile-value"),
         (
-            lambda v: [request(tools=[tool("a"), tool("b")][:: order_in(v)][:1], system=[mark(LONG)])],
+            lambda v: [request(tools=[tool("a"), tool("b")][: 1 + VALUES.index(v)], system=[mark(LONG)])],
             "error tools-changed",
         ),
         (lambda v: [request(user(mark(f"{v} {LONG}"), "Why?"))], "error volatile-value"),

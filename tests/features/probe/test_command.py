@@ -70,10 +70,12 @@ def test_the_commands_output_goes_to_standard_error_and_it_sees_no_real_key(monk
         "OPENROUTER_API_KEY",
     ):
         monkeypatch.setenv(name, "SECRET")
+    for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"):
+        monkeypatch.setenv(name, "SECRET")
     monkeypatch.setenv("MY_SETTINGS", f'{{"key": "{KEY}-SECRET"}}')
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-key: SECRET")
     monkeypatch.setenv("ANTHROPIC_FOUNDRY_BASE_URL", "https://SECRET.test")
-    code = 'print(os.environ, input(), "seed", os.environ["PYTHONHASHSEED"]); ask(RULES, path="/messages")'
+    code = 'print(*os.environ.values(), input(), "seed", os.environ["PYTHONHASHSEED"]); ask(RULES, path="/messages")'
     probe = [
         sys.executable,
         "-m",
