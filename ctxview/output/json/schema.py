@@ -144,9 +144,8 @@ class DiffJson(DocumentJson, TextChangeJson):
     cause: str | None
     summary: str | None  # A sentence for people that says what happened.
     region: str | None  # The region that holds the divergence. It is null for a parameter.
-    source: (
-        SourceJson | None
-    )  # With `--source`, the [line of your project](probe.md#source-lines) if it is sure.
+    # The [line of your project](probe.md#source-lines). It is null without `--source`, or if no line fits.
+    source: SourceJson | None
     tokens: int  # The size of the later request.
     counted_by: str  # The source of `tokens`, with the same values as in a [Context](#context).
     # The tokens that are still read from the cache. This is the reported figure if the later request
@@ -351,7 +350,7 @@ class FindingJson(LocationJson):
     requests: list[int]  # Every request that has the problem.
     file: str  # The file that holds the first of those requests. For `probe`, it is the script that was run.
     line: int | None  # The line on which that request starts.
-    source: SourceJson | None  # The [line of your project](probe.md#source-lines), or null if none is sure.
+    source: SourceJson | None  # The [line of your project](probe.md#source-lines), or null if no line fits.
     snippet: SnippetJson | None  # The fix as your client library writes it, if ctxview knows that.
 
 
