@@ -126,6 +126,17 @@ def test_sarif_fits_its_schema_and_holds_no_markup(run):
         Sarif.model_validate_json(out.replace('"level": "error"', '"level": "fatal"'))
 
 
+def test_each_sarif_rule_has_help_and_each_result_has_its_own_fingerprint(run):
+    path = write(CLOCK, UNMARKED)
+    (scan,) = json.loads(run("check", path, "--format", "sarif")[1])["runs"]
+    for rule in scan["tool"]["driver"]["rules"]:
+        description, title = rule["fullDescription"]["text"], rule["shortDescription"]["text"]
+        assert description.startswith(f"{title}. ") and rule["helpUri"].startswith("https://")
+        assert description in rule["help"]["text"] and "ctxview learn" in rule["help"]["markdown"]
+    fingerprints = [each["partialFingerprints"]["primaryLocationLineHash"] for each in scan["results"]]
+    assert len(set(fingerprints)) == len(fingerprints) > 1
+
+
 def test_the_settings_in_the_manual_are_valid(run):
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
     Path("ctxview.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
