@@ -12,6 +12,7 @@ If several lines match, the best is the one that leaves the least text for the v
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from ctxview.features.source.candidates import Candidate, builds_no_prompt, lines_matching
@@ -28,13 +29,14 @@ _PLACEHOLDER = re.compile(
     rf"|(?<=[\w)\]])(\s*\+\s*{_QUOTE}))"  # value + "text"
 )
 _END_OF_FIXED_TEXT = re.compile(rf"{_QUOTE}|[$#]?\{{|\}}|\$\(|\\|\n|<%|%>|{_NAMED}")
+_NO_LETTERS = r"[\W\d_]{0,24}?"
 _SPACE = re.compile(r"\\[nrt]|\\\n")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _FIXED_LENGTH = 24  # Characters on each side of a placeholder.
 _LONGEST_VALUE = 120
 _MIN_WEIGHT, _MIN_LITERAL_WEIGHT = 3, 10  # In UTF-8 bytes of letters, so that Chinese needs fewer characters.
 _LITERAL_LENGTH = 60
-_NEAR_WORDS, _NEAR_LINES = 8, 2
+_NEAR_WORDS = 8
 _CONTEXT_LINES = 5
 _DATA_KEY = re.compile(r"""["'](\w{2,})["']: ?["']?[^"'\n]*\Z""")
 
@@ -56,37 +58,49 @@ def _weight(text: str) -> int:
     return len("".join(_LETTERS.findall(text)).encode())
 
 
+def _signs_of_fixed_text(change: TextPosition) -> Iterator[str]:
+    """Yields patterns that are rare in other code, so that only a small part of a large project is parsed.
+
+    A word of the fixed text is followed by the prompt's next word, or else the fixed text ends there.
+    """
+    before, after = (_LETTERS.findall(text) for text in (change.before, change.after))
+    for words in (before[-_NEAR_WORDS:], after[:_NEAR_WORDS]):
+        yield from (word + _NO_LETTERS + following for word, following in pairwise(words))
+        for word in words:
+            if _weight(word) >= _MIN_WEIGHT:
+                yield f"{word}(?={_NO_LETTERS}(?:{_END_OF_FIXED_TEXT.pattern}))"
+            # A run of Chinese or Japanese has no spaces, so the source may have only one of its ends.
+            yield from (end for end in (word[:2], word[-2:]) if not end.isascii())
+
+
 def placeholders_for(files: Sequence[ProjectFile], change: TextPosition) -> Iterator[Candidate]:
-    words = [*_LETTERS.findall(change.before)[-_NEAR_WORDS:], *_LETTERS.findall(change.after)[:_NEAR_WORDS]]
-    if not (words := [word for word in words if _weight(word) >= _MIN_WEIGHT]):
+    if not (signs := sorted(set(_signs_of_fixed_text(change)))):
         return
-    # A run of Chinese or Japanese has no spaces, so the source may have only one of its ends.
-    seeds = {part for word in words for part in ((word,) if word.isascii() else (word[:2], word[-2:]))}
-    pattern = re.compile("|".join(map(re.escape, seeds)))
+    pattern = re.compile("|".join(signs))
     for file in files:
-        near = {file.line_at(found.start()) for found in pattern.finditer(file.text)}
-        rows = {row + step for row in near for step in range(-_NEAR_LINES, _NEAR_LINES + 1)}
-        for row in rows.intersection(range(len(file.lines))):
-            if not builds_no_prompt(file.lines[row]):
-                yield from _placeholders_in(file, row, change)
+        stop = 0
+        for sign in pattern.finditer(file.text):
+            start, stop = max(sign.start() - _LONGEST_VALUE, stop), sign.end() + _FIXED_LENGTH * 2
+            yield from _placeholders_in(file, start, stop, change)
 
 
-def _placeholders_in(file: ProjectFile, row: int, change: TextPosition) -> Iterator[Candidate]:
-    text, line_end = file.text, file.line_starts[row + 1]
-    # The operand of a `+` may be on the next line.
-    for found in _PLACEHOLDER.finditer(text, file.line_starts[row], line_end + _LONGEST_VALUE):
-        if found.start() >= line_end:
+def _placeholders_in(file: ProjectFile, start: int, stop: int, change: TextPosition) -> Iterator[Candidate]:
+    text = file.text
+    # The placeholder, or the operand of a `+`, may reach beyond `stop`.
+    for found in _PLACEHOLDER.finditer(text, start, stop + _LONGEST_VALUE):
+        if found.start() >= stop:
             return
         end = found.end(found.lastindex or 0)
         left = (
             "" if found[4] else _fixed_text(text[max(found.start() - _LONGEST_VALUE, 0) : found.start()], -1)
         )
         right = "" if end == found.end(2) else _fixed_text(text[end : end + _LONGEST_VALUE], 0)
-        if (value := _value_length(left[-_FIXED_LENGTH:], right[:_FIXED_LENGTH], change)) is not None:
-            value_row = file.line_at(found.end(2)) if found[2] else row
-            yield Candidate(
-                file, value_row, (-value, len(left + right), _lines_in_prompt(file, row, change.text))
-            )
+        if (value := _value_length(left[-_FIXED_LENGTH:], right[:_FIXED_LENGTH], change)) is None:
+            continue
+        row = file.line_at(found.start())
+        if not builds_no_prompt(file.lines[row]):
+            rank = (-value, len(left + right), _lines_in_prompt(file, row, change.text))
+            yield Candidate(file, file.line_at(found.end(2)) if found[2] else row, rank)
 
 
 def _fixed_text(source: str, side: int) -> str:
@@ -103,6 +117,8 @@ def _value_length(left: str, right: str, change: TextPosition) -> int | None:
     """Returns how much text the placeholder would stand for, or None if the fixed text does not fit."""
     if _weight(left + right) < _MIN_WEIGHT:
         return None
+    if not all(word in change.before or word in change.after for word in f"{left} {right}".split()):
+        return None  # This saves compiling the two patterns below.
     starts_word = r"(?<![A-Za-z])" if len(left) < _FIXED_LENGTH else ""
     start = re.match(
         rf"(?s:.*){starts_word}{_pattern(left)}\s*(.*)\Z" if left else r"(?s:.*\n)?(.*)", change.before

@@ -75,7 +75,8 @@ def test_the_commands_output_goes_to_standard_error_and_it_sees_no_real_key(monk
     monkeypatch.setenv("MY_SETTINGS", f'{{"key": "{KEY}-SECRET"}}')
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "x-key: SECRET")
     monkeypatch.setenv("ANTHROPIC_FOUNDRY_BASE_URL", "https://SECRET.test")
-    code = 'print(*os.environ.values(), input(), "seed", os.environ["PYTHONHASHSEED"]); ask(RULES, path="/messages")'
+    code = 'print(*os.environ.values(), input(), "seed", os.environ["PYTHONHASHSEED"])\n'
+    code += 'ask(RULES, path="/messages")'
     probe = [
         sys.executable,
         "-m",
