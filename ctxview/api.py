@@ -200,7 +200,7 @@ def _failure_lines(result: CheckResult) -> Iterator[str]:
     yield f"The prompt cache is not safe. {verdict_line(result).plain}"
     for number, finding in enumerate(result.failures):
         yield ""
-        yield from (line.plain for line in finding_lines(finding))
+        yield from (line.plain for line in finding_lines(finding, with_file=not result.runs))
         if number < _MAX_DIFFS and (finding.pair or finding.tab == "diff"):
             diff = diff_request(finding.pair[1] if finding.pair else finding.first)
             yield from (line.plain for line in (side_by_side(diff, _DIFF_WIDTH, False) if diff else ()))

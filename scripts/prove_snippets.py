@@ -63,6 +63,7 @@ with client.messages.stream(model=MODEL, max_tokens=9, tools=tools, messages=his
     "langchain": Harness(
         "py",
         """
+from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
 from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import tool
@@ -70,7 +71,6 @@ model = ChatAnthropic(model=MODEL)
 tools = [tool(name, description="Does one job.")(lambda: "Done") for name in names]
 """,
         """
-from langchain.agents import create_agent
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 agent = create_agent(model, tools, system_prompt=STABLE_TEXT, middleware=[AnthropicPromptCachingMiddleware()])
 *_, (last, _) = agent.stream({"messages": history}, stream_mode="messages")

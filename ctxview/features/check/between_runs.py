@@ -38,7 +38,7 @@ _MOVE_TO_THE_END = "Make this text the same in every run, or move it to the last
 _MOVE_BEHIND = "Move the text that changes to its own block, after the one that has the breakpoint."
 _SAME_TOOLS = "Send the same tools in every run. Put anything that changes in the last message."
 _ALWAYS_THE_SAME = "It was the same in every run, so this matters only if it changes in production."
-_WORD_START, _WORD_END = re.compile(r"\S{0,30}\Z"), re.compile(r"\S{0,36}")
+_WORD_START, _WORD_END = re.compile(r"\S{0,30}\Z"), re.compile(r"\S?(?:\S{0,34}[^\s.,;])?")
 
 
 class OtherRuns:

@@ -19,9 +19,11 @@
       system = SystemMessage([{"type": "text", "text": STABLE_TEXT, "cache_control": {"type": "ephemeral"}}])
       model.invoke([system, HumanMessage(f"{changing_text}\n\n{question}")])
     history: |
-      # In create_agent, pass middleware=[AnthropicPromptCachingMiddleware()] instead.
       system = SystemMessage([{"type": "text", "text": STABLE_TEXT, "cache_control": {"type": "ephemeral"}}])
       model.invoke([system, *history], cache_control={"type": "ephemeral"})
+      # Or, in an agent:
+      from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+      agent = create_agent(model, tools, system_prompt=STABLE_TEXT, middleware=[AnthropicPromptCachingMiddleware()])
     sorted_tools: |
       tools = sorted(tools, key=lambda tool: tool.name)  # Then pass them to bind_tools or create_agent.
     long_ttl: |
@@ -36,9 +38,11 @@
   built_on: python
   snippets:
     stable_first: |
+      # Pass the stable text as a string. Text from an @agent.instructions function gets no breakpoint.
       agent = Agent(MODEL, instructions=STABLE_TEXT, model_settings={"anthropic_cache_instructions": True})
       agent.run_sync(f"{changing_text}\n\n{question}")
     history: |
+      # Pass the stable text as a string. Text from an @agent.instructions function gets no breakpoint.
       settings = {"anthropic_cache_instructions": True, "anthropic_cache_messages": True}
       agent = Agent(MODEL, instructions=STABLE_TEXT, model_settings=settings)
       agent.run_sync(question, message_history=history)

@@ -75,7 +75,8 @@ def check(
     merged = [each for each in kept if each in differences]
     others = (each for each in kept if each not in differences)
     merged += [judge.judged(each, hidden) for each in _merge_repeats(others)]
-    low_rate = [each for each in _hit_rate(analysis, settings, merged) if not _is_ignored(settings, each)]
+    rates = _hit_rate(analysis, settings, merged, is_probe=runs is not None)
+    low_rate = [each for each in rates if not _is_ignored(settings, each)]
     # One run of a program always has a low hit rate, so a probe mentions that only if it decides the result.
     if runs is None or settings.min_hit_rate is not None or (_has_error(low_rate) and not _has_error(merged)):
         merged += low_rate
@@ -153,7 +154,9 @@ def _merge_repeats(findings: Iterable[Finding]) -> list[Finding]:
     return merged
 
 
-def _hit_rate(analysis: Analysis, settings: CheckSettings, findings: list[Finding]) -> Iterator[Finding]:
+def _hit_rate(
+    analysis: Analysis, settings: CheckSettings, findings: list[Finding], is_probe: bool
+) -> Iterator[Finding]:
     """Reports a low hit rate.
 
     A short recording is mostly first writes, so a low rate is an error only if mistakes explain it, or if
@@ -181,6 +184,8 @@ def _hit_rate(analysis: Analysis, settings: CheckSettings, findings: list[Findin
     fix = "Start with the listed misses. Run `ctxview plan` to see what each fix would save."
     if not is_by_misses:
         fix = "Run `ctxview plan` to see if a fix would help. A low rate is normal in a short recording."
+    if is_probe:
+        fix += " To save the calls for `ctxview plan`, probe again with `-o FILE`."
     yield Finding(
         Rule.LOW_HIT_RATE,
         (most_expensive,),

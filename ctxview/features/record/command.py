@@ -34,7 +34,10 @@ def upstream() -> httpx2.URL:
 def with_full_path(command: Sequence[str]) -> list[str]:
     """Returns the command with its program's full path. `which` also finds npm's .cmd files on Windows."""
     if (program := shutil.which(command[0])) is None:
-        raise CtxviewError(f"{command[0]}: the command was not found, or is not executable")
+        raise CtxviewError(
+            f"{command[0]}: the command was not found, or is not executable. "
+            "Give the whole command without quotes, as in `-- python agent.py`"
+        )
     return [program, *command[1:]]
 
 

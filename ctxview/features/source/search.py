@@ -31,7 +31,10 @@ _GENERATORS = {
     Kind.TIMESTAMP: r"datetime\.(?:utc)?now\(|time\.(?:strftime|ctime|asctime)\(|new Date\(\)|Time\.now\b",
     Kind.ID: r"uuid[147]\(|randomUUID\(|token_hex\(|nanoid\(",
 }
-_MARKER = re.compile(r"cache_control|cacheControl|cachePoint|CacheControl")
+_MARKER = re.compile(r"cache_control|cacheControl|cachePoint|CacheControl|anthropic_cache")
+_TRIMS_THE_HISTORY = re.compile(
+    r"(?i:messages|history|turns)(?:\[-[\w *]+:\]|\.slice\(-|\.pop\(0\)|\.shift\(\))|\btrim_messages\("
+)
 _CONSTANT = re.compile(
     r"(?:export )?(?:const |let |var )?([A-Z_]+|\w*(?i:cache|mark)\w*)\s*(?::[^=]+)?=\s*\{"
 )
@@ -39,6 +42,7 @@ _SYSTEM_ARGUMENT = re.compile(
     r"""\b(?:system|system_prompt|instructions)=|\b(?:system|instructions)["']?: """
     r"""|SystemMessage\(|["']system["'],"""
 )
+_AGENT = re.compile(r"= Agent\(")
 
 
 class SourceSearch:
@@ -68,6 +72,8 @@ class SourceSearch:
         if slot.block.kind == TOOL and not requests.is_edit:
             changed = requests.slots("tools", "added") or requests.slots("tools", "removed")
             return self._quoted(changed[0].block.name) if changed else None
+        if kind is Kind.HISTORY_PRUNED:
+            return self._first(lines_matching(self.files, _TRIMS_THE_HISTORY))
         if (
             divergence.cause is Cause.MESSAGES_CHANGED
             and kind not in _OWN_TEXT
@@ -107,8 +113,8 @@ class SourceSearch:
         return self._first(lines)
 
     def of_system_prompt(self) -> SourceLine | None:
-        """Returns the only line that passes a system prompt to a client."""
-        return self._first(lines_matching(self.files, _SYSTEM_ARGUMENT))
+        """Returns the only line that passes a system prompt to a client, or else that creates an agent."""
+        return self._first(lines_matching(self.files, _SYSTEM_ARGUMENT), lines_matching(self.files, _AGENT))
 
     def _quoted(self, name: str) -> SourceLine | None:
         return self._first(lines_matching(self.files, re.compile(rf"""["'`:/]{re.escape(name)}["'`]""")))

@@ -119,7 +119,7 @@ def _value_length(left: str, right: str, change: TextPosition) -> int | None:
         return None
     if not all(word in change.before or word in change.after for word in f"{left} {right}".split()):
         return None  # This saves compiling the two patterns below.
-    starts_word = r"(?<![A-Za-z])" if len(left) < _FIXED_LENGTH else ""
+    starts_word = r"(?<![A-Za-z])" if left[:1].isalpha() and len(left) < _FIXED_LENGTH else ""
     start = re.match(
         rf"(?s:.*){starts_word}{_pattern(left)}\s*(.*)\Z" if left else r"(?s:.*\n)?(.*)", change.before
     )

@@ -61,14 +61,14 @@ def snippet_lines(finding: Finding) -> Iterator[Text]:
         yield from (Text(f"  {line}", WRITTEN) for line in finding.snippet.code.splitlines())
 
 
-def finding_lines(finding: Finding, with_snippet: bool = True) -> Iterator[Text]:
+def finding_lines(finding: Finding, with_snippet: bool = True, with_file: bool = True) -> Iterator[Text]:
     file, line = finding.first.call.where
     yield Text.assemble(
         *((source_text(finding.source), "  ") if finding.source else ()),
         (finding.level, LEVEL_STYLES[finding.level]),
         (f" {finding.rule.id}", "bold"),
         f": {location_text(finding)}",
-        (f"  {visible(file)}{f':{line}' if line else ''}" if line or not finding.source else "", FAINT),
+        (f"  {visible(file)}{f':{line}' if line else ''}" if with_file else "", FAINT),
     )
     snippet = snippet_lines(finding) if with_snippet else ()
     yield from (Text("  ") + each for each in (*body(finding), *snippet, *links.command(finding.rule.lesson)))
@@ -96,7 +96,8 @@ def limits(check: CheckResult) -> Iterator[str]:
 def check_page(check: CheckResult) -> Iterator[Text]:
     shown = set()
     for finding in check.findings:
-        yield from finding_lines(finding, with_snippet=finding.snippet not in shown)
+        # The requests of a probe are in no file.
+        yield from finding_lines(finding, with_snippet=finding.snippet not in shown, with_file=not check.runs)
         shown.add(finding.snippet)
         yield Text()
     yield from (Text(each, FAINT) for each in limits(check))

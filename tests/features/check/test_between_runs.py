@@ -53,9 +53,7 @@ def test_whatever_differs_before_a_breakpoint_is_one_error(values):
 
 
 def test_the_message_quotes_both_values():
-    (finding,) = probed(
-        lambda v: [request(system=[mark(f"Say {v} first. {LONG}")])], ("Hej", "Hello")
-    ).findings
+    (finding,) = probed(lambda v: [request(system=[mark(f"Say {v}. {LONG}")])], ("Hej", "Hello")).findings
     assert finding.message == 'Two runs of the program differ. The text changed: "Hej" became "Hello".'
 
 
@@ -153,6 +151,7 @@ def test_the_hit_rate_counts_only_if_it_is_asked_for():
     rows = conversation(user("Hi"), system=[mark(LONG)], **AUTOMATIC)
     assert probed(lambda v: rows).findings == []
     assert verdict(lambda v: rows, min_hit_rate=0.9) == [("error", "low-hit-rate")]
+    assert probed(lambda v: rows, min_hit_rate=0.9).findings[0].fix.endswith("probe again with `-o FILE`.")
 
 
 def test_the_settings_can_ignore_a_difference():

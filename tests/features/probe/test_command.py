@@ -31,6 +31,11 @@ def no_waiting(monkeypatch):
     monkeypatch.setattr(command, "_wait_for_next_second", lambda: None)
 
 
+def test_a_finding_without_a_line_names_no_file(probe, no_waiting):
+    status, out, _ = probe("ask(str(os.getpid()) + RULES)")
+    assert status == 1 and out.startswith("error volatile-value") and "app.py" not in out
+
+
 def test_a_clock_with_any_label_fails_at_its_line(probe):
     status, out, _ = probe(CLOCK)
     assert status == 1 and out.startswith(

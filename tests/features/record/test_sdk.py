@@ -14,6 +14,10 @@ from ctxview.ingest.loader import load
 from tests.support.builders import request, user
 from tests.support.mock_api import CONTENT, KEY, USAGE, error, events, recorded, reply, sse
 
+pytestmark = pytest.mark.skipif(
+    anthropic.__version__.startswith("0."), reason="it needs version 1.0 of the SDK"
+)
+
 
 def recording(api, kind=anthropic.Anthropic, path="calls.jsonl", **options):
     return ctxview.record(kind(api_key=KEY, base_url=api.url, **options), path)

@@ -55,6 +55,7 @@ def assert_found(files, rule, *bodies):
             "a.py",
             '\ns = "You lend tools.\\nTime: {}\\n{}".format(now, RULES)HERE',
         ),
+        ("Shop North, clock {}", "a.py", '\ns = f"Shop {name}, clock {now}\\n"HERE'),
         ("It is {} here.", "a.py", '\ns = "It is %s here.\\n" % nowHERE'),
         ("It is {} here.", "a.py", '\ns = "It is " + str(now) + " here.\\n" + RULESHERE'),
         ("It is now {}", "a.py", 's = (\n    "It is now "\n    + now.isoformat()HERE\n)'),
@@ -188,10 +189,19 @@ def test_a_new_tool_and_a_new_model_are_found_by_name():
     assert_found({"a.py": '\nBIG = "claude-opus-4-1"HERE'}, "model-switched", first, second)
 
 
-def test_an_edited_history_gets_no_line_because_the_code_did_not_write_its_text():
+@pytest.mark.parametrize(
+    "code",
+    [
+        'ask(f"Where is the saw, part {n}?")',
+        "log.info(history[-2:])\nask(history[-2 * KEPT:])HERE",
+        "\nmessages = messages.slice(-6);HERE",
+        "show(history[-2:])\nask(history[-6:])",
+    ],
+)
+def test_a_trimmed_history_is_found_where_it_is_cut_and_not_at_its_text(code):
     bodies = [request(*chat(3, said=f"Where is the saw, part {{}}? {LONG}"), system=[mark(LONG)])]
     bodies.append(bodies[0] | {"messages": chat(4, said=f"Where is the saw, part {{}}? {LONG}")[2:]})
-    assert_found({"a.py": 'ask(f"Where is the saw, part {n}?")'}, "history-edited", *bodies)
+    assert_found({"a.py": code}, "history-edited", *bodies)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +209,8 @@ def test_an_edited_history_gets_no_line_because_the_code_did_not_write_its_text(
     [
         '\nrun({ system: RULES,\n  cache_control: { type: "ephemeral" } })HERE',
         'MARK = {"cache_control": {}}\nsystem = RULES\nask(system=system)HERE',
+        "\nagent = Agent(MODEL)HERE",
+        'agent = Agent(MODEL,\n  model_settings={"anthropic_cache_instructions": True})HERE',
         "ask(system=ONE)\nask(system=TWO)",
     ],
 )
