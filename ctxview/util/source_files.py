@@ -83,7 +83,7 @@ def _text_of(path: Path) -> str:
         if path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
             content = path.read_bytes()
             text = content.decode(json.detect_encoding(content), errors="replace")
-            return "" if "\0" in text else text.replace("\r\n", "\n")
+            return "" if "\0" in text else text.replace("\r\n", "\n").replace("\r", "\n")
     return ""
 
 

@@ -22,13 +22,13 @@ def texts(found):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_file_as_windows_saves_it_has_the_same_lines(encoding):
+def test_the_encoding_and_the_line_ends_do_not_change_the_lines(encoding):
     files = {
-        "a.txt": "é\r\nb".encode(encoding),
+        "a.txt": "é\r\nb\rc".encode(encoding),
         "b.txt": b"x",
         ".gitignore": "b.txt\r\n.*\r\n".encode(encoding),
     }
-    assert texts(project(files)) == {"a.txt": "é\nb"}
+    assert texts(project(files)) == {"a.txt": "é\nb\nc"}
 
 
 def test_the_rules_of_the_repository_apply_to_a_folder_inside_it():
