@@ -18,8 +18,6 @@ from ctxview.features.plan.planner import plan_for
 from ctxview.features.probe.in_process import Probe as Probe
 from ctxview.features.probe.in_process import probing
 from ctxview.features.probe.replies import Replies, recorded_replies
-from ctxview.features.probe.runs import recording_of
-from ctxview.features.probe.stand_in import StandIn
 from ctxview.features.rewrite import RecordingCopy
 from ctxview.ingest import loader as files
 from ctxview.output.export.rows import rows_of
@@ -177,6 +175,9 @@ def probe(
 
     Raises `AssertionError` if `ctxview probe` would fail, and `CtxviewError` if no call was made.
     """
+    from ctxview.features.probe.runs import recording_of  # These load an HTTP server, which is slow.
+    from ctxview.features.probe.stand_in import StandIn
+
     __tracebackhide__ = True
     settings = load_settings(None if config is None else Path(config))
     project = None if source is None else Project(Path(source))

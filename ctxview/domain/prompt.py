@@ -87,6 +87,11 @@ class Prompt:
     def start_of(self, tier: Tier) -> int:
         return bisect_left(self.slots, TIERS.index(tier), key=lambda slot: TIERS.index(slot.tier))
 
+    @property
+    def cached_slots(self) -> int:
+        """Returns the number of slots up to the last breakpoint, or 0 if there is no breakpoint."""
+        return self.cached_within(len(self.slots))
+
     def cached_within(self, slots: int) -> int:
         """Returns the length of the longest prefix of at most `slots` slots that ends at a breakpoint."""
         return max((each.covers for each in self.breakpoints if each.covers <= slots), default=0)

@@ -56,6 +56,17 @@ def sse(listed=None):
     return "".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in listed)
 
 
+def stream_cut_after(count):
+    """An answer that sends this many events and then closes the connection."""
+
+    def answer(out, body):
+        out.begin()
+        out.send_chunk(sse(events()[:count]))
+        out.close_connection = True
+
+    return answer
+
+
 def recorded(name="calls.jsonl"):
     return [json.loads(line) for line in Path(name).read_bytes().splitlines()]
 

@@ -137,14 +137,15 @@ def _in_setup(checked: CheckedRequest, other: Request) -> Iterator[Finding]:
     requests = RequestPair.of(ours, theirs, Relationship.CHOSEN)
     for fault in faults_between(requests, diagnose(requests)):
         position = fault.divergence.position
-        if position < prompt.cached_within(len(prompt.slots)):
+        if position < prompt.cached_slots:
             is_minor = _is_fixed_for_one_conversation(checked, fault)
             yield _finding(checked, fault, "warning" if is_minor else "error")
         elif stable_from(fault.requests, position) >= LONG_TEXT:
             # No entry is lost yet, but a breakpoint after the rest of the setup would miss.
-            rule = Rule.STATIC_AFTER_DYNAMIC if prompt.breakpoints else None
-            finding = _finding(checked, fault, "warning" if prompt.breakpoints else "error")
-            yield dataclasses.replace(finding, rule=rule or finding.rule)
+            if prompt.breakpoints:
+                yield dataclasses.replace(_finding(checked, fault, "warning"), rule=Rule.STATIC_AFTER_DYNAMIC)
+            else:
+                yield _finding(checked, fault, "error")
 
 
 def _is_fixed_for_one_conversation(checked: CheckedRequest, fault: Fault) -> bool:
@@ -161,7 +162,7 @@ def _is_fixed_for_one_conversation(checked: CheckedRequest, fault: Fault) -> boo
 def _in_first_messages(checked: CheckedRequest, other: Request) -> Iterator[Finding]:
     """Reports a change in a conversation's first request, if a breakpoint after it is meant to be shared."""
     prompt = checked.prompt
-    end = prompt.cached_within(len(prompt.slots))
+    end = prompt.cached_slots
     if not _starts_conversation(checked.view) or end <= prompt.start_of("messages"):
         return
     theirs = lay_out(replace(prompt.request, history=other.history), prompt.model)
@@ -193,7 +194,7 @@ def _finding(checked: CheckedRequest, fault: Fault, level: Level) -> Finding:
     elif rule is Rule.TOOLS_CHANGED:
         fix = _SAME_TOOLS
     example = f": {_changed_words(edit)}" if edit.in_string and kind in _QUOTED else ""
-    cached = checked.sizes.prefix(prompt.cached_within(len(prompt.slots)) or len(prompt.slots))
+    cached = checked.sizes.prefix(prompt.cached_slots or len(prompt.slots))
     is_minor = kind is Kind.DATE or doubt_about(kind, divergence.cause) or cached < prompt.model.min_cached
     return checked.finding(
         diagnosis.rule or rule,

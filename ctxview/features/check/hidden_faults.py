@@ -67,7 +67,7 @@ def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
 
 def _missing_breakpoint(view: CallView, requests: RequestPair, faults: list[Fault]) -> Iterator[Finding]:
     """Reports text that would be resent without a breakpoint even if it had no fault."""
-    start, end = requests.after.cached_within(len(requests.after.slots)), len(requests.before.slots)
+    start, end = requests.after.cached_slots, len(requests.before.slots)
     if requests.before.cached_within(end) == end or any(each.diagnosis.blames_breakpoint for each in faults):
         return
     tokens = round(resent_tokens(requests, sizes_of(view), start, end, only_ends=True))

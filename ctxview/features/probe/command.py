@@ -18,8 +18,8 @@ from ctxview.engine.analysis import Analysis
 from ctxview.features.probe.environment import environment_for
 from ctxview.features.probe.runs import recording_of, require_calls
 from ctxview.features.probe.stand_in import ProgramRun, StandIn
-from ctxview.features.record.command import handling_signals
-from ctxview.util.errors import CtxviewError, reason_of
+from ctxview.features.record.command import handling_signals, start_process
+from ctxview.util.errors import CtxviewError
 from ctxview.util.format import counted, first_few
 
 _STDERR = 2
@@ -40,7 +40,7 @@ class ProbedCommand:
     runs: int
     timeout: float  # The seconds for one run.
     stdin: bytes
-    tell: Callable[[str], None]  # Shows the progress to the user.
+    show_progress: Callable[[str], None]
 
     def run_all(self, stand_in: StandIn) -> list[ProgramRun]:
         done = [self._run(stand_in, 1)]
@@ -55,13 +55,13 @@ class ProbedCommand:
         due = first.last_reply + _TICK
         if _may_show_the_minute(Analysis.of(recording_of(first))):
             due = max(due, first.last_reply.replace(second=0, microsecond=0) + timedelta(minutes=1))
-            self.tell(
+            self.show_progress(
                 "the prompt seems to contain the current minute, so the last run waits for the next one"
             )
         _sleep_until(due)
 
     def _run(self, stand_in: StandIn, number: int) -> ProgramRun:
-        self.tell(f"run {number} of {self.runs}")
+        self.show_progress(f"run {number} of {self.runs}")
         run = stand_in.start_run(_wait_for_next_second if number == 1 else None)
         # Fixed seeds make the order of a Python set differ between runs, but not between two probes.
         environment = environment_for(stand_in.url) | {"PYTHONHASHSEED": str(number)}
@@ -87,7 +87,8 @@ class ProbedCommand:
                 _kill_group(child)
 
         # The command has its own process group, so the terminal's signals do not reach it.
-        with handling_signals(stop), self._started(environment) as child:
+        options = {"env": environment, "stdin": subprocess.PIPE, "stdout": _STDERR, "start_new_session": True}
+        with handling_signals(stop), start_process(self.arguments, **options) as child:
             children.append(child)
             status = None
             with suppress(subprocess.TimeoutExpired):
@@ -98,14 +99,6 @@ class ProbedCommand:
         if received:
             raise Signalled(received[0])
         return status
-
-    def _started(self, environment: dict[str, str]) -> subprocess.Popen[bytes]:
-        try:
-            return subprocess.Popen(
-                self.arguments, env=environment, stdin=subprocess.PIPE, stdout=_STDERR, start_new_session=True
-            )
-        except OSError as error:
-            raise CtxviewError(f"{self.arguments[0]}: {reason_of(error)}") from error
 
     def _advice(self, stand_in: StandIn) -> str:
         if stand_in.run.refused:
@@ -143,7 +136,7 @@ def _may_show_the_minute(analysis: Analysis) -> bool:
     for view in first_views.values():
         prompt, now = view.prompt, view.call.time
         assert now
-        end = prompt.breakpoints[-1].covers if prompt.breakpoints else len(prompt.slots)
+        end = prompt.cached_slots or len(prompt.slots)
         text = "\n".join(
             text_of(slot.block) for slot in prompt.slots[: min(end, prompt.start_of("messages"))]
         )

@@ -6,14 +6,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from ctxview.features.probe.environment import DUMMY_KEY, environment_for
-from ctxview.features.probe.runs import require_calls
-from ctxview.features.probe.stand_in import ProgramRun, StandIn
 from ctxview.util.errors import CtxviewError
+
+if TYPE_CHECKING:
+    from ctxview.features.probe.stand_in import ProgramRun, StandIn
 
 _STEP = 61  # Seconds. This changes the minute and the second, and is well within the shortest TTL.
 
@@ -24,8 +24,8 @@ class Probe:
     `url` and `api_key` are for a client that does not read them from the environment.
     """
 
-    def __init__(self, stand_in: StandIn, clock: Any) -> None:
-        self.url, self.api_key = stand_in.url, DUMMY_KEY
+    def __init__(self, stand_in: StandIn, api_key: str, clock: Any) -> None:
+        self.url, self.api_key = stand_in.url, api_key
         self._stand_in, self._clock = stand_in, clock
         self._runs = [stand_in.start_run(self._move_clock)]
 
@@ -51,9 +51,12 @@ class Probe:
 @contextmanager
 def probing(stand_in: StandIn) -> Iterator[tuple[Probe, list[ProgramRun]]]:
     """Points this process at the stand-in. Provides the probe, and the list that its runs are added to."""
-    from unittest.mock import patch  # These two are slow to import, and most users of the API never probe.
+    from unittest.mock import patch  # These are slow to import, and most users of the API never probe.
 
     import time_machine
+
+    from ctxview.features.probe.environment import DUMMY_KEY, environment_for
+    from ctxview.features.probe.runs import require_calls
 
     with (
         stand_in,
@@ -61,7 +64,7 @@ def probing(stand_in: StandIn) -> Iterator[tuple[Probe, list[ProgramRun]]]:
         patch.dict(os.environ, environment_for(stand_in.url), clear=True),
         time_machine.travel(time.time(), tick=True) as clock,
     ):
-        probe = Probe(stand_in, clock)
+        probe = Probe(stand_in, DUMMY_KEY, clock)
         yield probe, probe._runs
     for number, run in enumerate(probe._runs, 1):
         require_calls(run, number, stand_in)

@@ -34,14 +34,13 @@ class RecordedReply(NamedTuple):
 @dataclass
 class Replies:
     text: str | None = None
-    tools: Mapping[str, Json | None] = field(
-        default_factory=dict
-    )  # None stands for an input that is made up.
+    # The input for each tool to call. If it is None, the input is made from the tool's schema.
+    tools: Mapping[str, Json | None] = field(default_factory=dict)
     recorded: list[RecordedReply] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.offered_tools: set[str] = set()
-        self.forced_tools: set[str] = set()  # A request demanded one of these, but got a text.
+        self.forced_tools: set[str] = set()  # A request required a call to one of these, but got a text.
         self._numbers = count(1)
         self.start_run()
 

@@ -1,4 +1,7 @@
-"""Decides whether `ctxview.record` can wrap an object. It imports no SDK, as an old one may be there."""
+"""Decides whether `ctxview.record` can wrap an object.
+
+This module does not import the SDK, because the installed version may be too old for `sdk.py`.
+"""
 
 import logging
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import httpx2
 
@@ -62,6 +63,13 @@ def exit_status(status: int) -> int:
     return status if status >= 0 else _KILLED_BY_SIGNAL - status
 
 
+def start_process(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, **options)
+    except OSError as error:
+        raise CtxviewError(f"{command[0]}: {reason_of(error)}") from error
+
+
 def _run(command: Sequence[str], environment: dict[str, str]) -> int:
     children: list[subprocess.Popen[bytes]] = []
     early: list[int] = []
@@ -73,11 +81,8 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
             children[0].send_signal(number)
 
     with handling_signals(forward):
-        try:
-            # The command may need open files besides stdin, stdout and stderr.
-            children.append(subprocess.Popen(command, env=environment, close_fds=False))
-        except OSError as error:
-            raise CtxviewError(f"{command[0]}: {reason_of(error)}") from error
+        # The command may need open files besides stdin, stdout and stderr.
+        children.append(start_process(command, env=environment, close_fds=False))
         raise_file_limit()
         for number in early:
             children[0].send_signal(number)

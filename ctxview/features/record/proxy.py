@@ -39,8 +39,7 @@ class Proxy(LoopbackServer):
         super().__init__(_Handler)
         self.socket.setblocking(False)  # Another process may accept a waiting connection first.
         # Some clients add /v1 only if the base URL does not end with it, so the URL keeps its path.
-        self._base = upstream.raw_path.partition(b"?")[0].rstrip(b"/")
-        self.url += self._base.decode()
+        self.url += upstream.raw_path.partition(b"?")[0].rstrip(b"/").decode()
 
     def new_client(self) -> httpx2.Client:
         return httpx2.Client(verify=self._tls)

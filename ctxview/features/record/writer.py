@@ -71,13 +71,14 @@ def _response(http_call: HttpCall) -> Json:
         message = message_in(b"".join(http_call.chunks), encoding)
     except Malformed:
         return with_outcome({}, http_call.status)
-    has_begun, is_cancelled = http_call.status != 0, http_call.is_cancelled
+    has_begun = http_call.status != 0
     message = with_outcome(message, http_call.status) if has_begun else {}
     # A stream begins with a stop reason of null, and gives the real one in its last events.
     is_stream = "stream" in http_call.response_headers.get("content-type", "")
     if message and not (is_stream and message.get("stop_reason", "") is None):
         return message
-    return {"error": {"type": CANCELLED if is_cancelled else CUT_OFF if has_begun else NO_RESPONSE}} | message
+    failure = CUT_OFF if has_begun else NO_RESPONSE
+    return {"error": {"type": CANCELLED if http_call.is_cancelled else failure}} | message
 
 
 def default_path() -> Path:

@@ -54,7 +54,7 @@ class SourceSearch:
         self._script = next((file for file in self.files if file.path in is_script), None)
 
     def _first(self, *searches: Iterable[Candidate]) -> SourceLine | None:
-        """Uses the first search that finds anything. If that one is in doubt, a weaker one is no better."""
+        """Returns the best line of the first search that finds anything. A tie there gives no line."""
         return best_of(next(filter(None, map(list, searches)), []), self._script)
 
     def of_fault(self, fault: Fault) -> SourceLine | None:
@@ -94,7 +94,7 @@ class SourceSearch:
         return self._first(placeholders_for(self.files, new), literals_for(self.files, longer))
 
     def of_value(self, position: TextPosition, kind: Kind | None) -> SourceLine | None:
-        """Returns the line that writes a changing value. The last resort is the only line that makes one."""
+        """Returns the line that writes a changing value, or else the only line that makes such a value."""
         generator = _GENERATORS.get(kind) if kind else None
         generators = lines_matching(self.files, re.compile(generator)) if generator else ()
         return self._first(

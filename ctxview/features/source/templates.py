@@ -58,7 +58,7 @@ def _weight(text: str) -> int:
     return len("".join(_LETTERS.findall(text)).encode())
 
 
-def _signs_of_fixed_text(change: TextPosition) -> Iterator[str]:
+def _patterns_for_fixed_text(change: TextPosition) -> Iterator[str]:
     """Yields patterns that are rare in other code, so that only a small part of a large project is parsed.
 
     A word of the fixed text is followed by the prompt's next word, or else the fixed text ends there.
@@ -74,13 +74,13 @@ def _signs_of_fixed_text(change: TextPosition) -> Iterator[str]:
 
 
 def placeholders_for(files: Sequence[ProjectFile], change: TextPosition) -> Iterator[Candidate]:
-    if not (signs := sorted(set(_signs_of_fixed_text(change)))):
+    if not (patterns := sorted(set(_patterns_for_fixed_text(change)))):
         return
-    pattern = re.compile("|".join(signs))
+    pattern = re.compile("|".join(patterns))
     for file in files:
         stop = 0
-        for sign in pattern.finditer(file.text):
-            start, stop = max(sign.start() - _LONGEST_VALUE, stop), sign.end() + _FIXED_LENGTH * 2
+        for found in pattern.finditer(file.text):
+            start, stop = max(found.start() - _LONGEST_VALUE, stop), found.end() + _FIXED_LENGTH * 2
             yield from _placeholders_in(file, start, stop, change)
 
 

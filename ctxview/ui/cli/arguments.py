@@ -233,7 +233,9 @@ def check(options: InputOptions, checks: CheckOptions) -> int:
 @config_option
 @check_options
 @click.argument("command", nargs=-1, required=True, shell_complete=files)
-def probe(command: tuple[str, ...], source: str, config: str | None, checks: CheckOptions, **how: Any) -> int:
+def probe(
+    command: tuple[str, ...], source: str, config: str | None, checks: CheckOptions, **rest: Any
+) -> int:
     """Run a program offline, and find the line that breaks its cache.
 
     \b
@@ -247,7 +249,7 @@ def probe(command: tuple[str, ...], source: str, config: str | None, checks: Che
     """
     from ctxview.ui.cli.commands.probe import run_probe
 
-    return 0 if run_probe(command, InputOptions(config=config, source=source), checks, **how) else _FAILED
+    return 0 if run_probe(command, InputOptions(config=config, source=source), checks, **rest) else _FAILED
 
 
 @cli.command()

@@ -22,7 +22,7 @@ from ctxview.features.record.proxy import Proxy
 from ctxview.features.record.writer import RecordingWriter
 from ctxview.ingest.loader import load
 from tests.support.builders import request, user
-from tests.support.mock_api import CONTENT, KEY, USAGE, error, events, recorded, reply, sse
+from tests.support.mock_api import CONTENT, KEY, USAGE, error, events, recorded, reply, sse, stream_cut_after
 
 CTXVIEW = [sys.executable, "-c", "import sys; from ctxview.ui.cli.main import main; sys.exit(main())"]
 CALL = """
@@ -123,12 +123,7 @@ def test_a_rate_limit_reaches_the_client_and_is_recorded_as_failed(api, client):
 
 
 def test_a_stream_that_is_cut_upstream_is_cut_for_the_client(api, proxy):
-    def cut(out, body):
-        out.begin()
-        out.send_chunk(sse(events()[:2]))
-        out.close_connection = True
-
-    api.answer = cut
+    api.answer = stream_cut_after(2)
     with pytest.raises(httpx2.RemoteProtocolError):
         httpx2.post(f"{proxy.url}/v1/messages", json=request())
     assert recorded()[0]["usage"]["cache_read_input_tokens"] == 900

@@ -12,7 +12,7 @@ import ctxview
 from ctxview.features.record import writer
 from ctxview.ingest.loader import load
 from tests.support.builders import request, user
-from tests.support.mock_api import CONTENT, KEY, USAGE, error, events, recorded, reply, sse
+from tests.support.mock_api import CONTENT, KEY, USAGE, error, events, recorded, reply, sse, stream_cut_after
 
 pytestmark = pytest.mark.skipif(
     anthropic.__version__.startswith("0."), reason="it needs version 1.0 of the SDK"
@@ -67,12 +67,7 @@ def test_a_stream_that_is_left_early_keeps_its_input_usage(api):
 
 
 def test_a_stream_that_is_cut_is_recorded_as_such_and_still_costs_money(api, run):
-    def cut(out, body):
-        out.begin()
-        out.send_chunk(sse(events()[:3]))
-        out.close_connection = True
-
-    api.answer = cut
+    api.answer = stream_cut_after(3)
     with pytest.raises(anthropic.APIConnectionError):
         list(recording(api).messages.create(**request(), stream=True))
     (row,) = ctxview.load("calls.jsonl").rows()

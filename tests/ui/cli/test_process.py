@@ -90,6 +90,7 @@ def test_each_shell_gets_its_script(run, shell):
     ("code", "unwanted"),
     [
         ("main(['--help'])", ("msgspec", "rich", "ctxview.engine.analysis")),
+        ("import ctxview.api", ("http.server", "time_machine")),
         (
             "main(['report', '--sample', 'timestamp', '--json'])",
             ("rich", "textual", "ctxview.features.check", "anthropic", "genai_prices"),
