@@ -6,13 +6,11 @@ It installs the newest libraries into a temporary folder, so it needs PyPI, npm 
 to the stand-in of `ctxview probe`. It also runs each Python library under `ctxview.probe`.
 """
 
-import argparse
-import os
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
+
+from libraries import folder_and_names, install_node, install_python, run
 
 from ctxview.engine.analysis import Analysis
 from ctxview.features.check.frameworks import Framework, FrameworkFinder, frameworks
@@ -160,24 +158,6 @@ for clock in (lambda: "", lambda: f"Il est {datetime.datetime.now():%H:%M}. "):
     else:
         assert not clock(), "the clock was not found"
 """
-# Without these, the libraries would look for a price list, a cloud's metadata service or a telemetry host.
-OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "AWS_EC2_METADATA_DISABLED": "true", "DO_NOT_TRACK": "1"}
-
-
-def install(folder: Path) -> None:
-    if not (folder / "env").exists():
-        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, "env"], cwd=folder, check=True)
-        command = ["uv", "pip", "install", "--quiet", "--python", "env", "--editable", ROOT, *PYTHON_PACKAGES]
-        subprocess.run(command, cwd=folder, check=True)
-        subprocess.run(
-            ["npm", "install", "--silent", "--prefix", ".", *NODE_PACKAGES], cwd=folder, check=True
-        )
-
-
-def run(command: list[str | Path], folder: Path) -> subprocess.CompletedProcess[str]:
-    kept = {name: value for name, value in os.environ.items() if name in ("PATH", "SYSTEMROOT")}
-    environment = kept | OFFLINE | {"HOME": str(folder)}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 def problem_with(framework: Framework, topic: str, folder: Path) -> str:
@@ -216,15 +196,11 @@ def problem_in_a_test(framework: Framework, folder: Path) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--keep", type=Path, help="install into this folder, and use it again next time")
-    parser.add_argument("names", nargs="*", metavar="FRAMEWORK")
-    options, failures = parser.parse_args(), 0
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = (options.keep or Path(scratch)).resolve()
-        folder.mkdir(exist_ok=True)
-        install(folder)
-        for framework in (each for each in frameworks() if each.id in options.names or not options.names):
+    failures = 0
+    with folder_and_names(__doc__, "FRAMEWORK") as (folder, names):
+        install_python(folder / "env", ["--editable", ROOT, *PYTHON_PACKAGES])
+        install_node(folder, NODE_PACKAGES)
+        for framework in (each for each in frameworks() if each.id in names or not names):
             problems = {topic: problem_with(framework, topic, folder) for topic in framework.snippets}
             if HARNESSES[framework.id].suffix == "py":
                 problems["ctxview.probe"] = problem_in_a_test(framework, folder)

@@ -1,0 +1,137 @@
+"""Checks each reader of traces and logs against the library that really writes them.
+
+    scripts/with-venv python scripts/prove_logs.py [--keep FOLDER] [WRITER...]
+
+Each library sends the conversations in log_writers/ to the stand-in of `ctxview probe`, while `ctxview record`
+records the calls. The library's log must give the same totals and causes as the recording. It installs the
+libraries into a temporary folder, so it needs PyPI, npm and Node.js.
+"""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from libraries import folder_and_names, install_node, install_python, run
+from log_writers.conversations import turns
+
+from ctxview.claude.api.model_table import ModelTable
+from ctxview.features.probe.environment import DUMMY_KEY
+from ctxview.features.probe.replies import Replies
+from ctxview.features.probe.stand_in import StandIn
+
+PROGRAMS = Path(__file__).resolve().parent / "log_writers"
+ENVIRONMENTS = {
+    "env": [
+        *("anthropic", "langchain", "langchain-anthropic", "langfuse", "langsmith", "litellm", "logfire"),
+        *("openinference-instrumentation-anthropic", "openinference-instrumentation-langchain"),
+        *("opentelemetry-instrumentation-anthropic", "opentelemetry-instrumentation-genai-anthropic"),
+        *("opentelemetry-sdk", "opentelemetry-exporter-otlp-json-file", "pydantic-ai-slim"),
+    ],
+    # These versions wrote other attributes and log lines, and many apps still run them.
+    "old": ["anthropic==0.69.0", "opentelemetry-instrumentation-anthropic==0.47.3", "opentelemetry-sdk==1.37.0", "wrapt<2"],
+}
+NODE_PACKAGES = [
+    *("ai", "@ai-sdk/anthropic", "zod", "@opentelemetry/api", "@opentelemetry/sdk-trace-node"),
+    "@opentelemetry/otlp-transformer",
+]
+SPAN_FILES = ("console.log", "otlp.jsonl")
+COUNTS = ("requests", "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+
+
+class Writer(NamedTuple):
+    files: tuple[str, ...] = SPAN_FILES
+    has_usage: bool = True
+    has_content: bool = True
+    has_tools: bool = True  # If not, a change of tools must be a miss with an unknown cause.
+    environment: str = "env"
+
+
+WRITERS = {
+    "sdk_spans": Writer(has_tools=False),
+    "sdk_spans_without_content": Writer(has_content=False),
+    "genai": Writer(),
+    "openllmetry": Writer(),
+    "openllmetry_cut": Writer(),
+    "old.openllmetry": Writer(("console.log",), environment="old"),
+    "openinference": Writer(),
+    "openinference_langchain": Writer(),
+    "logfire": Writer(),
+    "logfire_latest": Writer(),
+    "pydantic_ai": Writer(),
+    "langfuse": Writer(),
+    "vercel": Writer(environment="node"),
+    "langsmith_langchain": Writer(("runs.jsonl",)),
+    "langsmith_sdk": Writer(("runs.jsonl",)),
+    "langchain_collector": Writer(("runs.jsonl",)),
+    "litellm_chat": Writer(("litellm.jsonl",)),
+    "litellm_messages": Writer(("litellm.jsonl",)),
+    "sdk_debug": Writer(("debug.log",), has_usage=False),
+    "old.sdk_debug": Writer(("debug.log",), has_usage=False, environment="old"),
+}
+CTXVIEW = [sys.executable, "-m", "ctxview"]
+
+
+def write_logs(name: str, writer: Writer, installed: Path, folder: Path) -> str:
+    """Runs the library in the folder, and returns its error output if it fails."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(PROGRAMS, folder)
+    (folder / "turns.json").write_text(json.dumps([each._asdict() for each in turns()]))
+    python = [installed / writer.environment / "bin/python", "write_log.py", name.rpartition(".")[2], *writer.files]
+    program = ["node", "write_log.mjs"] if writer.environment == "node" else python
+    with StandIn(Replies(tools={"lend": None}), ModelTable()) as stand_in, stand_in.serving():
+        variables = {"ANTHROPIC_BASE_URL": stand_in.url, "ANTHROPIC_API_KEY": DUMMY_KEY}
+        variables |= {"ANTHROPIC_LOG": "debug"} if "debug.log" in writer.files else {}
+        done = run([*CTXVIEW, "record", "-o", "wire.jsonl", "--", *program], folder, variables)
+    (folder / "console.log").write_text(done.stdout)
+    (folder / "debug.log").write_text(done.stderr)
+    return done.stderr[-2000:] if done.returncode else ""
+
+
+def report_of(file: Path) -> dict:
+    done = run([*CTXVIEW, "report", "--json", file], file.parent)
+    return json.loads(done.stdout) if done.stdout else {"error": done.stderr}
+
+
+def causes_in(report: dict) -> dict[int, str]:
+    return {number: each["miss"]["cause"] for number, each in enumerate(report["requests"], 1) if each["miss"]}
+
+
+def differences(writer: Writer, wire: dict, log: dict) -> Iterator[str]:
+    if "error" in log:
+        yield log["error"]
+        return
+    yield from (f"skipped: {each['reason']}" for each in log["skipped"][:3])
+    for name in (*COUNTS, "cost_usd") if writer.has_usage else ("requests",):
+        if log["totals"][name] != wire["totals"][name]:
+            yield f"{name} is {log['totals'][name]}, not {wire['totals'][name]}"
+    expected = causes_in(wire)
+    if not {"system_changed", "tools_changed"} <= {*expected.values()}:
+        yield f"the recording lacks a planted miss: {expected}"
+    if not writer.has_tools:
+        expected = {number: "unknown" if cause == "tools_changed" else cause for number, cause in expected.items()}
+    if causes_in(log) != (expected if writer.has_content else {}):
+        yield f"the causes are {causes_in(log)}, not {expected}"
+
+
+def main() -> int:
+    failures = 0
+    with folder_and_names(__doc__, "WRITER") as (installed, names):
+        for environment, packages in ENVIRONMENTS.items():
+            install_python(installed / environment, ["--prerelease", "if-necessary", *packages])
+        install_node(installed, NODE_PACKAGES)
+        for name in names or WRITERS:
+            writer, folder = WRITERS[name], installed / "logs" / name
+            error = write_logs(name, writer, installed, folder)
+            for file in writer.files:
+                reports = report_of(folder / "wire.jsonl"), report_of(folder / file)
+                problem = error or "; ".join(differences(writer, *reports))
+                print(f"{name:<26} {file:<14} {'FAILED' if problem else 'ok'} {problem}", flush=True)
+                failures += bool(problem)
+    return int(bool(failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
