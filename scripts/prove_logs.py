@@ -2,9 +2,9 @@
 
     scripts/with-venv python scripts/prove_logs.py [--keep FOLDER] [WRITER...]
 
-Each library sends the conversations in log_writers/ to the stand-in of `ctxview probe`, while `ctxview record`
-records the calls. The library's log must give the same totals and causes as the recording. It installs the
-libraries into a temporary folder, so it needs PyPI, npm and Node.js.
+Each library sends the conversations in log_writers/ to the stand-in of `ctxview probe`, and `ctxview record`
+records the calls. The library's log must give the same totals and causes as the recording. The script
+installs the libraries into a temporary folder, so it needs PyPI, npm and Node.js.
 """
 
 import json
@@ -31,19 +31,30 @@ ENVIRONMENTS = {
         *("opentelemetry-sdk", "opentelemetry-exporter-otlp-json-file", "pydantic-ai-slim"),
     ],
     # These versions wrote other attributes and log lines, and many apps still run them.
-    "old": ["anthropic==0.69.0", "opentelemetry-instrumentation-anthropic==0.47.3", "opentelemetry-sdk==1.37.0", "wrapt<2"],
+    "old": [
+        "anthropic==0.69.0",
+        "opentelemetry-instrumentation-anthropic==0.47.3",
+        "opentelemetry-sdk==1.37.0",
+        "wrapt<2",
+    ],
 }
 NODE_PACKAGES = [
     *("ai", "@ai-sdk/anthropic", "zod", "@opentelemetry/api", "@opentelemetry/sdk-trace-node"),
     "@opentelemetry/otlp-transformer",
 ]
 SPAN_FILES = ("console.log", "otlp.jsonl")
-COUNTS = ("requests", "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+COUNTS = (
+    "requests",
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+)
 
 
 class Writer(NamedTuple):
     files: tuple[str, ...] = SPAN_FILES
-    has_usage: bool = True
+    without_usage: int = 0  # The number of calls whose usage the library does not log.
     has_content: bool = True
     has_tools: bool = True  # If not, a change of tools must be a miss with an unknown cause.
     environment: str = "env"
@@ -55,7 +66,7 @@ WRITERS = {
     "genai": Writer(),
     "openllmetry": Writer(),
     "openllmetry_cut": Writer(),
-    "old.openllmetry": Writer(("console.log",), environment="old"),
+    "old.openllmetry": Writer(("console.log",), without_usage=4, environment="old"),
     "openinference": Writer(),
     "openinference_langchain": Writer(),
     "logfire": Writer(),
@@ -68,8 +79,8 @@ WRITERS = {
     "langchain_collector": Writer(("runs.jsonl",)),
     "litellm_chat": Writer(("litellm.jsonl",)),
     "litellm_messages": Writer(("litellm.jsonl",)),
-    "sdk_debug": Writer(("debug.log",), has_usage=False),
-    "old.sdk_debug": Writer(("debug.log",), has_usage=False, environment="old"),
+    "sdk_debug": Writer(("debug.log",), without_usage=16),
+    "old.sdk_debug": Writer(("debug.log",), without_usage=16, environment="old"),
 }
 CTXVIEW = [sys.executable, "-m", "ctxview"]
 
@@ -79,7 +90,12 @@ def write_logs(name: str, writer: Writer, installed: Path, folder: Path) -> str:
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(PROGRAMS, folder)
     (folder / "turns.json").write_text(json.dumps([each._asdict() for each in turns()]))
-    python = [installed / writer.environment / "bin/python", "write_log.py", name.rpartition(".")[2], *writer.files]
+    python = [
+        installed / writer.environment / "bin/python",
+        "write_log.py",
+        name.rpartition(".")[2],
+        *writer.files,
+    ]
     program = ["node", "write_log.mjs"] if writer.environment == "node" else python
     with StandIn(Replies(tools={"lend": None}), ModelTable()) as stand_in, stand_in.serving():
         variables = {"ANTHROPIC_BASE_URL": stand_in.url, "ANTHROPIC_API_KEY": DUMMY_KEY}
@@ -96,7 +112,9 @@ def report_of(file: Path) -> dict:
 
 
 def causes_in(report: dict) -> dict[int, str]:
-    return {number: each["miss"]["cause"] for number, each in enumerate(report["requests"], 1) if each["miss"]}
+    return {
+        number: each["miss"]["cause"] for number, each in enumerate(report["requests"], 1) if each["miss"]
+    }
 
 
 def differences(writer: Writer, wire: dict, log: dict) -> Iterator[str]:
@@ -104,14 +122,22 @@ def differences(writer: Writer, wire: dict, log: dict) -> Iterator[str]:
         yield log["error"]
         return
     yield from (f"skipped: {each['reason']}" for each in log["skipped"][:3])
-    for name in (*COUNTS, "cost_usd") if writer.has_usage else ("requests",):
+    for name in ("requests",) if writer.without_usage else (*COUNTS, "cost_usd"):
         if log["totals"][name] != wire["totals"][name]:
             yield f"{name} is {log['totals'][name]}, not {wire['totals'][name]}"
+    usages = [
+        (ours["usage"], theirs["usage"])
+        for ours, theirs in zip(log["requests"], wire["requests"], strict=False)
+    ]
+    if [ours for ours, theirs in usages if ours != theirs] != [None] * writer.without_usage:
+        yield f"the usage of some calls differs: {[each for each in usages if each[0] != each[1]]}"
     expected = causes_in(wire)
     if not {"system_changed", "tools_changed"} <= {*expected.values()}:
         yield f"the recording lacks a planted miss: {expected}"
     if not writer.has_tools:
-        expected = {number: "unknown" if cause == "tools_changed" else cause for number, cause in expected.items()}
+        expected = {
+            number: "unknown" if cause == "tools_changed" else cause for number, cause in expected.items()
+        }
     if causes_in(log) != (expected if writer.has_content else {}):
         yield f"the causes are {causes_in(log)}, not {expected}"
 

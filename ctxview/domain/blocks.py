@@ -18,6 +18,8 @@ THINKING = frozenset({"thinking", "redacted_thinking"})
 # The model reads these values as text, so the order of their keys is part of the prompt.
 VERBATIM = frozenset({"input", "input_schema", "input_examples"})
 _BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
+# This stands for the tools that a trace leaves out. Its size is unknown, so it takes the rest of the usage.
+UNLISTED_TOOLS = {"type": "unlisted", "name": "Not in this file"}
 _WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
 _TEXT_KINDS = ("text", "thinking", "tool_result")
@@ -196,11 +198,13 @@ def _text(data: Json, name: str, at: Steps = ()) -> Iterator[Field]:
 
 
 def _tool(tool: Json) -> Iterator[Field]:
-    if "input_schema" not in tool and tool.get("type") not in (None, "custom"):
+    if tool == UNLISTED_TOOLS:
+        yield Field((), "the log does not list the tools", "hidden")
+    elif "input_schema" not in tool and tool.get("type") not in (None, "custom"):
         yield Field((), f"the server supplies the definition of {tool['type']}", "hidden")
-        return
-    for name in ("name", "description", "input_schema", "input_examples"):
-        yield from _text(tool, name)
+    else:
+        for name in ("name", "description", "input_schema", "input_examples"):
+            yield from _text(tool, name)
 
 
 def _content(data: Any, at: Steps) -> Iterator[Field]:

@@ -32,6 +32,10 @@ class FilePosition(NamedTuple):
 
 
 _NOWHERE = FilePosition("")
+# The names under which apps give their own ids to a call.
+CONVERSATION_FIELDS = ("conversation_id", "session_id", "thread_id", "chat_id", "litellm_session_id")
+USER_FIELDS = ("user_id", "user")
+CODE_TAG = "code"  # The tag with the file and line that made a call, if its trace has them.
 
 
 # What the usage showed that a gateway does to the breakpoints.
@@ -69,13 +73,21 @@ class Correction(Enum):
     """How a call was changed to agree with its usage. Each value is the message for the user."""
 
     HIDDEN_MARKERS = (
-        "The usage shows caching for {}, but the log has no cache_control. A gateway probably adds the "
-        "breakpoints, or the log leaves them out. ctxview put them where the usage shows them."
+        "The usage shows caching for {}, but the log has no cache_control there. The log probably leaves "
+        "the breakpoints out, or a gateway adds them. ctxview put them where the usage shows them."
     )
     INCLUSIVE_INPUT = (
         "For {}, a gateway probably counted the cached tokens inside input_tokens too, so ctxview subtracted "
         "them. Cache writes that are not reported are priced as normal input."
     )
+
+
+class Omission(Enum):
+    """A part of a request that a trace may leave out without saying so."""
+
+    BREAKPOINTS = "breakpoints"
+    TOOLS = "tools"
+    PARAMETERS = "parameters"
 
 
 class Call(msgspec.Struct, frozen=True, eq=False):
@@ -109,6 +121,8 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     reply_tag: Tag = ""  # The tag of the reply's last block, if the response is recorded.
     correction: Correction | None = None
     user_agent: str = ""
+    user: str = ""  # The id that the user's app gave its own user, if that is not in the request.
+    omissions: frozenset[Omission] = frozenset()
 
     @property
     def reported_tokens(self) -> int | None:
@@ -119,6 +133,13 @@ class Call(msgspec.Struct, frozen=True, eq=False):
         """Returns the usage of the request as it was sent, or None if that has no cache counts."""
         first = self.usage.first_pass if self.usage else None
         return first if first and first.has_cache_counts else None
+
+    @property
+    def has_unknown_breakpoints(self) -> bool:
+        """Returns whether the log may leave out breakpoints, and the usage cannot show where they were."""
+        if self.cache_report or self.planned:
+            return False
+        return Omission.BREAKPOINTS in self.omissions or bool(self.usage and self.usage.cached)
 
     @property
     def billed_usage(self) -> Usage | None:
@@ -148,6 +169,8 @@ class Skipped:
     line: int | None
     reason: str
     is_unreadable: bool = True  # False if nothing is lost, as with a call to another provider's model.
+    unit: Literal["lines", "calls", "files"] = "lines"
+    count: int = 1  # One entry stands for all the calls or files that were passed over for the same reason.
 
     def __str__(self) -> str:
         return f"{self.file}: line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"

@@ -133,8 +133,10 @@ class MissingPart(Enum):
     """The part of a request that a file leaves out. Each value is the message for the user."""
 
     SETUP = "This transcript has no system prompt or tool list."
-    MESSAGES = "This request is incomplete: some of its messages are not in the transcript."
+    MESSAGES = "This request is incomplete: some of its messages are not in the file."
     THREAD = "This request is incomplete: it continues a message thread whose earlier calls are not recorded."
+    CUT = "This request is incomplete: the log cut or hid some of its text."
+    BODY = "The log has this call, but not the content of its request."
 
 
 class Request(Struct, frozen=True, eq=False):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from operator import attrgetter
 
 from msgspec.structs import replace
@@ -11,31 +11,49 @@ from msgspec.structs import replace
 from ctxview.claude.api.layout import last_markable, lay_out
 from ctxview.claude.api.lookback import previous_end
 from ctxview.claude.api.model_table import ModelTable
-from ctxview.domain.calls import Call, Correction
+from ctxview.claude.api.validation import MAX_BREAKPOINTS
+from ctxview.domain.blocks import TOOL, UNLISTED_TOOLS, Block
+from ctxview.domain.calls import Call, Correction, Omission
+from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.prompt import Prompt
 from ctxview.domain.request import Group, Request, extended, first_messages, messages_of
 from ctxview.domain.usage import ModelPass
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import SPLIT_ERROR
+from ctxview.util.json import compact
 
-_SAMPLE = 5  # The number of calls that are counted to decide what `input_tokens` includes.
+_SAMPLE = 5  # The number of calls that are counted offline to test their usage.
 _CLEAR_SHARE = 0.6  # If less than this share of a request is cached, an offline count cannot decide.
 _OVERLAPS = (attrgetter("cached"), attrgetter("read"))
+_NO_COUNTS = ModelPass()
+_UNLISTED = Group("tools", (Block.of(TOOL, UNLISTED_TOOLS, compact(UNLISTED_TOOLS).encode()),))
 _Reports = dict[int, ModelPass]  # By the index of the call.
 
 
 def corrected(calls: list[Call], models: ModelTable, counter: TokenCounter) -> list[Call]:
     """Returns the same list if no call needs a correction."""
     by_source: dict[Hashable, _Reports] = defaultdict(dict)
+    without_tools: dict[str, list[int]] = defaultdict(list)
     for index, call in enumerate(calls):
-        if call.request.missing is None and call.correction is None and (report := call.cache_report):
-            by_source[call.where.file, call.request.model][index] = report
+        if call.request.missing or call.correction or call.planned:
+            continue
+        if (report := call.cache_report) or Omission.BREAKPOINTS in call.omissions:
+            by_source[call.where.file, call.request.model][index] = report or _NO_COUNTS
+        if Omission.TOOLS in call.omissions and not call.request.tools.blocks:
+            without_tools[call.request.model].append(index)
     corrector = _Corrector(list(calls), models, counter)
+    for indexes in without_tools.values():
+        corrector.add_unlisted_tools(indexes)
     for reports in by_source.values():
         corrector.subtract_counted_twice(reports)
         corrector.add_hidden_markers(reports)
     return calls if corrector.calls == calls else corrector.calls
+
+
+def has_unlisted_tools(call: Call) -> bool:
+    """Returns whether the call has a stand-in for tools that its log leaves out."""
+    return Omission.TOOLS in call.omissions and bool(call.request.tools.blocks)
 
 
 class _Corrector:
@@ -46,6 +64,25 @@ class _Corrector:
     def _prompt(self, index: int) -> Prompt:
         request = self.calls[index].request
         return lay_out(request, self._models[request.model])
+
+    def add_unlisted_tools(self, indexes: list[int]) -> None:
+        """Gives the requests a stand-in for their tools, if they call tools or are larger than their text."""
+        sizes = {
+            index: report.prompt_tokens for index in indexes if (report := self.calls[index].cache_report)
+        }
+        votes = []
+        for index in nsmallest(_SAMPLE, sizes, key=sizes.__getitem__):
+            if counted := self._counted(index):
+                votes.append(sizes[index] - counted > max(SPLIT_ERROR * sizes[index], SMALL_LOSS))
+        if 2 * sum(votes) > len(votes) or any(_answers_tool(self.calls[index].request) for index in indexes):
+            for index in indexes:
+                call = self.calls[index]
+                self.calls[index] = replace(call, request=replace(call.request, tools=_UNLISTED))
+
+    def _counted(self, index: int) -> float | None:
+        """Returns the offline count of a request, or None if a part of it has an unknown size."""
+        counts = self._counter.prompt(self._prompt(index)).in_order()
+        return None if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
 
     def subtract_counted_twice(self, reports: _Reports) -> None:
         """Some gateways include the cache reads and writes in `input_tokens`, and others only the reads."""
@@ -64,18 +101,17 @@ class _Corrector:
         clear = [index for index, size in sizes.items() if overlap(reports[index]) > _CLEAR_SHARE * size]
         votes = []
         for index in nlargest(_SAMPLE, clear, key=lambda index: overlap(reports[index]) / sizes[index]):
-            counts = self._counter.prompt(self._prompt(index)).in_order()
-            if not any(each.hidden for each in counts):
-                counted = sum(each.tokens for each in counts)
+            if (counted := self._counted(index)) is not None:
                 votes.append(abs(counted - sizes[index]) < SPLIT_ERROR * sizes[index])
         return 2 * sum(votes) > len(votes)
 
     def add_hidden_markers(self, reports: _Reports) -> None:
-        """Adds markers to the requests that have none, if requests of the same shape used the cache."""
+        """Adds markers to the requests that may lack some, if requests of the same shape used the cache."""
         by_shape: dict[Hashable, _Reports] = defaultdict(dict)
         for index, report in reports.items():
             call = self.calls[index]
-            if not (call.client.builds_requests or _has_marker(call.request)):
+            may_lack_markers = Omission.BREAKPOINTS in call.omissions or not _has_marker(call.request)
+            if may_lack_markers and not call.client.builds_requests:
                 by_shape[len(call.request.tools.blocks), len(call.request.system.blocks)][index] = report
         for unmarked in by_shape.values():
             self._mark_from_usage(unmarked)
@@ -104,6 +140,7 @@ class _Corrector:
         total, setup, end = report.prompt_tokens, prompt.start_of("messages"), len(prompt.slots)
         sizes = PrefixSizes(PrefixHashes(prompt), self._counter, total, {})
         usual = {*range(prompt.start_of("system"), setup + 2), previous_end(prompt), end - 1, end}
+        usual.update(each.covers for each in prompt.breakpoints)
         places = sorted(slots for slots in usual if 0 < slots <= end)
         for tokens in filter(None, (report.read, report.cached)) if places else ():
             slots = min(places, key=lambda slots: abs(sizes.prefix(slots) - tokens))
@@ -114,8 +151,11 @@ class _Corrector:
 
     def _mark(self, index: int, prompt: Prompt, ttls: dict[int, str]) -> None:
         call = self.calls[index]
-        request = call.request
-        for covers, ttl in sorted(ttls.items()):
+        request, logged = call.request, {each.covers for each in prompt.breakpoints}
+        added = sorted(
+            ((covers, ttl) for covers, ttl in ttls.items() if covers and covers not in logged), reverse=True
+        )
+        for covers, ttl in reversed(added[: max(MAX_BREAKPOINTS - len(logged), 0)]):
             if found := last_markable(prompt, min(covers, len(prompt.slots))):
                 tier, *steps = found[0].steps
                 block = steps[-1] if steps and isinstance(steps[-1], int) else 0
@@ -124,9 +164,9 @@ class _Corrector:
                 else:
                     group = self._marked_group(getattr(request, str(tier)), block, ttl)
                     request = replace(request, **{str(tier): group})
-        self.calls[index] = replace(
-            call, request=request, correction=call.correction or Correction.HIDDEN_MARKERS
-        )
+        if added or not logged:
+            correction = call.correction or Correction.HIDDEN_MARKERS
+            self.calls[index] = replace(call, request=request, correction=correction)
 
     def _with_marked_message(self, request: Request, number: int, block: int, ttl: str) -> Request:
         message, *rest = messages_of(request.history)[number:]
@@ -137,7 +177,14 @@ class _Corrector:
 
 
 def _marked_group(group: Group, block: int, ttl: str) -> Group:
-    return replace(group, markers=(*group.markers, (block, ttl)), shorthand=False)
+    markers = {block: ttl} | dict(group.markers)
+    return replace(group, markers=tuple(sorted(markers.items())), shorthand=False)
+
+
+def _answers_tool(request: Request) -> bool:
+    return request.history is not None and any(
+        each.kind == "tool_result" for each in request.history.last.blocks
+    )
 
 
 def _has_marker(request: Request) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from ctxview.claude.api.ttl import LIFETIMES, marker_for
 from ctxview.claude.claude_code.profile import AGENT_HEADER, CLAUDE_CODE, COMPACTED_HEADER
 from ctxview.domain.blocks import Block
-from ctxview.domain.calls import Call, PlannedCall
+from ctxview.domain.calls import Call, Omission, PlannedCall
 from ctxview.domain.request import Dialect, Group, Request, SentPath, messages_of
 from ctxview.domain.usage import Usage
 from ctxview.engine.analysis import Analysis, CallView
@@ -103,6 +103,7 @@ class RecordingCopy:
             batch_id=values.text(call.batch_id),
             planned=call.planned and self._planned(call.planned),
             activity=call.activity,
+            omissions=[each for each in Omission if each in call.omissions],
         )
         line = {
             "time": call.time,
@@ -110,6 +111,7 @@ class RecordingCopy:
             "headers": _without_empty(headers | {COMPACTED_HEADER: "true" * call.after_compaction}),
             "tags": {values.text(name): values.text(value) for name, value in call.tags},
             "conversation": values.text(call.conversation),
+            "user": values.text(call.user),
             "platform": request.sent_to,
             "request": body,
             "usage": self._usage(call.usage),

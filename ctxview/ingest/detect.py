@@ -1,5 +1,6 @@
 """Detects the format of a file from its first documents, and passes the documents to the right reader."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -14,6 +15,7 @@ from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.stream_json import StreamJsonReader
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile
+from ctxview.ingest.envelopes import events_in, is_page, line_in, record_in
 from ctxview.ingest.fast.skim import skim
 from ctxview.ingest.readers.base import LoadState, Reader
 from ctxview.ingest.readers.batches import BatchReader
@@ -24,13 +26,15 @@ from ctxview.ingest.readers.claude_trace import TraceReader
 from ctxview.ingest.readers.copies import CopyReader
 from ctxview.ingest.readers.har import HarReader
 from ctxview.ingest.readers.native import NativeReader
-from ctxview.ingest.unsupported import describe_object
+from ctxview.ingest.readers.sdk_log import SdkLogReader
+from ctxview.ingest.readers.spans import SpanReader
+from ctxview.ingest.unsupported import describe_object, describe_other_calls
 from ctxview.util.json import Fields, items_of, top_level
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
 READERS: tuple[type[Reader], ...] = (
     *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
-    *(BatchReader, BedrockLogReader, NativeReader, StreamJsonReader),
+    *(BatchReader, BedrockLogReader, SpanReader, SdkLogReader, NativeReader, StreamJsonReader),
 )
 _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
 
@@ -64,13 +68,22 @@ class InputFile:
         self.forget()
 
     def forget(self) -> None:
-        self.source.skipped = []
+        self.source.skipped, self.source.other_models = [], Counter()
+        self._is_wrapped = False  # Each line of the log is inside an object of CloudWatch or another tool.
         self.reader: Reader | None = None
         self._unrecognised: list[Document] = []  # The documents that came before a reader was found.
 
     @property
     def skipped(self) -> list[Skipped]:
-        return self.source.skipped
+        others = self.source.other_models
+        counted = [
+            Skipped(self.source.name, None, describe_other_calls(others), False, "calls", others.total())
+        ]
+        return [
+            *(counted if others else ()),
+            *self.source.skipped,
+            *(self.reader.left_out() if self.reader else ()),
+        ]
 
     @property
     def is_indirect(self) -> bool:
@@ -125,12 +138,31 @@ class InputFile:
         if not document.is_part and document.json[:4096].lstrip().startswith(b"["):
             for item in document.parts(items_of(document.json)):
                 self.source.attempt(self._take, item)
-        elif self.reader:
+        elif self.reader and not self._is_wrapped:
             self.reader.take(document)
         else:
-            self._recognise(document)
+            self._unwrap(document)
 
-    def _recognise(self, document: Document) -> None:
+    def _unwrap(self, document: Document) -> None:
+        fields = top_level(document.json)
+        if _reader_for(fields):
+            self._take_record(document)
+        elif (events := events_in(fields)) or (self._is_wrapped and is_page(fields)):
+            self._is_wrapped = True
+            for event in document.parts(events, "event"):
+                self.source.attempt(self._unwrap, event)
+        elif record := record_in(fields):
+            self._is_wrapped = True
+            self.source.attempt(
+                self._take_record, document._replace(json=record, label=document.label or "message: ")
+            )
+        elif not (self._is_wrapped and line_in(fields)) or isinstance(self.reader, SdkLogReader):
+            self._take_record(document)  # Other lines of plain text are the program's own output.
+
+    def _take_record(self, document: Document) -> None:
+        if self.reader:
+            self.reader.take(document)
+            return
         kind = _reader_for(top_level(document.json))
         self._unrecognised.append(document)
         if kind:

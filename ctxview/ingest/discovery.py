@@ -2,15 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
+from ctxview.domain.calls import Skipped
 from ctxview.ingest.claude_code import raw_bodies
 from ctxview.ingest.documents import STDIN
+from ctxview.ingest.readers.bedrock_log import is_body_file
+from ctxview.ingest.rotation import name_before_rotation, oldest_first
+from ctxview.util.format import counted, first_few
 
 # Only these files are read from a folder. A file that the user names may have any suffix.
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".gz")
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".log", ".gz")
+# Git and Claude Code keep their own files in these folders, so those files are not counted as passed over.
+_NEVER_LOGS = frozenset({".git", "tool-results", "memory"})
 
 
 def is_folder(path: Path) -> bool:
@@ -24,27 +30,53 @@ def size_of(path: Path) -> int:
         return 0
 
 
-def inputs_in(path: Path, changed_since: datetime | None = None) -> Iterator[tuple[Path, bool]]:
-    """Yields each input as (path, is_raw_bodies). A folder of raw bodies counts as one input."""
+class Listing(NamedTuple):
+    inputs: list[tuple[Path, bool]]  # Each is (path, is_raw_bodies). A folder of raw bodies is one input.
+    passed_over: list[Skipped]
+
+
+def inputs_in(path: Path, changed_since: datetime | None = None) -> Listing:
     if not is_folder(path):
         is_index = path.name == raw_bodies.INDEX and any(
             map(raw_bodies.is_request_file, path.parent.glob("*"))
         )
-        yield (path.parent, True) if is_index else (path, False)
-        return
-    files = [
-        each
-        for each in path.rglob("*")
-        if each.suffix.lower() in _SUFFIXES and not each.name.endswith(".meta.json") and each.is_file()
-    ]
+        return Listing([(path.parent, True) if is_index else (path, False)], [])
+    found = [each for each in path.rglob("*") if not each.name.endswith(".meta.json") and each.is_file()]
     if changed_since:
-        files = [each for each in files if each.stat().st_mtime >= changed_since.timestamp()]
+        found = [each for each in found if each.stat().st_mtime >= changed_since.timestamp()]
+    files = [each for each in found if _suffix_of(each) in _SUFFIXES]
     folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
-    yield from ((folder, True) for folder in sorted(folders))
-    # Sessions come before their subagents, whose requests can build on theirs.
-    for each in sorted(files, key=lambda file: (file.name.startswith("agent-"), _by_number(file))):
-        if not (each.parent in folders and raw_bodies.is_part(each)):
-            yield each, False
+    single = (each for each in files if not (each.parent in folders and raw_bodies.is_part(each)))
+    inputs = [
+        *((each, True) for each in sorted(folders)),
+        *((each, False) for each in sorted(single, key=_order)),
+    ]
+    return Listing(inputs, _passed_over(path, set(found).difference(files)))
+
+
+def is_log_file(path: Path) -> bool:
+    """Returns whether the file is named like any program's log, which need not have calls in it."""
+    return _suffix_of(path) == ".log"
+
+
+def _suffix_of(path: Path) -> str:
+    return Path(name_before_rotation(path.name)).suffix.lower()
+
+
+def _passed_over(folder: Path, files: set[Path]) -> list[Skipped]:
+    inside = sorted(each.relative_to(folder) for each in files)
+    names = [
+        str(each) for each in inside if not each.name.startswith(".") and _NEVER_LOGS.isdisjoint(each.parts)
+    ]
+    which = f"{counted(len(names), 'file')} with another suffix ({first_few(names, 3)})"
+    reason = f"{which}; give the path of a file to read it"
+    return [Skipped(str(folder), None, reason, False, "files", len(names))] if names else []
+
+
+def _order(path: Path) -> tuple[object, ...]:
+    """Returns a sort key that puts a subagent after its session, and a Bedrock body after its log."""
+    current = path.with_name(name_before_rotation(path.name))
+    return path.name.startswith("agent-") or is_body_file(path), _by_number(current), oldest_first(path.name)
 
 
 def _by_number(path: Path) -> tuple[list[str], Path]:

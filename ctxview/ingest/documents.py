@@ -6,11 +6,12 @@ import io
 import re
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from gzip import BadGzipFile
-from itertools import chain, takewhile
+from itertools import chain, starmap, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -19,6 +20,7 @@ from msgspec import Raw
 
 from ctxview.domain.calls import FilePosition, Skipped
 from ctxview.ingest.streams import decoded_stream, lines_of, rest_of
+from ctxview.ingest.text_logs import is_text_log, records_in
 from ctxview.ingest.unsupported import OtherProvider, describe_text
 from ctxview.util.errors import Malformed, reason_of
 from ctxview.util.json import is_json, syntax_problem, whole_values, without_lone_surrogates
@@ -27,6 +29,7 @@ from ctxview.util.progress import LoadProgress
 
 STDIN = Path("-")
 _BUFFER = 1 << 22  # This is large, because a line that crosses the buffer's end is read much more slowly.
+_TEXT_LOG_START = 1 << 23  # A program's output must have a record in this many bytes.
 _WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
 _BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
@@ -49,6 +52,7 @@ class SourceFile:
     path: Path
     skipped: list[Skipped] = field(default_factory=list)
     progress: LoadProgress = field(default_factory=LoadProgress)
+    other_models: Counter[str] = field(default_factory=Counter)  # The calls that did not go to Claude.
     _line: int | None = None
 
     @property
@@ -71,8 +75,10 @@ class SourceFile:
                 take(document)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 self._repair(take, document)
+        except OtherProvider as other:
+            self.other_models[other.model] += 1
         except Malformed as error:
-            self.skip(document.line, f"{document.label}{error}", not isinstance(error, OtherProvider))
+            self.skip(document.line, f"{document.label}{error}")
         except RecursionError:
             self.skip(document.line, f"{document.label}{too_deep()}")
 
@@ -126,7 +132,13 @@ class SourceFile:
             elif is_json(first.json):
                 yield from chain([first], lines)
             else:
-                yield from self._multiline_documents(b"\n" * (first.line - 1) + first.json + rest_of(stream))
+                start = b"\n" * (first.line - 1) + first.json + stream.read(_TEXT_LOG_START)
+                start += next(lines_of(stream), b"")
+                if is_text_log(start):
+                    records = records_in(chain(io.BytesIO(start), lines_of(stream)))
+                    yield from starmap(Document, records)
+                else:
+                    yield from self._multiline_documents(start + rest_of(stream))
 
     def first_lines(self, size: int) -> Iterator[Document]:
         """Yields the JSON lines in the first `size` bytes."""

@@ -1,7 +1,7 @@
 """Reads files and folders into one recording."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -13,13 +13,14 @@ from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.ingest.claude_code import raw_bodies
 from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.detect import Input, InputFile
-from ctxview.ingest.discovery import inputs_in, is_folder, size_of
+from ctxview.ingest.discovery import inputs_in, is_folder, is_log_file, size_of
 from ctxview.ingest.documents import Document
 from ctxview.ingest.fast.pool import outlines_of
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.merging import in_time_order, with_threads_rebuilt, without_duplicates
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.readers.batches import join_results
+from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress
 
@@ -61,12 +62,15 @@ def load(
     state = loader.state
     state.requests.keeps_replies = keep_replies
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
-    units = [list(inputs_in(path, changed_since)) for path in paths]
+    listings = [inputs_in(path, changed_since) for path in paths]
+    units = [each.inputs for each in listings]
+    loader.passed_over = [files for each in listings for files in each.passed_over]
     loader.visit_all(dict(chain.from_iterable(units)), skim)
     for path, path_units in zip(paths, units, strict=True):
         found = [loader.visit(*unit) for unit in path_units]
         if not any(each.is_useful for each in found):  # Each path that the user named must be usable.
-            problems = [] if is_folder(path) else found[0].skipped
+            skipped = [problem for each in found for problem in each.skipped]
+            problems = [each for each in skipped if each.unit == "calls" or not is_folder(path)]
             nothing = f"{path}: this folder contains no request, recording or transcript"
             raise CtxviewError(str(problems[0]) if problems else nothing)
     recording = loader.recording()
@@ -77,7 +81,7 @@ def load(
 
 def load_preview(paths: Sequence[Path]) -> Recording | None:
     """Returns the first calls of a recording that is slow to load, or None if it has no such preview."""
-    files = [path for each in paths for path, is_raw_bodies in inputs_in(each) if not is_raw_bodies]
+    files = [path for each in paths for path, is_raw_bodies in inputs_in(each).inputs if not is_raw_bodies]
     if (size := sum(map(size_of, files))) < MIN_BYTES_FOR_PREVIEW:
         return None
     loader = Loader(paths, Interner())
@@ -115,9 +119,18 @@ class Loader:
         self._found: dict[Path, _Found] = {}
         self._names: dict[str, Path] = {}  # One file can be reached by several paths.
         self._named, self._skims = set(paths), False
+        self.passed_over: list[Skipped] = []
+
+    def note_body_files(self, paths: Iterable[Path]) -> None:
+        self.state.body_files = {path.name: path for path in paths if is_body_file(path)}
+
+    def is_read_as_body(self, path: Path) -> bool:
+        """Returns whether a Bedrock log has read the file already, as the body of one of its calls."""
+        return path.name in self.state.read_as_bodies
 
     def visit_all(self, units: dict[Path, bool], may_skim: bool) -> None:
         progress, sizes = self.state.progress, {path: size_of(path) for path in units}
+        self.note_body_files(units)
         progress.total = sum(sizes.values())
         self._skims = may_skim and progress.total >= MIN_BYTES_TO_SKIM
         # This process reads the named files, to find their companions. A folder already lists all its files.
@@ -129,6 +142,8 @@ class Loader:
 
     def visit(self, path: Path, is_raw_bodies: bool = False, outline: Outline | None = None) -> _Found:
         is_named, path = path in self._named, self.first_name(path)
+        if self.is_read_as_body(path):
+            return _Found([], [], False, True)
         if path not in self._found:
             opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
             if not (self._skims and isinstance(opened, InputFile) and opened.skim(outline)):
@@ -148,13 +163,28 @@ class Loader:
         is_useful = bool(calls) or opened.holds_results
         if not (is_useful or skipped) and isinstance(opened, InputFile) and (why := opened.why_no_calls()):
             skipped = [why]
+        if (
+            not is_useful
+            and is_log_file(path)
+            and path not in self._named
+            and all(each.unit != "calls" for each in skipped)
+        ):
+            skipped = [Skipped(str(path), None, "ctxview found no call in this log", False, "files")]
         self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
 
     def recording(self) -> Recording:
         paths, state = self.paths, self.state
-        direct_first = sorted(self._found, key=lambda path: self._found[path].is_indirect)
+        files_read = [path for path in self._found if not self.is_read_as_body(path)]
+        direct_first = sorted(files_read, key=lambda path: self._found[path].is_indirect)
         by_file = {path: self._found[path].calls for path in direct_first}
-        skipped = [problem for found in self._found.values() for problem in found.skipped]
+        skipped = [
+            *self.passed_over,
+            *(problem for path in files_read for problem in self._found[path].skipped),
+        ]
+        if state.traces:
+            from ctxview.ingest.traces.joining import with_spans_joined
+
+            by_file = with_spans_joined(by_file, state.traces.values())
         skipped += join_results(by_file, state.batch_results)
         calls = in_time_order(without_duplicates(by_file.values()))
         name = paths[0].name or paths[0].resolve().name

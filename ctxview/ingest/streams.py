@@ -23,7 +23,9 @@ _OTHER_FILES = {
     b"SQLite format 3": "an SQLite database; if it is claude-tap's, run `claude-tap export` on the session",
     b"PK\x03\x04": "a zip archive; unpack it first",
     b"\x28\xb5\x2f\xfd": "zstd data; unpack it first",
+    b"PAR1": "a Parquet file; save its rows as JSON Lines first",
 }
+NULS = b"\0" * 4  # No encoding of a text starts with this many.
 
 
 class _Counted(io.RawIOBase):
@@ -44,6 +46,9 @@ class _Counted(io.RawIOBase):
 def decoded_stream(stream: io.BufferedReader[Any]) -> io.BufferedIOBase:
     if stream.peek(2).startswith(GZIP):
         stream = _gunzipped(_Counted(stream))
+    if stream.peek(4).startswith(NULS):  # logrotate's copytruncate leaves these at the start.
+        while (head := stream.peek()).startswith(b"\0"):
+            stream.read(len(head) - len(head.lstrip(b"\0")))
     head = stream.peek(16)
     for opening, what in _OTHER_FILES.items():
         if head.startswith(opening):

@@ -23,7 +23,7 @@ from ctxview.ingest.documents import STDIN, Document
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.loader import Loader
 from ctxview.ingest.readers.base import LoadState
-from ctxview.ingest.streams import GZIP, check_next_line, check_size, decoder_for
+from ctxview.ingest.streams import GZIP, NULS, check_next_line, check_size, decoder_for
 from ctxview.util.errors import CtxviewError
 from ctxview.util.json import is_json, top_level
 
@@ -107,7 +107,7 @@ class GrowingFile(_Unfinished):
         return False
 
     def _new_lines(self, stream: io.BufferedReader[Any]) -> Iterator[Document]:
-        if not self._offset and stream.peek(2).startswith(GZIP):
+        if not self._offset and stream.peek(4).startswith((GZIP, NULS)):
             self._is_lines = False
             return
         check_next_line(stream)
@@ -160,12 +160,15 @@ class TailLoader(Loader):
 
     def poll(self) -> Recording | None:
         """Returns the recording, or None if nothing has changed. Requests still in progress are left out."""
-        units = [unit for path in self.paths for unit in inputs_in(path)]
+        units = [unit for path in self.paths for unit in inputs_in(path).inputs]
+        self.note_body_files(path for path, _ in units)
         changed, seen = False, set()
         for path, is_raw_bodies in units:  # The loop adds companion files to this list.
             if (path := self.first_name(path)) in seen:
                 continue
             seen.add(path)
+            if self.is_read_as_body(path):
+                continue
             if path not in self._inputs:
                 is_pipe = path == STDIN or path.is_fifo()
                 kind = RawBodies if is_raw_bodies else Pipe if is_pipe else GrowingFile

@@ -4,14 +4,17 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-_MILLISECONDS_FROM = 1e11  # A larger Unix time is in milliseconds. In seconds it would be the year 5138.
+_MAX_SECONDS = 1e11  # This is the year 5138, so a larger Unix time is in a smaller unit.
 
 
 def parse_time(value: object) -> datetime | None:
     """Parses ISO 8601 (in UTC unless it has an offset) or a Unix time. Returns None for anything else."""
     try:
         if isinstance(value, (int, float)):
-            return datetime.fromtimestamp(value / 1000 if value > _MILLISECONDS_FROM else value, UTC)
+            in_units = (value / per_second for per_second in (1, 1e3, 1e6, 1e9))
+            return datetime.fromtimestamp(
+                next((each for each in in_units if each <= _MAX_SECONDS), value), UTC
+            )
         moment = datetime.fromisoformat(str(value))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):

@@ -53,10 +53,17 @@ def _chunked_body(loader: _Loader, node: yaml.MappingNode) -> bytes:
     return b"".join(chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)
 
 
+def _header_name(loader: _Loader, node: yaml.Node) -> str:
+    fields = _plain(loader, "", node)
+    return str((fields["args"] if isinstance(fields, dict) else fields)[0])
+
+
 _Loader.add_constructor("!binary", _binary)  # Ruby writes the binary tag this way.
 # vcrpy uses these tags for a body that was sent from a file or from an iterator.
 _Loader.add_constructor(f"{_PYTHON}object/new:_io.BytesIO", _file_body)
 _Loader.add_constructor(f"{_PYTHON}object/apply:builtins.iter", _chunked_body)
+for _form in ("apply", "new"):  # The names of aiohttp's headers have a string type of their own.
+    _Loader.add_constructor(f"{_PYTHON}object/{_form}:multidict._multidict.istr", _header_name)
 for _prefix in (_PYTHON, "!ruby/"):
     _Loader.add_multi_constructor(_prefix, _plain)
 

@@ -1,6 +1,6 @@
 """Sends the conversations with one real library, which writes its log into the working folder.
 
-    python write_log.py WRITER FILE...
+python write_log.py WRITER FILE...
 """
 
 import asyncio
@@ -116,7 +116,9 @@ def pydantic_ai():
     for turn in turns():
         tools = [Tool(lambda: TOOL_RESULT, name=name, description=description(name)) for name in turn.tools]
         agent = Agent(f"anthropic:{MODEL}", instructions=turn.system, tools=tools, model_settings=settings)
-        history = agent.run_sync(turn.question, message_history=None if turn.is_first else history).all_messages()
+        history = agent.run_sync(
+            turn.question, message_history=None if turn.is_first else history
+        ).all_messages()
 
 
 def langfuse():
@@ -215,7 +217,9 @@ def litellm_chat():
                 litellm_session_id=turn.conversation,
                 metadata={"tags": ["feature:lending"]},
             )
-            message = (litellm.stream_chunk_builder(list(reply)) if turn.streams else reply).choices[0].message
+            message = (
+                (litellm.stream_chunk_builder(list(reply)) if turn.streams else reply).choices[0].message
+            )
             history.append(message.model_dump())
             for call in message.tool_calls or ():
                 history.append({"role": "tool", "tool_call_id": call.id, "content": TOOL_RESULT})

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, final
 from msgspec import Struct
 
 from ctxview.claude.api.cache_key import SWITCHES, keyed_params, switched_on_by
-from ctxview.domain.blocks import OPTIONS, TOOL
+from ctxview.domain.blocks import OPTIONS, TOOL, text_of
 from ctxview.domain.kinds import Cause
 from ctxview.domain.prompt import TIERS, Prompt, Slot, Tier
 from ctxview.domain.request import MissingPart
@@ -44,19 +44,32 @@ class Comparison(Struct, frozen=True):
 
 def compare(before: Prompt, after: Prompt) -> Comparison:
     missing = {before.request.missing, after.request.missing}
-    if missing not in ({None}, {MissingPart.SETUP}):
+    if not (missing <= {None, MissingPart.CUT} or missing == {MissingPart.SETUP}):
         return Comparison("unknown")
     parameters = tuple(changed_params(before, after))
     # A switch (images or citations) invalidates its whole tier, but any other difference explains more.
     switched = (each for each in parameters if each.name in SWITCHES)
     switches = [_in_parameter(each, after.start_of(each.tier)) for each in switched]
     found = next(_divergences(before, after, parameters), None) or next(iter(switches), None)
+    if MissingPart.CUT in missing and not (found and _is_before_the_cut(found, before, after)):
+        return Comparison("unknown")
     if found is None:
         relation: PrefixMatch = "extends" if len(after.slots) > len(before.slots) else "identical"
         return Comparison(relation, None, len(before.slots))
     shared = min(each.position for each in (found, *switches))
     past = bool(before.breakpoints) and shared >= before.breakpoints[-1].covers
     return Comparison("diverges", found, shared, past, parameters)
+
+
+def _is_before_the_cut(found: Divergence, before: Prompt, after: Prompt) -> bool:
+    """Returns whether a difference is real. A log that cuts a value loses the end of one or more tiers."""
+    old, new = found.old, found.new
+    if old is None or new is None:
+        return found.cause is Cause.MODEL_CHANGED
+    if old is not before.tier(old.tier)[-1] and new is not after.tier(new.tier)[-1]:
+        return True
+    shorter, longer = sorted((text_of(old.block), text_of(new.block)), key=len)
+    return old.block.kind == new.block.kind == "text" and not longer.startswith(shorter)
 
 
 def _divergences(

@@ -90,7 +90,9 @@ def _on_incomplete(requests: RequestPair, left: MeasuredRequest, right: Measured
         if side.prompt.request.missing and requests.comparison.relation == "unknown":
             yield Note(f"Cannot compare {side.name}. {side.prompt.request.missing.value}", uncertain=True)
             return
-    if right.prompt.request.missing:
+    if MissingPart.CUT in (left.prompt.request.missing, right.prompt.request.missing):
+        yield Note("The log cut or hid some text, so there may be an earlier difference.", uncertain=True)
+    elif right.prompt.request.missing:
         yield Note(f"{MissingPart.SETUP.value} Only the model and the messages are compared.", uncertain=True)
 
 

@@ -9,7 +9,7 @@ from ctxview.claude.api.cache_key import undocumented_changes
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.ttl import outlasts
 from ctxview.domain.activity import Trigger
-from ctxview.domain.calls import Call
+from ctxview.domain.calls import Call, Omission
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.miss import Miss, doubt_about
 from ctxview.domain.request import messages_of
@@ -80,7 +80,8 @@ def expired_early(idle: float, lost: int) -> Miss:
 
 
 def unexplained(earlier: Call, call: Call, lost: int) -> Miss:
-    what = "The recording" if call.request.missing or earlier.request.missing else "The request"
+    is_partial = call.request.missing or earlier.request.missing or call.omissions
+    what = "The recording" if is_partial else "The request"
     miss = Miss.of(Kind.UNEXPLAINED, f"{what} does not show why the cache missed", lost)
     return miss._replace(basis="unexplained", suspects=tuple(_suspects(earlier, call)))
 
@@ -100,6 +101,10 @@ def _suspects(earlier: Call, call: Call) -> Iterator[str]:
         if sum(len(message.blocks) for message in added) >= LOOKBACK:
             yield f"the turn added too many blocks for the lookback of {LOOKBACK}"
     else:
+        if Omission.TOOLS in call.omissions:
+            yield "the tools changed, and this log does not list them"
+        if Omission.PARAMETERS in call.omissions:
+            yield "a parameter that this log leaves out changed, such as thinking or tool_choice"
         yield from (f"changing {name} breaks the cache" for name in undocumented_changes(earlier, call))
     if request.through_gateway and not call.provider:
         yield "a router sent the request to a different provider"

@@ -8,6 +8,7 @@ cached.
 
 from ctxview.claude.api.lookback import LOOKBACK
 from ctxview.claude.api.ttl import outlasts
+from ctxview.domain.calls import Omission
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
@@ -38,7 +39,19 @@ def find_miss(pair: CallPair) -> Miss | None:
     miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
     if starts_thread and miss and miss.kind is Kind.BELOW_MINIMUM:  # The conversation may grow past it.
         return None
-    return miss or _short_read(pair) or _not_cached(pair)
+    miss = miss or _short_read(pair) or _not_cached(pair)
+    is_about_breakpoint = miss and miss.kind in (Kind.NO_BREAKPOINT, Kind.UNMARKED_PREFIX)
+    return None if is_about_breakpoint and _may_hide_breakpoint(pair) else miss
+
+
+def _may_hide_breakpoint(pair: CallPair) -> bool:
+    """Returns whether a breakpoint that seems to be missing may only be missing from the log."""
+    earlier, later = pair.earlier.call, pair.later.call
+    if earlier.has_unknown_breakpoints or later.has_unknown_breakpoints:
+        return True
+    # The usage shows a breakpoint inside a write only if a later call reads up to it before it expires.
+    is_inside_write = Omission.BREAKPOINTS in earlier.omissions and pair.earlier.cached_tokens > pair.resent
+    return is_inside_write and outlasts(pair.idle, "5m")
 
 
 def _no_breakpoint(pair: CallPair) -> Miss | None:

@@ -5,11 +5,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ctxview.domain.blocks import Tag
-from ctxview.domain.calls import Call
+from ctxview.domain.calls import CONVERSATION_FIELDS, USER_FIELDS, Call
 from ctxview.domain.request import History
-
-_CONVERSATION_FIELDS = ("conversation_id", "session_id", "thread_id", "chat_id", "litellm_session_id")
-_USER_FIELDS = ("user_id", "user")
 
 
 class Owner(NamedTuple):
@@ -35,9 +32,9 @@ def owner_of(call: Call) -> Owner:
     fields = request.params | request.setting("requestMetadata") | request.setting("metadata")
     conversation, user = (
         next((str(fields[name]) for name in names if fields.get(name)), "")
-        for names in (_CONVERSATION_FIELDS, _USER_FIELDS)
+        for names in (CONVERSATION_FIELDS, USER_FIELDS)
     )
-    return Owner(call.conversation or conversation, user)
+    return Owner(call.conversation or conversation, call.user or user)
 
 
 class Clues(NamedTuple):

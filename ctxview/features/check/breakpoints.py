@@ -23,7 +23,7 @@ _MOVE_LATER = "Move this breakpoint to a later block, or remove it."
 
 def no_breakpoint(checked: CheckedRequest) -> Iterator[Finding]:
     prompt, end = checked.prompt, len(checked.prompt.slots)
-    if prompt.breakpoints or prompt.markers or not checked.is_last:
+    if prompt.breakpoints or prompt.markers or not checked.is_last or checked.call.has_unknown_breakpoints:
         return
     fix = Kind.NO_BREAKPOINT.fix
     if not checked.call.request.has_reply:

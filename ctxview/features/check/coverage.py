@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ctxview.domain.request import MissingPart
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis
 from ctxview.features.check.findings import Finding
@@ -26,6 +27,18 @@ def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
             level="error" if is_all else "warning",
             tab="timeline",
             group_key="failed",
+        )
+    without_content = tuple(view for view in analysis if view.call.request.missing is MissingPart.BODY)
+    if 2 * len(without_content) > len(calls):
+        yield Finding(
+            Rule.NOTHING_CHECKED,
+            without_content,
+            f"The log has no content for {len(without_content):,} of {counted(len(calls), 'request')}, "
+            "so their misses cannot be found.",
+            "Make the log keep the prompts, or record the calls with `ctxview record`.",
+            level="warning",
+            tab="timeline",
+            group_key="no content",
         )
     unreadable = [each for each in analysis.recording.skipped if each.is_unreadable]
     # A transcript has many rows for each call, so the two numbers cannot be compared.

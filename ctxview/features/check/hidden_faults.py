@@ -35,6 +35,7 @@ def hidden_faults(analysis: Analysis, harmless: Container[CallView]) -> Iterator
             is_resent = faults or requests.comparison.relation == "extends"
             if (
                 is_resent
+                and not view.call.has_unknown_breakpoints
                 and not outlasts(view.result.idle or 0, "1h")
                 and miss.kind not in (Kind.NO_BREAKPOINT, Kind.SIDE_REQUEST)
             ):

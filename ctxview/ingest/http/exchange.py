@@ -1,9 +1,11 @@
 """Builds a call from a request body, its response, headers and times. Every log of API traffic uses this."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from ctxview.claude.claude_code.profile import (
@@ -18,8 +20,9 @@ from ctxview.domain.request import Request
 from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.http.endpoints import Endpoint
-from ctxview.ingest.unsupported import OtherProvider, is_other_model
-from ctxview.util.json import Fields
+from ctxview.ingest.rotation import name_before_rotation
+from ctxview.ingest.unsupported import OtherProvider, is_other_model, require_claude
+from ctxview.util.json import Fields, compact
 
 BETAS_HEADER, WORKSPACE_HEADER = "anthropic-beta", "anthropic-workspace-id"
 USER_AGENT_HEADER = "user-agent"
@@ -28,6 +31,7 @@ KEPT_HEADERS = (
     *(BETAS_HEADER, WORKSPACE_HEADER, USER_AGENT_HEADER),
     *(SESSION_HEADER, AGENT_HEADER, COMPACTED_HEADER),
 )
+NO_MESSAGES = {"messages": Raw(b"[]")}  # The body of a call whose request is not in the log.
 
 
 @dataclass
@@ -40,9 +44,12 @@ class Exchange:
     endpoint: Endpoint = field(default_factory=Endpoint)
     tags: tuple[tuple[str, str], ...] = ()
     conversation: str = ""
+    user: str = ""
 
     def call(self, requests: RequestParser, where: FilePosition, session: str = "") -> Call:
         headers, outcome = self.headers, self.response.outcome()
+        if "messages" not in self.body:
+            require_claude(self.body)
         request = requests.read(self.body, self.endpoint.dialect)
         if not request.model:
             request = replace(request, model=self.endpoint.model or outcome["served_by"])
@@ -53,7 +60,7 @@ class Exchange:
         keeps_reply = requests.keeps_replies or "thread" in request.params
         return Call(
             request,
-            session=headers.get(SESSION_HEADER, session or where.file),
+            session=headers.get(SESSION_HEADER, session or name_before_rotation(where.file)),
             time=self.time,
             agent=headers.get(AGENT_HEADER, ""),
             betas=headers.get(BETAS_HEADER) or betas_in(request.params),
@@ -66,6 +73,7 @@ class Exchange:
             where=where,
             tags=self.tags,
             conversation=self.conversation,
+            user=self.user,
             **outcome,
         )
 
@@ -78,6 +86,18 @@ class Exchange:
             return self.endpoint.dialect == "messages"
         usage = self.response.usage
         return bool(request.system.blocks or request.tools.blocks or (usage and not usage.translated))
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def tags_of(tags: object) -> tuple[tuple[str, str], ...]:
+    """Reads an object of names and values. In a list, a tag is `name:value`, `name=value` or only a name."""
+    if isinstance(tags, dict):
+        return tuple((name, as_text(value)) for name, value in tags.items() if value is not None)
+    listed = (re.split("[:=]", str(tag), maxsplit=1) for tag in tags) if isinstance(tags, list) else ()
+    return tuple((parts[0], parts[-1]) for parts in listed)
 
 
 def betas_in(params: Mapping[str, object]) -> str:

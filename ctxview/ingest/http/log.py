@@ -12,7 +12,7 @@ from ctxview.ingest.http.endpoints import endpoint_of
 from ctxview.ingest.http.exchange import KEPT_HEADERS, Exchange
 from ctxview.ingest.http.response import parse_response
 from ctxview.ingest.readers.base import LoadState, Reader
-from ctxview.ingest.unsupported import OtherProvider
+from ctxview.ingest.unsupported import require_claude
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, decoded, syntax_problem
 from ctxview.util.secrets import without_secrets
@@ -53,7 +53,7 @@ class HttpLog(Reader):
 
     def wants(self, method: str, url: str) -> bool:
         """Returns whether this is a call to a model. Ask before decoding a body: a log may have much else."""
-        if method.upper() == "POST" and endpoint_of(url):
+        if method.upper() == "POST" and (endpoint_of(url) or without_secrets(url).endswith("/responses")):
             return True
         self._others[without_secrets(url).rpartition("//")[2][:80]] += 1
         return False
@@ -70,6 +70,7 @@ class HttpLog(Reader):
     ) -> None:
         body = _fields_of(sent)
         if "messages" not in body:
+            require_claude(body)
             self._others[without_secrets(url).rpartition("//")[2][:80]] += 1
             return
         response, problem = Response(), ""
@@ -79,11 +80,7 @@ class HttpLog(Reader):
             problem = f"{document.label}{error}; the call is kept without its usage"
         exchange = Exchange(body, response, sent.headers | received.headers, time, first_byte)
         exchange.endpoint = endpoint_of(url) or exchange.endpoint
-        try:
-            self.found.append(exchange.call(self.state.requests, self.source.here))
-        except OtherProvider as other:
-            self._others[other.model[:80]] += 1
-            return
+        self.found.append(exchange.call(self.state.requests, self.source.here))
         if problem:
             self.source.skip(document.line, problem, is_unreadable=False)
 

@@ -1,8 +1,10 @@
 """What the readers of all formats have in common."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ctxview.domain.calls import Call, Skipped, StoredCounts
 from ctxview.domain.usage import Response
@@ -13,6 +15,9 @@ from ctxview.ingest.interning import Interner
 from ctxview.util.json import Fields
 from ctxview.util.progress import LoadProgress
 
+if TYPE_CHECKING:
+    from ctxview.ingest.traces.span_calls import FileSpans
+
 
 class LoadState:
     """The state that all the files of one load share."""
@@ -22,6 +27,9 @@ class LoadState:
         self.requests = RequestParser(interner)
         self.rebuilder = Rebuilder(interner)
         self.batch_results: dict[str, dict[str, Response]] = {}  # By file, then by `custom_id`.
+        self.traces: dict[str, FileSpans] = {}  # By file.
+        self.body_files: dict[str, Path] = {}  # The files that may be bodies from a Bedrock log, by name.
+        self.read_as_bodies: set[str] = set()  # The names of those that a log refers to.
         self.counted = StoredCounts()
         self.progress = LoadProgress()
         self.while_reading: Callable[[], object] = lambda: None  # This runs while another process is reading.
@@ -52,6 +60,10 @@ class Reader:
     def companions(self) -> Iterable[Path]:
         """Returns the other files that belong to the same session."""
         return ()
+
+    def left_out(self) -> list[Skipped]:
+        """Describes the calls that the file has, but that never reached a model."""
+        return []
 
     def why_no_calls(self) -> str:
         return "the file contains no API call"

@@ -1,22 +1,41 @@
-"""Reads Amazon Bedrock's model invocation logs."""
+"""Reads Amazon Bedrock's model invocation logs, and the large bodies that Bedrock stores beside them."""
 
+import os
+import re
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
-from ctxview.ingest.documents import Document
+from ctxview.domain.request import MissingPart
+from ctxview.domain.usage import Response, Usage
+from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.body import stored_body
+from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.exchange import NO_MESSAGES, Exchange, tags_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage
-from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, parse
+from ctxview.ingest.streams import decoded_stream, rest_of
+from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.json import Fields, Json, parse
 from ctxview.util.time import parse_time
 
+_BODY_FILE = re.compile(r"[\w.-]+_(?:in|out)put\.json(?:\.gz)?")
 
-class _Bodies(msgspec.Struct, rename="camel"):
+
+class _Input(msgspec.Struct, rename="camel"):
     input_body_json: Raw = Raw(b"null")
     input_body_s3_path: str | None = None
+    input_token_count: int | None = None
+    cache_read_input_token_count: int | None = None
+    cache_write_input_token_count: int | None = None
+
+
+class _Output(msgspec.Struct, rename="camel"):
     output_body_json: Raw = Raw(b"null")
+    output_body_s3_path: str | None = None
+    output_token_count: int | None = None
 
 
 class _Invocation(msgspec.Struct, rename="camel"):
@@ -24,8 +43,14 @@ class _Invocation(msgspec.Struct, rename="camel"):
     operation: str = ""
     timestamp: Any = None
     error_code: str | None = None
-    input: _Bodies | None = None
-    output: _Bodies | None = None
+    request_metadata: Json | None = None
+    input: _Input | None = None
+    output: _Output | None = None
+
+
+def is_body_file(path: Path) -> bool:
+    """Returns whether the file is named like a body that Bedrock stored in S3."""
+    return _BODY_FILE.fullmatch(path.name) is not None
 
 
 class BedrockLogReader(HttpLog):
@@ -35,12 +60,49 @@ class BedrockLogReader(HttpLog):
 
     def take(self, document: Document) -> None:
         logged = parse(document.json, _Invocation)
-        sent, output = logged.input or _Bodies(), logged.output or _Bodies()
-        received = stored_body(output.output_body_json)
-        if sent.input_body_s3_path:
-            raise Malformed("Bedrock put this request's body in S3, not in the log")
+        sent, output = logged.input or _Input(), logged.output or _Output()
+        request = stored_body(sent.input_body_json) or self._from_s3(sent.input_body_s3_path)
+        received = stored_body(output.output_body_json) or self._from_s3(output.output_body_s3_path)
+        if is_other_model(logged.model_id):
+            raise OtherProvider(logged.model_id)
         if logged.error_code:
             received = msgspec.json.encode({"error": {"type": logged.error_code}})
-        url = f"/model/{logged.model_id}/{'converse' if 'Converse' in logged.operation else 'invoke'}"
-        request = HttpMessage({}, stored_body(sent.input_body_json))
-        self.add(document, url, request, HttpMessage({}, received), None, parse_time(logged.timestamp), None)
+        time, count = parse_time(logged.timestamp), len(self.found)
+        if request:
+            url = f"/model/{logged.model_id}/{'converse' if 'Converse' in logged.operation else 'invoke'}"
+            self.add(document, url, HttpMessage({}, request), HttpMessage({}, received), None, time, None)
+        else:
+            response = Response(error={"type": logged.error_code})
+            exchange = Exchange(
+                NO_MESSAGES, response, {}, time, None, Endpoint("messages", logged.model_id, "bedrock")
+            )
+            call = exchange.call(self.state.requests, self.source.here)
+            self.found.append(replace(call, request=replace(call.request, missing=MissingPart.BODY)))
+        if len(self.found) > count:
+            self._complete_last_call(logged, sent, output)
+
+    def _complete_last_call(self, logged: _Invocation, sent: _Input, output: _Output) -> None:
+        """Adds the record's metadata, and its token counts if the response is not in the log."""
+        call, metadata = self.found[-1], logged.request_metadata
+        if call.usage is None and sent.input_token_count is not None and not call.failure:
+            cached = sent.cache_write_input_token_count, sent.cache_read_input_token_count
+            call = replace(call, usage=Usage(sent.input_token_count, *cached, output.output_token_count))
+        if metadata:
+            request = replace(call.request, params=call.request.params | {"requestMetadata": metadata})
+            call = replace(call, request=request, tags=tags_of(metadata))
+        self.found[-1] = call
+
+    def _from_s3(self, address: str | None) -> bytes:
+        """Returns a body from the folder that was opened, or from beside the log. S3 is never contacted."""
+        name = (address or "").rpartition("/")[2]
+        if not _BODY_FILE.fullmatch(name):
+            return b""
+        names, beside = (name, name.removesuffix(".gz")), self.source.path.parent
+        listed = [self.state.body_files[each] for each in names if each in self.state.body_files]
+        near = [folder / each for folder in (beside, beside / "data") for each in names]
+        for path in filter(os.path.isfile, (*listed, *near)):
+            self.state.read_as_bodies.add(path.name)
+            file = SourceFile(path, self.source.skipped)
+            with file.reading(), file.open() as stream:
+                return rest_of(decoded_stream(stream))
+        return b""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.activity import Activity
-from ctxview.domain.calls import OWN_APP, Call, PlannedCall
+from ctxview.domain.calls import OWN_APP, Call, Omission, PlannedCall
 from ctxview.domain.request import Dialect, Group, MissingPart, Request, SentPath, first_messages, groups_of
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.endpoints import Endpoint
@@ -45,6 +45,7 @@ class CallExtras(msgspec.Struct, omit_defaults=True):
     batch_id: str = ""
     planned: PlannedCall | None = None
     activity: Activity | None = None
+    omissions: list[Omission] = []
 
 
 def _key_in(fields: Fields) -> str:
@@ -68,8 +69,15 @@ class CopyReader(NativeReader):
         exchange.endpoint = Endpoint("messages", platform=exchange.endpoint.platform)
         call = exchange.call(self.state.requests, self.source.here, extras.session)
         request = self._requests[extras.number] = self._full_request(call.request, extras)
-        call = replace(call, request=request, planned=extras.planned, activity=extras.activity)
-        return replace(call, client=CLAUDE_CODE if extras.claude_code else OWN_APP, batch_id=extras.batch_id)
+        return replace(
+            call,
+            request=request,
+            planned=extras.planned,
+            activity=extras.activity,
+            client=CLAUDE_CODE if extras.claude_code else OWN_APP,
+            batch_id=extras.batch_id,
+            omissions=frozenset(extras.omissions),
+        )
 
     def _full_request(self, request: Request, extras: CallExtras) -> Request:
         base = self._requests.get(extras.base)

@@ -13,22 +13,42 @@ from ctxview.domain.calls import Call, JsonStyle
 from ctxview.domain.request import Platform
 from ctxview.ingest.documents import Document
 from ctxview.ingest.http.endpoints import Endpoint
-from ctxview.ingest.http.exchange import Exchange
+from ctxview.ingest.http.exchange import Exchange, as_text, tags_of
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, compact, items_of, parse, top_level
+from ctxview.util.format import first_few
+from ctxview.util.json import Fields, Json, items_of, parse, top_level
 from ctxview.util.time import parse_time
 
 _PLATFORMS: dict[str, Platform] = {name: name for name in get_args(Platform)}
 _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 _SENTINEL = b'["%s",' % os.urandom(16).hex().encode()  # It is random, so no file contains it by chance.
+# No request has these fields. They are written in lower case and without underscores.
+_LOG_FIELDS = frozenset(
+    {"time", "timestamp", "ts", "starttime", "endtime", "createdat", "latency", "latencyms", "duration"}
+    | {
+        "durationms",
+        "responsetime",
+        "level",
+        "status",
+        "statuscode",
+        "traceid",
+        "spanid",
+        "requestid",
+        "runid",
+    }
+    | {"response", "output", "completion", "choices", "usage", "cost", "responsecost", "prompttokens"}
+    | {"inputtokens", "outputtokens", "totaltokens", "modelparameters", "parameters", "params", "kwargs"}
+)
+_OWN_FIELDS = {"time", "response", "usage"}  # ctxview reads these beside a bare body too.
 
 
 class _Line(msgspec.Struct):
     request: Fields | None = None
     time: Any = None
+    timestamp: Any = None
     first_byte: Any = None
     model: Any = None
     usage: Json | None = None
@@ -36,6 +56,7 @@ class _Line(msgspec.Struct):
     response: Json | None = None
     tags: Any = None
     conversation: Any = None
+    user: Any = None
     platform: Any = None
 
 
@@ -54,16 +75,17 @@ def _json_style(json: bytes) -> JsonStyle:
     return JsonStyle(b"".join(layout.groups(b"")) if layout else b"", escaped)
 
 
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else compact(value)
-
-
-def _tags(tags: object) -> tuple[tuple[str, str], ...]:
-    """Reads an object of names and values. In a list, a tag is `name:value`, `name=value` or only a name."""
-    if isinstance(tags, dict):
-        return tuple((name, _as_text(value)) for name, value in tags.items() if value is not None)
-    listed = (re.split("[:=]", str(tag), maxsplit=1) for tag in tags) if isinstance(tags, list) else ()
-    return tuple((parts[0], parts[-1]) for parts in listed)
+def _body_of(fields: Fields) -> Fields:
+    """Returns the body in a line that has no `request`. A log record may keep parts of it in other fields."""
+    logged = [name for name in fields if name.replace("_", "").lower() in _LOG_FIELDS]
+    if len(logged) < 2 or set(logged) <= _OWN_FIELDS:
+        return fields
+    if "max_tokens" not in fields:  # The API requires it, so a record with the whole request has it.
+        raise Malformed(
+            f"this is a log record in an unknown format, not a request: it has {first_few(logged, 3)} beside "
+            '"messages"; put the whole request body under "request"'
+        )
+    return {name: value for name, value in fields.items() if name not in logged}
 
 
 class NativeReader(Reader):
@@ -112,12 +134,13 @@ class NativeReader(Reader):
 
         model = line.model if isinstance(line.model, str) else ""
         return Exchange(
-            top_level(document.json) if line.request is None else line.request,
+            _body_of(top_level(document.json)) if line.request is None else line.request,
             response_of(line.response or {}, line.usage, "" if line.usage else "response"),
             {name.lower(): str(value) for name, value in (line.headers or {}).items()},
-            moment(line.time),
+            moment(line.timestamp if line.time is None else line.time),
             moment(line.first_byte),
             Endpoint(None, model, _PLATFORMS.get(str(line.platform))),
-            _tags(line.tags),
-            "" if line.conversation is None else _as_text(line.conversation),
+            tags_of(line.tags),
+            "" if line.conversation is None else as_text(line.conversation),
+            "" if line.user is None else as_text(line.user),
         )

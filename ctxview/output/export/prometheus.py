@@ -13,6 +13,11 @@ _GAUGES = {
     "lost_tokens": ("Tokens that should have been read from the cache, and were not.", "cause"),
     "wasted_dollars": ("The extra cost of the misses, compared with cache hits.", "cause"),
 }
+_SKIPPED_GAUGES = {
+    "lines": "Lines or entries that could not be read. Their calls are missing from the other gauges.",
+    "calls": "Calls that did not go to Claude.",
+    "files": "Files in a folder that were not read.",
+}
 
 
 def as_prometheus(analysis: Analysis) -> bytes:
@@ -39,4 +44,8 @@ def as_prometheus(analysis: Analysis) -> bytes:
             put("misses", misses, model, cause)
             put("lost_tokens", tokens, model, cause)
             put("wasted_dollars", rounded(cost.usd), model, cause)
+    left_out = [each for each in analysis.recording.skipped if each.is_unreadable or each.unit != "lines"]
+    for unit, about in _SKIPPED_GAUGES.items():
+        gauge = Gauge(f"ctxview_skipped_{unit}", about, registry=registry)
+        gauge.set(sum(each.count for each in left_out if each.unit == unit))
     return generate_latest(registry)

@@ -71,4 +71,6 @@ def source_json(source: SourceLine | None) -> SourceJson | None:
 
 
 def skipped_json(skipped: Iterable[Skipped]) -> list[SkippedJson]:
-    return [{"file": each.file, "line": each.line, "reason": each.reason} for each in skipped]
+    return [
+        {"file": each.file, "line": each.line, "reason": each.reason, "count": each.count} for each in skipped
+    ]

@@ -11,6 +11,7 @@ class SkippedJson(TypedDict):
     file: str  # The file that holds the problem.
     line: int | None  # The line number. It is null if the problem is with the whole file.
     reason: str  # Why that part could not be read.
+    count: int  # The number of lines, calls or files that this entry stands for.
 
 
 class DocumentJson(TypedDict):

@@ -9,7 +9,7 @@ from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
 from ctxview.output.text import links
-from ctxview.output.text.costs import gateway_caveats
+from ctxview.output.text.costs import log_caveats
 from ctxview.output.text.layout import place, source_text, visible
 from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN, WRITTEN
 from ctxview.util.format import amount, counted, dollars
@@ -86,7 +86,7 @@ def verdict_line(check: CheckResult) -> Text:
 def limits(check: CheckResult) -> Iterator[str]:
     if partial := check.analysis.summary.partial:
         yield f"Only the usage could be checked for {counted(partial, 'incomplete request')}."
-    yield from gateway_caveats(check.analysis.summary)
+    yield from log_caveats(check.analysis.summary)
     if fallback := check.analysis.summary.fallback_priced:
         yield fallback_notice(fallback)
     if (project := check.analysis.config.project) and check.findings and project.is_too_large:

@@ -14,6 +14,12 @@ from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
 from ctxview.util.format import SMALLEST_USD, counted, dollars, whole_percent
 from ctxview.util.format import amount as token_amount
 
+_NO_CONTENT = "The log has no content for {}. Their usage is counted, but their misses cannot be found."
+_NO_BREAKPOINTS = (
+    "For {}, the log has no cache counts and may leave out cache_control, so the breakpoints are not known."
+)
+_NO_TOOLS = "The log does not list the tools of {}, so a change to the tools cannot be seen."
+_NO_PARAMETERS = "For {}, the log may leave out parameters such as thinking and tool_choice."
 _MAX_MODELS = 3
 BASIS_NAMES = {"documented": "documented cause", "assumed": "assumed cause", "unexplained": "unexplained"}
 
@@ -135,11 +141,20 @@ def caveats(summary: Summary) -> Iterator[Text]:
     yield from price_caveats(summary)
 
 
-def gateway_caveats(summary: Summary) -> Iterator[str]:
+def log_caveats(summary: Summary) -> Iterator[str]:
+    """Says what a gateway may have changed, and what a trace leaves out."""
     if summary.through_gateway:
         yield "These requests were sent to a gateway, which may have changed them on the way."
     for correction, calls in summary.corrections.items():
         yield correction.value.format(counted(calls, "request"))
+    for message, calls in (
+        (_NO_CONTENT, summary.without_content),
+        (_NO_BREAKPOINTS, summary.unknown_breakpoints),
+        (_NO_TOOLS, summary.unlisted_tools),
+        (_NO_PARAMETERS, summary.unknown_parameters),
+    ):
+        if calls:
+            yield message.format(counted(calls, "request"))
 
 
 def price_caveats(summary: Summary) -> Iterator[Text]:
@@ -154,10 +169,10 @@ def price_caveats(summary: Summary) -> Iterator[Text]:
     elif totals.estimated:
         which = f"{counted(totals.estimated, 'request')} without usage"
         yield Text(f"The hit rate excludes {which}. The cost includes a prediction of that input.", FAINT)
-    if summary.partial:
-        which = f"{counted(summary.partial, 'request is', 'requests are')} not recorded in full"
+    if partial := summary.partial - summary.without_content:
+        which = f"{counted(partial, 'request is', 'requests are')} not recorded in full"
         yield Text(f"{which}, so misses are inferred from usage, which is less certain.", WARN)
-    yield from (Text(each, FAINT) for each in gateway_caveats(summary))
+    yield from (Text(each, FAINT) for each in log_caveats(summary))
     if unpriced:
         names = ", ".join(map(short_model, unpriced[:_MAX_MODELS])) + ", …" * (len(unpriced) > _MAX_MODELS)
         yield Text(f"No price is known for {names}. Add prices under `models:` in ctxview.yaml.", WARN)

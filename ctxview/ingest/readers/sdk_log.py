@@ -1,0 +1,111 @@
+"""Reads what the Python SDK logs with ANTHROPIC_LOG=debug: each request, and the status of its response."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ctxview.domain.calls import Call
+from ctxview.domain.usage import NO_RESPONSE, Response
+from ctxview.ingest.documents import Document, SourceFile
+from ctxview.ingest.envelopes import line_in, time_in
+from ctxview.ingest.http.endpoints import endpoint_of
+from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
+from ctxview.ingest.http.response import with_outcome
+from ctxview.ingest.readers.base import LoadState
+from ctxview.util.errors import Malformed
+from ctxview.util.json import Fields, Json, is_json, parse, top_level, without_lone_surrogates
+from ctxview.util.literals import literal_as_json
+from ctxview.util.time import parse_http_date, parse_time, shifted
+
+_REQUEST = re.compile(r"(.{0,300}?)Request options: (?=\{)")
+_RESPONSE = re.compile(r'(.{0,300}?)HTTP Response: POST (\S+) "(\d{3})')
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
+_DATE_HEADER = re.compile(r"'date'[:,] '([^']+)'", re.IGNORECASE)
+_ZONE_STEP = timedelta(minutes=15)  # Every time zone is a multiple of this from UTC.
+
+
+class _Options(msgspec.Struct):
+    method: str = "post"
+    url: str = ""
+    headers: Any = None
+    idempotency_key: str | None = None
+    json_data: Json | None = None
+    extra_json: Json | None = None
+
+
+class SdkLogReader(HttpLog):
+    def __init__(self, source: SourceFile, state: LoadState) -> None:
+        super().__init__(source, state)
+        self._waiting: list[int] = []  # The calls without a response, as indexes of `found`.
+        self._attempts: dict[str, int] = {}  # The latest call with each idempotency key.
+        self._overlapped = False  # Several calls were waiting, so the responses cannot be told apart.
+        self._to_utc: timedelta | None = None
+
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
+        return bool(_REQUEST.match(line_in(fields) or ""))
+
+    def take(self, document: Document) -> None:
+        fields = top_level(document.json)
+        line = line_in(fields) or ""
+        if request := _REQUEST.match(line):
+            self._take_request(document, line[request.end() :], _time_of(request[1], fields))
+        elif response := _RESPONSE.match(line):
+            time, date = _time_of(response[1], fields), _DATE_HEADER.search(line)
+            if self._to_utc is None and time and date and (utc := parse_http_date(date[1])):
+                self._to_utc = round((utc - time) / _ZONE_STEP) * _ZONE_STEP
+            if self._waiting and endpoint_of(response[2]):
+                self._take_response(int(response[3]), time)
+
+    def _take_request(self, document: Document, printed: str, time: datetime | None) -> None:
+        json = without_lone_surrogates(literal_as_json(printed))
+        if not is_json(json):
+            raise Malformed("the request in this line is cut off or damaged")
+        options, index = parse(json, _Options), len(self.found)
+        if not self.wants(options.method, options.url):
+            return
+        body = msgspec.json.encode((options.json_data or {}) | (options.extra_json or {}))
+        sent = HttpMessage(headers_of(options.headers), body)
+        self.add(document, options.url, sent, HttpMessage({}, b""), None, time, None)
+        if index == len(self.found):
+            return
+        if options.idempotency_key:
+            self._mark_as_retried(self._attempts.get(options.idempotency_key))
+            self._attempts[options.idempotency_key] = index
+        self._overlapped = bool(self._waiting)
+        self._waiting.append(index)
+
+    def _mark_as_retried(self, index: int | None) -> None:
+        if index is None:
+            return
+        call = self.found[index]
+        self.found[index] = replace(
+            call, failure=call.failure or (NO_RESPONSE if index in self._waiting else "error")
+        )
+        self._waiting = [each for each in self._waiting if each != index]
+
+    def _take_response(self, status: int, time: datetime | None) -> None:
+        index = self._waiting.pop()
+        if not self._overlapped:
+            failure = Response(error=with_outcome({}, status).get("error")).failure
+            self.found[index] = replace(self.found[index], first_byte=time, failure=failure)
+
+    def calls(self) -> list[Call]:
+        """Returns the calls in UTC. The log has local times, and the API's `date` header shows the zone."""
+        if not self._to_utc:
+            return list(self.found)
+        milliseconds = self._to_utc.total_seconds() * 1000
+        return [
+            replace(
+                call, time=shifted(call.time, milliseconds), first_byte=shifted(call.first_byte, milliseconds)
+            )
+            for call in self.found
+        ]
+
+
+def _time_of(prefix: str, fields: Fields) -> datetime | None:
+    written = _TIME.search(prefix)
+    return parse_time(written[0] if written else time_in(fields))

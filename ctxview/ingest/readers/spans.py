@@ -1,0 +1,49 @@
+"""Reads OpenTelemetry spans, the exports of Langfuse and LangSmith, and LiteLLM's logs."""
+
+from functools import partial
+
+from ctxview.domain.calls import Call, Skipped
+from ctxview.ingest.documents import Document, SourceFile
+from ctxview.ingest.readers.base import LoadState, Reader
+from ctxview.ingest.traces.spans import has_spans, may_be_empty, parts_of, span_of
+from ctxview.util.errors import Malformed
+from ctxview.util.format import counted
+from ctxview.util.json import Fields, top_level
+
+
+class SpanReader(Reader):
+    """Its calls are single spans. The loader joins those of one call, since they may be in several files."""
+
+    def __init__(self, source: SourceFile, state: LoadState) -> None:
+        from ctxview.ingest.traces.span_calls import FileSpans
+
+        super().__init__(source, state)
+        self._spans = state.traces[source.name] = FileSpans(state.requests)
+
+    @staticmethod
+    def recognises(fields: Fields) -> bool:
+        return has_spans(fields)
+
+    def take(self, document: Document) -> None:
+        self._take({}, document)
+
+    def _take(self, resource: Fields, document: Document) -> None:
+        fields = top_level(document.json)
+        parts = list(parts_of(fields))
+        for (_, shared), part in zip(parts, document.parts((raw for raw, _ in parts), "span"), strict=True):
+            self.source.attempt(partial(self._take, shared), part)
+        if span := span_of(fields, resource):
+            self._spans.add(span, self.source.here)
+        elif not (parts or may_be_empty(fields)):
+            raise Malformed("this is not a span or a log record like the others in the file")
+
+    def calls(self) -> list[Call]:
+        return [span.call for span in self._spans.calls]
+
+    def left_out(self) -> list[Skipped]:
+        count = self._spans.answered_locally
+        reason = f"{counted(count, 'call')} that LiteLLM answered from its own cache"
+        return [Skipped(self.source.name, None, reason, False, "calls", count)] if count else []
+
+    def why_no_calls(self) -> str:
+        return "none of the spans in this file is a call to a model"

@@ -1,0 +1,1 @@
+"""Reads the traces of OpenTelemetry, Langfuse, LangSmith and LiteLLM."""

@@ -1,0 +1,113 @@
+"""Builds a call from a span, and keeps what is needed to join it with the other spans of that call."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ctxview.domain.calls import Call, FilePosition
+from ctxview.domain.request import Platform
+from ctxview.domain.usage import Response
+from ctxview.ingest.dialects.parser import RequestParser
+from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.exchange import WORKSPACE_HEADER, Exchange
+from ctxview.ingest.http.response import response_of
+from ctxview.ingest.traces.bodies import BodyBuilder
+from ctxview.ingest.traces.conventions import Convention, conventions
+from ctxview.ingest.traces.counts import SpanCounts, counts_of
+from ctxview.ingest.traces.labels import Labels, labels_of
+from ctxview.ingest.traces.spans import Span
+from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.time import parse_time, shifted
+
+_SERVES_CLAUDE = re.compile(r"anthropic|bedrock|aws|amazon|vertex|google|gcp|azure_ai", re.IGNORECASE)
+_PLATFORMS: dict[str, Platform] = {"bedrock": "bedrock", "aws": "bedrock", "vertex": "vertex"}
+
+
+class SpanCall(NamedTuple):
+    call: Call
+    id: str
+    parent: str
+    name: str
+    end: datetime | None
+    convention: str
+    counts: SpanCounts | None  # These are kept only if the span has no usage object.
+
+
+@dataclass
+class FileSpans:
+    """What the spans of one file say."""
+
+    requests: RequestParser
+    calls: list[SpanCall] = field(default_factory=list)
+    labels: dict[str, tuple[Labels, str]] = field(default_factory=dict)  # By id, with the id of the parent.
+    answered_locally: int = 0
+    _bodies: BodyBuilder = field(default_factory=BodyBuilder)
+
+    def add(self, span: Span, where: FilePosition) -> None:
+        table, attributes = conventions(), span.attributes
+        span = span._replace(id=span.id or f"{where.file} {len(self.labels)}")
+        self.labels[span.id] = labels_of(attributes, table.labels[span.source]), span.parent
+        convention = next((each for each in table.calls if each.matches(attributes)), None)
+        if convention is None:
+            return
+        if attributes.first(convention.answered_locally) in (True, "True"):
+            self.answered_locally += 1
+            return
+        call = self._call(span, convention, where)
+        counts = None if call.usage else counts_of(attributes, convention)
+        self.calls.append(SpanCall(call, span.id, span.parent, span.name, span.end, convention.name, counts))
+
+    def _call(self, span: Span, convention: Convention, where: FilePosition) -> Call:
+        attributes = span.attributes
+        model, served_by, provider = map(
+            attributes.text, (convention.model, convention.served_by, convention.provider)
+        )
+        _require_claude(model or served_by, served_by, provider)
+        platform = next((each for name, each in _PLATFORMS.items() if name in provider.lower()), None)
+        body = self._bodies.body_of(span, convention)
+        exchange = Exchange(
+            body.fields,
+            replace(_response(span, convention), id=attributes.text(convention.reply_id), model=served_by),
+            {WORKSPACE_HEADER: attributes.text(convention.workspace)},
+            span.start,
+            _first_byte(span, convention),
+            Endpoint("openai" if convention.is_openai_style else "messages", model, platform),
+        )
+        call = exchange.call(self.requests, where)
+        request = replace(call.request, missing=body.missing) if body.missing else call.request
+        return replace(call, request=request, omissions=body.omissions)
+
+
+def _require_claude(model: str, served_by: str, provider: str) -> None:
+    """Raises for a call to another provider. A model with an unknown name may be an alias for Claude."""
+    if "claude" in f"{model} {served_by}".lower():
+        return
+    is_elsewhere = provider and not _SERVES_CLAUDE.search(provider)
+    if is_elsewhere or is_other_model(model) or is_other_model(served_by):
+        raise OtherProvider(model or provider)
+
+
+def _response(span: Span, convention: Convention) -> Response:
+    attributes = span.attributes
+    usage = attributes.first(convention.usage)
+    response = response_of({}, usage, "usage") if isinstance(usage, dict) else Response()
+    if not (response.usage and response.usage.prompt_tokens):  # LiteLLM gives a failed call counts of zero.
+        response = Response()
+    if span.failed:
+        status, named = (
+            attributes.text(["http.response.status_code"]),
+            re.match(r"[\w.]+", attributes.text(convention.error)),
+        )
+        response.error = {"type": f"http_{status}" if status >= "4" else named[0] if named else "error"}
+    return response
+
+
+def _first_byte(span: Span, convention: Convention) -> datetime | None:
+    """Returns when the response began. If the span does not say, its end is the latest possible time."""
+    seconds = span.attributes.first(convention.seconds_to_first_byte)
+    if isinstance(seconds, int | float):
+        return shifted(span.start, seconds * 1000)
+    return parse_time(span.attributes.first(convention.first_byte)) or span.end

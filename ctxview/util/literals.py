@@ -1,0 +1,48 @@
+"""Converts a value as Python's `repr` or Node's `console.dir` prints it to JSON. Nothing is evaluated."""
+
+import json
+import re
+import warnings
+
+_STRING = "|".join(rf"{quote}[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*+{quote}" for quote in "'\"`")
+_ONE_STRING = re.compile(_STRING)
+_TOKEN = re.compile(
+    rf"""
+    (?P<text>(?:{_STRING})(?:\s\+\s+(?:{_STRING}))*+)(?:\.\.\.\ \d+\ more\ characters?)?
+    | (?P<left_out>,\s+\.\.\.\ \d+\ more\ items?|,(?=\)))
+    | (?P<key>[A-Za-z_$][\w$]*+)(?=:)
+    | (?P<number>-?\d[\d.eE+-]*+)
+    | (?P<word>
+        <[^<>]*+(?:<[^<>]*+>[^<>]*+)?>  # A Python object.
+        | \[(?:Object|Array|Function)[^\]]*+\]  # A value that Node does not print.
+        | [A-Za-z_][\w.]*+(?:\((?:{_STRING}|[^()'"`])*+\))?  # A name, or a call such as Timeout(read=600).
+    )
+    | (?P<bracket>[()])
+    | (?P<cut>['"`].*)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_WORDS = {"True": "true", "False": "false", "true": "true", "false": "false", "(": "[", ")": "]"}
+
+
+def literal_as_json(printed: str) -> bytes:
+    """Objects other than plain data become null. The result is not valid JSON if the text is damaged."""
+    with warnings.catch_warnings(action="ignore"):  # Python warns about an escape that it does not know.
+        return _TOKEN.sub(_as_json, printed).encode(errors="replace")
+
+
+def _as_json(token: re.Match[str]) -> str:
+    match token.lastgroup:
+        case "text":
+            text = "".join(each[1:-1] for each in _ONE_STRING.findall(token["text"]))
+            unescaped = text.encode("latin-1", "backslashreplace").decode("unicode_escape", "replace")
+            return json.dumps(unescaped)
+        case "key":
+            return f'"{token[0]}"'
+        case "number":
+            return token[0]
+        case "left_out":
+            return ""
+        case "cut":
+            return '"'
+    return _WORDS.get(token[0], "null")
