@@ -43,37 +43,33 @@ NODE_PACKAGES = [
     "@opentelemetry/otlp-transformer",
 ]
 SPAN_FILES = ("console.log", "otlp.jsonl")
-COUNTS = (
-    "requests",
-    "input_tokens",
-    "cache_creation_input_tokens",
-    "cache_read_input_tokens",
-    "output_tokens",
-)
+ALONE = "alone.jsonl"  # The library's spans without the SDK's own, which would supply the usage.
+INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class Writer(NamedTuple):
-    files: tuple[str, ...] = SPAN_FILES
+    files: tuple[str, ...] = (*SPAN_FILES, ALONE)
     without_usage: int = 0  # The number of calls whose usage the library does not log.
     has_content: bool = True
     has_tools: bool = True  # If not, a change of tools must be a miss with an unknown cause.
+    miscounts_output: bool = False  # It adds the running totals of a stream, unless the SDK's span is there.
     environment: str = "env"
 
 
 WRITERS = {
-    "sdk_spans": Writer(has_tools=False),
-    "sdk_spans_without_content": Writer(has_content=False),
+    "sdk_spans": Writer(SPAN_FILES, has_tools=False),
+    "sdk_spans_without_content": Writer(SPAN_FILES, has_content=False),
     "genai": Writer(),
-    "openllmetry": Writer(),
-    "openllmetry_cut": Writer(),
+    "openllmetry": Writer(miscounts_output=True),
+    "openllmetry_cut": Writer(SPAN_FILES),
     "old.openllmetry": Writer(("console.log",), without_usage=4, environment="old"),
     "openinference": Writer(),
     "openinference_langchain": Writer(),
     "logfire": Writer(),
     "logfire_latest": Writer(),
     "pydantic_ai": Writer(),
-    "langfuse": Writer(),
-    "vercel": Writer(environment="node"),
+    "langfuse": Writer((*SPAN_FILES, ALONE, "observations.json")),
+    "vercel": Writer(SPAN_FILES, environment="node"),
     "langsmith_langchain": Writer(("runs.jsonl",)),
     "langsmith_sdk": Writer(("runs.jsonl",)),
     "langchain_collector": Writer(("runs.jsonl",)),
@@ -103,6 +99,11 @@ def write_logs(name: str, writer: Writer, installed: Path, folder: Path) -> str:
         done = run([*CTXVIEW, "record", "-o", "wire.jsonl", "--", *program], folder, variables)
     (folder / "console.log").write_text(done.stdout)
     (folder / "debug.log").write_text(done.stderr)
+    if ALONE in writer.files and not done.returncode:
+        spans = (folder / "otlp.jsonl").read_text().splitlines(keepends=True)
+        (folder / ALONE).write_text(
+            "".join(each for each in spans if '"anthropic.messages.create"' not in each)
+        )
     return done.stderr[-2000:] if done.returncode else ""
 
 
@@ -117,20 +118,24 @@ def causes_in(report: dict) -> dict[int, str]:
     }
 
 
-def differences(writer: Writer, wire: dict, log: dict) -> Iterator[str]:
+def usages_in(report: dict, counts: tuple[str, ...]) -> list[list[int] | None]:
+    return [each["reported"] and [each["reported"][name] for name in counts] for each in report["requests"]]
+
+
+def differences(writer: Writer, file: str, wire: dict, log: dict) -> Iterator[str]:
     if "error" in log:
         yield log["error"]
         return
     yield from (f"skipped: {each['reason']}" for each in log["skipped"][:3])
-    for name in ("requests",) if writer.without_usage else (*COUNTS, "cost_usd"):
+    counts = INPUT_COUNTS if writer.miscounts_output and file == ALONE else (*INPUT_COUNTS, "output_tokens")
+    has_all_usage = not writer.without_usage and "output_tokens" in counts
+    for name in ("requests", *counts, "cost_usd") if has_all_usage else ("requests",):
         if log["totals"][name] != wire["totals"][name]:
             yield f"{name} is {log['totals'][name]}, not {wire['totals'][name]}"
-    usages = [
-        (ours["usage"], theirs["usage"])
-        for ours, theirs in zip(log["requests"], wire["requests"], strict=False)
-    ]
-    if [ours for ours, theirs in usages if ours != theirs] != [None] * writer.without_usage:
-        yield f"the usage of some calls differs: {[each for each in usages if each[0] != each[1]]}"
+    ours, theirs = (usages_in(report, counts) for report in (log, wire))
+    differing = [usage for usage, true in zip(ours, theirs, strict=False) if usage != true]
+    if differing != [None] * writer.without_usage:
+        yield f"the usage is {ours}, not {theirs}"
     expected = causes_in(wire)
     if not {"system_changed", "tools_changed"} <= {*expected.values()}:
         yield f"the recording lacks a planted miss: {expected}"
@@ -153,7 +158,7 @@ def main() -> int:
             error = write_logs(name, writer, installed, folder)
             for file in writer.files:
                 reports = report_of(folder / "wire.jsonl"), report_of(folder / file)
-                problem = error or "; ".join(differences(writer, *reports))
+                problem = error or "; ".join(differences(writer, file, *reports))
                 print(f"{name:<26} {file:<14} {'FAILED' if problem else 'ok'} {problem}", flush=True)
                 failures += bool(problem)
     return int(bool(failures))

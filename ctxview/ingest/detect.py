@@ -28,7 +28,7 @@ from ctxview.ingest.readers.har import HarReader
 from ctxview.ingest.readers.native import NativeReader
 from ctxview.ingest.readers.sdk_log import SdkLogReader
 from ctxview.ingest.readers.spans import SpanReader
-from ctxview.ingest.unsupported import describe_object, describe_other_calls
+from ctxview.ingest.unsupported import describe_object
 from ctxview.util.json import Fields, items_of, top_level
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
@@ -75,15 +75,7 @@ class InputFile:
 
     @property
     def skipped(self) -> list[Skipped]:
-        others = self.source.other_models
-        counted = [
-            Skipped(self.source.name, None, describe_other_calls(others), False, "calls", others.total())
-        ]
-        return [
-            *(counted if others else ()),
-            *self.source.skipped,
-            *(self.reader.left_out() if self.reader else ()),
-        ]
+        return [*(self.reader.left_out() if self.reader else ()), *self.source.skipped]
 
     @property
     def is_indirect(self) -> bool:

@@ -133,12 +133,12 @@ class SourceFile:
                 yield from chain([first], lines)
             else:
                 start = b"\n" * (first.line - 1) + first.json + stream.read(_TEXT_LOG_START)
-                start += next(lines_of(stream), b"")
                 if is_text_log(start):
-                    records = records_in(chain(io.BytesIO(start), lines_of(stream)))
-                    yield from starmap(Document, records)
+                    rest = lines_of(stream)
+                    whole_lines = chain(io.BytesIO(start + next(rest, b"")), rest)
+                    yield from starmap(Document, records_in(whole_lines))
                 else:
-                    yield from self._multiline_documents(start + rest_of(stream))
+                    yield from self._multiline_documents(rest_of(stream, start))
 
     def first_lines(self, size: int) -> Iterator[Document]:
         """Yields the JSON lines in the first `size` bytes."""

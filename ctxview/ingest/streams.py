@@ -106,9 +106,9 @@ def _rest_of_line(stream: io.BufferedIOBase, size: int) -> Iterator[bytes]:
             return
 
 
-def rest_of(stream: io.BufferedIOBase) -> bytes:
-    check_size(_bytes_left(stream) or 0)
-    rest = stream.read(MAX_DOCUMENT_BYTES + 1)
+def rest_of(stream: io.BufferedIOBase, start: bytes = b"") -> bytes:
+    check_size(len(start) + (_bytes_left(stream) or 0))
+    rest = start + stream.read(MAX_DOCUMENT_BYTES + 1)
     check_size(len(rest))
     return rest
 

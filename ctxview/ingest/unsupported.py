@@ -46,7 +46,7 @@ class OtherProvider(Malformed):
 
 def describe_other_calls(models: Counter[str]) -> str:
     names = first_few([name for name, _ in models.most_common()], _MAX_NAMED)
-    return f"{counted(models.total(), 'call')} went to another provider's model ({names}); {_ONLY_CLAUDE}"
+    return f"{counted(models.total(), 'call')} to another provider's model ({names}); {_ONLY_CLAUDE}"
 
 
 def is_other_model(model: str) -> bool:

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import anthropic
@@ -126,14 +127,43 @@ def langfuse():
     from langfuse.langchain import CallbackHandler
     from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-    Langfuse(
+    client = Langfuse(
         public_key="pk",
         secret_key="sk",
         base_url=os.environ["ANTHROPIC_BASE_URL"],
         tracer_provider=start_tracing(),
-        span_exporter=InMemorySpanExporter(),
+        span_exporter=(uploads := InMemorySpanExporter()),
     )
     talk_through_langchain([CallbackHandler()])
+    client.flush()
+    page = {"data": [observation_of(span) for span in uploads.get_finished_spans()], "meta": {}}
+    save("observations.json", [page])
+
+
+def observation_of(span):
+    """Stands in for Langfuse's server, which cannot run here: it fills the SDK's type for the API's reply."""
+    from langfuse.api import ObservationV2
+
+    def attribute(name):
+        return span.attributes.get(f"langfuse.observation.{name}")
+
+    observation = ObservationV2(
+        id=f"{span.context.span_id:016x}",
+        trace_id=f"{span.context.trace_id:032x}",
+        parent_observation_id=span.parent and f"{span.parent.span_id:016x}",
+        project_id="project",
+        type=(attribute("type") or "span").upper(),
+        name=span.name,
+        start_time=datetime.fromtimestamp(span.start_time / 1e9, UTC),
+        end_time=datetime.fromtimestamp(span.end_time / 1e9, UTC),
+        session_id=span.attributes.get("session.id"),
+        model=attribute("model.name"),
+        input=attribute("input"),
+        output=attribute("output"),
+        model_parameters=json.loads(attribute("model.parameters") or "null"),
+        usage_details=json.loads(attribute("usage_details") or "null"),
+    )
+    return observation.model_dump(mode="json", by_alias=True)
 
 
 def with_langsmith(talk):

@@ -115,7 +115,7 @@ def test_nesting_up_to_the_limit_works_and_past_it_is_skipped(run, command):
         (json.dumps(reply()), "this is a response"),
         (sse(), "this is a streamed response"),
         (json.dumps(error("overloaded_error")), "this is an error response"),
-        (json.dumps(request(model="gpt-4o")), "this is a request to gpt-4o"),
+        (json.dumps(request(model="gpt-4o")), "1 call to another provider's model (gpt-4o)"),
         ('{"model": "gpt-5", "input": "Hi"}', "OpenAI's Responses"),
         ('{"choices": []}', "an OpenAI-style response"),
         ('{"contents": [{"parts": []}]}', "a Gemini request"),

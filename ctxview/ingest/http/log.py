@@ -1,10 +1,11 @@
 """The code that readers of HTTP logs share: it reads headers in any layout, and picks the Messages calls."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from ctxview.domain.calls import Skipped
 from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.body import decompressed
@@ -84,10 +85,15 @@ class HttpLog(Reader):
         if problem:
             self.source.skip(document.line, problem, is_unreadable=False)
 
+    def left_out(self) -> list[Skipped]:
+        counted = super().left_out()
+        return counted if self.found else [replace(each, reason=self.why_no_calls()) for each in counted]
+
     def why_no_calls(self) -> str:
-        if not self._others:
+        others = self.source.other_models + self._others
+        if not others:
             return super().why_no_calls()
-        named = ", ".join(name for name, _ in self._others.most_common(_MAX_NAMED))
+        named = ", ".join(name[:80] for name, _ in others.most_common(_MAX_NAMED))
         return f"this HTTP log has no Messages call to Claude, only calls to {named}"
 
 

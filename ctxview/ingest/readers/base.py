@@ -12,6 +12,7 @@ from ctxview.ingest.claude_code.rebuild import Rebuilder
 from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.interning import Interner
+from ctxview.ingest.unsupported import describe_other_calls
 from ctxview.util.json import Fields
 from ctxview.util.progress import LoadProgress
 
@@ -62,8 +63,12 @@ class Reader:
         return ()
 
     def left_out(self) -> list[Skipped]:
-        """Describes the calls that the file has, but that never reached a model."""
-        return []
+        """Counts what was passed over in the whole file, such as the calls that did not go to Claude."""
+        others = self.source.other_models
+        return [self._calls_left_out(describe_other_calls(others), others.total())] if others else []
+
+    def _calls_left_out(self, reason: str, count: int) -> Skipped:
+        return Skipped(self.source.name, None, reason, is_unreadable=False, unit="calls", count=count)
 
     def why_no_calls(self) -> str:
         return "the file contains no API call"

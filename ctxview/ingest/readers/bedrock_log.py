@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from ctxview.domain.calls import Skipped
 from ctxview.domain.request import MissingPart
 from ctxview.domain.usage import Response, Usage
 from ctxview.ingest.documents import Document, SourceFile
@@ -16,8 +17,10 @@ from ctxview.ingest.http.body import stored_body
 from ctxview.ingest.http.endpoints import Endpoint
 from ctxview.ingest.http.exchange import NO_MESSAGES, Exchange, tags_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage
+from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import decoded_stream, rest_of
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.format import counted
 from ctxview.util.json import Fields, Json, parse
 from ctxview.util.time import parse_time
 
@@ -54,6 +57,10 @@ def is_body_file(path: Path) -> bool:
 
 
 class BedrockLogReader(HttpLog):
+    def __init__(self, source: SourceFile, state: LoadState) -> None:
+        super().__init__(source, state)
+        self._absent: list[str] = []  # The addresses of the request bodies that were not found.
+
     @staticmethod
     def recognises(fields: Fields) -> bool:
         return bytes(fields.get("schemaType", b"")) == b'"ModelInvocationLog"'
@@ -72,6 +79,7 @@ class BedrockLogReader(HttpLog):
             url = f"/model/{logged.model_id}/{'converse' if 'Converse' in logged.operation else 'invoke'}"
             self.add(document, url, HttpMessage({}, request), HttpMessage({}, received), None, time, None)
         else:
+            self._absent += filter(None, [sent.input_body_s3_path])
             response = Response(error={"type": logged.error_code})
             exchange = Exchange(
                 NO_MESSAGES, response, {}, time, None, Endpoint("messages", logged.model_id, "bedrock")
@@ -80,6 +88,13 @@ class BedrockLogReader(HttpLog):
             self.found.append(replace(call, request=replace(call.request, missing=MissingPart.BODY)))
         if len(self.found) > count:
             self._complete_last_call(logged, sent, output)
+
+    def left_out(self) -> list[Skipped]:
+        if not self._absent:
+            return super().left_out()
+        bodies = counted(len(self._absent), "request body", "request bodies")
+        reason = f"{bodies} in S3, such as {self._absent[0][:200]}; copy the bodies into the log's folder"
+        return [*super().left_out(), Skipped(self.source.name, None, reason, False, count=len(self._absent))]
 
     def _complete_last_call(self, logged: _Invocation, sent: _Input, output: _Output) -> None:
         """Adds the record's metadata, and its token counts if the response is not in the log."""

@@ -43,7 +43,7 @@ class SpanReader(Reader):
     def left_out(self) -> list[Skipped]:
         count = self._spans.answered_locally
         reason = f"{counted(count, 'call')} that LiteLLM answered from its own cache"
-        return [Skipped(self.source.name, None, reason, False, "calls", count)] if count else []
+        return [*super().left_out(), *([self._calls_left_out(reason, count)] if count else ())]
 
     def why_no_calls(self) -> str:
         return "none of the spans in this file is a call to a model"

@@ -13,7 +13,7 @@ from ctxview.domain.request import MissingPart
 from ctxview.ingest.dialects.openai import INJECTION_POINTS
 from ctxview.ingest.traces.conventions import Convention
 from ctxview.ingest.traces.messages import blocks_of, message_of, split_flat_prompt, tool_of
-from ctxview.ingest.traces.spans import Span
+from ctxview.ingest.traces.spans import LoggedSpan
 from ctxview.util.json import Fields, Json, decoded, items_of, parse, top_level
 
 # Only these are taken, because libraries list their own options and the user's keys beside them.
@@ -46,7 +46,7 @@ class BodyBuilder:
         self._message = cache(_message)
         self._listed = cache(_listed)
 
-    def body_of(self, span: Span, convention: Convention) -> TracedBody:
+    def body_of(self, span: LoggedSpan, convention: Convention) -> TracedBody:
         attributes = span.attributes
         whole = next((path for path in convention.request if _is_whole_request(span, path)), None)
         if whole is None:
@@ -104,16 +104,16 @@ def _tools(logged: Any) -> list[Json]:
     return list(map(tool_of, logged)) if isinstance(logged, list) else []
 
 
-def _is_whole_request(span: Span, path: str) -> bool:
+def _is_whole_request(span: LoggedSpan, path: str) -> bool:
     fields = span.attributes.fields_at(path)
     return "model" in fields and _is_list(span, f"{path}/messages") and not span.attributes.is_cut(path)
 
 
-def _is_list(span: Span, path: str) -> bool:
+def _is_list(span: LoggedSpan, path: str) -> bool:
     return (span.attributes.json_at(path) or b"").startswith(b"[")
 
 
-def _content_paths(span: Span, convention: Convention) -> dict[str, str]:
+def _content_paths(span: LoggedSpan, convention: Convention) -> dict[str, str]:
     """Returns the path of the system prompt, the messages and the tools, for those that the span has."""
     found = {
         "system": filter(span.attributes.json_at, convention.system),
@@ -124,7 +124,7 @@ def _content_paths(span: Span, convention: Convention) -> dict[str, str]:
 
 
 def _missing(
-    span: Span, convention: Convention, paths: Iterable[str], content: dict[str, bytes]
+    span: LoggedSpan, convention: Convention, paths: Iterable[str], content: dict[str, bytes]
 ) -> MissingPart | None:
     attributes, used = span.attributes, list(paths)
     is_hidden = any(mark.encode() in json for mark in convention.hidden_text for json in content.values())
@@ -143,7 +143,7 @@ def _missing(
     return MissingPart.CUT if is_cut or is_hidden else None
 
 
-def _parameters(span: Span, convention: Convention) -> Fields:
+def _parameters(span: LoggedSpan, convention: Convention) -> Fields:
     parameters: Fields = {}
     for path in convention.parameters:
         parameters |= _known(span.attributes.fields_at(path))

@@ -74,11 +74,15 @@ calls: # The first row whose `when` matches is used. A span that matches no row 
     parameters: [llm.invocation_parameters, llm.invocation_parameters/model_kwargs]
     hidden_text: [__REDACTED__]
     usage: [output.value/llm_output/usage]
+    # For a stream, the span's own count of cache writes is 0, and only LangChain's counts have them.
+    counts_in: [output.value/generations/0/0/message/kwargs/usage_metadata, ""]
     counts:
       input: [llm.token_count.prompt]
       output: [llm.token_count.completion]
       read: [llm.token_count.prompt_details.cache_read]
       write: [llm.token_count.prompt_details.cache_write]
+      write_5m: [input_token_details/ephemeral_5m_input_tokens]
+      write_1h: [input_token_details/ephemeral_1h_input_tokens]
 
   - <<: *openinference
     name: OpenInference

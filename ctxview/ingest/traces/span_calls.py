@@ -18,7 +18,7 @@ from ctxview.ingest.traces.bodies import BodyBuilder
 from ctxview.ingest.traces.conventions import Convention, conventions
 from ctxview.ingest.traces.counts import SpanCounts, counts_of
 from ctxview.ingest.traces.labels import Labels, labels_of
-from ctxview.ingest.traces.spans import Span
+from ctxview.ingest.traces.spans import LoggedSpan
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.time import parse_time, shifted
 
@@ -46,7 +46,7 @@ class FileSpans:
     answered_locally: int = 0
     _bodies: BodyBuilder = field(default_factory=BodyBuilder)
 
-    def add(self, span: Span, where: FilePosition) -> None:
+    def add(self, span: LoggedSpan, where: FilePosition) -> None:
         table, attributes = conventions(), span.attributes
         span = span._replace(id=span.id or f"{where.file} {len(self.labels)}")
         self.labels[span.id] = labels_of(attributes, table.labels[span.source]), span.parent
@@ -60,7 +60,7 @@ class FileSpans:
         counts = None if call.usage else counts_of(attributes, convention)
         self.calls.append(SpanCall(call, span.id, span.parent, span.name, span.end, convention.name, counts))
 
-    def _call(self, span: Span, convention: Convention, where: FilePosition) -> Call:
+    def _call(self, span: LoggedSpan, convention: Convention, where: FilePosition) -> Call:
         attributes = span.attributes
         model, served_by, provider = map(
             attributes.text, (convention.model, convention.served_by, convention.provider)
@@ -90,7 +90,7 @@ def _require_claude(model: str, served_by: str, provider: str) -> None:
         raise OtherProvider(model or provider)
 
 
-def _response(span: Span, convention: Convention) -> Response:
+def _response(span: LoggedSpan, convention: Convention) -> Response:
     attributes = span.attributes
     usage = attributes.first(convention.usage)
     response = response_of({}, usage, "usage") if isinstance(usage, dict) else Response()
@@ -105,7 +105,7 @@ def _response(span: Span, convention: Convention) -> Response:
     return response
 
 
-def _first_byte(span: Span, convention: Convention) -> datetime | None:
+def _first_byte(span: LoggedSpan, convention: Convention) -> datetime | None:
     """Returns when the response began. If the span does not say, its end is the latest possible time."""
     seconds = span.attributes.first(convention.seconds_to_first_byte)
     if isinstance(seconds, int | float):

@@ -40,7 +40,7 @@ _SOURCES = {
 }
 
 
-class Span(NamedTuple):
+class LoggedSpan(NamedTuple):
     source: str
     id: str
     parent: str
@@ -82,7 +82,7 @@ def parts_of(fields: Fields) -> Iterator[tuple[Raw, Fields]]:
     yield from ((item, {}) for name in _LISTS for item in items_of(fields.get(name)))
 
 
-def span_of(fields: Fields, resource: Fields) -> Span | None:
+def span_of(fields: Fields, resource: Fields) -> LoggedSpan | None:
     if (source := _source_of(fields)) is None:
         return None
     record = attributes = Attributes(fields)
@@ -99,7 +99,7 @@ def span_of(fields: Fields, resource: Fields) -> Span | None:
     own_id, parent = (record.text(names).removeprefix("0x") for names in (_IDS, parents))
     failed = record.first(_STATUSES) in _FAILED or bool(record.first(["error"]))
     name = record.text(["name", "span_name", "call_type"])
-    return Span(source, own_id, parent, name, start, end, failed, attributes, is_full)
+    return LoggedSpan(source, own_id, parent, name, start, end, failed, attributes, is_full)
 
 
 def _time(written: Any) -> datetime | None:

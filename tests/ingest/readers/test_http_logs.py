@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from ctxview.domain.request import MissingPart
 from ctxview.ingest.http.response import message_in
 from ctxview.ingest.loader import load
 from ctxview.util.errors import CtxviewError
@@ -236,8 +237,10 @@ def test_bedrocks_invocation_log():
         975,
         975,
         "ThrottlingException",
+        "",
     ]
-    assert [(each.line, "S3" in each.reason) for each in recording.skipped] == [(4, True)]
+    assert recording.calls[3].request.missing is MissingPart.BODY
+    assert ["s3://bucket/body" in each.reason for each in recording.skipped] == [True]
 
 
 def test_a_damaged_entry_is_named_and_a_damaged_response_costs_only_its_usage():
