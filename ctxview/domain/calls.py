@@ -11,7 +11,7 @@ import msgspec
 
 from ctxview.domain.activity import Activity
 from ctxview.domain.blocks import Block, Tag
-from ctxview.domain.request import Group, Request
+from ctxview.domain.request import Group, MissingPart, Request
 from ctxview.domain.rules import Rule
 from ctxview.domain.usage import ModelPass, Usage
 from ctxview.util.errors import CtxviewError
@@ -137,9 +137,17 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     @property
     def has_unknown_breakpoints(self) -> bool:
         """Returns whether the log may leave out breakpoints, and the usage cannot show where they were."""
+        may_be_dropped = Omission.BREAKPOINTS in self.omissions
+        if self.request.missing:
+            return may_be_dropped or self.request.missing in (MissingPart.CUT, MissingPart.BODY)
         if self.cache_report or self.planned:
             return False
-        return Omission.BREAKPOINTS in self.omissions or bool(self.usage and self.usage.cached)
+        return may_be_dropped or bool(self.usage and self.usage.cached)
+
+    @property
+    def has_unlisted_tools(self) -> bool:
+        """Returns whether the request has only a stand-in for tools that its log leaves out."""
+        return Omission.TOOLS in self.omissions and bool(self.request.tools.blocks)
 
     @property
     def billed_usage(self) -> Usage | None:

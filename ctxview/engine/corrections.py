@@ -51,11 +51,6 @@ def corrected(calls: list[Call], models: ModelTable, counter: TokenCounter) -> l
     return calls if corrector.calls == calls else corrector.calls
 
 
-def has_unlisted_tools(call: Call) -> bool:
-    """Returns whether the call has a stand-in for tools that its log leaves out."""
-    return Omission.TOOLS in call.omissions and bool(call.request.tools.blocks)
-
-
 class _Corrector:
     def __init__(self, calls: list[Call], models: ModelTable, counter: TokenCounter) -> None:
         self.calls, self._models, self._counter = calls, models, counter

@@ -152,10 +152,10 @@ class SourceFile:
             yield Document(1, content)
         elif opening != b"[" and _WHOLE_LINE_OBJECT.search(content):  # JSON Lines with a damaged first line.
             yield from (Document(n, line) for n, line in enumerate(content.split(b"\n"), 1) if line.strip())
-        elif opening in (b"{", b"["):
-            yield from _concatenated_values(content.decode())
         elif description := describe_text(content):
             self.skip(None, description)
+        elif opening in (b"{", b"["):
+            yield from _concatenated_values(content.decode())
         else:
             yield from self._yaml(content.decode().encode())
 

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     | (?P<word>
         <[^<>]*+(?:<[^<>]*+>[^<>]*+)?>  # A Python object.
         | \[(?:Object|Array|Function)[^\]]*+\]  # A value that Node does not print.
+        | b(?:{_STRING})  # Bytes.
         | [A-Za-z_][\w.]*+(?:\((?:{_STRING}|[^()'"`])*+\))?  # A name, or a call such as Timeout(read=600).
     )
     | (?P<bracket>[()])

@@ -21,9 +21,10 @@ from tests.support.claude_code_outputs import STREAM, bodies
 from tests.support.dialects import CHAT, CONVERSE
 from tests.support.http_logs import BARE, BEDROCK, LAYOUTS, lines
 from tests.support.mock_api import reply
+from tests.support.traces import DEBUG_LOG, LOGS
 from tests.support.transcripts import PARALLEL_READS, new_transcript
 
-WAYS = int(os.environ.get("CTXVIEW_MUTATIONS", "120"))
+WAYS = int(os.environ.get("CTXVIEW_MUTATIONS", "200"))
 CONTROLS = "\x1b\x07\x9b\u202e"
 ODD = [None, True, 0, -1, 1.5, 10**30, 1e308, "", "\ud83d", "9999-12-31T23:59:59-23:00", [], {}, [None], [[]]]
 ODD += [{"type": []}, {"type": "text"}, [{}], *[f"[/b]{CONTROLS}[2J"] * 4]
@@ -50,14 +51,17 @@ def seeds():
     ]
     return [
         *({file.name: file.read_bytes() for file in files} for files in stored),
-        *({"log.json": content.encode()} for content in (*LAYOUTS.values(), *map(lines, sessions))),
+        *(
+            {"log.json": content.encode()}
+            for content in (*LAYOUTS.values(), *LOGS.values(), DEBUG_LOG, *map(lines, sessions))
+        ),
         {"a.jsonl": lines(map(asked, "ab")).encode(), "b.jsonl": lines(map(answered, "ab")).encode()},
     ]
 
 
 def with_odd_value(tree, dice):
     """A walk from the root, which also enters the JSON that logs keep in strings."""
-    if isinstance(tree, str) and tree.startswith("{"):
+    if isinstance(tree, str) and tree.startswith(("{", "[")):
         with suppress(ValueError):
             return json.dumps(with_odd_value(json.loads(tree), dice))
     if not isinstance(tree, dict | list) or not tree or dice.random() < 0.08:

@@ -20,8 +20,9 @@ class HarmlessDifference(NamedTuple):
 
 
 def harmless_differences(requests: RequestPair, earlier: Call, later: Call) -> list[HarmlessDifference]:
+    has_known_markers = not (earlier.has_unknown_breakpoints or later.has_unknown_breakpoints)
     return [
-        *_in_markers(requests),
+        *(_in_markers(requests) if has_known_markers else ()),
         *_in_blocks(requests),
         *_in_excluded_blocks(requests.before, requests.after),
         *_in_parameters(requests),

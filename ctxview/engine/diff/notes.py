@@ -111,7 +111,9 @@ def _on_entries(
 ) -> Iterator[Note]:
     breakpoints, entries, minimum = left.prompt.breakpoints, kept.entries, left.prompt.model.minimum
     shared = requests.comparison.shared_slots
-    if not breakpoints:
+    if left.call.has_unknown_breakpoints or right.call.has_unknown_breakpoints:
+        yield Note("The log may leave out breakpoints, so more may have been cached.", uncertain=True)
+    elif not breakpoints:
         is_short = minimum is not None and left.sizes.total < minimum
         short = f" and is below this model's minimum of {minimum:,} tokens" if is_short else ""
         kind = Kind.BELOW_MINIMUM if is_short else Kind.NO_BREAKPOINT

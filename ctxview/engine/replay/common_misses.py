@@ -28,6 +28,7 @@ _AFTER_TRIGGER: dict[Trigger | None, str] = {
     Trigger.SKILL: "the skill set its own effort",
 }
 QUIET_HOURS = "No TTL is that long. Only keep-alive requests can keep a shared prefix through quiet hours."
+_RECORD_IN_FULL = "Record some of these calls with `ctxview record`, which keeps the whole request."
 _TOO_LONG_A_PAUSE = "No TTL is that long. Before a long pause, compact the history or end the conversation."
 
 
@@ -83,6 +84,7 @@ def unexplained(earlier: Call, call: Call, lost: int) -> Miss:
     is_partial = call.request.missing or earlier.request.missing or call.omissions
     what = "The recording" if is_partial else "The request"
     miss = Miss.of(Kind.UNEXPLAINED, f"{what} does not show why the cache missed", lost)
+    miss = miss._replace(fix=_RECORD_IN_FULL) if call.omissions else miss
     return miss._replace(basis="unexplained", suspects=tuple(_suspects(earlier, call)))
 
 

@@ -10,7 +10,6 @@ from ctxview.claude.api.model_table import table_id
 from ctxview.domain.calls import Omission
 from ctxview.domain.miss import Miss
 from ctxview.domain.request import MissingPart
-from ctxview.engine.corrections import has_unlisted_tools
 from ctxview.engine.replay.replay import Replay
 from ctxview.engine.report.compactions import find_compactions
 from ctxview.engine.report.sibling_writes import sibling_writes
@@ -48,7 +47,7 @@ class Summary:
         self.without_content = sum([call.request.missing is MissingPart.BODY for call in calls])
         traced = [call for call in calls if call.omissions and call.request.missing is None]
         self.unknown_breakpoints = sum(call.has_unknown_breakpoints for call in traced)
-        self.unlisted_tools = sum(map(has_unlisted_tools, traced))
+        self.unlisted_tools = sum(call.has_unlisted_tools for call in traced)
         self.unknown_parameters = sum(Omission.PARAMETERS in call.omissions for call in traced)
         self.is_rewritten = any(call.planned for call in calls)
         self.through_gateway = any(call.request.through_gateway for call in calls if call.request.dialect)

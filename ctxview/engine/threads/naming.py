@@ -45,7 +45,7 @@ def _prompt(first: Call, last: Call) -> str:
     opening, other = _main_text(first)[:_SEARCH_LENGTH], _main_text(last)
     shared = "".join(sentence for sentence in sentences_in(opening) if sentence in other)
     text, tools = excerpt(shared or opening) or "No system prompt", first.request.tools.blocks
-    return f"{text} ({counted(len(tools), 'tool')})" if tools else text
+    return f"{text} ({counted(len(tools), 'tool')})" if tools and not first.has_unlisted_tools else text
 
 
 def _main_text(call: Call) -> str:

@@ -1,19 +1,22 @@
-"""Reads Message Batches: a file of requests and a file of results, joined by `custom_id`."""
+"""Reads Message Batches, whose requests and results are joined by `custom_id`, and the clouds' batches."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, Skipped
+from ctxview.domain.request import Platform
 from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document
-from ctxview.ingest.http.exchange import Exchange
+from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.exchange import Exchange, as_text
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, items_of, parse, top_level
+from ctxview.util.json import Fields, Json, decoded, items_of, parse, top_level
 
 
 class _Item(msgspec.Struct):
@@ -22,15 +25,38 @@ class _Item(msgspec.Struct):
     result: Json | None = None
 
 
+class _CloudItem(NamedTuple):
+    """The field names in a cloud's batch, in which a line has both the request and its response."""
+
+    id: str
+    request: str
+    response: str
+
+
+_CLOUDS: dict[Platform, _CloudItem] = {
+    "bedrock": _CloudItem("recordId", "modelInput", "modelOutput"),
+    "vertex": _CloudItem("custom_id", "request", "response"),
+}
+
+
+def _cloud_of(fields: Fields) -> Platform | None:
+    if "recordId" in fields and "modelInput" in fields:
+        return "bedrock"
+    is_vertex = "custom_id" in fields and "anthropic_version" in top_level(fields.get("request", b"{}"))
+    return "vertex" if is_vertex else None
+
+
 def _is_item(fields: Fields) -> bool:
-    return "custom_id" in fields and ("params" in fields or "result" in fields)
+    if "custom_id" in fields and "request" not in fields:
+        return "params" in fields or "result" in fields
+    return _cloud_of(fields) is not None
 
 
 class BatchReader(Reader):
     @staticmethod
     def recognises(fields: Fields) -> bool:
         listed = items_of(fields.get("requests"))[:1]
-        return "request" not in fields and any(map(_is_item, (fields, *map(top_level, listed))))
+        return any(map(_is_item, (fields, *map(top_level, listed))))
 
     def take(self, document: Document) -> None:
         listed = items_of(top_level(document.json).get("requests"))
@@ -38,6 +64,10 @@ class BatchReader(Reader):
             self.source.attempt(self._take_item, item)
 
     def _take_item(self, document: Document) -> None:
+        fields = top_level(document.json)
+        if cloud := _cloud_of(fields):
+            self.found.append(self._cloud_call(fields, cloud))
+            return
         item = parse(document.json, _Item)
         if item.params is None and item.result is None:
             raise Malformed('a line of a batch must have "params" or "result"')
@@ -47,6 +77,15 @@ class BatchReader(Reader):
         if item.result is not None:
             results = self.state.batch_results.setdefault(self.source.name, {})
             results[item.custom_id] = _response(item.result)
+
+    def _cloud_call(self, fields: Fields, cloud: Platform) -> Call:
+        names = _CLOUDS[cloud]
+        answer = decoded(bytes(fields.get(names.response, b"{}")), Json) or {}
+        failed = {"error": {"type": "error"}} if "error" in fields else {}
+        response = response_of(answer | failed, place=names.response)
+        exchange = Exchange(top_level(fields[names.request]), response, endpoint=Endpoint(platform=cloud))
+        call = exchange.call(self.state.requests, self.source.here)
+        return replace(call, batch_id=as_text(decoded(bytes(fields[names.id]))))
 
 
 def _response(result: Json) -> Response:

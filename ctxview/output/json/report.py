@@ -126,6 +126,12 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
             "compaction_usd": rounded(summary.compaction_cost.usd),
             "estimated_output_tokens": summary.totals.estimated_output,
         },
+        "not_recorded": {
+            "content": summary.without_content,
+            "breakpoints": summary.unknown_breakpoints,
+            "tools": summary.unlisted_tools,
+            "parameters": summary.unknown_parameters,
+        },
         "by_cause": list(map(_waste, summary.totals.by_cause)),
         "by_session": [
             {"session": session, "file": files.get(session), **_totals(totals)}

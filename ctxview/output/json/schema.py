@@ -276,11 +276,19 @@ class RequestJson(TypedDict):
     error: str | None  # The type of the error that the call got, if it failed.
 
 
+class NotRecordedJson(TypedDict):
+    content: int  # The log has the call, but not its request. Its misses cannot be found.
+    breakpoints: int  # The log may leave out `cache_control`, and has no cache counts that show it.
+    tools: int  # The request had tools, but the log does not list them.
+    parameters: int  # The log may leave out parameters such as `thinking`.
+
+
 class ReportJson(DocumentJson):
     prices_date: str  # The date of ctxview's price table.
     fallback_priced_models: list[str]  # The models whose prices come from the genai-prices package.
     target_hit_rate: float  # The hit rate that ctxview counts as good. It is always 0.85.
     totals: TotalsJson  # The totals of all calls.
+    not_recorded: NotRecordedJson  # The number of requests for which a trace or a log lacks each part.
     by_cause: list[WasteJson]  # The misses added up by cause, most expensive first.
     by_session: list[SessionSumsJson]  # The totals of each session.
     by_model: list[ModelSumsJson]  # The totals of each model.

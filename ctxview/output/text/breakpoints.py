@@ -203,6 +203,8 @@ def coverage(inspection: Inspection, share: SharedPrefix, width: int) -> Iterato
 def uncached_line(inspection: Inspection) -> Text:
     if not inspection.shares and inspection.prompt.request.missing is MissingPart.SETUP:
         return Text("This transcript does not record its breakpoints.", WARN)
+    if inspection.call.has_unknown_breakpoints:
+        return Text("The log may leave out breakpoints, so it does not show how much is cached.", WARN)
     if not inspection.shares:
         fix = "Add cache_control to the last block that stays the same."
         return Text(f"This request has no breakpoint, so nothing is cached. {fix}", BAD)

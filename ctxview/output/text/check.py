@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ctxview.claude.api.model_table import fallback_notice
+from ctxview.domain.calls import CODE_TAG
 from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
@@ -52,6 +53,8 @@ def sentence(finding: Finding) -> str:
 
 def body(finding: Finding) -> Iterator[Text]:
     yield Text(visible(f"{finding.message} {tokens_at_risk(finding)}".rstrip()))
+    if code := dict(finding.first.call.tags).get(CODE_TAG):
+        yield Text(f"The call was made at {visible(code)}.")
     yield Text.assemble(("Fix: ", "bold"), visible(finding.fix))
 
 

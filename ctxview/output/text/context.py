@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from ctxview.domain.calls import Correction
 from ctxview.domain.regions import BUFFER, FREE_SPACE, Label
 from ctxview.domain.request import MissingPart
 from ctxview.engine.context.breakdown import Breakdown, Item, RegionRow
@@ -119,6 +120,8 @@ def notes(inspection: Inspection) -> Iterator[Text]:
     if missing := inspection.prompt.request.missing:
         is_sized = missing is MissingPart.SETUP and sizes.unrecorded
         yield Text(_SETUP_FROM_USAGE, FAINT) if is_sized else Text(missing.value, WARN)
+    if inspection.call.correction is Correction.HIDDEN_MARKERS:
+        yield Text("The log lacks some cache_control, so the breakpoints are placed from the usage.", FAINT)
     if inspection.breakdown.used > window.size - window.buffer:
         is_over = inspection.breakdown.used > window.size
         problem = "is larger than the context window" if is_over else "uses part of the compaction buffer"

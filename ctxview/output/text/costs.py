@@ -80,7 +80,10 @@ def misses(totals: Totals) -> str:
     return counted(totals.misses, "miss", "misses") if totals.misses else "no misses"
 
 
-def waste(totals: Totals) -> Text:
+def waste(summary: Summary) -> Text:
+    totals = summary.totals
+    if not totals.misses and summary.without_content:
+        return Text("an unknown amount (the log lacks the content of requests)", WARN)
     if not totals.misses:
         return Text("nothing (no misses)", GOOD)
     if totals.wasted.usd is None:

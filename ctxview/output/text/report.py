@@ -29,7 +29,7 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     yield Text()
     yield Text("Hit rate    ") + costs.against_target(totals)
     yield Text("Cost        ") + costs.cost(totals)
-    yield Text("Wasted      ") + costs.waste(totals)
+    yield Text("Wasted      ") + costs.waste(summary)
     if summary.compactions:
         yield Text("Compaction  ") + costs.compacted(summary)
     yield from costs.caveats(summary)

@@ -92,7 +92,7 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
     causes = [costs.cause_name(each.cause) for each in totals.by_label]
     if len(causes) > 1 and totals.wasted.usd is not None:
         causes = [f"{costs.cause_name(each.cause)} {costs.usd(each.cost)}" for each in totals.by_label]
-    wasted = Text.assemble("Wasted ", costs.waste(totals), f": {', '.join(causes)}" if causes else "")
+    wasted = Text.assemble("Wasted ", costs.waste(summary), f": {', '.join(causes)}" if causes else "")
     not_waste = Text(f"   Compaction {costs.compaction_cost(summary)}" if summary.compactions else "")
     room = width - not_waste.cell_len
     for count in range(len(causes), 0, -1):  # Leave out whole causes, so that no figure is cut.

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ctxview.claude.api.pricing import BilledTokens
+from ctxview.domain.request import MissingPart
 from ctxview.engine.analysis import CallView
 from ctxview.engine.diff.notes import notes_on_miss
 from ctxview.engine.replay.results import CallResult
@@ -55,6 +56,12 @@ def detail(view: CallView, summary: Summary | None) -> Iterator[Text]:
         yield Text(f"This request failed with {failure}, so it read, wrote and cost nothing.", WARN)
     elif not (result.reported or result.simulated):
         yield Text("This request is incomplete and has no usage, so it cannot be checked.", WARN)
+    elif call.request.missing is MissingPart.BODY:
+        yield Text(f"{MissingPart.BODY.value} So a miss cannot be found.", WARN)
+    elif call.has_unknown_breakpoints and not call.cache_report:
+        yield Text(
+            "The log may leave out breakpoints and has no cache counts, so a miss may be hidden.", WARN
+        )
     else:
         yield _no_miss(result, call.cache_report.read if call.cache_report else None)
     for compaction in summary.compactions if summary else ():
