@@ -53,6 +53,7 @@ class Writer(NamedTuple):
     has_content: bool = True
     has_tools: bool = True  # If not, a change of tools must be a miss with an unknown cause.
     miscounts_output: bool = False  # It adds the running totals of a stream, unless the SDK's span is there.
+    variable: str = ""  # It turns the log on.
     environment: str = "env"
 
 
@@ -70,13 +71,15 @@ WRITERS = {
     "pydantic_ai": Writer(),
     "langfuse": Writer((*SPAN_FILES, ALONE, "observations.json")),
     "vercel": Writer(SPAN_FILES, environment="node"),
-    "langsmith_langchain": Writer(("runs.jsonl",)),
-    "langsmith_sdk": Writer(("runs.jsonl",)),
+    "langsmith_langchain": Writer(("runs.jsonl", "queried.jsonl")),
+    "langsmith_sdk": Writer(("runs.jsonl", "queried.jsonl")),
     "langchain_collector": Writer(("runs.jsonl",)),
-    "litellm_chat": Writer(("litellm.jsonl",)),
-    "litellm_messages": Writer(("litellm.jsonl",)),
-    "sdk_debug": Writer(("debug.log",), without_usage=16),
-    "old.sdk_debug": Writer(("debug.log",), without_usage=16, environment="old"),
+    "litellm_chat": Writer(("console.log",), variable="LITELLM_PRINT_STANDARD_LOGGING_PAYLOAD=1"),
+    "litellm_messages": Writer(("console.log",), variable="LITELLM_PRINT_STANDARD_LOGGING_PAYLOAD=1"),
+    "sdk_debug": Writer(("debug.log",), variable="ANTHROPIC_LOG=debug", without_usage=16),
+    "old.sdk_debug": Writer(
+        ("debug.log",), variable="ANTHROPIC_LOG=debug", without_usage=16, environment="old"
+    ),
 }
 CTXVIEW = [sys.executable, "-m", "ctxview"]
 
@@ -95,7 +98,7 @@ def write_logs(name: str, writer: Writer, installed: Path, folder: Path) -> str:
     program = ["node", "write_log.mjs"] if writer.environment == "node" else python
     with StandIn(Replies(tools={"lend": None}), ModelTable()) as stand_in, stand_in.serving():
         variables = {"ANTHROPIC_BASE_URL": stand_in.url, "ANTHROPIC_API_KEY": DUMMY_KEY}
-        variables |= {"ANTHROPIC_LOG": "debug"} if "debug.log" in writer.files else {}
+        variables.update([writer.variable.split("=")] if writer.variable else [])
         done = run([*CTXVIEW, "record", "-o", "wire.jsonl", "--", *program], folder, variables)
     (folder / "console.log").write_text(done.stdout)
     (folder / "debug.log").write_text(done.stderr)

@@ -1,4 +1,4 @@
-"""Finds the records in a program's output: the SDK's debug lines, printed spans, and JSON after a time."""
+"""Finds the records in a program's output: the SDK's debug lines, printed records, and JSON after a time."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,9 @@ from ctxview.util.literals import literal_as_json
 _SDK_LINE = rb'(?:[^\s{"].{0,300}?)??(?:Request options: \{|HTTP Response: POST )'
 _TIMED_JSON = rb'\[?\d{4}-\d\d-\d\d[T ][^{\n]{0,300}(?=\{ ?")'
 _PYTHON_SPAN, _NODE_SPAN = rb'\{\s+"name": .*\s+"context": \{', rb"\{\s+(?:resource|traceId): "
+_LITELLM_PAYLOAD = rb'\{\s+"id": .*\s+"(?:litellm_call_id|trace_id)": '
 _ANY_RECORD = re.compile(
-    b"^(?:%s)" % b"|".join((_SDK_LINE, _TIMED_JSON, _PYTHON_SPAN, _NODE_SPAN)), re.MULTILINE
+    b"^(?:%s)" % b"|".join((_SDK_LINE, _TIMED_JSON, _PYTHON_SPAN, _NODE_SPAN, _LITELLM_PAYLOAD)), re.MULTILINE
 )
 
 

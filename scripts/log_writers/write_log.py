@@ -167,8 +167,8 @@ def observation_of(span):
 
 
 def with_langsmith(talk):
-    """Keeps the runs that the client would upload, and saves them in the type that `list_runs` returns."""
-    from langsmith import Client, schemas, tracing_context
+    """Keeps the runs that the client would upload, and saves them in the types of both of its APIs."""
+    from langsmith import Client, schemas, tracing_context, types
 
     runs = {}
 
@@ -184,8 +184,20 @@ def with_langsmith(talk):
         talk(client)
     from langsmith._internal._serde import dumps_json
 
-    uploaded = (json.loads(dumps_json(run)) for run in runs.values())
-    Path("runs.jsonl").write_text("".join(schemas.Run(**run).model_dump_json() + "\n" for run in uploaded))
+    uploaded = [json.loads(dumps_json(run)) for run in runs.values()]
+    save("runs.jsonl", (schemas.Run(**run).model_dump(mode="json") for run in uploaded))
+    queried = (
+        {
+            name: run.get(name)
+            for name in ("id", "name", "start_time", "end_time", "extra", "inputs", "outputs")
+        }
+        | {
+            "run_type": run["run_type"].upper(),
+            "parent_run_ids": list(filter(None, [run.get("parent_run_id")])),
+        }
+        for run in uploaded
+    )
+    save("queried.jsonl", (types.Run(**run).model_dump(mode="json") for run in queried))
 
 
 def langsmith_langchain():
@@ -210,27 +222,11 @@ def langchain_collector():
     save("runs.jsonl", (each for run in collector.traced_runs for each in flattened(run)))
 
 
-def litellm_payloads():
-    import litellm
-    from litellm.integrations.custom_logger import CustomLogger
-
-    payloads = []
-
-    class Logger(CustomLogger):
-        def log_success_event(self, kwargs, response_obj, start_time, end_time):
-            payloads.append(kwargs["standard_logging_object"])
-
-        async def async_log_success_event(self, kwargs, response_obj, start_time, end_time):
-            payloads.append(kwargs["standard_logging_object"])
-
-    litellm.callbacks = [Logger()]
-    return payloads
-
-
 def litellm_chat():
     import litellm
 
-    payloads, history = litellm_payloads(), []
+    print("The app has started.")
+    history = []
     for turn in turns():
         history = [*([] if turn.is_first else history), {"role": "user", "content": turn.question}]
         functions = [{"name": name, "description": description(name)} for name in turn.tools]
@@ -254,7 +250,6 @@ def litellm_chat():
             for call in message.tool_calls or ():
                 history.append({"role": "tool", "tool_call_id": call.id, "content": TOOL_RESULT})
     time.sleep(2)  # LiteLLM logs in the background.
-    save("litellm.jsonl", payloads)
 
 
 def litellm_messages():
@@ -269,9 +264,7 @@ def litellm_messages():
             history.append({"role": "assistant", "content": reply["content"]})
         await asyncio.sleep(2)  # LiteLLM logs in the background.
 
-    payloads = litellm_payloads()
     asyncio.run(talk())
-    save("litellm.jsonl", payloads)
 
 
 def sdk_debug():

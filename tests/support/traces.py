@@ -396,6 +396,7 @@ LOGS = {
     "LangSmith, from LangChain": lines(map(langchain_run, TURNS)),
     "LangSmith, as flat text": json.dumps({"runs": list(map(flat_run, TURNS))}),
     "LangSmith, from the SDK": lines(langsmith_run(turn, turn.body) for turn in TURNS),
+    "LiteLLM, printed": "Started.\n" + printed({"id": "", "trace_id": ""} | litellm(turn) for turn in TURNS),
     "LiteLLM": lines(map(litellm, TURNS)),
     "LiteLLM, in a JSON logger": lines(
         {"level": "INFO", "message": json.dumps(litellm(turn))} for turn in TURNS

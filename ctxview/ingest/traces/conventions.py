@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxview.domain.calls import Omission
-from ctxview.ingest.traces.attributes import Attributes
+from ctxview.ingest.traces.spans import LoggedSpan
 from ctxview.util.yaml import yaml_as_json
 
 Paths = tuple[str, ...]
@@ -24,9 +24,11 @@ class CountPaths(Struct, forbid_unknown_fields=True):
 
 class Convention(Struct, forbid_unknown_fields=True):
     name: str
-    when: Paths  # One of these must match. Each is a path that has a value, or PATH=VALUE.
+    when: Paths  # One of these must match. Each is a path that has a value, or PATH=VALUE in any case.
     model: Paths
     counts: CountPaths  # These are used if the span has no `usage`.
+    source: str = "opentelemetry"
+    needs: Paths = ()  # All of these must match too.
     drops: frozenset[Omission] = frozenset(Omission)  # What may be missing, unless the span has `request`.
     served_by: Paths = ()
     provider: Paths = ()
@@ -50,12 +52,14 @@ class Convention(Struct, forbid_unknown_fields=True):
     counts_in: Paths = ("",)  # The object in which the paths of `counts` start.
     input_includes_cache: bool = True
 
-    def matches(self, attributes: Attributes) -> bool:
-        conditions = (each.partition("=") for each in self.when)
-        return any(
-            attributes.text([path]) == value if value else attributes.json_at(path)
-            for path, _, value in conditions
-        )
+    def matches(self, span: LoggedSpan) -> bool:
+        def holds(condition: str) -> bool:
+            path, _, value = condition.partition("=")
+            if value:
+                return span.attributes.text([path]).lower() == value.lower()
+            return span.attributes.json_at(path) is not None
+
+        return span.source == self.source and any(map(holds, self.when)) and all(map(holds, self.needs))
 
 
 class LabelPaths(Struct, forbid_unknown_fields=True):

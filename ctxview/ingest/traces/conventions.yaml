@@ -1,7 +1,7 @@
 # Where each tracing library puts the parts of a call. conventions.py describes the fields, and attributes.py
 # describes the paths. Each field lists paths, and the first one that has a value is used.
 
-calls: # The first row whose `when` matches is used. A span that matches no row is not a call to a model.
+calls: # The first row that matches is used. A span that matches no row is not a call to a model.
   - name: Vercel AI SDK
     when:
       - ai.operationId=ai.generateText.doGenerate
@@ -49,6 +49,7 @@ calls: # The first row whose `when` matches is used. A span that matches no row 
 
   - <<: *langfuse
     name: Langfuse export
+    source: langfuse
     when: [type=GENERATION]
     model: [model, providedModelName, provided_model_name]
     reply_id: [output/id, metadata/attributes/gen_ai.response.id]
@@ -144,7 +145,9 @@ calls: # The first row whose `when` matches is used. A span that matches no row 
 
   - &langsmith
     name: LangSmith, with each prompt as one text
-    when: [inputs/prompts]
+    source: langsmith
+    when: [run_type=llm]
+    needs: [inputs/prompts]
     drops: [breakpoints]
     model: [extra/metadata/ls_model_name, extra/invocation_params/model, inputs/model]
     served_by: [outputs/llm_output/model, outputs/model]
@@ -161,23 +164,25 @@ calls: # The first row whose `when` matches is used. A span that matches no row 
       - outputs/generations/0/0/message/usage_metadata
       - extra/metadata/usage_metadata
       - ""
+      - prompt_token_details
+      - prompt_token_details/raw
     counts:
       input: [input_tokens, prompt_tokens]
       output: [output_tokens, completion_tokens]
-      read: [input_token_details/cache_read, prompt_token_details/cache_read]
-      write: [input_token_details/cache_creation, prompt_token_details/cache_creation]
-      write_5m: [input_token_details/ephemeral_5m_input_tokens, prompt_token_details/ephemeral_5m_input_tokens]
-      write_1h: [input_token_details/ephemeral_1h_input_tokens, prompt_token_details/ephemeral_1h_input_tokens]
+      read: [input_token_details/cache_read, cache_read]
+      write: [input_token_details/cache_creation, cache_creation, cache_write]
+      write_5m: [input_token_details/ephemeral_5m_input_tokens, ephemeral_5m_input_tokens]
+      write_1h: [input_token_details/ephemeral_1h_input_tokens, ephemeral_1h_input_tokens]
 
   - <<: *langsmith
     name: LangSmith with LangChain
-    when: [extra/invocation_params/_type]
+    needs: [extra/invocation_params/_type]
     drops: []
     messages: [inputs/messages/0]
 
   - <<: *langsmith
     name: LangSmith
-    when: [run_type=llm]
+    needs: []
     drops: [breakpoints, tools, parameters]
     request: [inputs]
     system: [inputs/system]
@@ -185,6 +190,7 @@ calls: # The first row whose `when` matches is used. A span that matches no row 
 
   - &litellm
     name: LiteLLM, called in Anthropic's format
+    source: litellm
     when: [call_type=anthropic_messages]
     drops: []
     model: [model]
@@ -231,7 +237,8 @@ labels: # By the source of the span. A call also takes the labels of the spans t
     metadata: [metadata]
     tags: [tags, traceTags, metadata/tags]
   langsmith: # Its own `session_id` is the id of the project.
-    metadata: [extra/metadata]
+    conversation: [thread_id]
+    metadata: [extra/metadata, metadata]
     tags: [tags]
   litellm:
     conversation: [session_id]

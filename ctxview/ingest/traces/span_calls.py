@@ -50,7 +50,7 @@ class FileSpans:
         table, attributes = conventions(), span.attributes
         span = span._replace(id=span.id or f"{where.file} {len(self.labels)}")
         self.labels[span.id] = labels_of(attributes, table.labels[span.source]), span.parent
-        convention = next((each for each in table.calls if each.matches(attributes)), None)
+        convention = next((each for each in table.calls if each.matches(span)), None)
         if convention is None:
             return
         if attributes.first(convention.answered_locally) in (True, "True"):

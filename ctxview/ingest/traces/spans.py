@@ -11,7 +11,7 @@ from ctxview.ingest.traces.attributes import Attributes
 from ctxview.util.json import Fields, items_of, parse, top_level
 from ctxview.util.time import parse_time, shifted
 
-_LISTS = ("data", "runs", "spans", "observations", "child_runs")  # The fields that hold more spans.
+_LISTS = ("data", "items", "runs", "spans", "observations", "child_runs")  # The fields that hold more spans.
 _DEFAULT_ATTRIBUTE_LIMIT = 128  # OpenTelemetry drops the attributes beyond this, unless it is raised.
 _IDS = ("spanId", "span_id", "context/span_id", "litellm_call_id", "id")
 _PARENTS = (
@@ -97,6 +97,10 @@ def span_of(fields: Fields, resource: Fields) -> LoggedSpan | None:
     # Langfuse keeps the session and the user on the trace, which is the parent of its root.
     parents = (*_PARENTS, "traceId", "trace_id") if source == "langfuse" else _PARENTS
     own_id, parent = (record.text(names).removeprefix("0x") for names in (_IDS, parents))
+    if ancestors := record.fields_at(
+        "parent_run_ids"
+    ):  # LangSmith's newer API lists them from the root down.
+        parent = record.text([f"parent_run_ids/{len(ancestors) - 1}"])
     failed = record.first(_STATUSES) in _FAILED or bool(record.first(["error"]))
     name = record.text(["name", "span_name", "call_type"])
     return LoggedSpan(source, own_id, parent, name, start, end, failed, attributes, is_full)

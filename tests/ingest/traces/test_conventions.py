@@ -236,6 +236,20 @@ def test_a_file_without_calls_says_what_it_is(run, content, message):
     assert status == 2 and message in err
 
 
+def test_langsmiths_newer_api_and_a_chain_that_only_looks_like_a_call():
+    details = {"raw": {"cache_read": 5, "cache_write": 7}}
+    outer = langchain_run(FIRST) | {
+        "run_type": "LLM",
+        "outputs": None,
+        "prompt_tokens": 20,
+        "prompt_token_details": details,
+    }
+    inner = outer | {"id": "inner", "parent_run_ids": ["chain", outer["id"]]}
+    chain = outer | {"id": "chain", "run_type": "CHAIN", "inputs": {"prompts": ["Hi"]}, "thread_id": "t"}
+    (call,) = calls_in(json.dumps({"items": [chain, outer | {"parent_run_ids": ["chain"]}, inner]}))
+    assert (call.usage.uncached, call.usage.read, call.usage.written, call.conversation) == (8, 5, 7, "t")
+
+
 def test_a_stray_line_is_reported_and_the_collectors_metrics_are_not():
     recording = load([saved(LOGS["genai, OTLP"] + lines([{"resourceMetrics": []}, {"a": 1}]))])
     assert [(each.line, "not a span" in each.reason) for each in recording.skipped] == [(3, True)]
