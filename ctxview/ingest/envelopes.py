@@ -32,7 +32,7 @@ def record_in(fields: Fields) -> bytes | None:
 def events_in(fields: Fields) -> list[Raw]:
     """Returns the wrapped lines in a page of CloudWatch's output."""
     events = [_as_object(each) for name in _LIST_KEYS for each in items_of(fields.get(name))]
-    return events if events and line_in(top_level(events[0])) else []
+    return events if any(line_in(top_level(each)) for each in events) else []
 
 
 def is_page(fields: Fields) -> bool:

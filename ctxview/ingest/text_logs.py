@@ -7,7 +7,7 @@ import msgspec
 
 from ctxview.util.literals import literal_as_json
 
-_SDK_LINE = rb'(?:[^\s{"].{0,300}?)??(?:Request options: \{|HTTP Response: POST )'
+_SDK_LINE = rb'(?:[^\s{"].{0,300}?)??(?:Request options: \{|HTTP Response: [A-Z]+ |Encountered \S*Exception)'
 _TIMED_JSON = rb'\[?\d{4}-\d\d-\d\d[T ][^{\n]{0,300}(?=\{ ?")'
 _PYTHON_SPAN, _NODE_SPAN = rb'\{\s+"name": .*\s+"context": \{', rb"\{\s+(?:resource|traceId): "
 _LITELLM_PAYLOAD = rb'\{\s+"id": .*\s+"(?:litellm_call_id|trace_id)": '
@@ -24,7 +24,11 @@ def records_in(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     """Yields the line number and the JSON of each record. A debug line becomes `{"message": LINE}`."""
     block: list[bytes] = []
     first = 0
-    for number, line in enumerate(lines, 1):
+    # A carriage return also ends a line, as in a progress bar.
+    parts = (
+        (number, part) for number, line in enumerate(lines, 1) for part in line.splitlines(keepends=True)
+    )
+    for number, line in parts:
         if block and line.startswith((b" ", b"}")):
             block.append(line)
             if line.startswith(b"}"):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call
-from ctxview.domain.usage import NO_RESPONSE, Response
+from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.envelopes import line_in, time_in
 from ctxview.ingest.http.endpoints import endpoint_of
@@ -21,7 +21,9 @@ from ctxview.util.literals import literal_as_json
 from ctxview.util.time import parse_http_date, parse_time, shifted
 
 _REQUEST = re.compile(r"(.{0,300}?)Request options: (?=\{)")
-_RESPONSE = re.compile(r'(.{0,300}?)HTTP Response: POST (\S+) "(\d{3})')
+_RESPONSE = re.compile(r'(.{0,300}?)HTTP Response: [A-Z]+ (\S+) "(\d{3})')
+_NO_CONNECTION = re.compile(r".{0,300}?Encountered \S*Exception")
+_TIMEOUT = timedelta(minutes=10)  # The SDK waits this long for a response by default.
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?")
 _DATE_HEADER = re.compile(r"'date'[:,] '([^']+)'", re.IGNORECASE)
 _ZONE_STEP = timedelta(minutes=15)  # Every time zone is a multiple of this from UTC.
@@ -36,11 +38,16 @@ class _Options(msgspec.Struct):
     extra_json: Json | None = None
 
 
+class _Sent(msgspec.Struct):
+    time: datetime | None
+    index: int | None = None  # Its place in `found`, if it is a call to Claude.
+
+
 class SdkLogReader(HttpLog):
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         super().__init__(source, state)
-        self._waiting: list[int] = []  # The calls without a response, as indexes of `found`.
-        self._attempts: dict[str, int] = {}  # The latest call with each idempotency key.
+        self._waiting: list[_Sent] = []  # The requests that have no response yet.
+        self._attempts: dict[str | None, int] = {}  # The latest call with each idempotency key.
         self._overlapped = False  # Several calls were waiting, so the responses cannot be told apart.
         self._to_utc: timedelta | None = None
 
@@ -57,39 +64,38 @@ class SdkLogReader(HttpLog):
             time, date = _time_of(response[1], fields), _DATE_HEADER.search(line)
             if self._to_utc is None and time and date and (utc := parse_http_date(date[1])):
                 self._to_utc = round((utc - time) / _ZONE_STEP) * _ZONE_STEP
-            if self._waiting and endpoint_of(response[2]):
+            if self._waiting:
                 self._take_response(int(response[3]), time)
+            elif endpoint_of(response[2]):
+                raise Malformed("the log has this response, but not its request")
+        elif self._waiting and _NO_CONNECTION.match(line):
+            self._take_response(0, None)
 
     def _take_request(self, document: Document, printed: str, time: datetime | None) -> None:
+        self._waiting = [
+            each for each in self._waiting if not (time and each.time and time - each.time > _TIMEOUT)
+        ]
+        self._overlapped = bool(self._waiting)
+        self._waiting.append(sent := _Sent(time))
         json = without_lone_surrogates(literal_as_json(printed))
         if not is_json(json):
             raise Malformed("the request in this line is cut off or damaged")
         options, index = parse(json, _Options), len(self.found)
-        if not self.wants(options.method, options.url):
-            return
-        body = msgspec.json.encode((options.json_data or {}) | (options.extra_json or {}))
-        sent = HttpMessage(headers_of(options.headers), body)
-        self.add(document, options.url, sent, HttpMessage({}, b""), None, time, None)
+        if self.wants(options.method, options.url):
+            body = msgspec.json.encode((options.json_data or {}) | (options.extra_json or {}))
+            request = HttpMessage(headers_of(options.headers), body)
+            self.add(document, options.url, request, HttpMessage({}, b""), None, time, None)
         if index == len(self.found):
             return
+        sent.index = index
+        if (retried := self._attempts.get(options.idempotency_key)) is not None:
+            self.found[retried] = replace(self.found[retried], failure=self.found[retried].failure or "error")
         if options.idempotency_key:
-            self._mark_as_retried(self._attempts.get(options.idempotency_key))
             self._attempts[options.idempotency_key] = index
-        self._overlapped = bool(self._waiting)
-        self._waiting.append(index)
-
-    def _mark_as_retried(self, index: int | None) -> None:
-        if index is None:
-            return
-        call = self.found[index]
-        self.found[index] = replace(
-            call, failure=call.failure or (NO_RESPONSE if index in self._waiting else "error")
-        )
-        self._waiting = [each for each in self._waiting if each != index]
 
     def _take_response(self, status: int, time: datetime | None) -> None:
-        index = self._waiting.pop()
-        if not self._overlapped:
+        index = self._waiting.pop(0).index
+        if index is not None and not self._overlapped:
             failure = Response(error=with_outcome({}, status).get("error")).failure
             self.found[index] = replace(self.found[index], first_byte=time, failure=failure)
 

@@ -41,9 +41,14 @@ class SpanReader(Reader):
         return [span.call for span in self._spans.calls]
 
     def left_out(self) -> list[Skipped]:
-        count = self._spans.answered_locally
-        reason = f"{counted(count, 'call')} that LiteLLM answered from its own cache"
-        return [*super().left_out(), *([self._calls_left_out(reason, count)] if count else ())]
+        skipped = super().left_out()
+        if count := self._spans.answered_locally:
+            reason = f"{counted(count, 'call')} that LiteLLM answered from its own cache"
+            skipped.append(self._calls_left_out(reason, count))
+        if count := self._spans.count_unknown():
+            reason = f"{counted(count, 'span')} with a Claude model and usage, in an unknown convention"
+            skipped.append(Skipped(self.source.name, None, reason, count=count))
+        return skipped
 
     def why_no_calls(self) -> str:
         return "none of the spans in this file is a call to a model"

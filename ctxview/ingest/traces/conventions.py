@@ -56,7 +56,7 @@ class Convention(Struct, forbid_unknown_fields=True):
         def holds(condition: str) -> bool:
             path, _, value = condition.partition("=")
             if value:
-                return span.attributes.text([path]).lower() == value.lower()
+                return span.attributes.text([path]).strip().lower() == value.lower()
             return span.attributes.json_at(path) is not None
 
         return span.source == self.source and any(map(holds, self.when)) and all(map(holds, self.needs))

@@ -17,7 +17,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.request import MissingPart
 from ctxview.ingest.traces.counts import usages_of
 from ctxview.ingest.traces.labels import Labels
-from ctxview.ingest.traces.span_calls import FileSpans, SpanCall
+from ctxview.ingest.traces.span_calls import FileSpans, SpanCall, ancestors
 
 _CLOCK_ERROR = 1  # Seconds. Two spans of one call may come from different processes.
 _LONGEST_STREAM = 600  # Seconds. Logfire ends a stream's span early, and logs its usage when the stream ends.
@@ -182,10 +182,4 @@ def _usage_rank(call: Call) -> tuple[bool, ...]:
 
 def _labels_above(group: list[SpanCall], labels: Mapping[str, tuple[Labels, str]]) -> Iterator[Labels]:
     """Yields the labels of the call's spans, and of the spans that those are part of."""
-    seen = set()
-    for span in group:
-        name = span.id
-        while name in labels and name not in seen:
-            seen.add(name)
-            found, name = labels[name]
-            yield found
+    return (labels[name][0] for span in group for name in ancestors(span.id, labels))

@@ -1,6 +1,7 @@
 """Builds a call from a span, and keeps what is needed to join it with the other spans of that call."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.http.endpoints import Endpoint
 from ctxview.ingest.http.exchange import WORKSPACE_HEADER, Exchange
 from ctxview.ingest.http.response import response_of
+from ctxview.ingest.traces.attributes import Attributes
 from ctxview.ingest.traces.bodies import BodyBuilder
 from ctxview.ingest.traces.conventions import Convention, conventions
 from ctxview.ingest.traces.counts import SpanCounts, counts_of
@@ -23,6 +25,7 @@ from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.time import parse_time, shifted
 
 _SERVES_CLAUDE = re.compile(r"anthropic|bedrock|aws|amazon|vertex|google|gcp|azure_ai", re.IGNORECASE)
+_OUTPUT_COUNT = re.compile(r"usage|(?:output|completion).?tokens", re.IGNORECASE)
 _PLATFORMS: dict[str, Platform] = {"bedrock": "bedrock", "aws": "bedrock", "vertex": "vertex"}
 
 
@@ -44,6 +47,9 @@ class FileSpans:
     calls: list[SpanCall] = field(default_factory=list)
     labels: dict[str, tuple[Labels, str]] = field(default_factory=dict)  # By id, with the id of the parent.
     answered_locally: int = 0
+    _unknown: set[str] = field(
+        default_factory=set
+    )  # The spans that look like calls, but match no convention.
     _bodies: BodyBuilder = field(default_factory=BodyBuilder)
 
     def add(self, span: LoggedSpan, where: FilePosition) -> None:
@@ -52,6 +58,8 @@ class FileSpans:
         self.labels[span.id] = labels_of(attributes, table.labels[span.source]), span.parent
         convention = next((each for each in table.calls if each.matches(span)), None)
         if convention is None:
+            if _looks_like_call(attributes):
+                self._unknown.add(span.id)
             return
         if attributes.first(convention.answered_locally) in (True, "True"):
             self.answered_locally += 1
@@ -59,6 +67,13 @@ class FileSpans:
         call = self._call(span, convention, where)
         counts = None if call.usage else counts_of(attributes, convention)
         self.calls.append(SpanCall(call, span.id, span.parent, span.name, span.end, convention.name, counts))
+
+    def count_unknown(self) -> int:
+        """Counts the spans that may be calls. A span with a call inside it only adds up the usage."""
+        if not self._unknown:
+            return 0
+        above = {name for each in self.calls for name in ancestors(each.id, self.labels)}
+        return len(self._unknown - above)
 
     def _call(self, span: LoggedSpan, convention: Convention, where: FilePosition) -> Call:
         attributes = span.attributes
@@ -79,6 +94,23 @@ class FileSpans:
         call = exchange.call(self.requests, where)
         request = replace(call.request, missing=body.missing) if body.missing else call.request
         return replace(call, request=request, omissions=body.omissions)
+
+
+def ancestors(span_id: str, labels: Mapping[str, tuple[Labels, str]]) -> Iterator[str]:
+    """Yields the id of a span, and then the ids of the spans that it is part of."""
+    seen = set()
+    while span_id in labels and span_id not in seen:
+        yield span_id
+        seen.add(span_id)
+        span_id = labels[span_id][1]
+
+
+def _looks_like_call(attributes: Attributes) -> bool:
+    fields = attributes.fields_at("")
+    names_claude = any(
+        "model" in name.lower() and b"claude" in bytes(value)[:200] for name, value in fields.items()
+    )
+    return names_claude and any(map(_OUTPUT_COUNT.search, fields))
 
 
 def _require_claude(model: str, served_by: str, provider: str) -> None:

@@ -31,11 +31,12 @@ FIRST = TURNS[0]
 @pytest.mark.parametrize(
     "content",
     [
+        "Loading 50%\r" + DEBUG_LOG.replace("\n", "\r"),
         "Starting.\nTraceback (most recent call last):\n  File 'a.py'\n" + DEBUG_LOG,
         lines({"level": "DEBUG", "message": line} for line in ["Starting.", *DEBUG_LOG.splitlines()]),
         json.dumps({"events": [{"message": line} for line in ["Starting.", *DEBUG_LOG.splitlines()]]}),
     ],
-    ids=["text", "JSON logger", "CloudWatch"],
+    ids=["carriage returns", "text", "JSON logger", "CloudWatch"],
 )
 def test_the_sdks_debug_log(content):
     analysis = analyse_files(saved(content))
@@ -64,7 +65,14 @@ def test_a_debug_line_that_was_cut_off_is_reported():
 
 def test_each_attempt_in_the_debug_log_is_a_call():
     attempts = [debug_request(n, FIRST.body, "same") for n in range(3)]
-    log = attempts[0] + debug_response(0, "529 Overloaded") + attempts[1] + attempts[2] + debug_response(3)
+    log = (
+        attempts[0]
+        + debug_response(0, "529 Overloaded")
+        + attempts[1]
+        + debug_line(1, "Encountered httpx.TimeoutException")
+        + attempts[2]
+        + debug_response(3)
+    )
     assert [call.failure for call in load([saved(log)]).calls] == ["http_529", "no_response", ""]
 
 
@@ -77,6 +85,18 @@ def test_the_status_of_parallel_calls_is_not_guessed():
     )
     log += debug_request(4, FIRST.body) + debug_response(5, "400 Bad")
     assert [call.failure for call in load([saved(log)]).calls] == ["", "", "http_400"]
+
+
+def test_a_response_without_its_request_is_reported_and_an_unanswered_request_is_forgotten():
+    log = (
+        debug_response(0)
+        + debug_request(1, FIRST.body)
+        + debug_request(900, FIRST.body)
+        + debug_response(901, "400 Bad")
+    )
+    recording = load([saved(log)])
+    assert [call.failure for call in recording.calls] == ["", "http_400"]
+    assert [each.reason for each in recording.skipped] == ["the log has this response, but not its request"]
 
 
 def test_the_date_header_turns_local_times_into_utc():

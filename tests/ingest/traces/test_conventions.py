@@ -250,6 +250,13 @@ def test_langsmiths_newer_api_and_a_chain_that_only_looks_like_a_call():
     assert (call.usage.uncached, call.usage.read, call.usage.written, call.conversation) == (8, 5, 7, "t")
 
 
+def test_a_call_in_an_unknown_convention_is_counted_but_a_sum_of_known_calls_is_not():
+    unknown = {"my.model": "claude-sonnet-4-5", "my.output_tokens": 5}
+    spans = [span(unknown, id="a"), span(genai(FIRST), parent="a"), span(unknown, id="b")]
+    (skipped,) = load([saved(otlp(spans))]).skipped
+    assert skipped.reason.startswith("1 span with a Claude model and usage, in an unknown convention")
+
+
 def test_a_stray_line_is_reported_and_the_collectors_metrics_are_not():
     recording = load([saved(LOGS["genai, OTLP"] + lines([{"resourceMetrics": []}, {"a": 1}]))])
     assert [(each.line, "not a span" in each.reason) for each in recording.skipped] == [(3, True)]
