@@ -4,10 +4,11 @@ Such spans are often not parent and child, and may be in different files. They a
 by their response id or their usage.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import reduce
+from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -71,23 +72,23 @@ def _input_counts(call: Call) -> Hashable:
 
 
 def _groups(spans: list[SpanCall]) -> list[list[SpanCall]]:
-    """Returns the spans of each call. Only the spans that share a key are compared."""
+    """Returns the spans of each call. Only the recent spans that share a key are compared."""
     ids = {span.id for span in spans}
-    earlier: dict[Hashable, list[SpanCall]] = defaultdict(list)
+    recent: dict[Hashable, deque[SpanCall]] = defaultdict(deque)
     groups: dict[Call, list[SpanCall]] = {}
     for span in sorted(spans, key=_start):
-        group = groups[span.call] = [span]
+        groups[span.call] = [span]
         for key in _keys(span, ids):
-            earlier[key] = [each for each in earlier[key] if _may_reach(each, span)]
-            for other in reversed(earlier[key]):
-                found = groups[other.call]
-                if found is not group and _is_same_call(other, span) and _can_join(found, group):
-                    found += group
-                    groups.update((each.call, found) for each in group)
-                    group = found
+            while recent[key] and not _may_reach(recent[key][0], span):
+                recent[key].popleft()
+            for other in reversed(recent[key]):
+                theirs, ours = groups[other.call], groups[span.call]
+                if theirs is not ours and _can_join(theirs, ours) and _is_same_call(other, span):
+                    theirs += ours
+                    groups.update((each.call, theirs) for each in ours)
             if key != _request_key(span) or _has_no_outcome(span):
-                earlier[key].append(span)
-    return list({id(group): sorted(group, key=_start) for group in groups.values()}.values())
+                recent[key].append(span)
+    return [sorted(group, key=_start) for group in {id(each): each for each in groups.values()}.values()]
 
 
 def _start(span: SpanCall) -> datetime:
@@ -96,8 +97,9 @@ def _start(span: SpanCall) -> datetime:
 
 def _keys(span: SpanCall, ids: set[str]) -> Iterator[Hashable]:
     call = span.call
-    yield from filter(None, (span.id, span.parent in ids and span.parent, call.reply_id, _input_counts(call)))
-    yield _request_key(span)
+    yield from filter(None, (span.id, call.reply_id, _input_counts(call), _request_key(span)))
+    if span.parent in ids:
+        yield span.parent
     if call.failure:
         yield "failed", call.request.model
 
@@ -118,6 +120,8 @@ def _may_reach(earlier: SpanCall, later: SpanCall) -> bool:
 
 def _is_same_call(earlier: SpanCall, later: SpanCall) -> bool:
     one, other = earlier.call, later.call
+    if not _may_reach(earlier, later):
+        return False
     if earlier.id == later.id or (one.reply_id and one.reply_id == other.reply_id):
         return True
     if one.usage and _input_counts(one) == _input_counts(other):
@@ -142,12 +146,10 @@ def _are_nested(one: SpanCall, other: SpanCall) -> bool:
 
 def _can_join(group: list[SpanCall], more: list[SpanCall]) -> bool:
     """A library writes one span for a call, and a call has one response. A gateway has its own ids."""
-    replies = {span.call.reply_id for span in (*group, *more) if span.call.reply_id.startswith("msg")}
-    return len(replies) <= 1 and all(
-        one.name != other.name or one.id == other.id or _are_nested(one, other)
-        for one in group
-        for other in more
-    )
+    for one, other in product(group, more):
+        if one.name == other.name and one.id != other.id and not _are_nested(one, other):
+            return False
+    return len({span.call.reply_id for span in (*group, *more) if span.call.reply_id.startswith("msg")}) <= 1
 
 
 def _merged(group: list[SpanCall]) -> Call:
