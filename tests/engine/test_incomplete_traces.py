@@ -20,6 +20,7 @@ from tests.support.traces import (
     sdk,
     span,
     spans_of,
+    vercel,
 )
 
 STEADY = [
@@ -125,13 +126,18 @@ def test_a_log_without_content_gives_the_cost_and_does_not_claim_that_nothing_mi
     )
 
 
-@pytest.mark.parametrize("attributes_of", [genai, logfire])
+@pytest.mark.parametrize("attributes_of", [genai, logfire, langfuse, vercel])
 def test_a_change_before_the_cut_is_still_found(run, attributes_of):
     path = log_of(cut_at(4000, attributes_of))
     analysis = analyse_files(path)
     assert {call.request.missing for call in analysis.calls} == {MissingPart.CUT}
     assert causes(report_json(analysis)) == [None, None, "system_changed"]
     assert "there may be an earlier difference" in run("diff", path, "-r", "3")[1]
+
+
+def test_without_the_messages_only_the_logged_setup_counts_as_lost():
+    miss = report_json(analyse_files(log_of(cut_at(4000, langfuse))))["requests"][2]["miss"]
+    assert 1000 < miss["lost_tokens"] < 1500
 
 
 def test_the_cut_itself_is_never_named_as_a_change():

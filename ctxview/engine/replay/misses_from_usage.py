@@ -8,16 +8,18 @@ from collections.abc import Callable
 
 from ctxview.claude.api.model_table import table_id
 from ctxview.claude.api.pricing import BilledTokens
-from ctxview.claude.api.ttl import outlasts
+from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
 from ctxview.domain.calls import Call
-from ctxview.domain.kinds import Kind
+from ctxview.domain.kinds import VOLATILE, Kind
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
+from ctxview.domain.request import MissingPart
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.replay.common_misses import at_divergence, context_edited, expired, unexplained
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.threads.summaries import opens_with_summary
 from ctxview.engine.tokens.sizes import is_below_expected
+from ctxview.util.size_estimate import tokens_in_bytes
 
 
 def miss_from_usage(
@@ -29,9 +31,14 @@ def miss_from_usage(
     prompt_of: Callable[[Call], Prompt],
 ) -> Miss | None:
     """`before` is the result of the earlier call, and `now` is what the API reported for this one."""
-    if not (before.reported_as_sent and now) or predecessor.relationship.starts_thread:
+    if not (before.reported_as_sent and now):
         return None
-    miss = _find(earlier, before.reported_as_sent, call, now, predecessor, before.ttl, prompt_of)
+    if call.request.missing is MissingPart.CUT and not predecessor.continues:
+        miss = _in_cut_setup(earlier, before, call, now, predecessor, prompt_of)
+    elif predecessor.relationship.starts_thread:
+        return None
+    else:
+        miss = _find(earlier, before.reported_as_sent, call, now, predecessor, before.ttl, prompt_of)
     return miss and miss._replace(evidence="usage", basis="unexplained" if miss.suspects else "assumed")
 
 
@@ -72,6 +79,38 @@ def _find(
     if call.applied_edits:
         return context_edited(call, lost)
     return None if diagnosis else unexplained(earlier, call, lost)
+
+
+def _in_cut_setup(
+    earlier: Call,
+    before: CallResult,
+    call: Call,
+    now: BilledTokens,
+    predecessor: Predecessor,
+    prompt_of: Callable[[Call], Prompt],
+) -> Miss | None:
+    """Finds a value that changes in every call, if the log cut the messages that would show the parent."""
+    from ctxview.engine.diff.diagnosis import diagnose
+
+    cached = earlier.cache_report.cached if earlier.cache_report else 0
+    if (
+        now.read
+        or not (cached and now.written)
+        or outlasts(call.seconds_since(earlier) or 0, before.ttl or DEFAULT_TTL)
+    ):
+        return None
+    prompt = prompt_of(call)
+    requests = RequestPair.of(prompt_of(earlier), prompt, predecessor.relationship)
+    divergence, diagnosis, end = (
+        requests.comparison.divergence,
+        diagnose(requests),
+        prompt.start_of("messages"),
+    )
+    if not (divergence and divergence.position < end and diagnosis and diagnosis.kind in VOLATILE):
+        return None
+    # More may be lost, but only the part of the setup that is in the log is known to be shared.
+    shared = round(tokens_in_bytes(sum(len(slot.block.json) for slot in prompt.slots[:end])))
+    return at_divergence(divergence, diagnosis, min(shared, cached, now.written))
 
 
 def _restarts_from_summary(earlier: Call, call: Call) -> bool:
