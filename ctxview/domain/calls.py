@@ -145,6 +145,18 @@ class Call(msgspec.Struct, frozen=True, eq=False):
         return may_be_dropped or bool(self.usage and self.usage.cached)
 
     @property
+    def has_unknown_ttl(self) -> bool:
+        """Returns whether neither the logged request nor its usage gives the TTL of what the call wrote."""
+        report = self.cache_report
+        has_no_split = report is not None and report.written > 0 and report.written_1h is None
+        return has_no_split and Omission.BREAKPOINTS in self.omissions
+
+    @property
+    def may_hide_miss(self) -> bool:
+        """Returns whether a trace lacks so much of this call that a miss may go unnoticed."""
+        return self.has_unknown_breakpoints and not self.failure
+
+    @property
     def has_unlisted_tools(self) -> bool:
         """Returns whether the request has only a stand-in for tools that its log leaves out."""
         return Omission.TOOLS in self.omissions and bool(self.request.tools.blocks)

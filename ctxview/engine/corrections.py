@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ctxview.claude.api.layout import last_markable, lay_out
 from ctxview.claude.api.lookback import previous_end
 from ctxview.claude.api.model_table import ModelTable
+from ctxview.claude.api.ttl import outlasts
 from ctxview.claude.api.validation import MAX_BREAKPOINTS
 from ctxview.domain.blocks import TOOL, UNLISTED_TOOLS, Block
 from ctxview.domain.calls import Call, Correction, Omission
@@ -120,6 +121,8 @@ class _Corrector:
             return
         setup_ttl = "1h" if any(report.written_1h for report in reports.values()) else "5m"
         ttl = "5m" if any(each.written > (each.written_1h or 0) for each in reports.values()) else setup_ttl
+        if self._outlived_five_minutes(reports):
+            setup_ttl = ttl = "1h"
         for index, report in reports.items():
             prompt, last = self._prompt(index), max(ends[index], default=(0, True))[0]
             if not report.reports_writes:
@@ -127,8 +130,26 @@ class _Corrector:
             if last or not report.reports_writes:
                 self._mark(index, prompt, {last: ttl, in_setup: setup_ttl})
 
+    def _outlived_five_minutes(self, reports: _Reports) -> bool:
+        """Returns whether a conversation was read after a longer pause, in a log that gives no TTLs."""
+        if any(report.written_1h is not None for report in reports.values()):
+            return False
+        latest: dict[Group, int] = {}
+        for index, report in reports.items():
+            call = self.calls[index]
+            if call.request.history is None:
+                continue
+            earlier = latest.get(call.request.history.first, index)
+            latest[call.request.history.first] = index
+            has_read_all = 0 < reports[earlier].cached <= report.read
+            is_late = has_read_all and outlasts(call.seconds_since(self.calls[earlier]) or 0, "5m")
+            # Calls outside the log can keep a setup in the cache, but not one conversation's history.
+            if is_late and not all(is_setup for _, is_setup in self._cached_ends(earlier, reports[earlier])):
+                return True
+        return False
+
     def _cached_ends(self, index: int, report: ModelPass) -> Iterator[tuple[int, bool]]:
-        """Yields the slots at which the read and the write end, and whether each end is in the setup."""
+        """Yields the slots at which the read and the writes end, and whether each end is in the setup."""
         if not report.cached:
             return
         prompt = self._prompt(index)
@@ -137,7 +158,8 @@ class _Corrector:
         usual = {*range(prompt.start_of("system"), setup + 2), previous_end(prompt), end - 1, end}
         usual.update(each.covers for each in prompt.breakpoints)
         places = sorted(slots for slots in usual if 0 < slots <= end)
-        for tokens in filter(None, (report.read, report.cached)) if places else ():
+        ends = {report.read, report.read + (report.written_1h or 0), report.cached} - {0}
+        for tokens in ends if places else ():
             slots = min(places, key=lambda slots: abs(sizes.prefix(slots) - tokens))
             # A count of the messages is too rough to tell the end of the setup from a short first message.
             if setup and abs(sizes.prefix(setup) - tokens) < SPLIT_ERROR * min(tokens, total - tokens):

@@ -15,8 +15,9 @@ from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.stream_json import StreamJsonReader
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile
-from ctxview.ingest.envelopes import events_in, is_page, line_in, record_in
+from ctxview.ingest.envelopes import events_in, line_in
 from ctxview.ingest.fast.skim import skim
+from ctxview.ingest.program_output import RecordFinder
 from ctxview.ingest.readers.base import LoadState, Reader
 from ctxview.ingest.readers.batches import BatchReader
 from ctxview.ingest.readers.bedrock_log import BedrockLogReader
@@ -41,6 +42,11 @@ _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
 
 def _reader_for(fields: Fields) -> type[Reader] | None:
     return next((each for each in READERS if each.recognises(fields)), None)
+
+
+def _wraps_lines(fields: Fields) -> bool:
+    """Returns whether this is a line of a JSON logger, or a page of CloudWatch, and not a record itself."""
+    return bool(line_in(fields) is not None or events_in(fields)) and _reader_for(fields) is None
 
 
 class Input(Protocol):
@@ -69,7 +75,8 @@ class InputFile:
 
     def forget(self) -> None:
         self.source.skipped, self.source.other_models = [], Counter()
-        self._is_wrapped = False  # Each line of the log is inside an object of CloudWatch or another tool.
+        self.source.is_program_output = False
+        self._finder = RecordFinder(_reader_for)
         self.reader: Reader | None = None
         self._unrecognised: list[Document] = []  # The documents that came before a reader was found.
 
@@ -87,6 +94,7 @@ class InputFile:
 
     def read(self) -> bool:
         self.take(self.source.documents())
+        self._take_records(self._finder.rest())
         return True
 
     def skim(self, outline: Outline | None = None) -> bool:
@@ -127,29 +135,20 @@ class InputFile:
         return Skipped(self.source.name, first.line, describe_object(top_level(first.json)))
 
     def _take(self, document: Document) -> None:
-        if not document.is_part and document.json[:4096].lstrip().startswith(b"["):
+        if self.source.is_program_output:
+            self._take_records(self._finder.records_in(document))
+        elif not document.is_part and document.json[:4096].lstrip().startswith(b"["):
             for item in document.parts(items_of(document.json)):
                 self.source.attempt(self._take, item)
-        elif self.reader and not self._is_wrapped:
-            self.reader.take(document)
+        elif self.reader is None and _wraps_lines(top_level(document.json)):
+            self.source.is_program_output = True
+            self._take(document)
         else:
-            self._unwrap(document)
-
-    def _unwrap(self, document: Document) -> None:
-        fields = top_level(document.json)
-        if _reader_for(fields):
             self._take_record(document)
-        elif (events := events_in(fields)) or (self._is_wrapped and is_page(fields)):
-            self._is_wrapped = True
-            for event in document.parts(events, "event"):
-                self.source.attempt(self._unwrap, event)
-        elif record := record_in(fields):
-            self._is_wrapped = True
-            self.source.attempt(
-                self._take_record, document._replace(json=record, label=document.label or "message: ")
-            )
-        elif not (self._is_wrapped and line_in(fields)) or isinstance(self.reader, SdkLogReader):
-            self._take_record(document)  # Other lines of plain text are the program's own output.
+
+    def _take_records(self, records: Iterable[Document]) -> None:
+        for record in records:
+            self.source.attempt(self._take_record, record)
 
     def _take_record(self, document: Document) -> None:
         if self.reader:

@@ -19,8 +19,8 @@ import msgspec
 from msgspec import Raw
 
 from ctxview.domain.calls import FilePosition, Skipped
+from ctxview.ingest.program_output import is_program_output
 from ctxview.ingest.streams import decoded_stream, lines_of, rest_of
-from ctxview.ingest.text_logs import is_text_log, records_in
 from ctxview.ingest.unsupported import OtherProvider, describe_text
 from ctxview.util.errors import Malformed, reason_of
 from ctxview.util.json import is_json, syntax_problem, whole_values, without_lone_surrogates
@@ -29,7 +29,7 @@ from ctxview.util.progress import LoadProgress
 
 STDIN = Path("-")
 _BUFFER = 1 << 22  # This is large, because a line that crosses the buffer's end is read much more slowly.
-_TEXT_LOG_START = 1 << 23  # A program's output must have a record in this many bytes.
+_OUTPUT_START = 1 << 23  # A program's output must have a record in this many bytes.
 _WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
 _BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
@@ -53,6 +53,7 @@ class SourceFile:
     skipped: list[Skipped] = field(default_factory=list)
     progress: LoadProgress = field(default_factory=LoadProgress)
     other_models: Counter[str] = field(default_factory=Counter)  # The calls that did not go to Claude.
+    is_program_output: bool = False  # The records are between other lines, or are wrapped.
     _line: int | None = None
 
     @property
@@ -132,11 +133,12 @@ class SourceFile:
             elif is_json(first.json):
                 yield from chain([first], lines)
             else:
-                start = b"\n" * (first.line - 1) + first.json + stream.read(_TEXT_LOG_START)
-                if is_text_log(start):
+                start = b"\n" * (first.line - 1) + first.json + stream.read(_OUTPUT_START)
+                self.is_program_output = is_program_output(start)
+                if self.is_program_output:
                     rest = lines_of(stream)
                     whole_lines = chain(io.BytesIO(start + next(rest, b"")), rest)
-                    yield from starmap(Document, records_in(whole_lines))
+                    yield from starmap(Document, enumerate(whole_lines, 1))
                 else:
                     yield from self._multiline_documents(rest_of(stream, start))
 

@@ -13,20 +13,20 @@ _TIME_KEYS = ("timestamp", "@timestamp", "time", "asctime")
 
 
 def line_in(fields: Fields) -> str | None:
+    """Returns the line that an object wraps, or None if it is another kind of object."""
+    if bytes(fields.get("@message", b"")).startswith(b"{"):  # CloudWatch's console has parsed the line.
+        return bytes(fields["@message"]).decode(errors="replace")
     values = (decoded(bytes(fields[name]), str) for name in _LINE_KEYS if name in fields)
-    return next(filter(None, values), None)
+    return next((value for value in values if value is not None), None)
+
+
+def is_unfinished(fields: Fields) -> bool:
+    """Returns whether the line goes on in the next object. Docker splits a line every 16 KB."""
+    return "log" in fields and "stream" in fields and not bytes(fields["log"]).endswith(b'\\n"')
 
 
 def time_in(fields: Fields) -> Any:
     return next((decoded(bytes(fields[name])) for name in _TIME_KEYS if name in fields), None)
-
-
-def record_in(fields: Fields) -> bytes | None:
-    """Returns the JSON object that a wrapped line holds, or None if the line is plain text."""
-    if bytes(fields.get("@message", b"")).startswith(b"{"):  # The console's export has parsed the line.
-        return bytes(fields["@message"])
-    line = (line_in(fields) or "").strip()
-    return line.encode() if line.startswith("{") else None
 
 
 def events_in(fields: Fields) -> list[Raw]:

@@ -22,6 +22,7 @@ from ctxview.ingest.discovery import inputs_in
 from ctxview.ingest.documents import STDIN, Document
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.loader import Loader
+from ctxview.ingest.program_output import is_program_output
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import GZIP, NULS, check_next_line, check_size, decoder_for
 from ctxview.util.errors import CtxviewError
@@ -76,7 +77,9 @@ class _Unfinished(InputFile):
 
     def _is_json_lines(self, line: Document) -> bool:
         if self._is_lines is None:
-            self._is_lines = is_json(line.json) or line.json.rstrip().endswith(b"}")
+            self._is_lines = is_json(line.json) or (
+                line.json.rstrip().endswith(b"}") and not is_program_output(line.json)
+            )
         return self._is_lines
 
 

@@ -71,6 +71,29 @@ def test_breakpoints_are_placed_from_the_usage(run, attributes_of):
 def test_no_breakpoint_is_not_reported_if_the_log_cannot_show_one(run, path_of):
     said = everything_said(run, path_of())
     assert "may leave out breakpoints" in said and "no breakpoint" not in said and "no-breakpoint" not in said
+    assert "so it may hide misses" in said and "no misses" not in said
+
+
+@pytest.mark.parametrize(("number", "ttl"), [(2, "5m"), (120, "1h")])
+def test_a_history_that_is_read_after_a_long_pause_shows_the_ttl(run, number, ttl):
+    turns = [
+        TURNS[1]._replace(number=1, usage=usage(0, 3850)),
+        STEADY[2]._replace(number=number, usage=usage(3850, 20)),
+    ]
+    path = log_of(genai, turns)
+    assert {each.ttl for view in analyse_files(path) for each in view.prompt.breakpoints} == {ttl}
+    assert "The log does not give the TTL of 2 requests" in run("report", path)[1]
+
+
+def test_the_writes_of_each_ttl_show_a_breakpoint_each():
+    split = {
+        "anthropic.usage.cache_creation.ephemeral_1h_input_tokens": 2900,
+        "anthropic.usage.cache_creation.ephemeral_5m_input_tokens": 950,
+    }
+    (view,) = analyse_files(
+        log_of(lambda turn: genai(turn) | split, [TURNS[1]._replace(usage=usage(0, 3850))])
+    )
+    assert [(each.covers, each.ttl) for each in view.prompt.breakpoints] == [(2, "1h"), (5, "5m")]
 
 
 def test_usage_that_shows_no_caching_does_show_a_missing_breakpoint():
@@ -103,6 +126,7 @@ def test_tools_that_are_not_listed_take_the_rest_of_the_usage_and_are_the_first_
     assert report_json(analysis)["not_recorded"] == {
         "content": 0,
         "breakpoints": 0,
+        "ttl": 3,
         "tools": 3,
         "parameters": 3,
     }

@@ -71,6 +71,8 @@ def _find(
 
     requests = RequestPair.of(prompt_of(earlier), prompt_of(call), predecessor.relationship)
     divergence, diagnosis = requests.comparison.divergence, diagnose(requests)
+    if diagnosis and diagnosis.blames_breakpoint and call.has_unknown_breakpoints:
+        return unexplained(earlier, call, lost)
     if divergence and diagnosis and (not diagnosis.expected or diagnosis.kind is Kind.COMPACTION):
         return at_divergence(divergence, diagnosis, lost)
     if is_other_model:

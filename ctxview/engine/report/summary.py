@@ -44,9 +44,15 @@ class Summary:
         model_names = {model for _, model, _ in groups} | {call.served_by for call in calls}
         self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
         self.partial = sum([call.request.missing is not None for call in calls])
-        self.without_content = sum([call.request.missing is MissingPart.BODY for call in calls])
+        self.without_content = sum(
+            [call.request.missing is MissingPart.BODY and not call.failure for call in calls]
+        )
+        self.may_hide_misses = any(
+            call.may_hide_miss for call in calls if call.omissions or call.request.missing
+        )
         traced = [call for call in calls if call.omissions and call.request.missing is None]
-        self.unknown_breakpoints = sum(call.has_unknown_breakpoints for call in traced)
+        self.unknown_breakpoints = sum(call.may_hide_miss for call in traced)
+        self.unknown_ttl = sum(call.has_unknown_ttl for call in traced)
         self.unlisted_tools = sum(call.has_unlisted_tools for call in traced)
         self.unknown_parameters = sum(Omission.PARAMETERS in call.omissions for call in traced)
         self.is_rewritten = any(call.planned for call in calls)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ctxview.domain.request import MissingPart
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis
 from ctxview.features.check.findings import Finding
@@ -28,17 +27,17 @@ def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
             tab="timeline",
             group_key="failed",
         )
-    without_content = tuple(view for view in analysis if view.call.request.missing is MissingPart.BODY)
-    if 2 * len(without_content) > len(calls):
+    partial = tuple(view for view in analysis if view.call.may_hide_miss)
+    if 2 * len(partial) > len(calls):
         yield Finding(
             Rule.NOTHING_CHECKED,
-            without_content,
-            f"The log has no content for {len(without_content):,} of {counted(len(calls), 'request')}, "
-            "so their misses cannot be found.",
-            "Make the log keep the prompts, or record the calls with `ctxview record`.",
+            partial,
+            f"The log lacks too much of {len(partial):,} of {counted(len(calls), 'request')}, "
+            "so it may hide misses.",
+            "Make the log keep whole prompts and cache counts, or record the calls with `ctxview record`.",
             level="warning",
             tab="timeline",
-            group_key="no content",
+            group_key="partial",
         )
     unreadable = [each for each in analysis.recording.skipped if each.is_unreadable]
     # A transcript has many rows for each call, so the two numbers cannot be compared.

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from ctxview.domain.calls import Call
 from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document, SourceFile
-from ctxview.ingest.envelopes import line_in, time_in
 from ctxview.ingest.http.endpoints import endpoint_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
 from ctxview.ingest.http.response import with_outcome
+from ctxview.ingest.program_output import SdkLine
 from ctxview.ingest.readers.base import LoadState
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, is_json, parse, top_level, without_lone_surrogates
+from ctxview.util.json import Fields, Json, decoded, is_json, parse, without_lone_surrogates
 from ctxview.util.literals import literal_as_json
 from ctxview.util.time import parse_http_date, parse_time, shifted
 
@@ -53,15 +53,15 @@ class SdkLogReader(HttpLog):
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
-        return bool(_REQUEST.match(line_in(fields) or ""))
+        return b"Request options: " in bytes(fields.get("sdk_line", b""))
 
     def take(self, document: Document) -> None:
-        fields = top_level(document.json)
-        line = line_in(fields) or ""
+        logged = decoded(document.json, SdkLine) or SdkLine("")  # The program may log JSON of its own.
+        line = logged.sdk_line
         if request := _REQUEST.match(line):
-            self._take_request(document, line[request.end() :], _time_of(request[1], fields))
+            self._take_request(document, line[request.end() :], _time_of(request[1], logged))
         elif response := _RESPONSE.match(line):
-            time, date = _time_of(response[1], fields), _DATE_HEADER.search(line)
+            time, date = _time_of(response[1], logged), _DATE_HEADER.search(line)
             if self._to_utc is None and time and date and (utc := parse_http_date(date[1])):
                 self._to_utc = round((utc - time) / _ZONE_STEP) * _ZONE_STEP
             if self._waiting:
@@ -112,6 +112,6 @@ class SdkLogReader(HttpLog):
         ]
 
 
-def _time_of(prefix: str, fields: Fields) -> datetime | None:
+def _time_of(prefix: str, logged: SdkLine) -> datetime | None:
     written = _TIME.search(prefix)
-    return parse_time(written[0] if written else time_in(fields))
+    return parse_time(written[0] if written else logged.time)

@@ -6,7 +6,6 @@ from ctxview.domain.calls import Call, Skipped
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.readers.base import LoadState, Reader
 from ctxview.ingest.traces.spans import has_spans, may_be_empty, parts_of, span_of
-from ctxview.util.errors import Malformed
 from ctxview.util.format import counted
 from ctxview.util.json import Fields, top_level
 
@@ -19,6 +18,7 @@ class SpanReader(Reader):
 
         super().__init__(source, state)
         self._spans = state.traces[source.name] = FileSpans(state.requests)
+        self._other_lines = 0
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -35,7 +35,7 @@ class SpanReader(Reader):
         if span := span_of(fields, resource):
             self._spans.add(span, self.source.here)
         elif not (parts or may_be_empty(fields)):
-            raise Malformed("this is not a span or a log record like the others in the file")
+            self._other_lines += 1
 
     def calls(self) -> list[Call]:
         return [span.call for span in self._spans.calls]
@@ -48,6 +48,12 @@ class SpanReader(Reader):
         if count := self._spans.count_unknown():
             reason = f"{counted(count, 'span')} with a Claude model and usage, in an unknown convention"
             skipped.append(Skipped(self.source.name, None, reason, count=count))
+        if count := self._spans.over_the_limit:
+            reason = f"messages that {counted(count, 'span')} dropped; raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+            skipped.append(Skipped(self.source.name, None, reason, is_unreadable=False, count=count))
+        if count := self._other_lines:
+            reason = counted(count, "line that is not a span", "lines that are not spans")
+            skipped.append(Skipped(self.source.name, None, reason, is_unreadable=False, count=count))
         return skipped
 
     def why_no_calls(self) -> str:

@@ -1,6 +1,7 @@
 """Rebuilds the body of a request from the attributes of its span, and notes what the span lacks."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
 from functools import cache
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from msgspec import Raw
 from ctxview.domain.calls import Omission
 from ctxview.domain.request import MissingPart
 from ctxview.ingest.dialects.openai import INJECTION_POINTS
+from ctxview.ingest.http.exchange import NO_MESSAGES
 from ctxview.ingest.traces.conventions import Convention
 from ctxview.ingest.traces.messages import blocks_of, message_of, split_flat_prompt, tool_of
 from ctxview.ingest.traces.spans import LoggedSpan
+from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, Json, decoded, items_of, parse, top_level
 
 # Only these are taken, because libraries list their own options and the user's keys beside them.
@@ -31,6 +34,9 @@ class TracedBody(NamedTuple):
     fields: Fields
     missing: MissingPart | None
     omissions: frozenset[Omission]
+
+
+NO_BODY = TracedBody(NO_MESSAGES, MissingPart.BODY, frozenset())
 
 
 class _Message(NamedTuple):
@@ -59,18 +65,22 @@ class BodyBuilder:
             content["messages"] = msgspec.json.encode(split_flat_prompt(prompt))
         missing = _missing(span, convention, paths.values(), content)
         if missing is MissingPart.BODY:
-            content = {}
-        fields = {name: Raw(json) for name, json in ({"messages": b"[]"} | content).items()}
+            return NO_BODY._replace(fields=NO_MESSAGES | parameters)
+        fields = NO_MESSAGES | {name: Raw(json) for name, json in content.items()}
         if not convention.is_openai_style:
-            fields = self._translated(fields)
+            fields = self._translated(fields, may_be_damaged=missing is not None)
             parameters = _with_anthropic_tool_choice(parameters)
         omissions = convention.drops if whole is None else frozenset()
         if "tools" in fields:
             omissions -= {Omission.TOOLS}
         return TracedBody(parameters | fields, missing, omissions)
 
-    def _translated(self, logged: Fields) -> Fields:
-        messages = [self._message(bytes(each)) for each in items_of(logged["messages"])]
+    def _translated(self, logged: Fields, may_be_damaged: bool) -> Fields:
+        messages = []
+        for each in items_of(logged["messages"]):
+            # A message at the edge of a cut, or of the attributes that were dropped, may have lost its role.
+            with suppress(Malformed) if may_be_damaged else nullcontext():
+                messages.append(self._message(bytes(each)))
         leading = list(takewhile(lambda each: each.role == "system", messages))
         tools = [each for each in messages if each.role == "tools"]
         turns = [each.json for each in messages[len(leading) :] if each.role != "tools" and not each.is_empty]
@@ -87,12 +97,7 @@ class BodyBuilder:
 
 
 def _message(logged: bytes) -> _Message:
-    tree = decoded(logged)
-    # A list that was cut off may end inside a message, before its role.
-    is_stub = isinstance(tree, dict) and tree.keys().isdisjoint(
-        ("content", "parts", "tool_calls", "kwargs", "message", "data")
-    )
-    message = {"role": "user", "content": []} if is_stub else message_of(tree)
+    message = message_of(decoded(logged))
     return _Message(str(message["role"]), msgspec.json.encode(message), not message["content"])
 
 

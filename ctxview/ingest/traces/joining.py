@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -33,7 +33,10 @@ def with_spans_joined(files: dict[Path, list[Call]], traces: Iterable[FileSpans]
     spans = [span for each in traces for span in each.calls]
     labels = {name: found for each in traces for name, found in each.labels.items()}
     joined: dict[Call, Call | None] = dict.fromkeys(span.call for span in spans)
-    in_other_logs = {_outcome(call) for calls in files.values() for call in calls if call not in joined}
+    in_other_logs: dict[Hashable, list[Call]] = defaultdict(list)
+    for call in chain.from_iterable(files.values()):
+        if call.usage and call not in joined:
+            in_other_logs[_input_counts(call)].append(call)
     completed = _with_usage(spans)
     original = {after.call: before.call for before, after in zip(spans, completed, strict=True)}
     groups = _groups(completed)
@@ -42,7 +45,10 @@ def with_spans_joined(files: dict[Path, list[Call]], traces: Iterable[FileSpans]
     for group, label in zip(groups, labelled, strict=True):
         conversation = label.conversation or (label.shared_id if shared_ids[label.shared_id] > 1 else "")
         call = replace(_merged(group), conversation=conversation, user=label.user, tags=label.tags)
-        if not (call.reply_id and _outcome(call) in in_other_logs):
+        others = in_other_logs[_input_counts(call)]
+        if copy := next((each for each in others if _is_copy(each, group)), None):
+            others.remove(copy)
+        else:
             joined[original[group[0].call]] = call
     return {
         path: list(filter(None, (joined.get(call, call) for call in calls))) for path, calls in files.items()
@@ -62,8 +68,12 @@ def _with_usage(spans: list[SpanCall]) -> list[SpanCall]:
     return completed
 
 
-def _outcome(call: Call) -> Hashable:
-    return call.reply_id, _input_counts(call)
+def _is_copy(call: Call, group: list[SpanCall]) -> bool:
+    """Returns whether another log's call, which has the same usage, is the one that these spans describe."""
+    if call.reply_id and any(span.call.reply_id == call.reply_id for span in group):
+        return True
+    other = SpanCall(call, "", "", "", None, "", None)
+    return bool(call.time) and any(_may_reach(span, other) and _may_reach(other, span) for span in group)
 
 
 def _input_counts(call: Call) -> Hashable:

@@ -9,19 +9,20 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, FilePosition
-from ctxview.domain.request import Platform
+from ctxview.domain.request import MissingPart, Platform
 from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
-from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.endpoints import DialectName, Endpoint
 from ctxview.ingest.http.exchange import WORKSPACE_HEADER, Exchange
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.traces.attributes import Attributes
-from ctxview.ingest.traces.bodies import BodyBuilder
+from ctxview.ingest.traces.bodies import NO_BODY, BodyBuilder, TracedBody
 from ctxview.ingest.traces.conventions import Convention, conventions
 from ctxview.ingest.traces.counts import SpanCounts, counts_of
 from ctxview.ingest.traces.labels import Labels, labels_of
 from ctxview.ingest.traces.spans import LoggedSpan
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.errors import Malformed
 from ctxview.util.time import parse_time, shifted
 
 _SERVES_CLAUDE = re.compile(r"anthropic|bedrock|aws|amazon|vertex|google|gcp|azure_ai", re.IGNORECASE)
@@ -47,6 +48,7 @@ class FileSpans:
     calls: list[SpanCall] = field(default_factory=list)
     labels: dict[str, tuple[Labels, str]] = field(default_factory=dict)  # By id, with the id of the parent.
     answered_locally: int = 0
+    over_the_limit: int = 0  # The calls that lost messages, because a span keeps only so many attributes.
     _unknown: set[str] = field(
         default_factory=set
     )  # The spans that look like calls, but match no convention.
@@ -64,9 +66,13 @@ class FileSpans:
         if attributes.first(convention.answered_locally) in (True, "True"):
             self.answered_locally += 1
             return
-        call = self._call(span, convention, where)
-        counts = None if call.usage else counts_of(attributes, convention)
-        self.calls.append(SpanCall(call, span.id, span.parent, span.name, span.end, convention.name, counts))
+        model, served_by = attributes.text(convention.model), attributes.text(convention.served_by)
+        _require_claude(model or served_by, served_by, attributes.text(convention.provider))
+        try:
+            self._add_call(span, convention, self._bodies.body_of(span, convention), where)
+        except Malformed as error:
+            self._add_call(span, convention, NO_BODY, where)
+            raise Malformed(f"{error}; the call is kept without its content") from error
 
     def count_unknown(self) -> int:
         """Counts the spans that may be calls. A span with a call inside it only adds up the usage."""
@@ -75,25 +81,31 @@ class FileSpans:
         above = {name for each in self.calls for name in ancestors(each.id, self.labels)}
         return len(self._unknown - above)
 
-    def _call(self, span: LoggedSpan, convention: Convention, where: FilePosition) -> Call:
+    def _add_call(
+        self, span: LoggedSpan, convention: Convention, body: TracedBody, where: FilePosition
+    ) -> None:
         attributes = span.attributes
-        model, served_by, provider = map(
-            attributes.text, (convention.model, convention.served_by, convention.provider)
-        )
-        _require_claude(model or served_by, served_by, provider)
-        platform = next((each for name, each in _PLATFORMS.items() if name in provider.lower()), None)
-        body = self._bodies.body_of(span, convention)
+        provider = attributes.text(convention.provider).lower()
+        platform = next((each for name, each in _PLATFORMS.items() if name in provider), None)
+        dialect: DialectName = "openai" if convention.is_openai_style else "messages"
         exchange = Exchange(
             body.fields,
-            replace(_response(span, convention), id=attributes.text(convention.reply_id), model=served_by),
+            _response(span, convention),
             {WORKSPACE_HEADER: attributes.text(convention.workspace)},
             span.start,
             _first_byte(span, convention),
-            Endpoint("openai" if convention.is_openai_style else "messages", model, platform),
+            Endpoint(dialect, attributes.text(convention.model), platform),
         )
         call = exchange.call(self.requests, where)
-        request = replace(call.request, missing=body.missing) if body.missing else call.request
-        return replace(call, request=request, omissions=body.omissions)
+        call = replace(
+            call,
+            request=replace(call.request, missing=body.missing or call.request.missing),
+            omissions=body.omissions,
+        )
+        counts = None if call.usage else counts_of(attributes, convention)
+        self.calls.append(SpanCall(call, span.id, span.parent, span.name, span.end, convention.name, counts))
+        if span.lost_attributes and body.missing is MissingPart.MESSAGES:
+            self.over_the_limit += 1
 
 
 def ancestors(span_id: str, labels: Mapping[str, tuple[Labels, str]]) -> Iterator[str]:
@@ -128,6 +140,7 @@ def _response(span: LoggedSpan, convention: Convention) -> Response:
     response = response_of({}, usage, "usage") if isinstance(usage, dict) else Response()
     if not (response.usage and response.usage.prompt_tokens):  # LiteLLM gives a failed call counts of zero.
         response = Response()
+    response.id, response.model = attributes.text(convention.reply_id), attributes.text(convention.served_by)
     if span.failed:
         status, named = (
             attributes.text(["http.response.status_code"]),

@@ -129,6 +129,7 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
         "not_recorded": {
             "content": summary.without_content,
             "breakpoints": summary.unknown_breakpoints,
+            "ttl": summary.unknown_ttl,
             "tools": summary.unlisted_tools,
             "parameters": summary.unknown_parameters,
         },

@@ -279,6 +279,7 @@ class RequestJson(TypedDict):
 class NotRecordedJson(TypedDict):
     content: int  # The log has the call, but not its request. Its misses cannot be found.
     breakpoints: int  # The log may leave out `cache_control`, and has no cache counts that show it.
+    ttl: int  # The log does not give the TTL of the cache writes, so their price may be too low.
     tools: int  # The request had tools, but the log does not list them.
     parameters: int  # The log may leave out parameters such as `thinking`.
 

@@ -14,9 +14,13 @@ from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN
 from ctxview.util.format import SMALLEST_USD, counted, dollars, whole_percent
 from ctxview.util.format import amount as token_amount
 
-_NO_CONTENT = "The log has no content for {}. Their usage is counted, but their misses cannot be found."
+_NO_CONTENT = "The log has no content for {}. The usage is counted, but misses cannot be found."
 _NO_BREAKPOINTS = (
     "For {}, the log has no cache counts and may leave out cache_control, so the breakpoints are not known."
+)
+_NO_TTL = (
+    "The log does not give the TTL of {}. Writes are priced for 5 minutes, unless a history was read after a "
+    "longer pause."
 )
 _NO_TOOLS = "The log does not list the tools of {}, so a change to the tools cannot be seen."
 _NO_PARAMETERS = "For {}, the log may leave out parameters such as thinking and tool_choice."
@@ -82,8 +86,8 @@ def misses(totals: Totals) -> str:
 
 def waste(summary: Summary) -> Text:
     totals = summary.totals
-    if not totals.misses and summary.without_content:
-        return Text("an unknown amount (the log lacks the content of requests)", WARN)
+    if not totals.misses and summary.may_hide_misses:
+        return Text("an unknown amount (the log lacks parts of the requests)", WARN)
     if not totals.misses:
         return Text("nothing (no misses)", GOOD)
     if totals.wasted.usd is None:
@@ -153,6 +157,7 @@ def log_caveats(summary: Summary) -> Iterator[str]:
     for message, calls in (
         (_NO_CONTENT, summary.without_content),
         (_NO_BREAKPOINTS, summary.unknown_breakpoints),
+        (_NO_TTL, summary.unknown_ttl),
         (_NO_TOOLS, summary.unlisted_tools),
         (_NO_PARAMETERS, summary.unknown_parameters),
     ):

@@ -14,7 +14,7 @@ from ctxview.output.text.palette import BAD, GOOD, WARN
 from ctxview.util.format import amount, counted, dollars, excerpt
 
 _PARTS: dict[BillPart, str] = {"read": "Rereading the context", "new": "New input", "output": "Output"}
-_NO_CONTENT = "Misses cannot be found, because the log lacks the content of requests"
+_MAY_HIDE_MISSES = "The log lacks parts of the requests, so it may hide misses"
 _LONG_CONTEXT = 100_000  # Tokens.
 _LOST_TO_WRAPPING = 16  # Columns.
 
@@ -65,13 +65,13 @@ def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
             misses = f"{costs.misses(totals)} wasted {costs.usd(totals.wasted)}" if totals.misses else ""
             advice = " Compact sooner to pay less." if part == "read" and largest > _LONG_CONTEXT else ""
             lead = Text(f"{_PARTS[part]} cost {dollars(usd)} of {bill}", "bold")
-            none = _NO_CONTENT if analysis.summary.without_content else "There were no misses"
+            none = _MAY_HIDE_MISSES if analysis.summary.may_hide_misses else "There were no misses"
             return lead, f"in {size}. {misses or none}.{advice}"
     if totals.hit_rate is None:
         lead = Text("The cache cannot be checked:", f"bold {WARN}")
         return lead, "no call has usage or a complete request."
-    if analysis.summary.without_content:
-        return Text(f"{_NO_CONTENT}.", f"bold {WARN}"), ""
+    if analysis.summary.may_hide_misses:
+        return Text(f"{_MAY_HIDE_MISSES}.", f"bold {WARN}"), ""
     if totals.requests > 1:
         return Text("✓ No request misses the cache.", f"bold {GOOD}"), ""
     lead = Text("A single request cannot show a miss.", "bold")

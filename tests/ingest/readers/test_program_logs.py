@@ -15,6 +15,7 @@ from tests.support.builders import analyse_files, causes, clock, request, user
 from tests.support.http_logs import lines, saved
 from tests.support.traces import (
     DEBUG_LOG,
+    LOGS,
     TURNS,
     debug_line,
     debug_request,
@@ -114,7 +115,7 @@ def test_a_debug_log_of_openais_sdk_says_so(run):
 
 
 def test_a_debug_log_can_be_followed():
-    path = saved(debug_line(0, "Starting") + DEBUG_LOG)
+    path = saved(DEBUG_LOG)
     follower = RecordingFollower([path], lambda recording: Analysis.of(recording, tokenizer="estimate"))
     assert len(follower.poll().calls) == 3
     path.write_text(path.read_text() + debug_request(50, FIRST.body))
@@ -128,6 +129,38 @@ def test_printed_spans_are_found_between_other_output_and_a_cut_one_is_reported(
     )
     assert [call.reply_id for call in recording.calls] == ["msg_1", "msg_3"]
     assert ["not valid JSON" in each.reason for each in recording.skipped] == [True]
+
+
+def in_parts(line):
+    return [line[start : start + 999] for start in range(0, len(line), 999)]
+
+
+def from_kubernetes(part):
+    return "2026-11-03T09:00:00Z stdout " + (f"F {part}" if part.endswith("\n") else f"P {part}\n")
+
+
+WRAPPERS = {
+    "after a JSON logger's line": lambda listed: '{"level": "info", "msg": "Started"}\n' + "".join(listed),
+    "times": lambda listed: "".join(f"2026-11-03T09:00:00Z web/1 {line}" for line in listed),
+    "Docker Compose": lambda listed: "".join(f"web-1  | {line}" for line in listed),
+    "Docker": lambda listed: lines(
+        {"log": part, "stream": "stdout"} for line in listed for part in in_parts(line)
+    ),
+    "Kubernetes": lambda listed: "".join(from_kubernetes(part) for line in listed for part in in_parts(line)),
+    "CloudWatch": lambda listed: json.dumps(
+        {"events": [{"message": line.rstrip()} for line in listed]}, indent=4
+    ),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.parametrize(
+    "name", ["genai, printed", "vercel, printed by Node", "LiteLLM, printed", "genai, OTLP", "debug"]
+)
+def test_a_programs_output_is_read_as_a_platform_saves_it(name, wrapper):
+    output = LOGS.get(name, DEBUG_LOG).splitlines(keepends=True)
+    answer = report_json(analyse_files(saved(WRAPPERS[wrapper](output))))
+    assert causes(answer) == [None, None, "system_changed"] and not answer["skipped"]
 
 
 def in_s3(folder):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ctxview.domain.request import messages_of
+from ctxview.domain.request import MissingPart, messages_of
 from ctxview.ingest.loader import load
 from ctxview.ingest.traces.messages import message_of, tool_of
 from ctxview.output.json.report import report_json
@@ -10,6 +10,7 @@ from tests.support.builders import analyse_files, at, causes, clock, image, mark
 from tests.support.http_logs import lines, saved
 from tests.support.traces import (
     LOGS,
+    MODEL,
     TURNS,
     genai,
     genai_messages,
@@ -257,6 +258,30 @@ def test_a_call_in_an_unknown_convention_is_counted_but_a_sum_of_known_calls_is_
     assert skipped.reason.startswith("1 span with a Claude model and usage, in an unknown convention")
 
 
+def test_a_call_with_messages_that_cannot_be_read_keeps_its_usage():
+    recording = load(
+        [saved(printed([span(genai(FIRST) | {"gen_ai.input.messages": '[{"role": "narrator"}]'})]))]
+    )
+    assert recording.calls[0].usage.counts() == FIRST.usage
+    assert recording.skipped[0].reason.endswith("unknown role narrator; the call is kept without its content")
+
+
+def test_a_span_that_lost_its_first_attributes_names_the_limit():
+    long = TURNS[2]._replace(messages=TURNS[2].messages * 20)
+    kept = dict(list(old_openllmetry(long).items())[-126:]) | {
+        "gen_ai.completion.0.role": "assistant",
+        "gen_ai.response.model": MODEL,
+    }
+    recording = load([saved(otlp([span(kept)]))])
+    assert (
+        recording.calls[0].request.missing is MissingPart.MESSAGES
+        and recording.calls[0].request.message_count > 9
+    )
+    assert ["OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in each.reason for each in recording.skipped] == [True]
+
+
 def test_a_stray_line_is_reported_and_the_collectors_metrics_are_not():
     recording = load([saved(LOGS["genai, OTLP"] + lines([{"resourceMetrics": []}, {"a": 1}]))])
-    assert [(each.line, "not a span" in each.reason) for each in recording.skipped] == [(3, True)]
+    assert [(each.reason, each.is_unreadable) for each in recording.skipped] == [
+        ("1 line that is not a span", False)
+    ]

@@ -83,7 +83,8 @@ def test_the_spans_of_a_call_may_be_in_different_files(tmp_path):
     assert [call.request.missing for call in load([tmp_path]).calls] == [None] * 3
 
 
-def test_a_call_that_is_also_in_a_recording_counts_once():
+@pytest.mark.parametrize("attributes_of", [genai, langfuse], ids=["by id", "by time"])
+def test_a_call_that_is_also_in_a_recording_counts_once(attributes_of):
     wire = write(at(FIRST.start, FIRST.body, response={"id": FIRST.id, "usage": FIRST.usage}))
-    calls = load([saved(json.dumps(spans_of(genai))), wire]).calls
+    calls = load([saved(json.dumps(spans_of(attributes_of))), wire]).calls
     assert [bool(call.omissions) for call in calls] == [False, True, True]
