@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ctxview.ingest.envelopes import events_in, is_page, is_unfinished, line_in, time_in
+from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, decoded, is_json, items_of
 from ctxview.util.literals import literal_as_json
 
@@ -90,11 +91,13 @@ class RecordFinder:
 
     def _in_text(self, line: Document, time: Any) -> Iterator[Document]:
         text = line.json
-        if self._block_start and (inner := text.split(b" ", self._prefix_spaces)[-1]).startswith(
-            (b" ", b"}")
-        ):
-            self._block.append(inner)
-            yield from self.rest() if inner.startswith(b"}") else ()
+        after_prefix = text.split(b" ", self._prefix_spaces)[-1]
+        if self._block_start and after_prefix.startswith((b" ", b"\t", b"}")):
+            self._block.append(after_prefix)
+            if after_prefix.startswith(b"}"):
+                yield from self.rest()
+        elif text == b"}" and not self._block:
+            raise Malformed("the file starts in the middle of a record")
         elif re.match(_SDK_LINE, text):
             yield line._replace(json=msgspec.json.encode(SdkLine(text.decode(errors="replace"), time)))
         elif prefix := re.match(_BEFORE_OBJECT, text):

@@ -131,6 +131,12 @@ def test_printed_spans_are_found_between_other_output_and_a_cut_one_is_reported(
     assert ["not valid JSON" in each.reason for each in recording.skipped] == [True]
 
 
+def test_a_file_that_starts_inside_a_printed_record_says_so():
+    recording = load([saved(LOGS["genai, printed"][500:])])
+    assert len(recording.calls) == 2
+    assert [each.reason for each in recording.skipped] == ["the file starts in the middle of a record"]
+
+
 def in_parts(line):
     return [line[start : start + 999] for start in range(0, len(line), 999)]
 
