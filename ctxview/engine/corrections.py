@@ -169,10 +169,10 @@ class _Corrector:
     def _mark(self, index: int, prompt: Prompt, ttls: dict[int, str]) -> None:
         call = self.calls[index]
         request, logged = call.request, {each.covers for each in prompt.breakpoints}
-        added = sorted(
-            ((covers, ttl) for covers, ttl in ttls.items() if covers and covers not in logged), reverse=True
-        )
-        for covers, ttl in reversed(added[: max(MAX_BREAKPOINTS - len(logged), 0)]):
+        added = sorted(covers for covers in ttls if covers and covers not in logged)
+        # If there is no room for all of them, the last ones are kept.
+        for covers in added[max(len(added) + len(logged) - MAX_BREAKPOINTS, 0) :]:
+            ttl = ttls[covers]
             if found := last_markable(prompt, min(covers, len(prompt.slots))):
                 tier, *steps = found[0].steps
                 block = steps[-1] if steps and isinstance(steps[-1], int) else 0

@@ -163,12 +163,8 @@ class Loader:
         is_useful = bool(calls) or opened.holds_results
         if not (is_useful or skipped) and isinstance(opened, InputFile) and (why := opened.why_no_calls()):
             skipped = [why]
-        if (
-            not is_useful
-            and is_log_file(path)
-            and path not in self._named
-            and all(each.unit != "calls" for each in skipped)
-        ):
+        has_calls = is_useful or any(each.unit == "calls" for each in skipped)
+        if not has_calls and is_log_file(path) and path not in self._named:
             skipped = [Skipped(str(path), None, "ctxview found no call in this log", False, "files")]
         self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -78,16 +79,21 @@ class BedrockLogReader(HttpLog):
         if request:
             url = f"/model/{logged.model_id}/{'converse' if 'Converse' in logged.operation else 'invoke'}"
             self.add(document, url, HttpMessage({}, request), HttpMessage({}, received), None, time, None)
-        else:
-            self._absent += filter(None, [sent.input_body_s3_path])
-            response = Response(error={"type": logged.error_code})
-            exchange = Exchange(
-                NO_MESSAGES, response, {}, time, None, Endpoint("messages", logged.model_id, "bedrock")
-            )
-            call = exchange.call(self.state.requests, self.source.here)
-            self.found.append(replace(call, request=replace(call.request, missing=MissingPart.BODY)))
-        if len(self.found) > count:
-            self._complete_last_call(logged, sent, output)
+        if len(self.found) == count:
+            self._add_without_body(logged, time)
+            if sent.input_body_s3_path and not request:
+                self._absent.append(sent.input_body_s3_path)
+        self._complete_last_call(logged, sent, output)
+
+    def _add_without_body(self, logged: _Invocation, time: datetime | None) -> None:
+        if not re.search("anthropic|^arn:", logged.model_id):  # An inference profile's ARN hides the model.
+            raise OtherProvider(logged.model_id)
+        endpoint = Endpoint("messages", logged.model_id, "bedrock")
+        exchange = Exchange(
+            NO_MESSAGES, Response(error={"type": logged.error_code}), {}, time, None, endpoint
+        )
+        call = exchange.call(self.state.requests, self.source.here)
+        self.found.append(replace(call, request=replace(call.request, missing=MissingPart.BODY)))
 
     def left_out(self) -> list[Skipped]:
         if not self._absent:

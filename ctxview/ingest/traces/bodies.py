@@ -136,14 +136,12 @@ def _missing(
     # A limit that cut the whole request has also cut the plain texts, which show no sign of it.
     is_cut = any(map(attributes.is_cut, (*used, *convention.request, *convention.messages)))
     messages = content.get("messages", b"")
-    if not (messages or is_cut) or (
-        is_hidden and len(messages) < _HIDDEN_MESSAGE_BYTES and "system" not in content
-    ):
+    has_only_a_mark = is_hidden and len(messages) < _HIDDEN_MESSAGE_BYTES and "system" not in content
+    if has_only_a_mark or not (messages or is_cut):
         return MissingPart.BODY
     is_flattened = any(path.endswith(".*") for path in used)
-    if attributes.first(convention.lost_messages) or (
-        is_flattened and (span.lost_attributes or attributes.has_gaps)
-    ):
+    has_gaps = is_flattened and (span.lost_attributes or attributes.has_gaps)
+    if has_gaps or attributes.first(convention.lost_messages):
         return MissingPart.MESSAGES
     return MissingPart.CUT if is_cut or is_hidden else None
 
@@ -154,17 +152,16 @@ def _parameters(span: LoggedSpan, convention: Convention) -> Fields:
         parameters |= _known(span.attributes.fields_at(path))
     settings: Json = {}
     for name, path in convention.settings.items():
-        if (value := span.attributes.first([path])) is not None:
-            outer, _, inner = name.partition(".")
-            settings[outer] = (
-                settings.get(outer, {}) | {inner: _as_number(value)} if inner else _as_number(value)
-            )
+        value, (outer, _, inner) = _as_number(span.attributes.first([path])), name.partition(".")
+        if value is not None:
+            settings[outer] = settings.get(outer, {}) | {inner: value} if inner else value
     return parameters | parse(msgspec.json.encode(settings), Fields)
 
 
 def _as_number(value: Any) -> Any:
     """Converts a number that OTLP wrote as a string."""
-    return decoded(value.encode(), int) or value if isinstance(value, str) else value
+    number = decoded(value.encode(), int) if isinstance(value, str) else None
+    return value if number is None else number
 
 
 def _known(fields: Fields) -> Fields:

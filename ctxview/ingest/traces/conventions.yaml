@@ -27,7 +27,7 @@ calls: # The first row that matches is used. A span that matches no row is not a
   - &langfuse
     name: Langfuse
     when: [langfuse.observation.type=generation]
-    model: [langfuse.observation.model.name, gen_ai.request.model]
+    model: [langfuse.observation.model.name, gen_ai.request.model, langfuse.observation.input/model]
     reply_id: [langfuse.observation.output/id]
     request: [langfuse.observation.input]
     system: [langfuse.observation.input/system]
@@ -51,7 +51,7 @@ calls: # The first row that matches is used. A span that matches no row is not a
     name: Langfuse export
     source: langfuse
     when: [type=GENERATION]
-    model: [model, providedModelName, provided_model_name]
+    model: [model, providedModelName, provided_model_name, input/model]
     reply_id: [output/id, metadata/attributes/gen_ai.response.id]
     request: [input]
     system: [input/system, metadata/attributes/gen_ai.system_instructions]

@@ -127,18 +127,18 @@ def _tool_call(call: Json) -> Json:
     for wrapper in ("tool_call", "function"):
         call = call | call[wrapper] if isinstance(call.get(wrapper), dict) else call
     arguments = _first(call, "arguments", "args", "input")
-    if isinstance(arguments, str):
-        arguments = decoded(arguments.encode(), Json) or (arguments if arguments != "{}" else {})
+    if isinstance(arguments, str) and (parsed := decoded(arguments.encode(), Json)) is not None:
+        arguments = parsed
     call_id, name = _first(call, "id", "toolCallId"), _first(call, "name", "toolName")
     return {"type": "tool_use", "id": call_id, "name": name, "input": arguments or {}} | _marker_in(call)
 
 
 def _tool_result(call_id: Any, result: Any) -> Json:
-    is_blocks = isinstance(result, list) and all(isinstance(each, dict) and "type" in each for each in result)
-    content = (
-        blocks_of(result) if is_blocks else result if isinstance(result, str | None) else compact(result)
-    )
-    return {"type": "tool_result", "tool_use_id": call_id} | present(content=content)
+    if isinstance(result, list) and all(isinstance(each, dict) and "type" in each for each in result):
+        result = blocks_of(result)
+    elif not isinstance(result, str | None):
+        result = compact(result)
+    return {"type": "tool_result", "tool_use_id": call_id} | present(content=result)
 
 
 def _media(part: Json) -> Json:

@@ -142,12 +142,16 @@ def _response(span: LoggedSpan, convention: Convention) -> Response:
         response = Response()
     response.id, response.model = attributes.text(convention.reply_id), attributes.text(convention.served_by)
     if span.failed:
-        status, named = (
-            attributes.text(["http.response.status_code"]),
-            re.match(r"[\w.]+", attributes.text(convention.error)),
-        )
-        response.error = {"type": f"http_{status}" if status >= "4" else named[0] if named else "error"}
+        response.error = {"type": _error_type(span, convention)}
     return response
+
+
+def _error_type(span: LoggedSpan, convention: Convention) -> str:
+    status = span.attributes.text(["http.response.status_code"])
+    if status.startswith(("4", "5")):
+        return f"http_{status}"
+    name = re.match(r"[\w.]+", span.attributes.text(convention.error))  # LangSmith gives a whole traceback.
+    return name[0] if name else "error"
 
 
 def _first_byte(span: LoggedSpan, convention: Convention) -> datetime | None:

@@ -207,7 +207,8 @@ def test_bedrocks_metadata_gives_tags_and_other_models_are_counted():
     records = [
         invocation(FIRST) | {"requestMetadata": {"team": "desk"}},
         invocation(FIRST) | {"modelId": "us.amazon.nova-pro-v1:0"},
+        invocation(FIRST, inputBodyJson={"texts": ["Hi"]}) | {"modelId": "cohere.embed-v4:0"},
     ]
     recording = load([saved(lines(records))])
     assert [call.tags for call in recording.calls] == [(("team", "desk"),)]
-    assert [(each.unit, each.count) for each in recording.skipped] == [("calls", 1)]
+    assert [(each.unit, each.count) for each in recording.skipped] == [("calls", 2)]
