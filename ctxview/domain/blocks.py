@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from ctxview.util.json import Json, Steps, compact
+from ctxview.util.json import Json, Steps, as_text, compact
 
 TOOL = "tool"
 OPTIONS = "options"  # The kind of block for what a system message sets besides content, such as the effort.
@@ -18,7 +18,7 @@ THINKING = frozenset({"thinking", "redacted_thinking"})
 # The model reads these values as text, so the order of their keys is part of the prompt.
 VERBATIM = frozenset({"input", "input_schema", "input_examples"})
 _BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
-# This stands for the tools that a trace leaves out. Its size is unknown, so it takes the rest of the usage.
+# A placeholder for the tools that a trace leaves out. It gets the reported tokens that no other block has.
 UNLISTED_TOOLS = {"type": "unlisted", "name": "Not in this file"}
 _WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
@@ -194,7 +194,7 @@ def text_of(block: Block) -> str:
 def _text(data: Json, name: str, at: Steps = ()) -> Iterator[Field]:
     value = data.get(name)
     if value is not None and value != "":
-        yield Field((*at, name), value if isinstance(value, str) else compact(value))
+        yield Field((*at, name), as_text(value))
 
 
 def _tool(tool: Json) -> Iterator[Field]:

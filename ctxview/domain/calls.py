@@ -146,7 +146,7 @@ class Call(msgspec.Struct, frozen=True, eq=False):
 
     @property
     def has_unknown_ttl(self) -> bool:
-        """Returns whether neither the logged request nor its usage gives the TTL of what the call wrote."""
+        """Returns whether the call wrote to the cache, and its log does not show the TTL."""
         report = self.cache_report
         has_no_split = report is not None and report.written > 0 and report.written_1h is None
         return has_no_split and Omission.BREAKPOINTS in self.omissions
@@ -158,7 +158,7 @@ class Call(msgspec.Struct, frozen=True, eq=False):
 
     @property
     def has_unlisted_tools(self) -> bool:
-        """Returns whether the request has only a stand-in for tools that its log leaves out."""
+        """Returns whether the request has a placeholder for the tools that its log leaves out."""
         return Omission.TOOLS in self.omissions and bool(self.request.tools.blocks)
 
     @property

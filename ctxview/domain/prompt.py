@@ -7,7 +7,7 @@ so that counting, classifying and comparing all see the same prompt.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -52,6 +52,10 @@ class Slot(NamedTuple):
 
     def renders_as(self, other: Slot) -> bool:
         return (self.role == other.role and self.block is other.block) or self.key == other.key
+
+
+def bytes_in(slots: Iterable[Slot]) -> int:
+    return sum(len(slot.block.json) for slot in slots)
 
 
 class Breakpoint(NamedTuple):

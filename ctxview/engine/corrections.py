@@ -62,7 +62,7 @@ class _Corrector:
         return lay_out(request, self._models[request.model])
 
     def add_unlisted_tools(self, indexes: list[int]) -> None:
-        """Gives the requests a stand-in for their tools, if they call tools or are larger than their text."""
+        """Gives the requests a placeholder for their tools, if they use tools or have extra tokens."""
         sizes = {
             index: report.prompt_tokens for index in indexes if (report := self.calls[index].cache_report)
         }
@@ -70,7 +70,9 @@ class _Corrector:
         for index in nsmallest(_SAMPLE, sizes, key=sizes.__getitem__):
             if counted := self._counted(index):
                 votes.append(sizes[index] - counted > max(SPLIT_ERROR * sizes[index], SMALL_LOSS))
-        if 2 * sum(votes) > len(votes) or any(_answers_tool(self.calls[index].request) for index in indexes):
+        if 2 * sum(votes) > len(votes) or any(
+            _ends_with_tool_result(self.calls[index].request) for index in indexes
+        ):
             for index in indexes:
                 call = self.calls[index]
                 self.calls[index] = replace(call, request=replace(call.request, tools=_UNLISTED))
@@ -121,7 +123,7 @@ class _Corrector:
             return
         setup_ttl = "1h" if any(report.written_1h for report in reports.values()) else "5m"
         ttl = "5m" if any(each.written > (each.written_1h or 0) for each in reports.values()) else setup_ttl
-        if self._outlived_five_minutes(reports):
+        if self._is_read_after_five_minutes(reports, ends):
             setup_ttl = ttl = "1h"
         for index, report in reports.items():
             prompt, last = self._prompt(index), max(ends[index], default=(0, True))[0]
@@ -130,8 +132,8 @@ class _Corrector:
             if last or not report.reports_writes:
                 self._mark(index, prompt, {last: ttl, in_setup: setup_ttl})
 
-    def _outlived_five_minutes(self, reports: _Reports) -> bool:
-        """Returns whether a conversation was read after a longer pause, in a log that gives no TTLs."""
+    def _is_read_after_five_minutes(self, reports: _Reports, ends: dict[int, set[tuple[int, bool]]]) -> bool:
+        """Returns whether a history was still cached after 5 minutes. This is used if the log has no TTLs."""
         if any(report.written_1h is not None for report in reports.values()):
             return False
         latest: dict[Group, int] = {}
@@ -144,7 +146,7 @@ class _Corrector:
             has_read_all = 0 < reports[earlier].cached <= report.read
             is_late = has_read_all and outlasts(call.seconds_since(self.calls[earlier]) or 0, "5m")
             # Calls outside the log can keep a setup in the cache, but not one conversation's history.
-            if is_late and not all(is_setup for _, is_setup in self._cached_ends(earlier, reports[earlier])):
+            if is_late and not all(is_setup for _, is_setup in ends[earlier]):
                 return True
         return False
 
@@ -198,7 +200,7 @@ def _marked_group(group: Group, block: int, ttl: str) -> Group:
     return replace(group, markers=tuple(sorted(markers.items())), shorthand=False)
 
 
-def _answers_tool(request: Request) -> bool:
+def _ends_with_tool_result(request: Request) -> bool:
     return request.history is not None and any(
         each.kind == "tool_result" for each in request.history.last.blocks
     )

@@ -15,7 +15,7 @@ from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.stream_json import StreamJsonReader
 from ctxview.ingest.claude_code.transcript import TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile
-from ctxview.ingest.envelopes import events_in, line_in
+from ctxview.ingest.envelopes import wraps_lines
 from ctxview.ingest.fast.skim import skim
 from ctxview.ingest.program_output import RecordFinder
 from ctxview.ingest.readers.base import LoadState, Reader
@@ -42,11 +42,6 @@ _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
 
 def _reader_for(fields: Fields) -> type[Reader] | None:
     return next((each for each in READERS if each.recognises(fields)), None)
-
-
-def _wraps_lines(fields: Fields) -> bool:
-    """Returns whether this is a line of a JSON logger, or a page of CloudWatch, and not a record itself."""
-    return bool(line_in(fields) is not None or events_in(fields)) and _reader_for(fields) is None
 
 
 class Input(Protocol):
@@ -140,9 +135,6 @@ class InputFile:
         elif not document.is_part and document.json[:4096].lstrip().startswith(b"["):
             for item in document.parts(items_of(document.json)):
                 self.source.attempt(self._take, item)
-        elif self.reader is None and _wraps_lines(top_level(document.json)):
-            self.source.is_program_output = True
-            self._take(document)
         else:
             self._take_record(document)
 
@@ -154,7 +146,12 @@ class InputFile:
         if self.reader:
             self.reader.take(document)
             return
-        kind = _reader_for(top_level(document.json))
+        fields = top_level(document.json)
+        kind = _reader_for(fields)
+        if kind is None and not self.source.is_program_output and wraps_lines(fields):
+            self.source.is_program_output = True
+            self._take(document)
+            return
         self._unrecognised.append(document)
         if kind:
             self.reader = kind(self.source, self.state)

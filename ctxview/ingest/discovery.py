@@ -32,7 +32,7 @@ def size_of(path: Path) -> int:
 
 class Listing(NamedTuple):
     inputs: list[tuple[Path, bool]]  # Each is (path, is_raw_bodies). A folder of raw bodies is one input.
-    passed_over: list[Skipped]
+    others: list[Path]  # The rest of the folder, with its subfolders.
 
 
 def inputs_in(path: Path, changed_since: datetime | None = None) -> Listing:
@@ -41,17 +41,26 @@ def inputs_in(path: Path, changed_since: datetime | None = None) -> Listing:
             map(raw_bodies.is_request_file, path.parent.glob("*"))
         )
         return Listing([(path.parent, True) if is_index else (path, False)], [])
-    found = [each for each in path.rglob("*") if not each.name.endswith(".meta.json") and each.is_file()]
-    if changed_since:
-        found = [each for each in found if each.stat().st_mtime >= changed_since.timestamp()]
-    files = [each for each in found if _suffix_of(each) in _SUFFIXES]
+    logs: list[Path] = []
+    others: list[Path] = []
+    for each in path.rglob("*"):
+        if not each.name.endswith(".meta.json"):
+            (logs if _suffix_of(each) in _SUFFIXES else others).append(each)
+    files = _files_among(logs, changed_since)
     folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
     single = (each for each in files if not (each.parent in folders and raw_bodies.is_part(each)))
     inputs = [
         *((each, True) for each in sorted(folders)),
         *((each, False) for each in sorted(single, key=_order)),
     ]
-    return Listing(inputs, _passed_over(path, set(found).difference(files)))
+    return Listing(inputs, others)
+
+
+def _files_among(paths: list[Path], changed_since: datetime | None) -> list[Path]:
+    files = [each for each in paths if each.is_file()]
+    if changed_since:
+        return [each for each in files if each.stat().st_mtime >= changed_since.timestamp()]
+    return files
 
 
 def is_log_file(path: Path) -> bool:
@@ -63,14 +72,18 @@ def _suffix_of(path: Path) -> str:
     return Path(name_before_rotation(path.name)).suffix.lower()
 
 
-def _passed_over(folder: Path, files: set[Path]) -> list[Skipped]:
-    inside = sorted(each.relative_to(folder) for each in files)
+def files_passed_over(folder: Path, listing: Listing, changed_since: datetime | None) -> list[Skipped]:
+    inside = sorted(each.relative_to(folder) for each in _files_among(listing.others, changed_since))
     names = [
         str(each) for each in inside if not each.name.startswith(".") and _NEVER_LOGS.isdisjoint(each.parts)
     ]
     which = f"{counted(len(names), 'file')} with another suffix ({first_few(names, 3)})"
     reason = f"{which}; give the path of a file to read it"
-    return [Skipped(str(folder), None, reason, False, "files", len(names))] if names else []
+    return (
+        [Skipped(str(folder), None, reason, is_unreadable=False, unit="files", count=len(names))]
+        if names
+        else []
+    )
 
 
 def _order(path: Path) -> tuple[object, ...]:

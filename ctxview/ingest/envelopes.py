@@ -35,6 +35,11 @@ def events_in(fields: Fields) -> list[Raw]:
     return events if any(line_in(top_level(each)) for each in events) else []
 
 
+def wraps_lines(fields: Fields) -> bool:
+    """Returns whether this is a line from a JSON logger, or a page of lines from CloudWatch."""
+    return line_in(fields) is not None or bool(events_in(fields))
+
+
 def is_page(fields: Fields) -> bool:
     """Returns whether this is a page of CloudWatch's output. A page may have no events."""
     return not fields.keys().isdisjoint(("logEvents", "searchedLogStreams", "nextToken", "nextForwardToken"))

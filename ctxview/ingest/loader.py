@@ -13,7 +13,7 @@ from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.ingest.claude_code import raw_bodies
 from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.detect import Input, InputFile
-from ctxview.ingest.discovery import inputs_in, is_folder, is_log_file, size_of
+from ctxview.ingest.discovery import files_passed_over, inputs_in, is_folder, is_log_file, size_of
 from ctxview.ingest.documents import Document
 from ctxview.ingest.fast.pool import outlines_of
 from ctxview.ingest.interning import Interner
@@ -27,6 +27,7 @@ from ctxview.util.progress import LoadProgress
 MIN_BYTES_TO_SKIM = 4_000_000  # Fewer bytes than this are read in full, so that damage is reported at once.
 MIN_BYTES_FOR_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
 _FILES_TRIED = 5
+_NO_CALL = "ctxview found no call in this log"
 
 
 class _Found(NamedTuple):
@@ -64,7 +65,8 @@ def load(
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
     listings = [inputs_in(path, changed_since) for path in paths]
     units = [each.inputs for each in listings]
-    loader.passed_over = [files for each in listings for files in each.passed_over]
+    for path, listing in zip(paths, listings, strict=True):
+        loader.passed_over += files_passed_over(path, listing, changed_since)
     loader.visit_all(dict(chain.from_iterable(units)), skim)
     for path, path_units in zip(paths, units, strict=True):
         found = [loader.visit(*unit) for unit in path_units]
@@ -165,7 +167,7 @@ class Loader:
             skipped = [why]
         has_calls = is_useful or any(each.unit == "calls" for each in skipped)
         if not has_calls and is_log_file(path) and path not in self._named:
-            skipped = [Skipped(str(path), None, "ctxview found no call in this log", False, "files")]
+            skipped = [Skipped(str(path), None, _NO_CALL, is_unreadable=False, unit="files")]
         self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
 
     def recording(self) -> Recording:

@@ -54,8 +54,8 @@ def is_other_model(model: str) -> bool:
     return "claude" not in model.lower() and bool(_OTHER_MODELS.search(model))
 
 
-def require_claude(body: Fields) -> None:
-    """Raises if a body that has no messages is for another provider, as with OpenAI's Responses API."""
+def refuse_other_model(body: Fields) -> None:
+    """Raises if the body names another provider's model, as a call to OpenAI's Responses API does."""
     model = decoded(bytes(body.get("model", b"null")), str)
     if model and is_other_model(model):
         raise OtherProvider(model)

@@ -26,6 +26,15 @@ def compact(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def plain_name(name: str) -> str:
+    """Returns the same text for the keys `session_id` and `sessionId`."""
+    return name.replace("_", "").lower()
+
+
 def request_json(request: object) -> bytes:
     """Encodes the arguments of an SDK call."""
     return msgspec.json.encode(request, enc_hook=_as_sent)

@@ -5,9 +5,8 @@ import re
 import warnings
 
 _STRING = "|".join(rf"{quote}[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*+{quote}" for quote in "'\"`")
-_ONE_STRING = re.compile(_STRING)
-_TOKEN = re.compile(
-    rf"""
+# It is compiled on first use, because most commands never need it.
+_TOKEN = rf"""(?xs)
     (?P<text>(?:{_STRING})(?:\s\+\s+(?:{_STRING}))*+)(?:\.\.\.\ \d+\ more\ characters?)?
     | (?P<left_out>,\s+\.\.\.\ \d+\ more\ items?|,(?=\)))
     | (?P<key>[A-Za-z_$][\w$]*+)(?=:)
@@ -20,22 +19,20 @@ _TOKEN = re.compile(
     )
     | (?P<bracket>[()])
     | (?P<cut>['"`].*)
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+"""
 _WORDS = {"True": "true", "False": "false", "true": "true", "false": "false", "(": "[", ")": "]"}
 
 
 def literal_as_json(printed: str) -> bytes:
     """Objects other than plain data become null. The result is not valid JSON if the text is damaged."""
     with warnings.catch_warnings(action="ignore"):  # Python warns about an escape that it does not know.
-        return _TOKEN.sub(_as_json, printed).encode(errors="replace")
+        return re.sub(_TOKEN, _as_json, printed).encode(errors="replace")
 
 
 def _as_json(token: re.Match[str]) -> str:
     match token.lastgroup:
         case "text":
-            text = "".join(each[1:-1] for each in _ONE_STRING.findall(token["text"]))
+            text = "".join(each[1:-1] for each in re.findall(_STRING, token["text"]))
             unescaped = text.encode("latin-1", "backslashreplace").decode("unicode_escape", "replace")
             return json.dumps(unescaped)
         case "key":

@@ -11,10 +11,8 @@ def parse_time(value: object) -> datetime | None:
     """Parses ISO 8601 (in UTC unless it has an offset) or a Unix time. Returns None for anything else."""
     try:
         if isinstance(value, (int, float)):
-            in_units = (value / per_second for per_second in (1, 1e3, 1e6, 1e9))
-            return datetime.fromtimestamp(
-                next((each for each in in_units if each <= _MAX_SECONDS), value), UTC
-            )
+            per_second = next((each for each in (1, 1e3, 1e6, 1e9) if value / each <= _MAX_SECONDS), 1)
+            return datetime.fromtimestamp(value / per_second, UTC)
         moment = datetime.fromisoformat(str(value))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError, OSError):

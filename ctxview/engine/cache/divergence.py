@@ -62,7 +62,7 @@ def compare(before: Prompt, after: Prompt) -> Comparison:
 
 
 def _is_before_the_cut(found: Divergence, before: Prompt, after: Prompt) -> bool:
-    """Returns whether a difference is real. A log that cuts a value loses the end of one or more tiers."""
+    """Returns whether the difference was really sent. In the last block of a tier, the cut may cause it."""
     old, new = found.old, found.new
     if old is None or new is None:
         return found.cause is Cause.MODEL_CHANGED

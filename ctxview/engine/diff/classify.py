@@ -7,7 +7,7 @@ from typing import Any
 from ctxview.claude.api.cache_key import SWITCHES, switched_on_by
 from ctxview.domain.blocks import THINKING, TOOL, text_of
 from ctxview.domain.kinds import VOLATILE, Kind, NamedChange
-from ctxview.domain.prompt import Dropped, Prompt, Slot
+from ctxview.domain.prompt import Dropped, Prompt, Slot, bytes_in
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify_text import is_rewrite, kind_of_edit
 from ctxview.engine.diff.request_pair import RequestPair
@@ -122,7 +122,7 @@ def _is_passage(requests: RequestPair, divergence: Divergence) -> bool:
         return False
     same = requests.slots("system", "same")
     later = (slot for slot in requests.after.slots[divergence.position :] if slot in same)
-    stable = stable_ends(old, new)[1] + sum(len(slot.block.json) for slot in later)
+    stable = stable_ends(old, new)[1] + bytes_in(later)
     return stable >= LONG_TEXT and is_rewrite(edit.before, edit.after)
 
 
@@ -211,7 +211,7 @@ def _is_split_differently(requests: RequestPair, divergence: Divergence, slot: S
 def _is_compaction(requests: RequestPair) -> bool:
     """Returns whether replies were replaced by a summary, or by a new opening before the kept turns."""
     old, new = requests.before.tier("messages"), requests.after.tier("messages")
-    if not new or sum(len(slot.block.json) for slot in old) <= len(new[0].block.json):
+    if not new or bytes_in(old) <= len(new[0].block.json):
         return False
     removed, added = (requests.slots("messages", state) for state in ("removed", "added"))
     if len(removed) < 2 or not any(slot.role == "assistant" for slot in removed):

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ctxview.claude.api.cache_key import MODEL_DEPENDENT, keyed_params
 from ctxview.domain.blocks import text_of
 from ctxview.domain.kinds import TEXT_KINDS, VOLATILE, Cause, Kind, NamedChange
+from ctxview.domain.prompt import bytes_in
 from ctxview.domain.rules import Rule
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify import name_change
@@ -137,7 +138,7 @@ def _diagnose_new_question(requests: RequestPair, divergence: Divergence, named:
     ending = common_ending(edit.before[edit.index :], edit.after[edit.index :])
     is_new = named.kind in _NEW_TEXT and not (requests.is_edit and slots[-1] in same)
     rest = slots[position + 1 :]
-    stable_after = sum(len(slot.block.json) for slot in rest if slot in same and slot.role == "user")
+    stable_after = bytes_in(slot for slot in rest if slot in same and slot.role == "user")
     # The size of the text in and after the changed block that is sent again but cannot be read.
     resent_size = stable_after + (edit.index + ending if is_new else len(edit.after))
     shared = requests.comparison.shared_slots
@@ -176,7 +177,7 @@ def _quotes_conversation(requests: RequestPair) -> bool:
         return False
     quoting = text_of(max((slot.block for slot in new), key=lambda block: len(block.json)))
     openings = [text_of(slot.block).strip().partition("\n")[0][:80] for slot in sample]
-    long_enough = 2 * len(quoting) >= sum(len(slot.block.json) for slot in sample)
+    long_enough = 2 * len(quoting) >= bytes_in(sample)
     return long_enough and 2 * sum(bool(text) and text in quoting for text in openings) > len(sample)
 
 

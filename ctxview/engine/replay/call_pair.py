@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ctxview.domain.kinds import Kind
+from ctxview.domain.prompt import bytes_in
 from ctxview.engine.cache.simulator import Lookup, ServedCall
 from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
@@ -92,7 +93,7 @@ class CallPair:
         if not (old and new) or self.later.call.request.has_reply or new[0].tier != "messages":
             return False
         blocks = {slot.block for slot in old}
-        same = sum(len(slot.block.json) for slot in new[1:] if slot.block in blocks)
+        same = bytes_in(slot for slot in new[1:] if slot.block in blocks)
         return same + sum(stable_ends(old[0], new[0])) < LONG_TEXT // 2
 
     @property

@@ -12,7 +12,7 @@ from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
 from ctxview.domain.calls import Call
 from ctxview.domain.kinds import VOLATILE, Kind
 from ctxview.domain.miss import Miss
-from ctxview.domain.prompt import Prompt
+from ctxview.domain.prompt import Prompt, bytes_in
 from ctxview.domain.request import MissingPart
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.replay.common_misses import at_divergence, context_edited, expired, unexplained
@@ -34,7 +34,7 @@ def miss_from_usage(
     if not (before.reported_as_sent and now):
         return None
     if call.request.missing is MissingPart.CUT and not predecessor.continues:
-        miss = _in_cut_setup(earlier, before, call, now, predecessor, prompt_of)
+        miss = _in_cut_setup(earlier, before.reported_as_sent, call, now, predecessor, before.ttl, prompt_of)
     elif predecessor.relationship.starts_thread:
         return None
     else:
@@ -85,33 +85,27 @@ def _find(
 
 def _in_cut_setup(
     earlier: Call,
-    before: CallResult,
+    before: BilledTokens,
     call: Call,
     now: BilledTokens,
     predecessor: Predecessor,
+    ttl: str | None,
     prompt_of: Callable[[Call], Prompt],
 ) -> Miss | None:
-    """Finds a value that changes in every call, if the log cut the messages that would show the parent."""
+    """Finds a changing value in the setup, for a request whose parent is unknown because the log cut it."""
     from ctxview.engine.diff.diagnosis import diagnose
 
-    cached = earlier.cache_report.cached if earlier.cache_report else 0
-    if (
-        now.read
-        or not (cached and now.written)
-        or outlasts(call.seconds_since(earlier) or 0, before.ttl or DEFAULT_TTL)
-    ):
+    cached, idle = before.read + before.written, call.seconds_since(earlier) or 0
+    if now.read or not (cached and now.written) or outlasts(idle, ttl or DEFAULT_TTL):
         return None
     prompt = prompt_of(call)
     requests = RequestPair.of(prompt_of(earlier), prompt, predecessor.relationship)
-    divergence, diagnosis, end = (
-        requests.comparison.divergence,
-        diagnose(requests),
-        prompt.start_of("messages"),
-    )
+    divergence, diagnosis = requests.comparison.divergence, diagnose(requests)
+    end = prompt.start_of("messages")
     if not (divergence and divergence.position < end and diagnosis and diagnosis.kind in VOLATILE):
         return None
     # More may be lost, but only the part of the setup that is in the log is known to be shared.
-    shared = round(tokens_in_bytes(sum(len(slot.block.json) for slot in prompt.slots[:end])))
+    shared = round(tokens_in_bytes(bytes_in(prompt.slots[:end])))
     return at_divergence(divergence, diagnosis, min(shared, cached, now.written))
 
 

@@ -43,14 +43,13 @@ class Summary:
         self.totals = combine(list(self._cells.values()))
         model_names = {model for _, model, _ in groups} | {call.served_by for call in calls}
         self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
-        self.partial = sum([call.request.missing is not None for call in calls])
+        partial = [call for call in calls if call.request.missing]
+        traced = [call for call in calls if call.omissions and not call.request.missing]
+        self.partial = len(partial)
         self.without_content = sum(
-            [call.request.missing is MissingPart.BODY and not call.failure for call in calls]
+            call.request.missing is MissingPart.BODY and not call.failure for call in partial
         )
-        self.may_hide_misses = any(
-            call.may_hide_miss for call in calls if call.omissions or call.request.missing
-        )
-        traced = [call for call in calls if call.omissions and call.request.missing is None]
+        self.may_hide_misses = any(call.may_hide_miss for call in (*partial, *traced))
         self.unknown_breakpoints = sum(call.may_hide_miss for call in traced)
         self.unknown_ttl = sum(call.has_unknown_ttl for call in traced)
         self.unlisted_tools = sum(call.has_unlisted_tools for call in traced)

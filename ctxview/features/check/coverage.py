@@ -32,8 +32,8 @@ def nothing_checked(analysis: Analysis) -> Iterator[Finding]:
         yield Finding(
             Rule.NOTHING_CHECKED,
             partial,
-            f"The log lacks too much of {len(partial):,} of {counted(len(calls), 'request')}, "
-            "so it may hide misses.",
+            f"For {len(partial):,} of {counted(len(calls), 'request')}, the log lacks content or cache "
+            "counts, so it may hide misses.",
             "Make the log keep whole prompts and cache counts, or record the calls with `ctxview record`.",
             level="warning",
             tab="timeline",

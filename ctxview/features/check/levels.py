@@ -8,6 +8,7 @@ from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import steps_of
 from ctxview.domain.miss import SMALL_LOSS
+from ctxview.domain.prompt import bytes_in
 from ctxview.domain.rules import Rule
 from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.diff.later_faults import faults_between
@@ -107,7 +108,7 @@ def _prunes_much_and_rarely(view: CallView) -> bool:
     parent = view.parent
     if not (parent and parent.parent and (parent_pair := parent.pair)):
         return False
-    was, now = (sum(len(slot.block.json) for slot in each.prompt.tier("messages")) for each in (parent, view))
+    was, now = (bytes_in(each.prompt.tier("messages")) for each in (parent, view))
     parent_faults = (fault.diagnosis.kind for fault in faults_between(parent_pair, parent.diagnosis))
     return now < _KEPT_SHARE * was and Kind.HISTORY_PRUNED not in parent_faults
 

@@ -13,7 +13,7 @@ from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.blocks import TOOL, Block
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
-from ctxview.domain.prompt import Slot
+from ctxview.domain.prompt import Slot, bytes_in
 from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.engine.diff.resent import LONG_TEXT
 from ctxview.features.check.findings import CheckedRequest, Finding
@@ -209,7 +209,7 @@ def question_first(checked: CheckedRequest) -> Iterator[Finding]:
     if checked.call.request.has_reply or not caches_messages or checked.call.client.builds_requests:
         return
     first, *rest = checked.prompt.slots[start : breakpoints[-1].covers]
-    size = sum(len(slot.block.json) for slot in (first, *rest) if not slot.block.has_image)
+    size = bytes_in(slot for slot in (first, *rest) if not slot.block.has_image)
     if size > LONG_TEXT and _QUESTION.match(_text(first.block)) and not _is_resent(checked, start):
         yield checked.finding(
             Rule.STATIC_AFTER_DYNAMIC,

@@ -7,6 +7,7 @@ from ctxview.domain.request import Group, Request
 from ctxview.ingest.dialects import converse, openai
 from ctxview.ingest.http.endpoints import DialectName
 from ctxview.ingest.interning import Interner
+from ctxview.ingest.unsupported import refuse_other_model
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields
 
@@ -19,6 +20,7 @@ class RequestParser:
 
     def read(self, body: Fields, dialect: DialectName | None) -> Request:
         if "messages" not in body:
+            refuse_other_model(body)
             raise Malformed('the request has no "messages"')
         if dialect == "openai" or (openai.INJECTION_POINTS in body and "system" not in body):
             return self._openai.request(body)

@@ -21,8 +21,8 @@ from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.http.endpoints import Endpoint
 from ctxview.ingest.rotation import name_before_rotation
-from ctxview.ingest.unsupported import OtherProvider, is_other_model, require_claude
-from ctxview.util.json import Fields, compact
+from ctxview.ingest.unsupported import OtherProvider, is_other_model
+from ctxview.util.json import Fields, as_text
 
 BETAS_HEADER, WORKSPACE_HEADER = "anthropic-beta", "anthropic-workspace-id"
 USER_AGENT_HEADER = "user-agent"
@@ -48,8 +48,6 @@ class Exchange:
 
     def call(self, requests: RequestParser, where: FilePosition, session: str = "") -> Call:
         headers, outcome = self.headers, self.response.outcome()
-        if "messages" not in self.body:
-            require_claude(self.body)
         request = requests.read(self.body, self.endpoint.dialect)
         if not request.model:
             request = replace(request, model=self.endpoint.model or outcome["served_by"])
@@ -86,10 +84,6 @@ class Exchange:
             return self.endpoint.dialect == "messages"
         usage = self.response.usage
         return bool(request.system.blocks or request.tools.blocks or (usage and not usage.translated))
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else compact(value)
 
 
 def tags_of(tags: object) -> tuple[tuple[str, str], ...]:

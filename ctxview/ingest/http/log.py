@@ -13,7 +13,7 @@ from ctxview.ingest.http.endpoints import endpoint_of
 from ctxview.ingest.http.exchange import KEPT_HEADERS, Exchange
 from ctxview.ingest.http.response import parse_response
 from ctxview.ingest.readers.base import LoadState, Reader
-from ctxview.ingest.unsupported import require_claude
+from ctxview.ingest.unsupported import refuse_other_model
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, decoded, syntax_problem
 from ctxview.util.secrets import without_secrets
@@ -71,7 +71,7 @@ class HttpLog(Reader):
     ) -> None:
         body = _fields_of(sent)
         if "messages" not in body:
-            require_claude(body)
+            refuse_other_model(body)
             self._others[without_secrets(url).rpartition("//")[2][:80]] += 1
             return
         response, problem = Response(), ""
@@ -86,8 +86,8 @@ class HttpLog(Reader):
             self.source.skip(document.line, problem, is_unreadable=False)
 
     def left_out(self) -> list[Skipped]:
-        counted = super().left_out()
-        return counted if self.found else [replace(each, reason=self.why_no_calls()) for each in counted]
+        skipped = super().left_out()
+        return skipped if self.found else [replace(each, reason=self.why_no_calls()) for each in skipped]
 
     def why_no_calls(self) -> str:
         others = self.source.other_models + self._others

@@ -1,4 +1,4 @@
-"""Reads Message Batches, whose requests and results are joined by `custom_id`, and the clouds' batches."""
+"""Reads Message Batches, joined to their results by `custom_id`, and the batches of Bedrock and Vertex."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,11 +12,11 @@ from ctxview.domain.request import Platform
 from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document
 from ctxview.ingest.http.endpoints import Endpoint
-from ctxview.ingest.http.exchange import Exchange, as_text
+from ctxview.ingest.http.exchange import Exchange
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, decoded, items_of, parse, top_level
+from ctxview.util.json import Fields, Json, as_text, decoded, items_of, parse, top_level
 
 
 class _Item(msgspec.Struct):
@@ -26,7 +26,7 @@ class _Item(msgspec.Struct):
 
 
 class _CloudItem(NamedTuple):
-    """The field names in a cloud's batch, in which a line has both the request and its response."""
+    """The field names in a batch of Bedrock or Vertex, where each line has a request and its response."""
 
     id: str
     request: str

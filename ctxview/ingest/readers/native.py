@@ -13,35 +13,27 @@ from ctxview.domain.calls import Call, JsonStyle
 from ctxview.domain.request import Platform
 from ctxview.ingest.documents import Document
 from ctxview.ingest.http.endpoints import Endpoint
-from ctxview.ingest.http.exchange import Exchange, as_text, tags_of
+from ctxview.ingest.http.exchange import Exchange, tags_of
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
 from ctxview.util.errors import Malformed
 from ctxview.util.format import first_few
-from ctxview.util.json import Fields, Json, items_of, parse, top_level
+from ctxview.util.json import Fields, Json, as_text, items_of, parse, plain_name, top_level
 from ctxview.util.time import parse_time
 
 _PLATFORMS: dict[str, Platform] = {name: name for name in get_args(Platform)}
 _LAYOUT = re.compile(rb'\s*[{\[](\s*)(?:"[^"]*"(\s*:\s*))?')
 _ESCAPE_OUTSIDE_ASCII = re.compile(rb"\\u(?<!\\\\u)(?!00[0-7])")
 _SENTINEL = b'["%s",' % os.urandom(16).hex().encode()  # It is random, so no file contains it by chance.
-# No request has these fields. They are written in lower case and without underscores.
-_LOG_FIELDS = frozenset(
-    {"time", "timestamp", "ts", "starttime", "endtime", "createdat", "latency", "latencyms", "duration"}
-    | {
-        "durationms",
-        "responsetime",
-        "level",
-        "status",
-        "statuscode",
-        "traceid",
-        "spanid",
-        "requestid",
-        "runid",
-    }
-    | {"response", "output", "completion", "choices", "usage", "cost", "responsecost", "prompttokens"}
-    | {"inputtokens", "outputtokens", "totaltokens", "modelparameters", "parameters", "params", "kwargs"}
-)
+# No request has these fields. They are written as `plain_name` gives them.
+_LOG_FIELDS = {
+    *("time", "timestamp", "ts", "starttime", "endtime", "createdat"),
+    *("latency", "latencyms", "duration", "durationms", "responsetime"),
+    *("level", "status", "statuscode", "traceid", "spanid", "requestid", "runid"),
+    *("response", "output", "completion", "choices", "usage", "cost", "responsecost"),
+    *("prompttokens", "inputtokens", "outputtokens", "totaltokens"),
+    *("modelparameters", "parameters", "params", "kwargs"),
+}
 _OWN_FIELDS = {"time", "response", "usage"}  # ctxview reads these beside a bare body too.
 
 
@@ -77,7 +69,7 @@ def _json_style(json: bytes) -> JsonStyle:
 
 def _body_of(fields: Fields) -> Fields:
     """Returns the body in a line that has no `request`. A log record may keep parts of it in other fields."""
-    logged = [name for name in fields if name.replace("_", "").lower() in _LOG_FIELDS]
+    logged = [name for name in fields if plain_name(name) in _LOG_FIELDS]
     if len(logged) < 2 or set(logged) <= _OWN_FIELDS:
         return fields
     if "max_tokens" not in fields:  # The API requires it, so a record with the whole request has it.

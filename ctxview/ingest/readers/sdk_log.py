@@ -8,11 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call
-from ctxview.domain.usage import Response
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.endpoints import endpoint_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
-from ctxview.ingest.http.response import with_outcome
+from ctxview.ingest.http.response import response_of, with_outcome
 from ctxview.ingest.program_output import SdkLine
 from ctxview.ingest.readers.base import LoadState
 from ctxview.util.errors import Malformed
@@ -96,7 +95,7 @@ class SdkLogReader(HttpLog):
     def _take_response(self, status: int, time: datetime | None) -> None:
         index = self._waiting.pop(0).index
         if index is not None and not self._overlapped:
-            failure = Response(error=with_outcome({}, status).get("error")).failure
+            failure = response_of(with_outcome({}, status)).failure
             self.found[index] = replace(self.found[index], first_byte=time, failure=failure)
 
     def calls(self) -> list[Call]:

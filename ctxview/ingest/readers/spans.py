@@ -5,13 +5,13 @@ from functools import partial
 from ctxview.domain.calls import Call, Skipped
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.readers.base import LoadState, Reader
-from ctxview.ingest.traces.spans import has_spans, may_be_empty, parts_of, span_of
+from ctxview.ingest.traces.spans import has_spans, is_container, parts_of, span_of
 from ctxview.util.format import counted
 from ctxview.util.json import Fields, top_level
 
 
 class SpanReader(Reader):
-    """Its calls are single spans. The loader joins those of one call, since they may be in several files."""
+    """Returns a call for each span. The loader joins them later, because they may be in several files."""
 
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         from ctxview.ingest.traces.span_calls import FileSpans
@@ -34,7 +34,7 @@ class SpanReader(Reader):
             self.source.attempt(partial(self._take, shared), part)
         if span := span_of(fields, resource):
             self._spans.add(span, self.source.here)
-        elif not (parts or may_be_empty(fields)):
+        elif not (parts or is_container(fields)):
             self._other_lines += 1
 
     def calls(self) -> list[Call]:

@@ -24,7 +24,7 @@ class CountPaths(Struct, forbid_unknown_fields=True):
 
 class Convention(Struct, forbid_unknown_fields=True):
     name: str
-    when: Paths  # One of these must match. Each is a path that has a value, or PATH=VALUE in any case.
+    when: Paths  # One of these must match. Each is a path that has a value, or PATH=VALUE, ignoring case.
     model: Paths
     counts: CountPaths  # These are used if the span has no `usage`.
     source: str = "opentelemetry"

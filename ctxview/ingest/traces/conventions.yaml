@@ -140,7 +140,7 @@ calls: # The first row that matches is used. A span that matches no row is not a
 
   # A long conversation has more attributes than a span keeps, and the first ones are dropped.
   - <<: *genai
-    name: OpenLLMetry before it took up the GenAI conventions
+    name: OpenLLMetry before it used the GenAI conventions
     when: [llm.request.type=chat, llm.request.type=completion, gen_ai.completion.0.role]
 
   - &langsmith

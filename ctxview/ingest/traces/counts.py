@@ -48,8 +48,8 @@ def counts_of(attributes: Attributes, convention: Convention) -> SpanCounts | No
 def usages_of(spans: Sequence[SpanCounts]) -> list[Usage]:
     """Returns the usage of spans that one library wrote.
 
-    Their input includes the cached tokens only if it is never smaller than those. Many libraries leave out a
-    count of zero, so a missing count is zero if another span has that count.
+    If any input count is smaller than its cached tokens, the library does not count those inside the input.
+    Many libraries leave out a count of zero, so a missing count is zero if another span has that count.
     """
     is_inclusive = all(each.input_includes_cache and each.input >= each.cached for each in spans)
     has_writes = any(each.written is not None for each in spans)

@@ -73,7 +73,7 @@ def _is_copy(call: Call, group: list[SpanCall]) -> bool:
     if call.reply_id and any(span.call.reply_id == call.reply_id for span in group):
         return True
     other = SpanCall(call, "", "", "", None, "", None)
-    return bool(call.time) and any(_may_reach(span, other) and _may_reach(other, span) for span in group)
+    return bool(call.time) and any(_is_recent(span, other) and _is_recent(other, span) for span in group)
 
 
 def _input_counts(call: Call) -> Hashable:
@@ -89,7 +89,7 @@ def _groups(spans: list[SpanCall]) -> list[list[SpanCall]]:
     for span in sorted(spans, key=_start):
         groups[span.call] = [span]
         for key in _keys(span, ids):
-            while recent[key] and not _may_reach(recent[key][0], span):
+            while recent[key] and not _is_recent(recent[key][0], span):
                 recent[key].popleft()
             for other in reversed(recent[key]):
                 theirs, ours = groups[other.call], groups[span.call]
@@ -123,14 +123,15 @@ def _has_no_outcome(span: SpanCall) -> bool:
     return not (span.call.usage or span.call.reply_id or span.call.failure)
 
 
-def _may_reach(earlier: SpanCall, later: SpanCall) -> bool:
+def _is_recent(earlier: SpanCall, later: SpanCall) -> bool:
+    """Returns whether the earlier span was still open, or had only just ended, when the later one began."""
     gap = (_start(later) - (earlier.end or _start(earlier))).total_seconds()
     return gap <= (_LONGEST_STREAM if _has_no_outcome(earlier) else _CLOCK_ERROR)
 
 
 def _is_same_call(earlier: SpanCall, later: SpanCall) -> bool:
     one, other = earlier.call, later.call
-    if not _may_reach(earlier, later):
+    if not _is_recent(earlier, later):
         return False
     if earlier.id == later.id or (one.reply_id and one.reply_id == other.reply_id):
         return True
@@ -155,7 +156,7 @@ def _are_nested(one: SpanCall, other: SpanCall) -> bool:
 
 
 def _can_join(group: list[SpanCall], more: list[SpanCall]) -> bool:
-    """A library writes one span for a call, and a call has one response. A gateway has its own ids."""
+    """Returns False if the call would have two spans from one library, or two of Anthropic's reply ids."""
     for one, other in product(group, more):
         if one.name == other.name and one.id != other.id and not _are_nested(one, other):
             return False

@@ -7,6 +7,7 @@ from ctxview.domain.calls import CODE_TAG, CONVERSATION_FIELDS, USER_FIELDS
 from ctxview.ingest.http.exchange import tags_of
 from ctxview.ingest.traces.attributes import Attributes
 from ctxview.ingest.traces.conventions import LabelPaths
+from ctxview.util.json import plain_name
 
 # The libraries add these tags themselves, and they say nothing about the app.
 _LIBRARY_TAG = re.compile(r"(?:seq|graph|map|langsmith):|LLM$|User-Agent: |unknown_service")
@@ -30,11 +31,11 @@ class Labels(NamedTuple):
 
 def labels_of(attributes: Attributes, paths: LabelPaths) -> Labels:
     metadata = {
-        _plain_name(name): f"{path}/{name}" for path in paths.metadata for name in attributes.fields_at(path)
+        plain_name(name): f"{path}/{name}" for path in paths.metadata for name in attributes.fields_at(path)
     }
 
     def id_of(own: tuple[str, ...], names: tuple[str, ...]) -> str:
-        return attributes.text([*own, *filter(None, (metadata.get(_plain_name(name)) for name in names))])
+        return attributes.text([*own, *filter(None, (metadata.get(plain_name(name)) for name in names))])
 
     listed = attributes.first(paths.tags)
     tags = [tag for tag in listed if not _LIBRARY_TAG.match(str(tag))] if isinstance(listed, list) else []
@@ -50,8 +51,3 @@ def labels_of(attributes: Attributes, paths: LabelPaths) -> Labels:
         ),
         attributes.text(paths.shared_id),
     )
-
-
-def _plain_name(name: str) -> str:
-    """Returns the same text for `session_id` and `sessionId`."""
-    return name.replace("_", "").lower()

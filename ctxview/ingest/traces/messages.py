@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ctxview.claude.api.ttl import DEFAULT_TTL, marker_for
 from ctxview.domain.blocks import text_block
 from ctxview.ingest.dialects.translation import present
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Json, compact, decoded
+from ctxview.util.json import Json, as_text, decoded
 
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -36,10 +37,8 @@ def message_of(logged: Any) -> Json:
     match logged:
         case {"kwargs": dict(fields), "id": [*_, str(kind)]}:  # LangChain.
             logged = {"type": kind} | fields
-        case {"message": dict(fields)} | {
-            "data": dict(fields),
-            "type": str(),
-        }:  # OpenInference and LangChain.
+        # These forms are from OpenInference and from LangChain.
+        case {"message": dict(fields)} | {"data": dict(fields), "type": str()}:
             logged = fields
     if not isinstance(logged, dict):
         raise Malformed("a message is not an object")
@@ -66,7 +65,7 @@ def blocks_of(content: Any) -> list[Json]:
         if "cachePoint" not in part:
             blocks.append(_block(part) | _marker_in(part))
         elif blocks:
-            blocks[-1] |= {"cache_control": {"type": "ephemeral"}}
+            blocks[-1] |= marker_for(DEFAULT_TTL)
     return blocks
 
 
@@ -74,7 +73,7 @@ def _parts(content: Any) -> Iterator[Json]:
     if isinstance(content, str) and content.startswith('[{"type":'):  # OpenLLMetry writes blocks as text.
         content = decoded(content.encode(), list[Json]) or content
     for part in content if isinstance(content, list) else filter(None, [content]):
-        yield part if isinstance(part, dict) else text_block(part if isinstance(part, str) else compact(part))
+        yield part if isinstance(part, dict) else text_block(as_text(part))
 
 
 def _block(part: Json) -> Json:
@@ -136,8 +135,8 @@ def _tool_call(call: Json) -> Json:
 def _tool_result(call_id: Any, result: Any) -> Json:
     if isinstance(result, list) and all(isinstance(each, dict) and "type" in each for each in result):
         result = blocks_of(result)
-    elif not isinstance(result, str | None):
-        result = compact(result)
+    elif result is not None:
+        result = as_text(result)
     return {"type": "tool_result", "tool_use_id": call_id} | present(content=result)
 
 

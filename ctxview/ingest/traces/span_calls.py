@@ -42,16 +42,14 @@ class SpanCall(NamedTuple):
 
 @dataclass
 class FileSpans:
-    """What the spans of one file say."""
+    """The calls and the labels in the spans of one file."""
 
     requests: RequestParser
     calls: list[SpanCall] = field(default_factory=list)
     labels: dict[str, tuple[Labels, str]] = field(default_factory=dict)  # By id, with the id of the parent.
     answered_locally: int = 0
     over_the_limit: int = 0  # The calls that lost messages, because a span keeps only so many attributes.
-    _unknown: set[str] = field(
-        default_factory=set
-    )  # The spans that look like calls, but match no convention.
+    _unknown: set[str] = field(default_factory=set)  # These look like calls, but match no convention.
     _bodies: BodyBuilder = field(default_factory=BodyBuilder)
 
     def add(self, span: LoggedSpan, where: FilePosition) -> None:

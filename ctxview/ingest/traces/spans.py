@@ -63,7 +63,7 @@ def has_spans(fields: Fields) -> bool:
     return any(_source_of(top_level(item)) for name in _LISTS for item in items_of(fields.get(name))[:1])
 
 
-def may_be_empty(fields: Fields) -> bool:
+def is_container(fields: Fields) -> bool:
     """Returns whether this is a page of spans, or other data that the Collector writes to the same file."""
     return not fields.keys().isdisjoint((*_LISTS, "resourceSpans", "resourceMetrics", "resourceLogs"))
 
@@ -86,24 +86,25 @@ def span_of(fields: Fields, resource: Fields) -> LoggedSpan | None:
     if (source := _source_of(fields)) is None:
         return None
     record = attributes = Attributes(fields)
-    is_full = False
+    lost_attributes = False
     if source == "opentelemetry":
         own = _attributes(fields.get("attributes"))
         attributes = Attributes((resource or record.fields_at("resource/attributes")) | own)
-        is_full = len(own) == _DEFAULT_ATTRIBUTE_LIMIT or bool(record.first(["droppedAttributesCount"]))
+        lost_attributes = len(own) == _DEFAULT_ATTRIBUTE_LIMIT or bool(
+            record.first(["droppedAttributesCount"])
+        )
     start, end = (_time(record.first(names)) for names in (_STARTS, _ENDS))
     if end is None and isinstance(microseconds := record.first(["duration"]), int | float):
         end = shifted(start, microseconds / 1000)
     # Langfuse keeps the session and the user on the trace, which is the parent of its root.
     parents = (*_PARENTS, "traceId", "trace_id") if source == "langfuse" else _PARENTS
     own_id, parent = (record.text(names).removeprefix("0x") for names in (_IDS, parents))
-    if ancestors := record.fields_at(
-        "parent_run_ids"
-    ):  # LangSmith's newer API lists them from the root down.
+    # LangSmith's newer API lists all the ancestors, with the parent last.
+    if ancestors := record.fields_at("parent_run_ids"):
         parent = record.text([f"parent_run_ids/{len(ancestors) - 1}"])
     failed = record.first(_STATUSES) in _FAILED or bool(record.first(["error"]))
     name = record.text(["name", "span_name", "call_type"])
-    return LoggedSpan(source, own_id, parent, name, start, end, failed, attributes, is_full)
+    return LoggedSpan(source, own_id, parent, name, start, end, failed, attributes, lost_attributes)
 
 
 def _time(written: Any) -> datetime | None:
