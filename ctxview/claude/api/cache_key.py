@@ -20,6 +20,7 @@ ASSUMED_HARMLESS = (
     *("temperature", "top_p", "top_k"),
 )
 MODEL_DEPENDENT = ("thinking", "output_config", "output_format")
+_READ_BY_KEY = (*KEYED_PARAMS, "anthropic_version")  # The version can show the platform.
 
 
 def keyed_params(prompt: Prompt, tier: Tier) -> Json:
@@ -30,7 +31,7 @@ def keyed_params(prompt: Prompt, tier: Tier) -> Json:
     if tier == "system":
         return {
             "speed": request.params.get("speed") or "standard",
-            "citations": switched_on_by(prompt, "citations") is not None,
+            "citations": prompt.cites,
         }
     thinking, tool_choice = request.setting("thinking"), significant(request.setting("tool_choice"))
     return {
@@ -38,8 +39,26 @@ def keyed_params(prompt: Prompt, tier: Tier) -> Json:
         "thinking": [thinking.get("type", model.thinking), thinking.get("budget_tokens")],
         "output_config": {"effort": model.effort} | significant(request.setting("output_config")),
         "output_format": request.setting("output_format"),
-        "images": switched_on_by(prompt, "images") is not None,
+        "images": prompt.has_image,
     }
+
+
+def has_same_key_params(one: Prompt, other: Prompt) -> bool:
+    """Returns True if the keyed parameters are certainly equal. This is much faster than listing them."""
+    ours, theirs = one.request, other.request
+    return (
+        (ours.params is theirs.params or _keyed_in(ours.params) == _keyed_in(theirs.params))
+        and ours.model == theirs.model
+        and one.model is other.model
+        and ours.sent_to == theirs.sent_to
+        and ours.dialect == theirs.dialect
+        and one.has_image == other.has_image
+        and one.cites == other.cites
+    )
+
+
+def _keyed_in(params: Json) -> list[object]:
+    return list(map(params.get, _READ_BY_KEY))
 
 
 def switched_on_by(prompt: Prompt, name: str) -> Slot | None:

@@ -121,12 +121,16 @@ def opening_sources(prompt: Prompt) -> Iterator[tuple[str, TokenSources]]:
         yield "Thinking instructions", TokenSources(parts=Counter(["thinking_enabled"]))
     if request.setting("output_config").get("task_budget"):
         yield "Task budget", TokenSources(parts=Counter(["task_budget"]))
-    if any(slot.block.cites and slot.block.kind == "document" for slot in prompt.slots):
+    if prompt.cites and any(slot.block.cites and slot.block.kind == "document" for slot in prompt.slots):
         yield "Citation instructions", TokenSources(parts=Counter(["citations"]))
+
+
+def ends_with_prefill(prompt: Prompt) -> bool:
+    return prompt.length > 0 and prompt.slot_list[prompt.length - 1].role == "assistant"
 
 
 def closing_sources(prompt: Prompt) -> Iterator[tuple[str, TokenSources]]:
     parts = Counter(["request", f"request:{prompt.model.id}"])
-    if prompt.slots and prompt.slots[-1].role == "assistant":
+    if ends_with_prefill(prompt):
         parts["prefill"] += 1
     yield "Request framing", TokenSources(parts=parts)

@@ -8,11 +8,19 @@ LOOKBACK = 20  # The number of positions, including that of the breakpoint itsel
 
 def previous_end(prompt: Prompt) -> int:
     """Returns the previous request's length in slots. It ended just before the latest reply."""
-    slots, end = prompt.slots, len(prompt.slots)
+    slots, end = prompt.slot_list, prompt.length
     for is_reply in (True, False, True):  # Step back over a prefill, the new user message and the reply.
         while end and slots[end - 1].tier == "messages" and (slots[end - 1].role == "assistant") == is_reply:
             end -= 1
     return end if end > prompt.start_of("messages") else 0
+
+
+def is_near_breakpoint(prompt: Prompt, length: int) -> bool:
+    """Returns whether a prefix is within the lookback even if every slot takes a position."""
+    for breakpoint in prompt.breakpoints:  # noqa: SIM110 - a generator takes three times as long
+        if 0 <= breakpoint.covers - length < LOOKBACK:
+            return True
+    return False
 
 
 def within_lookback(prompt: Prompt) -> set[int]:
@@ -20,7 +28,7 @@ def within_lookback(prompt: Prompt) -> set[int]:
     # On Anthropic's own API, consecutive tool calls count as one position, and so do consecutive results.
     runs = ("tool_use", "tool_result") if prompt.request.platform == "anthropic" else ()
     lengths: set[int] = set()
-    slots = prompt.slots
+    slots = prompt.slot_list
     for breakpoint in prompt.breakpoints:
         positions, following, length = 0, "", breakpoint.covers
         while length:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, final
 
 from msgspec import Struct
 
-from ctxview.claude.api.cache_key import SWITCHES, keyed_params, switched_on_by
+from ctxview.claude.api.cache_key import SWITCHES, has_same_key_params, keyed_params, switched_on_by
 from ctxview.domain.blocks import OPTIONS, TOOL, text_of
 from ctxview.domain.kinds import Cause
 from ctxview.domain.prompt import TIERS, Prompt, Slot, Tier
@@ -54,8 +54,8 @@ def compare(before: Prompt, after: Prompt) -> Comparison:
     if MissingPart.CUT in missing and not (found and _is_before_the_cut(found, before, after)):
         return Comparison("unknown")
     if found is None:
-        relation: PrefixMatch = "extends" if len(after.slots) > len(before.slots) else "identical"
-        return Comparison(relation, None, len(before.slots))
+        relation: PrefixMatch = "extends" if after.length > before.length else "identical"
+        return Comparison(relation, None, before.length)
     shared = min(each.position for each in (found, *switches))
     past = bool(before.breakpoints) and shared >= before.breakpoints[-1].covers
     return Comparison("diverges", found, shared, past, parameters)
@@ -75,12 +75,15 @@ def _is_before_the_cut(found: Divergence, before: Prompt, after: Prompt) -> bool
 def _divergences(
     before: Prompt, after: Prompt, parameters: tuple[ParameterChange, ...]
 ) -> Iterator[Divergence]:
-    position = 0
+    same = before.slot_list.common(after.slot_list)
     for tier in TIERS:
+        position = before.start_of(tier)
         for changed in parameters:
             if changed.tier == tier and changed.name not in SWITCHES:
                 yield _in_parameter(changed, position)
-        for old, new in zip_longest(before.tier(tier), after.tier(tier)):
+        position = max(position, min(same, before.end_of(tier)))
+        rests = (each.slot_list.between(position, each.end_of(tier)) for each in (before, after))
+        for old, new in zip_longest(*rests):
             if old is None and tier == "messages":
                 return
             if old is None or new is None or not old.renders_as(new):
@@ -126,7 +129,7 @@ class ParameterChange(NamedTuple):
 
 
 def changed_params(before: Prompt, after: Prompt) -> Iterator[ParameterChange]:
-    for tier in TIERS:
+    for tier in () if has_same_key_params(before, after) else TIERS:
         old = keyed_params(before, tier)
         for name, value in keyed_params(after, tier).items():
             if value != old[name]:

@@ -6,22 +6,22 @@ prefix that ends between two known sizes, only the blocks between those two are 
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterable
-from copy import copy
-from dataclasses import replace
-from functools import cached_property
-from itertools import accumulate, compress, count
-from operator import ne
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
+from typing import TYPE_CHECKING, NamedTuple, final
 
 import msgspec
+from msgspec.structs import replace
 
-from ctxview.claude.api.cache_key import MODEL_DEPENDENT, keyed_params
+from ctxview.claude.api.cache_key import MODEL_DEPENDENT, has_same_key_params, keyed_params
 from ctxview.domain.calls import Call
-from ctxview.domain.prompt import TIERS, Breakpoint, Prompt
+from ctxview.domain.prompt import TIERS, Breakpoint, Prompt, Tier
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import fit_to_total
+from ctxview.util.shared_list import SharedList
+
+if TYPE_CHECKING:
+    from ctxview.engine.cache.entries import CacheEntry
 
 
 class CacheScope(NamedTuple):
@@ -37,50 +37,67 @@ class CacheScope(NamedTuple):
         if call.planned and call.planned.keys_setup:
             keyed = keyed_params(prompt, "messages")
             settings = msgspec.json.encode([keyed[name] for name in MODEL_DEPENDENT], order="sorted")
+        elif not (call.workspace or call.provider):
+            return self
         return CacheScope(call.workspace or self.workspace, call.provider or self.provider, settings)
 
 
 ONE_CACHE = CacheScope()
 
 
+@final
 class PrefixHashes:
+    __slots__ = ("_counted", "_counted_slots", "_seeds", "keys", "prompt", "scope")
+
     def __init__(
         self, prompt: Prompt, scope: CacheScope = ONE_CACHE, base: PrefixHashes | None = None
     ) -> None:
         """Hashes each prefix. To save time, it reuses the hashes shared with `base`, such as the parent's."""
         self.prompt, self.scope = prompt, scope
-        params = (msgspec.json.encode(keyed_params(prompt, tier), order="sorted") for tier in TIERS)
-        self._seeds = dict(zip(TIERS, (hash((scope, upto)) for upto in accumulate(params)), strict=True))
-        reused = self._same_slots(base) if base else 0
+        self._seeds: dict[Tier, int]
+        if base and base.scope == scope and has_same_key_params(base.prompt, prompt):
+            self._seeds, reused = base._seeds, prompt.slot_list.common(base.prompt.slot_list)
+        else:
+            params = (msgspec.json.encode(keyed_params(prompt, tier), order="sorted") for tier in TIERS)
+            self._seeds = dict(zip(TIERS, (hash((scope, upto)) for upto in accumulate(params)), strict=True))
+            reused = self._same_slots(base) if base else 0
         # Both lists are indexed by the number of slots in the prefix.
-        self.keys: list[int] = base.keys[: reused + 1] if base else [0]
-        self._counted: list[float] = base._counted[: reused + 1] if base else [0.0]
-        for slot in prompt.slots[reused:]:
-            self.keys.append(hash((self.keys[-1], self._seeds[slot.tier], slot.key)))
+        known = base.keys if base else SharedList.of([0])
+        key, seeds, keys = known[reused], self._seeds, []
+        for slot in prompt.slot_list.between(reused, prompt.length):
+            key = hash((key, seeds[slot.tier], slot.role, slot.block.key))
+            keys.append(key)
+        self.keys: SharedList[int] = known.continued(reused + 1, keys, prompt.slot_list.shared + 1)
+        self._counted: SharedList[float] | None = base._counted if base else None
+        self._counted_slots: int = min(base._counted_slots, reused) if base else 0
 
     def marked(self, breakpoints: list[Breakpoint]) -> PrefixHashes:
         """Returns a copy with other breakpoints. Breakpoints do not affect the keys, so those are reused."""
-        other = copy(self)
-        other.prompt = replace(self.prompt, breakpoints=breakpoints)
+        other = PrefixHashes.__new__(PrefixHashes)
+        other.prompt, other.scope = replace(self.prompt, breakpoints=breakpoints), self.scope
+        other._seeds, other.keys = self._seeds, self.keys
+        other._counted, other._counted_slots = self._counted, self._counted_slots
         return other
 
     def has_prefix(self, slots: int, key: int) -> bool:
-        return slots < len(self.keys) and self.keys[slots] == key
+        return slots <= self.prompt.length and self.keys[slots] == key
 
     def shared_with(self, other: PrefixHashes) -> int:
-        lengths = range(1, len(self.keys))
-        return bisect_left(lengths, True, key=lambda slots: not other.has_prefix(slots, self.keys[slots]))
+        return self.keys.common(other.keys) - 1
 
     def counted(self, slots: int, counter: TokenCounter) -> float:
         """Returns the offline token count of the first `slots` blocks."""
-        for each in counter.slots(self.prompt, len(self._counted) - 1, slots):
-            self._counted.append(self._counted[-1] + each.tokens)
-        return self._counted[slots]
+        sums, done = self._counted or SharedList.of([0.0]), self._counted_slots
+        if slots > done:
+            counts = (each.tokens for each in counter.slots(self.prompt, done, slots))
+            _, *added = accumulate(counts, initial=sums[done])
+            sums = sums.continued(done + 1, added, min(self.keys.shared, slots + 1))
+            self._counted, self._counted_slots = sums, slots
+        return sums[slots]
 
     def _same_slots(self, other: PrefixHashes) -> int:
-        ours, theirs = self.prompt.slots, other.prompt.slots
         ends = [self.prompt.start_of(tier) for tier in TIERS if self._seeds[tier] != other._seeds[tier]]
-        return min(*ends, len(ours), next(compress(count(), map(ne, ours, theirs)), len(theirs)))
+        return min([*ends, self.prompt.slot_list.common(other.prompt.slot_list)])
 
 
 class SessionPrefixes:
@@ -93,7 +110,7 @@ class SessionPrefixes:
         for session, prompt in prompts:
             if prompt.request.missing is None:
                 hashes = PrefixHashes(prompt, base=hashes)
-                self._by_session.setdefault(session, set()).update(hashes.keys)
+                self._by_session.setdefault(session, set()).update(hashes.keys.between(0, prompt.length + 1))
 
     @property
     def sessions(self) -> int:
@@ -104,49 +121,71 @@ class SessionPrefixes:
         return sum(key in keys for keys in self._by_session.values())
 
 
+@final
 class PrefixSizes:
-    def __init__(
-        self, hashes: PrefixHashes, counter: TokenCounter, total: int | None, known: dict[int, int]
-    ) -> None:
-        """`known` maps a prefix's length in slots to its tokens. It is used only if `total` is given too."""
-        self._hashes, self._counter, self._total = hashes, counter, total
-        self._closing = sum(count.tokens for count in counter.closing(hashes.prompt).values())
-        self._sizes = known
-        self.is_scaled = total is not None
-        if total is not None:
-            self._sizes.setdefault(len(hashes.prompt.slots), max(round(total - self._closing), 0))
+    __slots__ = ("_counter", "_entries", "_hashes", "_opening", "_sizes", "_total", "is_scaled")
 
-    @cached_property
+    def __init__(
+        self,
+        hashes: PrefixHashes,
+        counter: TokenCounter,
+        total: int | None,
+        entries: Mapping[int, CacheEntry],
+    ) -> None:
+        """`entries` has the cache's entries by key. Their sizes are used only if `total` is given too."""
+        self._hashes, self._counter, self._total, self._entries = hashes, counter, total, entries
+        self._sizes: dict[int, int] = {0: 0}
+        self._opening: float | None = None
+        self.is_scaled = total is not None
+
+    @property
     def total(self) -> int:
-        if self._total is not None:
-            return self._total
-        return round(self._counted(len(self._hashes.prompt.slots)) + self._closing)
+        if self._total is None:
+            prompt = self._hashes.prompt
+            self._total = round(self._counted(prompt.length) + self._counter.closing_tokens(prompt))
+        return self._total
 
     def prefix(self, slots: int) -> int:
-        if not slots:
-            return 0
-        if self._total is None:
-            return round(self._counted(slots))
-        if slots not in self._sizes:
-            self._measure_around(slots)
-        return min(self._sizes[slots], self._total)
+        size = self._sizes.get(slots)
+        if not self.is_scaled:
+            return self._sizes.setdefault(slots, round(self._counted(slots))) if size is None else size
+        if size is None and (size := self._known(slots)) is None:
+            size = self._measure_around(slots)
+        total = self._total or 0
+        return size if size < total else total
 
     def block(self, position: int) -> float:
         return max(self.prefix(position + 1) - (self.prefix(position) if position else self.opening), 0)
 
-    @cached_property
+    @property
     def opening(self) -> float:
-        return sum(count.tokens for count in self._counter.opening(self._hashes.prompt).values())
+        if self._opening is None:
+            self._opening = sum(count.tokens for count in self._counter.opening(self._hashes.prompt).values())
+        return self._opening
 
     def _counted(self, slots: int) -> float:
         return self.opening + self._hashes.counted(slots, self._counter)
 
-    def _measure_around(self, slots: int) -> None:
-        prompt, ends = self._hashes.prompt, [0, *sorted(self._sizes)]
-        after = bisect_left(ends, slots)
-        start, end = ends[after - 1], ends[after]
+    def _known(self, slots: int) -> int | None:
+        """Returns the size of a prefix that needs no counting, and remembers it."""
+        hashes = self._hashes
+        entry = self._entries.get(hashes.keys[slots])
+        size = entry.tokens if entry else None
+        if size is None and slots == hashes.prompt.length:
+            size = max(round(self.total - self._counter.closing_tokens(hashes.prompt)), 0)
+        if size is not None:
+            self._sizes[slots] = size
+        return size
+
+    def _measure_around(self, slots: int) -> int:
+        prompt, start, end = self._hashes.prompt, slots - 1, slots + 1
+        while start not in self._sizes and self._known(start) is None:
+            start -= 1
+        while end not in self._sizes and self._known(end) is None:
+            end += 1
         opening = [] if start else list(self._counter.opening(prompt).values())
         reached = self.prefix(start)
         counts = [*opening, *self._counter.slots(prompt, start, end)]
         sizes = list(accumulate(fit_to_total(counts, max(self.prefix(end) - reached, 0))))[len(opening) : -1]
         self._sizes.update((slot, round(reached + size)) for slot, size in enumerate(sizes, start + 1))
+        return self._sizes[slots]

@@ -15,20 +15,20 @@ In this example S is a system prompt above the minimum, Q a question, A an answe
 from __future__ import annotations
 
 import math
-from copy import copy
-from enum import Enum, auto
-from typing import NamedTuple, final
+from typing import final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ctxview.claude.api.lookback import within_lookback
+from ctxview.claude.api.lookback import is_near_breakpoint, within_lookback
 from ctxview.claude.api.pricing import BilledTokens
-from ctxview.claude.api.ttl import DEFAULT_TTL, lifetime
+from ctxview.claude.api.ttl import DEFAULT_TTL
 from ctxview.domain.calls import Call, GatewayFault
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.prompt import Breakpoint, Prompt, Tier
 from ctxview.domain.usage import ModelPass
+from ctxview.engine.cache.entries import CacheEntries, CacheEntry, UnreadReason
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import SPLIT_ERROR, near_minimum
@@ -36,40 +36,8 @@ from ctxview.engine.tokens.sizes import SPLIT_ERROR, near_minimum
 _FIRST_BYTE = 1.0  # The assumed seconds until a response begins, if not recorded. Few responses begin sooner.
 
 
-class UnreadReason(Enum):
-    """Why a prefix that matches is not read."""
-
-    TOO_SHORT = auto()
-    NOT_STORED = auto()  # By the caching rules the entry was written, but the usage shows that it was not.
-    UNMARKED = auto()  # There is no breakpoint at or after the end of the prefix.
-    LOOKBACK = auto()
-    EXPIRED = auto()
-    RACE = auto()
-
-
-class CacheEntry(Struct):
-    ttl: str
-    writer: int  # The index of the call that wrote the entry.
-    used: float | None
-    ready: float | None  # The time from which the entry can be read.
-    tokens: int | None = None  # The size of the prefix, if the size of the writing call was known.
-    exact: bool = False
-    by_server: bool = False  # The server wrote the entry after a server tool's result, without a breakpoint.
-    absent: UnreadReason | None = None  # Why nothing was stored, although there was a breakpoint here.
-    shortened: bool = False  # The breakpoint asked for 1 hour, but the usage shows a 5-minute write.
-
-    def idle(self, now: float | None) -> float:
-        """Returns the seconds since the entry was last used, or 0 if either time is not recorded."""
-        return 0.0 if now is None or self.used is None else now - self.used
-
-    def left(self, now: float | None) -> float:
-        return lifetime(self.ttl) - self.idle(now)
-
-    def is_alive(self, now: float | None) -> bool:
-        return self.absent is None and self.left(now) >= 0
-
-
-class BreakpointResult(NamedTuple):
+@final
+class BreakpointResult(Struct, frozen=True, gc=False):
     """What the cache did at one breakpoint."""
 
     breakpoint: Breakpoint
@@ -81,28 +49,37 @@ class BreakpointResult(NamedTuple):
     shortened: bool = False
 
 
-class PrefixEnd(NamedTuple):
+@final
+class PrefixEnd(Struct, frozen=True, gc=False):
     slots: int
     location: Location | None  # None for the empty prefix.
 
 
-class CacheResult(NamedTuple):
+@final
+class CacheResult(Struct, frozen=True, gc=False):
     """What the cache did for one request. Only the `predicted` fields ignore the reported usage."""
 
     predicted: BilledTokens
     predicted_to: PrefixEnd
     read_to: PrefixEnd | None  # None if the reported read does not end at any known position.
     writer: int | None  # The call that wrote the entry that was read, unless it came before the recording.
-    breakpoints: list[BreakpointResult]
+    breakpoints: tuple[BreakpointResult, ...]
     up_to_1h: float  # The tokens up to the last 1-hour breakpoint.
 
     @property
     def stored(self) -> list[BreakpointResult]:
         return [each for each in self.breakpoints if each.stored]
 
+    @property
+    def last_stored(self) -> BreakpointResult | None:
+        for each in reversed(self.breakpoints):
+            if each.stored:
+                return each
+        return None
+
 
 @final
-class ServedCall(Struct, frozen=True):
+class ServedCall(Struct, frozen=True, gc=False):
     index: int
     call: Call
     hashes: PrefixHashes
@@ -114,7 +91,8 @@ class ServedCall(Struct, frozen=True):
         return report.cached if report and report.reports_writes else predicted.read + predicted.written
 
 
-class Lookup(NamedTuple):
+@final
+class Lookup(Struct, frozen=True, gc=False):
     """What a request found in the cache. It is used to explain a miss, and is too large to keep."""
 
     sizes: PrefixSizes
@@ -128,165 +106,192 @@ def timestamp_of(call: Call) -> float | None:
     return call.time.timestamp() if call.time else None
 
 
+class _Counts(Struct, frozen=True, gc=False):
+    """The cache counts of a call, as reported or else as predicted."""
+
+    read: int
+    cached: int  # The tokens that were read or written.
+    is_exact: bool  # The call reported its writes, so `cached` is the size of its longest entry.
+
+
 class PromptCache:
     def __init__(self, counter: TokenCounter) -> None:
         self._counter = counter
-        self._entries: dict[int, CacheEntry] = {}
+        self.entries = CacheEntries()
 
     def serve(
         self, index: int, call: Call, hashes: PrefixHashes, total: int | None, parent: ServedCall | None
     ) -> tuple[ServedCall, Lookup]:
         """Serves one call. `total` is its true size, if known, and `parent` is the call that it continues."""
-        if call.planned and call.planned.gateway:
-            hashes = hashes.marked(_passed_on(hashes.prompt, call.planned.gateway))
+        planned, entries = call.planned, self.entries
+        if planned and planned.gateway:
+            hashes = hashes.marked(_passed_on(hashes.prompt, planned.gateway))
         last_answered = -1
         # A request that contains its parent's reply was sent after that reply, whatever the timestamps say.
         if parent and call.request.message_count > parent.call.request.message_count:
             last_answered = parent.index
             self._add_server_entries(parent, hashes)
         now, prompt, report = timestamp_of(call), hashes.prompt, call.cache_report
-        if call.planned and call.planned.warm:
-            self._warm(index, now, hashes, *call.planned.warm)
+        if planned and planned.warm:
+            self._warm(index, now, hashes, *planned.warm)
 
-        # 1. Find the entries that match a prefix, and predict a read of the longest one that is usable.
-        matching = {slots: entry for slots, entry in enumerate(map(self._entries.get, hashes.keys)) if entry}
-        known = {slots: entry.tokens for slots, entry in matching.items() if entry.tokens is not None}
-        sizes, lookback = PrefixSizes(hashes, self._counter, total, known), within_lookback(prompt)
-        lookup = _look_up(matching, lookback, prompt, sizes, now, last_answered)
-        cacheable = [each for each in prompt.breakpoints if _is_long_enough(prompt, sizes, each.covers)]
+        # 1. Predict a read of the longest entry that matches a prefix and is usable.
+        sizes = PrefixSizes(hashes, self._counter, total, entries.by_key)
+        lookup = self._look_up(hashes, sizes, now, last_answered)
+        cacheable, minimum = [], prompt.model.min_cached
+        for breakpoint in prompt.breakpoints:
+            if sizes.prefix(breakpoint.covers) >= minimum:
+                cacheable.append(breakpoint)
         predicted = _predict(sizes, cacheable, lookup.slots)
+        if report:
+            tokens_read = report.read
+            counts = _Counts(tokens_read, tokens_read + report.written, report.reports_writes)
+        else:
+            counts = _Counts(predicted.read, sum(predicted) - predicted.uncached, False)
 
         # 2. If the usage reports a different read, trust the usage, and find where that read ends.
         read, is_exact = lookup.slots, True
-        if report and report.read != predicted.read:
-            ends = lookback.intersection(matching) | {each.covers for each in prompt.breakpoints}
-            read, is_exact = _slots_read(sizes, ends, report.read)
-        source = matching.get(read) if is_exact else None
-        writer = source.writer if source and source.absent is None else None
+        if counts.read != predicted.read:
+            ends = {slots for slots in within_lookback(prompt) if hashes.keys[slots] in entries.by_key}
+            ends.update(each.covers for each in prompt.breakpoints)
+            read, is_exact = _slots_read(sizes, ends, counts.read)
+        source = entries.get(read_key := hashes.keys[read])
+        writer = source.writer if source and is_exact and source.absent is None else None
 
         # 3. Renew the entry that was read, and the shorter entries that are still alive.
-        for slots, entry in matching.items():
-            if slots == read or (slots < read and entry.is_alive(now)):
-                entry.used, entry.ready, entry.absent = now, None, None
+        if source:
+            source.used, source.ready, source.absent = now, None, None
+        entries.renew_before(hashes, read, now)
 
         # 4. Store an entry at each breakpoint, and save the reported sizes for later predictions.
-        paid = BilledTokens.reported(report, 0) if report else predicted
-        to_store = _as_reported(call, cacheable, hashes, sizes)
-        results = self._store(index, call, hashes, sizes, to_store, read, paid)
-        if report and is_exact and (entry_read := self._entries.get(hashes.keys[read])):
-            entry_read.tokens, entry_read.exact = report.read, True
-        expected, actual = _prefix_end(prompt, lookup.slots), _prefix_end(prompt, read) if is_exact else None
-        result = CacheResult(predicted, expected, actual, writer, results, _up_to_1h(prompt, sizes))
+        to_store = _as_reported(call, report, cacheable, prompt, sizes)
+        results = self._store(index, call, now, hashes, sizes, to_store, read, counts)
+        if report and is_exact and (entry_read := entries.by_key.get(read_key)):
+            entry_read.tokens, entry_read.exact = counts.read, True
+        expected = _prefix_end(prompt, lookup.slots)
+        actual = expected if read == lookup.slots else _prefix_end(prompt, read)
+        up_to_1h = _up_to_1h(prompt, sizes)
+        result = CacheResult(predicted, expected, actual if is_exact else None, writer, results, up_to_1h)
         return ServedCall(index, call, hashes, result), lookup
-
-    def alive_at(self, now: float) -> dict[int, float]:
-        """Returns the seconds that each live entry has left, by the entry's key."""
-        return {key: entry.left(now) for key, entry in self._entries.items() if entry.is_alive(now)}
 
     def _add_server_entries(self, parent: ServedCall, hashes: PrefixHashes) -> None:
         """Adds the entries that the server writes after its own tool results, if the parent had a marker."""
-        start = len(parent.hashes.prompt.slots)
-        if not (parent.simulated.breakpoints and hashes.has_prefix(start, parent.hashes.keys[start])):
-            return
-        for slots, slot in enumerate(hashes.prompt.slots[start:], start + 1):
-            if slot.role == "assistant" and slot.block.kind.endswith("_tool_result"):
+        start = slots = parent.hashes.prompt.length
+        for slot in hashes.prompt.slot_list.between(start, hashes.prompt.length):
+            slots += 1
+            if slot.role != "assistant" or not slot.block.kind.endswith("_tool_result"):
+                continue
+            is_resent = parent.simulated.breakpoints and hashes.has_prefix(start, parent.hashes.keys[start])
+            if is_resent and hashes.keys[slots] not in self.entries.by_key:
                 entry = CacheEntry(DEFAULT_TTL, parent.index, timestamp_of(parent.call), None, by_server=True)
-                self._entries.setdefault(hashes.keys[slots], entry)
+                self.entries.put(hashes, slots, entry)
 
     def _warm(self, index: int, now: float | None, hashes: PrefixHashes, tier: Tier, blocks: int) -> None:
-        slots = hashes.prompt.start_of(tier) + min(blocks, len(hashes.prompt.tier(tier)))
-        entry = self._entries.get(hashes.keys[slots])
+        slots = min(hashes.prompt.start_of(tier) + blocks, hashes.prompt.end_of(tier))
+        entry = self.entries.get(hashes.keys[slots])
         if entry and entry.is_alive(now):
             entry.ready = None
         elif slots:
             ttls = (each.ttl for each in hashes.prompt.breakpoints if each.covers >= slots)
-            self._entries[hashes.keys[slots]] = CacheEntry(next(ttls, DEFAULT_TTL), index, now, None)
+            self.entries.put(hashes, slots, CacheEntry(next(ttls, DEFAULT_TTL), index, now, None))
+
+    def _look_up(
+        self, hashes: PrefixHashes, sizes: PrefixSizes, now: float | None, last_answered: int
+    ) -> Lookup:
+        """Finds the longest readable entry. Entries are copied, because serving the request changes them."""
+        prompt, keys, entries = hashes.prompt, hashes.keys, self.entries
+        unread: dict[int, tuple[UnreadReason, CacheEntry]] = {}
+        lookback: set[int] | None = None  # It is slow to list, and most requests read an entry near the end.
+        for slots in range(min(prompt.length, entries.longest), 0, -1):
+            if (entry := entries.by_key.get(key := keys[slots])) is None:
+                continue
+            if lookback is None and not is_near_breakpoint(prompt, slots):
+                lookback = within_lookback(prompt)
+            if entry.absent:
+                reason = entry.absent
+            elif entry.by_server and sizes.prefix(slots) < prompt.model.min_cached:
+                reason = UnreadReason.TOO_SHORT
+            elif lookback is not None and slots not in lookback:
+                is_covered = prompt.breakpoints and slots <= prompt.breakpoints[-1].covers
+                reason = UnreadReason.LOOKBACK if is_covered else UnreadReason.UNMARKED
+            elif not (entries.get(key) and entry.is_alive(now)):
+                reason = UnreadReason.EXPIRED
+            elif entry.writer > last_answered and entry.is_being_written(now):
+                reason = UnreadReason.RACE
+            else:
+                return Lookup(sizes, slots, replace(entry), unread)
+            unread[slots] = reason, replace(entry)
+        return Lookup(sizes, 0, None, unread)
 
     def _store(
         self,
         index: int,
         call: Call,
+        now: float | None,
         hashes: PrefixHashes,
         sizes: PrefixSizes,
         to_store: list[Breakpoint],
         read_slots: int,
-        paid: BilledTokens,
-    ) -> list[BreakpointResult]:
-        now, model = timestamp_of(call), hashes.prompt.model
-        ready = call.first_byte.timestamp() if call.first_byte else None if now is None else now + _FIRST_BYTE
-        results, reached, end, storing = [], paid.read, paid.read + paid.written, set(to_store)
+        counts: _Counts,
+    ) -> tuple[BreakpointResult, ...]:
+        results, reached, end, last = [], counts.read, counts.cached, to_store[-1] if to_store else None
         for breakpoint in hashes.prompt.breakpoints:
-            key, tokens = hashes.keys[breakpoint.covers], sizes.prefix(breakpoint.covers)
-            stored, is_last = breakpoint in storing, breakpoint in to_store[-1:]
-            entry, is_written = self._entries.get(key), stored and breakpoint.covers > read_slots
-            if entry is None or not entry.is_alive(now) or not (stored or breakpoint.covers <= read_slots):
+            covers, stored, is_last = breakpoint.covers, breakpoint in to_store, breakpoint is last
+            key, tokens, is_written = (
+                hashes.keys[covers],
+                sizes.prefix(covers),
+                stored and covers > read_slots,
+            )
+            entry = self.entries.get(key)
+            if entry is None or not entry.is_alive(now) or not (stored or covers <= read_slots):
                 exact = entry is not None and entry.exact
-                entry = self._entries[key] = CacheEntry(breakpoint.ttl, index, now, ready, None, exact)
+                entry = CacheEntry(breakpoint.ttl, index, now, _readable_from(call, now), None, exact)
+                self.entries.put(hashes, covers, entry)
                 if not stored:
-                    is_short = tokens < model.min_cached or near_minimum(tokens, model.minimum)
-                    entry.absent = UnreadReason.TOO_SHORT if is_short else UnreadReason.NOT_STORED
-                elif is_written and _is_shortened(call, breakpoint, tokens, is_last):
+                    entry.absent = _why_absent(hashes.prompt, tokens)
+                elif is_written and breakpoint.ttl == "1h" and _is_shortened(call, tokens, is_last):
                     entry.ttl, entry.shortened = DEFAULT_TTL, True
-            entry.used = now
-            if is_last and call.cache_report and call.cache_report.reports_writes:
+            entry.used, written = now, 0
+            if is_last and counts.is_exact:
                 entry.tokens, entry.exact = end, True
             elif entry.tokens is None and sizes.is_scaled:
                 entry.tokens = tokens
-            written = max((end if is_last else min(tokens, end)) - reached, 0) if is_written else 0
-            reached += written
+            if is_written:
+                written = max((end if is_last else min(tokens, end)) - reached, 0)
+                reached += written
             stored, ignored = entry.absent is None, entry.absent is UnreadReason.NOT_STORED
             results.append(
                 BreakpointResult(breakpoint, key, stored, written, tokens, ignored, entry.shortened)
             )
-        return results
+        return tuple(results)
 
 
 def _passed_on(prompt: Prompt, gateway: GatewayFault) -> list[Breakpoint]:
     if gateway == "shortens_ttl":
-        return [each._replace(ttl=DEFAULT_TTL) for each in prompt.breakpoints]
+        return [replace(each, ttl=DEFAULT_TTL) for each in prompt.breakpoints]
     end = prompt.start_of("messages") if gateway == "drops_history" else 0
     return [each for each in prompt.breakpoints if each.covers <= end]
 
 
-def _is_long_enough(prompt: Prompt, sizes: PrefixSizes, slots: int) -> bool:
-    return sizes.prefix(slots) >= prompt.model.min_cached
+def _readable_from(call: Call, now: float | None) -> float | None:
+    if call.first_byte:
+        return call.first_byte.timestamp()
+    return None if now is None else now + _FIRST_BYTE
 
 
-def _look_up(
-    matching: dict[int, CacheEntry],
-    lookback: set[int],
-    prompt: Prompt,
-    sizes: PrefixSizes,
-    now: float | None,
-    last_answered: int,
-) -> Lookup:
-    """Finds the longest readable entry. Entries are copied, because serving the request changes them."""
-    last_breakpoint = prompt.breakpoints[-1].covers if prompt.breakpoints else 0
-    unread: dict[int, tuple[UnreadReason, CacheEntry]] = {}
-    for slots, entry in reversed(matching.items()):
-        if entry.absent:
-            reason = entry.absent
-        elif entry.by_server and not _is_long_enough(prompt, sizes, slots):
-            reason = UnreadReason.TOO_SHORT
-        elif slots not in lookback:
-            reason = UnreadReason.UNMARKED if slots > last_breakpoint else UnreadReason.LOOKBACK
-        elif not entry.is_alive(now):
-            reason = UnreadReason.EXPIRED
-        elif (
-            now is not None and entry.ready is not None and now < entry.ready and entry.writer > last_answered
-        ):
-            reason = UnreadReason.RACE
-        else:
-            return Lookup(sizes, slots, copy(entry), unread)
-        unread[slots] = reason, copy(entry)
-    return Lookup(sizes, 0, None, unread)
+def _why_absent(prompt: Prompt, tokens: int) -> UnreadReason:
+    is_short = tokens < prompt.model.min_cached or near_minimum(tokens, prompt.model.minimum)
+    return UnreadReason.TOO_SHORT if is_short else UnreadReason.NOT_STORED
 
 
 def _predict(sizes: PrefixSizes, cacheable: list[Breakpoint], found: int) -> BilledTokens:
-    read = sizes.prefix(found)
-    beyond = [(each.ttl, sizes.prefix(each.covers)) for each in cacheable if each.covers > found]
-    end_1h = max([read, *(tokens for ttl, tokens in beyond if ttl == "1h")])
-    end = max([end_1h, *(tokens for _, tokens in beyond)])
+    read = end_1h = end = sizes.prefix(found)
+    for each in cacheable:
+        if each.covers > found:
+            tokens = sizes.prefix(each.covers)
+            end = max(end, tokens)
+            if each.ttl == "1h":
+                end_1h = max(end_1h, tokens)
     return BilledTokens(read, end_1h - read, end - end_1h, sizes.total - end)
 
 
@@ -299,39 +304,42 @@ def _slots_read(sizes: PrefixSizes, ends: set[int], tokens: int) -> tuple[int, b
 
 
 def _as_reported(
-    call: Call, cacheable: list[Breakpoint], hashes: PrefixHashes, sizes: PrefixSizes
+    call: Call, report: ModelPass | None, cacheable: list[Breakpoint], prompt: Prompt, sizes: PrefixSizes
 ) -> list[Breakpoint]:
     """Returns the breakpoints that stored an entry. The usage overrides the offline check of the minimum."""
-    usage = call.cache_report or call.usage
-    if usage is None or not usage.has_cache_counts:
+    usage = report or call.usage
+    if usage is None or not (report or usage.has_cache_counts):
         return cacheable
-    if not usage.cached:
+    if not (cached := usage.cached):
         return [] if usage.reports_writes else cacheable
-    if usage is call.cache_report and usage.reports_writes and not call.client.builds_requests:
-        cacheable = [each for each in cacheable if _is_within(usage, sizes, each)] or cacheable[:1]
-    return cacheable or hashes.prompt.breakpoints[-1:]
+    if report and usage.reports_writes and not call.client.builds_requests:
+        cacheable = [each for each in cacheable if _is_within(cached, sizes, each)] or cacheable[:1]
+    return cacheable or prompt.breakpoints[-1:]
 
 
-def _is_within(usage: ModelPass, sizes: PrefixSizes, breakpoint: Breakpoint) -> bool:
+def _is_within(cached: int, sizes: PrefixSizes, breakpoint: Breakpoint) -> bool:
     """Returns whether the reported reads and writes reach this breakpoint, allowing for counting errors."""
     tokens = sizes.prefix(breakpoint.covers)
-    return tokens - usage.cached < SMALL_LOSS + SPLIT_ERROR * min(tokens, sizes.total - tokens)
+    return tokens <= cached or tokens - cached < SMALL_LOSS + SPLIT_ERROR * min(tokens, sizes.total - tokens)
 
 
-def _is_shortened(call: Call, breakpoint: Breakpoint, tokens: int, is_last: bool) -> bool:
+def _is_shortened(call: Call, tokens: int, is_last: bool) -> bool:
+    """Returns whether a 1-hour breakpoint was billed as a 5-minute write."""
     usage = call.cache_report
-    if usage is None or breakpoint.ttl != "1h" or usage.written_1h != 0 or call.client.builds_requests:
+    if usage is None or usage.written_1h != 0 or call.client.builds_requests:
         return False
     return is_last or tokens > (1 + SPLIT_ERROR) * usage.read  # Otherwise this prefix may have been read.
 
 
 def _prefix_end(prompt: Prompt, slots: int) -> PrefixEnd:
-    locations = (each.location for each in prompt.breakpoints if each.covers == slots)
-    return PrefixEnd(slots, (next(locations, None) or prompt.slots[slots - 1].location()) if slots else None)
+    for each in prompt.breakpoints:
+        if each.covers == slots:
+            return PrefixEnd(slots, each.location)
+    return PrefixEnd(slots, prompt.slot_list[slots - 1].location() if slots else None)
 
 
 def _up_to_1h(prompt: Prompt, sizes: PrefixSizes) -> float:
-    hourly = [each for each in prompt.breakpoints if each.ttl == "1h"]
-    if not hourly:
-        return 0
-    return math.inf if hourly[-1] is prompt.breakpoints[-1] else sizes.prefix(hourly[-1].covers)
+    for each in reversed(prompt.breakpoints):
+        if each.ttl == "1h":
+            return math.inf if each is prompt.breakpoints[-1] else sizes.prefix(each.covers)
+    return 0

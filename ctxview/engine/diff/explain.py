@@ -212,7 +212,7 @@ def kept_between(
     end = after.simulated.predicted_to
     if end.slots <= requests.comparison.shared_slots:  # Use the path of the breakpoint that wrote it.
         locations = (entry.location for entry in entries if entry.covers == end.slots)
-        end = end._replace(location=next(locations, end.location))
+        end = replace(end, location=next(locations, end.location))
     return KeptPrefix(after.simulated.predicted.read, end, report.read if report else None, entries)
 
 

@@ -1,6 +1,5 @@
 """Finds the faults that the first divergence hides. Each of them would break the cache once it is fixed."""
 
-import dataclasses
 from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
@@ -64,21 +63,21 @@ def _without_removed(divergence: Divergence, requests: RequestPair, kind: Kind) 
     end = next(position for position in count(start) if position not in removed)
     end = start + 1 if kind is Kind.BLOCK_MOVED else end
     breakpoints = [
-        each._replace(covers=min(each.covers, max(each.covers - end + start, start)))
+        replace(each, covers=min(each.covers, max(each.covers - end + start, start)))
         for each in before.breakpoints
     ]
     rest, following = before.slots[end:], requests.after.slots[start : start + 1]
     if kind is Kind.HISTORY_PRUNED and rest and following:
         # The messages must have the same numbers on both sides.
         rest = [_renumbered(slot, int(following[0].steps[1]) - int(rest[0].steps[1])) for slot in rest]
-    return dataclasses.replace(before, slots=before.slots[:start] + rest, breakpoints=breakpoints)
+    return replace(before.with_slots(before.slots[:start] + rest), breakpoints=breakpoints)
 
 
 def _renumbered(slot: Slot, by: int) -> Slot:
     if slot.steps[0] != "messages":  # A tool that a message loads has the path of its definition.
         return slot
     steps = ("messages", int(slot.steps[1]) + by, *slot.steps[2:])
-    return slot._replace(steps=steps, place=slot.place or SentPath(slot.steps))
+    return replace(slot, steps=steps, place=slot.place or SentPath(slot.steps))
 
 
 def _without_line(divergence: Divergence, requests: RequestPair) -> Prompt | None:

@@ -12,7 +12,8 @@ from ctxview.domain.calls import Omission
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
-from ctxview.engine.cache.simulator import CacheEntry, UnreadReason, timestamp_of
+from ctxview.engine.cache.entries import CacheEntry, UnreadReason
+from ctxview.engine.cache.simulator import timestamp_of
 from ctxview.engine.diff.diagnosis import may_lose_more
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.call_pair import CallPair

@@ -83,7 +83,7 @@ class Replay:
 
     def alive_at(self, now: float) -> dict[int, float]:
         """Returns the seconds left for each live cache entry, after the calls replayed so far."""
-        return self._cache_replay.cache.alive_at(now)
+        return self._cache_replay.cache.entries.alive_at(now)
 
     def abandon(self) -> None:
         """Stops the replay, so that every thread that waits for a result gets an error."""

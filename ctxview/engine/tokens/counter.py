@@ -7,6 +7,7 @@ from ctxview.claude.api.framing import (
     add_field,
     block_sources,
     closing_sources,
+    ends_with_prefill,
     framing_between,
     opening_sources,
 )
@@ -38,11 +39,10 @@ class TokenCounter:
         self.name = self._counted.tokenizer or tokenizer.name
         self._count = tokenizer.tokens_in
         self._blocks: dict[tuple[Block, Generation], TokenCount] = {}
+        self._closings: dict[tuple[str, bool], float] = {}
 
     def prompt(self, prompt: Prompt) -> PromptCounts:
-        return PromptCounts(
-            self.opening(prompt), self.slots(prompt, 0, len(prompt.slots)), self.closing(prompt)
-        )
+        return PromptCounts(self.opening(prompt), self.slots(prompt, 0, prompt.length), self.closing(prompt))
 
     def opening(self, prompt: Prompt) -> dict[str, TokenCount]:
         return {name: self._weigh(each, prompt.model.tokenizer) for name, each in opening_sources(prompt)}
@@ -50,11 +50,17 @@ class TokenCounter:
     def closing(self, prompt: Prompt) -> dict[str, TokenCount]:
         return {name: self._weigh(each, prompt.model.tokenizer) for name, each in closing_sources(prompt)}
 
+    def closing_tokens(self, prompt: Prompt) -> float:
+        key = prompt.model.id, ends_with_prefill(prompt)
+        if (tokens := self._closings.get(key)) is None:
+            tokens = self._closings[key] = sum(count.tokens for count in self.closing(prompt).values())
+        return tokens
+
     def slots(self, prompt: Prompt, start: int, end: int) -> list[TokenCount]:
         generation = prompt.model.tokenizer
         weights = fitted_weights()[generation].structure
-        counts, previous = [], prompt.slots[start - 1] if start else None
-        for slot in prompt.slots[start:end]:
+        counts, previous = [], prompt.slot_list[start - 1] if start else None
+        for slot in prompt.slot_list.between(start, end):
             tokens, hidden = self.block(slot.block, generation)
             framing = weights.get(framing_between(previous, slot), 0)
             counts.append(TokenCount(max(0, tokens + framing), hidden))

@@ -166,7 +166,7 @@ def _in_first_messages(checked: CheckedRequest, other: Request) -> Iterator[Find
     if not _starts_conversation(checked.view) or end <= prompt.start_of("messages"):
         return
     theirs = lay_out(replace(prompt.request, history=other.history), prompt.model)
-    before, after = (dataclasses.replace(each, slots=each.slots[:end]) for each in (prompt, theirs))
+    before, after = (each.with_slots(each.slots[:end]) for each in (prompt, theirs))
     requests = RequestPair.of(before, after, Relationship.CHOSEN)
     divergence = requests.comparison.divergence
     if divergence is None or divergence.parameter:

@@ -1,0 +1,119 @@
+"""The entries of the simulated cache, and how a read renews them.
+
+A read renews every shorter entry that is still alive, and a long conversation has one for each turn. So a
+read is applied at once only to the entries near the start of the prompt. For the others it is added to a
+list, and an entry goes through that list when a request needs it, which is rare.
+"""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from ctxview.claude.api.ttl import lifetime
+from ctxview.util.shared_list import SharedList
+
+if TYPE_CHECKING:
+    from ctxview.engine.cache.prefixes import PrefixHashes
+
+_RENEWED_AT_ONCE = 16  # The slots of the messages. Few conversations share more, so each gets its own list.
+
+
+class UnreadReason(Enum):
+    """Why a prefix that matches is not read."""
+
+    TOO_SHORT = auto()
+    NOT_STORED = auto()  # By the caching rules the entry was written, but the usage shows that it was not.
+    UNMARKED = auto()  # There is no breakpoint at or after the end of the prefix.
+    LOOKBACK = auto()
+    EXPIRED = auto()
+    RACE = auto()
+
+
+class _Read(Struct, frozen=True, gc=False):
+    keys: SharedList[int]
+    slots: int
+    time: float | None
+
+
+class _PendingReads(Struct, gc=False):
+    """The reads that may renew an entry. The first `applied` of them have been dealt with."""
+
+    reads: list[_Read]
+    applied: int
+    slots: int  # The length of the entry's prefix.
+
+
+class CacheEntry(Struct, gc=False):
+    ttl: str
+    writer: int  # The index of the call that wrote the entry.
+    used: float | None
+    ready: float | None  # The time from which the entry can be read.
+    tokens: int | None = None  # The size of the prefix, if the size of the writing call was known.
+    exact: bool = False
+    by_server: bool = False  # The server wrote the entry after a server tool's result, without a breakpoint.
+    absent: UnreadReason | None = None  # Why nothing was stored, although there was a breakpoint here.
+    shortened: bool = False  # The breakpoint asked for 1 hour, but the usage shows a 5-minute write.
+    pending: _PendingReads | None = None
+
+    def idle(self, now: float | None) -> float:
+        """Returns the seconds since the entry was last used, or 0 if either time is not recorded."""
+        return 0.0 if now is None or self.used is None else now - self.used
+
+    def left(self, now: float | None) -> float:
+        return lifetime(self.ttl) - self.idle(now)
+
+    def is_alive(self, now: float | None) -> bool:
+        used = self.used
+        return self.absent is None and (now is None or used is None or now - used <= lifetime(self.ttl))
+
+    def is_being_written(self, now: float | None) -> bool:
+        return now is not None and self.ready is not None and now < self.ready
+
+
+class CacheEntries:
+    def __init__(self) -> None:
+        self.by_key: dict[int, CacheEntry] = {}  # The times of these entries may be old. `get` updates them.
+        self.longest = 0  # No entry has more slots than this.
+        self._reads: dict[int, list[_Read]] = {}  # By the key of the prefix that is renewed at once.
+
+    def get(self, key: int) -> CacheEntry | None:
+        entry = self.by_key.get(key)
+        if entry and (pending := entry.pending):
+            for read in pending.reads[pending.applied :]:
+                if (
+                    read.slots > pending.slots
+                    and read.keys[pending.slots] == key
+                    and entry.is_alive(read.time)
+                ):
+                    entry.used, entry.ready = read.time, None
+            pending.applied = len(pending.reads)
+        return entry
+
+    def put(self, hashes: PrefixHashes, slots: int, entry: CacheEntry) -> None:
+        self.by_key[hashes.keys[slots]] = entry
+        if slots > self.longest:
+            self.longest = slots
+        if slots > (near := _near_start(hashes)):
+            reads = self._reads.setdefault(hashes.keys[near], [])
+            entry.pending = _PendingReads(reads, len(reads), slots)
+
+    def renew_before(self, hashes: PrefixHashes, slots: int, now: float | None) -> None:
+        """Renews the live entries that are shorter than a read of this many slots."""
+        near, keys = _near_start(hashes), hashes.keys
+        for entry in filter(None, map(self.by_key.get, keys.between(1, min(slots, near + 1)))):
+            if entry.is_alive(now):
+                entry.used, entry.ready = now, None
+        if slots > near and (reads := self._reads.get(keys[near])) is not None:
+            reads.append(_Read(keys, slots, now))
+
+    def alive_at(self, now: float) -> dict[int, float]:
+        """Returns the seconds that each live entry has left, by the entry's key."""
+        entries = ((key, self.get(key)) for key in self.by_key)
+        return {key: entry.left(now) for key, entry in entries if entry and entry.is_alive(now)}
+
+
+def _near_start(hashes: PrefixHashes) -> int:
+    return hashes.prompt.setup.layout.length + _RENEWED_AT_ONCE
