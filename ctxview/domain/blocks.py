@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
-from hashlib import sha256
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -22,19 +21,22 @@ _BILLING_OPENING = b'"text":"x-anthropic-billing-header:'
 UNLISTED_TOOLS = {"type": "unlisted", "name": "Not in this file"}
 _WEB_TOOLS = ("web_search_", "web_fetch_")
 _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
-_TEXT_KINDS = ("text", "thinking", "tool_result")
-_CONTAINERS = frozenset({dict, list})
+_COMMON_KINDS = frozenset({"text", "thinking", "tool_use", "tool_result"})
+_NESTING_FIELDS = frozenset({"source", "citations", "tool_references", "tool"})  # `content` may nest too.
+_TEXT_OPENING = b'{"type":"text","text":"'
 _TAG_LENGTH = 200  # The tag of a text is computed from its length and this many of its last characters.
 # A cheap fingerprint. Blocks with the same id or key have the same tag, and few other blocks do.
 Tag = str | int
 Medium = Literal["text", "image", "pdf", "hidden"]
 
 
-class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
+class Block(msgspec.Struct, frozen=True, eq=False, gc=False):
     """One block as it was sent, without its `cache_control`. Blocks with identical JSON share one object."""
 
     kind: str
     json: bytes
+    key: bytes  # A hash that is equal for blocks that the cache treats as the same. It differs between runs.
+    tag: Tag
     name: str = ""  # The name of the tool that the block defines or calls.
     call_id: str = ""  # The id that links a tool call to its result.
     deferred: bool = False
@@ -43,31 +45,41 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
     web_tool: bool = False
     has_image: bool = False
     cites: bool = False  # Whether the block turns citations on.
-    tag: Tag = ""
 
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
-        searched = b"" if kind in _TEXT_KINDS and is_flat(data) else json  # Searching a long text takes time.
+        if kind == "text" and len(data) == 2 and json.startswith(_TEXT_OPENING):  # It is in its normal form.
+            return cls(kind, json, _key_of(json), text_tag(kind, data["text"]), empty=not data["text"])
+        key, call_id = _key_of(msgspec.json.encode(_normal_object(data))), _call_id(data)
+        tag = call_id or tag_of(kind, data)
+        name = str(data.get("name") or data.get("mcp_server_name") or "")
+        empty = kind in ("text", "compaction") and not (data.get("text") or data.get("content"))
+        if (
+            kind in _COMMON_KINDS
+            and _NESTING_FIELDS.isdisjoint(data)
+            and isinstance(data.get("content", ""), str)
+        ):
+            return cls(kind, json, key, tag, name, call_id, empty=empty)
+        parts = list(_parts(data))
         return cls(
             kind,
             json,
-            name=str(data.get("name") or data.get("mcp_server_name") or ""),
-            call_id=_call_id(data),
+            key,
+            tag,
+            name,
+            call_id,
             deferred=kind == TOOL and _is_deferred(data),
-            loads=tuple(_references(data))
-            if b'"tool_reference"' in searched and kind != "tool_removal"
-            else (),
-            empty=kind in ("text", "compaction") and not (data.get("text") or data.get("content")),
+            loads=tuple(_references(data)) if kind != "tool_removal" else (),
+            empty=empty,
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
-            has_image=b'"image"' in searched and any(part.get("type") == "image" for part in _parts(data)),
-            cites=kind != TOOL and b'"citations"' in searched and any(map(_cites, _parts(data))),
-            tag=tag_of(kind, data),
+            has_image=any(part.get("type") == "image" for part in parts),
+            cites=kind != TOOL and any(map(_cites, parts)),
         )
 
     @property
     def is_billing(self) -> bool:
         """Returns whether this is the billing header that starts Claude Code's system prompt."""
-        return self.kind == "text" and _BILLING_OPENING in self.json[:80]
+        return self.kind == "text" and self.json.find(_BILLING_OPENING, 0, 80) >= 0
 
     @property
     def data(self) -> Json:
@@ -75,14 +87,9 @@ class Block(msgspec.Struct, frozen=True, eq=False, dict=True):
         data: Json = msgspec.json.decode(self.json)
         return data
 
-    @cached_property
-    def key(self) -> bytes:
-        """Returns a hash that is equal for blocks that the cache treats as the same."""
-        return sha256(msgspec.json.encode(canonical(self.data))).digest()
 
-
-def is_flat(data: Json) -> bool:
-    return _CONTAINERS.isdisjoint(map(type, data.values()))
+def _key_of(normal_json: bytes) -> bytes:
+    return hash(normal_json).to_bytes(8, signed=True)
 
 
 def _call_id(data: Json) -> str:
@@ -111,25 +118,41 @@ def content_blocks(content: Any) -> list[Any]:
 
 def significant(fields: Json) -> Json:
     """Returns the fields that matter. A null or an explicit default is the same as a missing field."""
-    return {
-        name: value
-        for name, value in fields.items()
-        if value is not None
-        and (name, value) != ("type", "custom")
-        and (value or name not in _OFF_BY_DEFAULT)
-    }
+    return {name: value for name, value in fields.items() if _is_significant(name, value)}
 
 
-def canonical(value: Any) -> Any:
+def _is_significant(name: str, value: object) -> bool:
+    if value:
+        return name != "type" or value != "custom"
+    return value is not None and name not in _OFF_BY_DEFAULT
+
+
+def _normal(value: Any) -> Any:
     """Returns a normal form that is equal for all values that render to the same prompt."""
     if isinstance(value, list):
-        return [canonical(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        name: item if name in VERBATIM else canonical(content_blocks(item) if name == "content" else item)
-        for name, item in sorted(significant(value).items())
-    }
+        return [_normal(item) for item in value]
+    return _normal_object(value) if isinstance(value, dict) else value
+
+
+def _normal_object(fields: Json) -> Json:
+    normal = {}
+    for name in sorted(fields, reverse=True):  # This is the order in which nearly all text blocks are sent.
+        value = fields[name]
+        if not _is_significant(name, value):
+            continue
+        if isinstance(value, str) or name in VERBATIM:
+            normal[name] = value
+        else:
+            normal[name] = _normal_content(value) if name == "content" else _normal(value)
+    return normal
+
+
+def _normal_content(content: object) -> Any:
+    """A single text block becomes its shorthand, which is a string."""
+    match blocks := _normal(content_blocks(content)):
+        case [{"type": "text", "text": str(text), **rest}] if not rest:
+            return text
+    return blocks
 
 
 def _is_deferred(tool: Json) -> bool:

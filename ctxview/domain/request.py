@@ -36,7 +36,7 @@ class Dialect(NamedTuple):
     paths: dict[str, str]  # The paths of the parameters that have a different name in this dialect.
 
 
-class Group(Struct, frozen=True, eq=False):
+class Group(Struct, frozen=True, eq=False, gc=False):
     """The tool list, the system prompt or one message. Identical groups share one object, as blocks do."""
 
     role: str
@@ -91,9 +91,10 @@ class _InMemoryHistory(History):
 
 
 def extended(history: History | None, message: Group) -> History:
-    length, opening = (history.length + 1, history.first) if history else (1, message)
     tag = message.blocks[-1].tag if message.blocks else ""
-    return _InMemoryHistory(history, length, message.role, tag, opening, message)
+    if history is None:
+        return _InMemoryHistory(None, 1, message.role, tag, message, message)
+    return _InMemoryHistory(history, history.length + 1, message.role, tag, history.first, message)
 
 
 def same_messages(one: History | None, other: History | None) -> bool:

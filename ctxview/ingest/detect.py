@@ -1,5 +1,6 @@
 """Detects the format of a file from its first documents, and passes the documents to the right reader."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -38,6 +39,7 @@ READERS: tuple[type[Reader], ...] = (
     *(BatchReader, BedrockLogReader, SpanReader, SdkLogReader, NativeReader, StreamJsonReader),
 )
 _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
+_ARRAY_START = re.compile(rb"\s*\[")
 
 
 def _reader_for(fields: Fields) -> type[Reader] | None:
@@ -132,7 +134,7 @@ class InputFile:
     def _take(self, document: Document) -> None:
         if self.source.is_program_output:
             self._take_records(self._finder.records_in(document))
-        elif not document.is_part and document.json[:4096].lstrip().startswith(b"["):
+        elif not document.is_part and _ARRAY_START.match(document.json):
             for item in document.parts(items_of(document.json)):
                 self.source.attempt(self._take, item)
         else:

@@ -10,13 +10,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from gzip import BadGzipFile
 from itertools import chain, starmap, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from ctxview.domain.calls import FilePosition, Skipped
 from ctxview.ingest.program_output import is_program_output
@@ -34,7 +36,7 @@ _WHOLE_LINE_OBJECT = re.compile(rb'^\{".*\}[ \t\r]*$', re.MULTILINE)
 _BEFORE_OBJECT = re.compile(r"(?<=\n)(?=\{)")
 
 
-class Document(NamedTuple):
+class Document(msgspec.Struct, frozen=True, gc=False):
     line: int
     json: bytes
     label: str = ""  # For a part of a larger document, this names the part, such as "item 2: ".
@@ -56,7 +58,7 @@ class SourceFile:
     is_program_output: bool = False  # The records are between other lines, or are wrapped.
     _line: int | None = None
 
-    @property
+    @cached_property
     def name(self) -> str:
         return "standard input" if self.path == STDIN else str(self.path)
 
@@ -88,15 +90,15 @@ class SourceFile:
         text = repaired.decode(errors="surrogateescape")
         values = [text[start:end].encode(errors="surrogateescape") for start, end in whole_values(text)]
         if repaired != document.json:
-            self.attempt(take, document._replace(json=repaired))
+            self.attempt(take, replace(document, json=repaired))
         elif values and values[0] != repaired.strip() and values[0].startswith(b"{"):
             # Files were concatenated with no line break between them.
             rest = repaired
             for value in values:
-                self.attempt(take, document._replace(json=value))
+                self.attempt(take, replace(document, json=value))
                 rest = rest.lstrip()[len(value) :]
             if rest.strip():
-                self.attempt(take, document._replace(json=rest))
+                self.attempt(take, replace(document, json=rest))
         else:
             line_offset, reason = syntax_problem(repaired)
             self.skip(document.line + (0 if document.label else line_offset), document.label + reason)

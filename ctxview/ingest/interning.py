@@ -1,11 +1,12 @@
 """Builds requests so that each distinct block is parsed and stored once.
 
 Every request resends its history. The tool list, the system prompt and each message are looked up by
-their raw bytes, and only those never seen before are parsed.
+a hash of their raw bytes, and only those never seen before are parsed.
 """
 
-from collections import deque
-from collections.abc import Iterable, Mapping
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -13,21 +14,26 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from ctxview.claude.api.ttl import ttl_of
-from ctxview.domain.blocks import OPTIONS, TOOL, Block, content_blocks, is_flat
+from ctxview.domain.blocks import OPTIONS, TOOL, Block, text_block
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, SentPath, extended
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Json, parse
+from ctxview.util.json import Items, Json, parse
 from ctxview.util.limits import MAX_DEPTH, check_depth
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
-_NULL = Raw(b"null")
+_NULL, _NO_GROUP = Raw(b"null"), Group("")
+_ROLES = {role: role for role in ("user", "assistant", "system")}  # All messages share these three strings.
+_CONTAINERS = frozenset({dict, list})
 _NOT_ANTHROPIC = "this part is in OpenAI's format, but the rest of the request is not"
 _MOVING_MESSAGES = 3  # The last few messages change when they are resent, because their breakpoints move.
 _MAX_PREFIXES = 4  # This many conversations can alternate and still be matched.
-_MIN_PREFIX_BYTES = 4096  # A shorter list of messages, in bytes, is simply parsed again.
+_MIN_PREFIX_BYTES = 16_384  # In a shorter list of messages, it is faster to look up each message.
+_SETUP_SHAPES: dict[str, Any] = {"tools": list[Json] | None, "system": str | list[Json] | None}
+# The bytes themselves would keep every text in memory twice. A hash of 32 bits is too short to rely on.
+fingerprint: Callable[[bytes], Hashable] = hash if sys.hash_info.width >= 64 else bytes
 
 
-class _Message(msgspec.Struct):
+class _Message(msgspec.Struct, gc=False):
     role: str
     content: str | list[Json] | None
     output_config: Json | None = None
@@ -43,27 +49,38 @@ class _MessagesPrefix(msgspec.Struct, eq=False):
 
 class Interner:
     def __init__(self) -> None:
-        self._blocks: dict[tuple[str, bytes], Block] = {}
+        self._blocks: dict[str, dict[bytes, Block]] = defaultdict(dict)  # By kind, then by JSON.
         self._groups: dict[tuple[object, ...], Group] = {}
         self._histories: dict[tuple[History | None, Group], History] = {}
-        self._raw_setups: dict[tuple[str, bytes], Group] = {}
-        self._raw_messages: dict[bytes, Group] = {}
-        self._latest_setups: dict[str, tuple[str, bytes]] = {}
+        self._raw_setups: dict[tuple[str, Hashable], Group] = {}
+        self._raw_messages: dict[Hashable, Group] = {}
+        self._raw_settings: dict[Hashable, Request] = {}  # The first request with each model and parameters.
+        self._latest_setups: dict[str, tuple[Raw, Group]] = {}
         self._prefixes: deque[_MessagesPrefix] = deque(maxlen=_MAX_PREFIXES)
+        self._markers: dict[Markers, Markers] = {}
         self.distinct_bytes = 0
 
     def request(self, body: Mapping[str, Raw]) -> Request:
         if "messages" not in body:
             raise Malformed('the request has no "messages"')
-        history = self._history(bytes(body["messages"]))
-        request = Request(
-            parse(body["model"], str, "model") if "model" in body else "",
-            params_of(body),
-            self.setup("tools", body.get("tools", _NULL)),
-            self.setup("system", body.get("system", _NULL)),
+        settings = dict(body)
+        history = self._history(bytes(settings.pop("messages")))
+        tools, system = settings.pop("tools", _NULL), settings.pop("system", _NULL)
+        key = fingerprint(msgspec.json.encode(settings))
+        like = self._raw_settings.get(key) or self._raw_settings.setdefault(key, _without_prompt(settings))
+        return Request(
+            like.model,
+            like.params,
+            self.setup("tools", tools),
+            self.setup("system", system),
             history,
+            like.missing,
         )
-        return replace(request, missing=MissingPart.THREAD) if request.continues_thread else request
+
+    @property
+    def has_long_histories(self) -> bool:
+        """Returns whether `resent_at` can find anything."""
+        return bool(self._prefixes)
 
     def resent_at(self, json: bytes, start: int) -> int:
         """Returns how many bytes from `start` repeat the first messages of a recent request."""
@@ -71,62 +88,84 @@ class Interner:
 
     def _history(self, json: bytes) -> History | None:
         """Parses a list of messages. The part that repeats a recent request is skipped without parsing."""
+        if len(json) <= _MIN_PREFIX_BYTES:
+            return self._with_messages(None, parse(json, Items, "messages"))
         resent = next((each for each in self._prefixes if json.startswith(each.json)), None)
-        history = resent.history if resent else None
-        listed = parse(b"[" + json[len(resent.json) :] if resent else json, list[Raw], "messages")
-        added, steps = [bytes(raw) for raw in listed], [history]
-        for index, raw in enumerate(added, history.length if history else 0):
-            message = self._raw_messages.get(raw) or self.message(Raw(raw), f"messages[{index}]")
-            steps.append(history := self.extend(history, message))
-        if len(json) > _MIN_PREFIX_BYTES and (kept := steps[max(len(added) - _MOVING_MESSAGES, 0)]):
+        added = parse(b"[" + json[len(resent.json) :] if resent else json, Items, "messages")
+        kept = self._with_messages(resent.history if resent else None, added[:-_MOVING_MESSAGES])
+        history = self._with_messages(kept, added[-_MOVING_MESSAGES:])
+        if kept:
             end = len(json)
             for raw in reversed(added[-_MOVING_MESSAGES:]):
-                end = json.rfind(raw, 0, end)
+                end = json.rfind(bytes(raw), 0, end)
             if resent:
                 self._prefixes.remove(resent)
             self._prefixes.appendleft(_MessagesPrefix(memoryview(json)[:end], kept))
         return history
 
+    def _with_messages(self, history: History | None, added: Items) -> History | None:
+        known, histories = self._raw_messages, self._histories
+        for raw in added:
+            message = known.get(key := fingerprint(bytes(raw)))
+            if message is None:
+                message = known[key] = self.message(raw, f"messages[{history.length if history else 0}]")
+            history = histories.get((history, message)) or self.extend(history, message)
+        return history
+
     def setup(self, role: str, raw: Raw = _NULL) -> Group:
         """Returns the group for the `tools` or the `system` of a request."""
-        key = (role, bytes(raw))
-        if (latest := self._latest_setups.get(role)) and latest == key:
-            key = latest  # Comparing is faster than hashing, and `latest` has already cached its hash.
-        self._latest_setups[role] = key
+        latest = self._latest_setups.get(role)
+        if latest and latest[0] == raw:  # Comparing is faster than hashing.
+            return latest[1]
+        json = bytes(raw)
+        key = role, fingerprint(json)
         if key not in self._raw_setups:
-            shape: Any = list[Json] | None if role == "tools" else str | list[Json] | None
-            self._raw_setups[key] = self.group(role, parse(raw, shape, role) or [], role)
+            self._raw_setups[key] = self.group(role, parse(json, _SETUP_SHAPES[role], role) or [], role)
+        self._latest_setups[role] = Raw(json), self._raw_setups[key]
         return self._raw_setups[key]
 
     def message(self, raw: Raw, place: str) -> Group:
         sent = parse(raw, _Message, place)
-        if sent.role in ("tool", "developer", "function") or sent.content is None:
-            raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
-        if sent.role not in ("user", "assistant", "system"):
+        role = _ROLES.get(sent.role)
+        if role is None or sent.content is None:
+            if sent.role in ("tool", "developer", "function") or sent.content is None:
+                raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
             raise Malformed(f"{place}.role: expected user, assistant or system")
         options = self.block(OPTIONS, {"output_config": sent.output_config}) if sent.output_config else None
-        blocks, markers = self._blocks_in(sent.role, sent.content, f"{place}.content")
-        shorthand = isinstance(sent.content, str)
-        message = self._group(sent.role, blocks, markers, shorthand, options, sent.clear_at is not None)
-        self._raw_messages[bytes(raw)] = message
-        return message
+        return self.group(role, sent.content, place + ".content", options, sent.clear_at is not None)
 
-    def group(self, role: str, content: str | list[Json], place: str) -> Group:
-        return self._group(
-            role, *self._blocks_in(role, content, place), isinstance(content, str), None, False
-        )
+    def group(
+        self,
+        role: str,
+        content: str | list[Json],
+        place: str,
+        options: Block | None = None,
+        turn_scoped: bool = False,
+    ) -> Group:
+        blocks: list[Block] = []
+        marked: list[tuple[int, str]] = []
+        for data in [text_block(content)] if isinstance(content, str) else content:
+            kind = _kind_of(role, data, place, len(blocks))
+            if ("cache_control" in data or "content" in data) and (ttl := _take_marker(data)):
+                marked.append((len(blocks), ttl))
+            blocks.append(self.block(kind, data))
+        markers = self._markers.setdefault(tuple(marked), tuple(marked)) if marked else ()
+        return self._group(role, tuple(blocks), markers, isinstance(content, str), options, turn_scoped, ())
 
     def joined(self, role: str, groups: Iterable[Group]) -> Group:
-        blocks = tuple(block for group in groups for block in group.blocks)
-        return self._group(role, blocks, (), False, None, False)
+        blocks: list[Block] = []
+        for group in groups:
+            blocks += group.blocks
+        return self._group(role, tuple(blocks), (), False, None, False, ())
 
     def marked(self, group: Group, markers: Markers) -> Group:
-        rest = group.options, group.turn_scoped
-        return self._group(group.role, group.blocks, markers, False, *rest, places=group.places)
+        return self._group(
+            group.role, group.blocks, markers, False, group.options, group.turn_scoped, group.places
+        )
 
     def placed(self, group: Group, places: Iterable[SentPath]) -> Group:
         rest = group.markers, group.shorthand, group.options, group.turn_scoped
-        return self._group(group.role, group.blocks, *rest, places=tuple(places))
+        return self._group(group.role, group.blocks, *rest, tuple(places))
 
     def edited(
         self, group: Group, blocks: Iterable[Block], markers: Markers, places: Iterable[SentPath]
@@ -134,7 +173,7 @@ class Interner:
         blocks = tuple(blocks)
         shorthand = group.shorthand and len(blocks) == 1 and not markers
         rest = shorthand, group.options, group.turn_scoped
-        return self._group(group.role, blocks, markers, *rest, places=tuple(places))
+        return self._group(group.role, blocks, markers, *rest, tuple(places))
 
     def adopt(self, request: Request) -> None:
         """Registers a request that another interner built, so that later requests share its parts."""
@@ -147,38 +186,35 @@ class Interner:
             key = (group.role, group.blocks, group.markers, group.shorthand, group.options, group.turn_scoped)
             if (*key, group.places) not in self._groups:
                 self._groups[*key, group.places] = group
-                self._blocks.update(((block.kind, block.json), block) for block in group.blocks)
+                for block in group.blocks:
+                    self._blocks[block.kind][block.json] = block
 
     def extend(self, history: History | None, message: Group) -> History:
-        node = self._histories.get((history, message))
+        node = self._histories.get(key := (history, message))
         if node is None:
-            node = self._histories[history, message] = extended(history, message)
+            node = self._histories[key] = extended(history, message)
         return node
 
-    def _group(self, *fields: Any, places: tuple[SentPath, ...] = ()) -> Group:
-        fields = (*fields, places)
+    def _group(self, *fields: Any) -> Group:
         return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
 
-    def _blocks_in(
-        self, role: str, content: str | list[Json], place: str
-    ) -> tuple[tuple[Block, ...], Markers]:
-        blocks, markers = [], []
-        for index, data in enumerate(content_blocks(content)):
-            kind = _kind_of(role, data, f"{place}[{index}]")
-            if ttl := _take_marker(data):
-                markers.append((index, ttl))
-            blocks.append(self.block(kind, data))
-        return tuple(blocks), tuple(markers)
-
     def block(self, kind: str, data: Json) -> Block:
-        json = msgspec.json.encode(data)
-        block = self._blocks.get((kind, json))
+        json = bytes(memoryview(msgspec.json.encode(data)))  # The encoder's own buffer is up to half larger.
+        known = self._blocks[kind]
+        block = known.get(json)
         if block is None:
-            if not is_flat(data) and json.count(b"{") + json.count(b"[") > MAX_DEPTH:
+            may_be_deep = len(json) > MAX_DEPTH and not _CONTAINERS.isdisjoint(map(type, data.values()))
+            if may_be_deep and json.count(b"{") + json.count(b"[") > MAX_DEPTH:
                 check_depth(data)
-            block = self._blocks[kind, json] = Block.of(kind, data, json)
+            block = known[json] = Block.of(sys.intern(kind), data, json)
             self.distinct_bytes += len(json)
         return block
+
+
+def _without_prompt(body: Mapping[str, Raw]) -> Request:
+    model = parse(body["model"], str, "model") if "model" in body else ""
+    request = Request(model, params_of(body), _NO_GROUP, _NO_GROUP, None)
+    return replace(request, missing=MissingPart.THREAD) if request.continues_thread else request
 
 
 def params_of(body: Mapping[str, Raw]) -> Json:
@@ -187,26 +223,26 @@ def params_of(body: Mapping[str, Raw]) -> Json:
     return params
 
 
-def _kind_of(role: str, data: Json, place: str) -> str:
+def _kind_of(role: str, data: Json, place: str, index: int) -> str:
     kind = data.get("type")
     if role == "tools":
         if kind == "function":
-            raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
+            raise Malformed(f"{place}[{index}]: {_NOT_ANTHROPIC}")
         return TOOL
     if not isinstance(kind, str):
-        raise Malformed(f'{place}: the block has no "type"')
+        raise Malformed(f'{place}[{index}]: the block has no "type"')
     if kind == "image_url":
-        raise Malformed(f"{place}: {_NOT_ANTHROPIC}")
+        raise Malformed(f"{place}[{index}]: {_NOT_ANTHROPIC}")
     if kind == "text" and not isinstance(data.get("text"), str):
-        raise Malformed(f"{place}.text: expected a string")
+        raise Malformed(f"{place}[{index}].text: expected a string")
     return kind
 
 
 def _take_marker(block: Json) -> str | None:
     """Removes `cache_control` from a block and its inner blocks (in `input` it is data). Returns the TTL."""
-    inner = block.get("content")
-    holders = (
-        [block, *(item for item in inner if isinstance(item, dict))] if isinstance(inner, list) else [block]
-    )
-    ttls = [ttl_of(holder.pop("cache_control", None)) for holder in holders]
-    return next(filter(None, ttls), None)
+    ttl, inner = ttl_of(block.pop("cache_control", None)), block.get("content")
+    for item in inner if isinstance(inner, list) else ():
+        if isinstance(item, dict) and "cache_control" in item:
+            inner_ttl = ttl_of(item.pop("cache_control"))
+            ttl = ttl or inner_ttl
+    return ttl

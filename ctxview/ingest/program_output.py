@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ctxview.ingest.envelopes import events_in, is_page, is_unfinished, line_in, time_in
 from ctxview.util.errors import Malformed
@@ -61,7 +62,7 @@ class RecordFinder:
             yield from self._in_part(line, line.json[part.end() :].rstrip(b"\r\n"), part[1] == b"P", time)
         else:
             for text in line.json.splitlines():  # A carriage return also ends a line, as in a progress bar.
-                yield from self._in_text(line._replace(json=text), time)
+                yield from self._in_text(replace(line, json=text), time)
 
     def rest(self) -> Iterator[Document]:
         """Yields the record that is being printed, which is damaged unless its last line has come."""
@@ -69,7 +70,7 @@ class RecordFinder:
             block = b"\n".join(self._block)
             is_from_node = re.match(rb"\{\s+\w+: ", block)
             json = literal_as_json(block.decode(errors="replace")) if is_from_node else block
-            record, self._block_start = self._block_start._replace(json=json), None
+            record, self._block_start = replace(self._block_start, json=json), None
             yield record
 
     def _in_object(self, line: Document, fields: Fields) -> Iterator[Document]:
@@ -87,7 +88,7 @@ class RecordFinder:
         self._unfinished.append(text)
         if not has_more:
             whole, self._unfinished = b"".join(self._unfinished), []
-            yield from self.records_in(line._replace(json=whole, label=line.label or "message: "), time)
+            yield from self.records_in(replace(line, json=whole, label=line.label or "message: "), time)
 
     def _in_text(self, line: Document, time: Any) -> Iterator[Document]:
         text = line.json
@@ -99,9 +100,9 @@ class RecordFinder:
         elif text == b"}" and not self._block:
             raise Malformed("the file starts in the middle of a record")
         elif re.match(_SDK_LINE, text):
-            yield line._replace(json=msgspec.json.encode(SdkLine(text.decode(errors="replace"), time)))
+            yield replace(line, json=msgspec.json.encode(SdkLine(text.decode(errors="replace"), time)))
         elif prefix := re.match(_BEFORE_OBJECT, text):
-            record = line._replace(json=text[prefix.end() :].rstrip())
+            record = replace(line, json=text[prefix.end() :].rstrip())
             if record.json == b"{":
                 yield from self.rest()
                 self._block, self._block_start, self._prefix_spaces = [b"{"], record, prefix[0].count(b" ")

@@ -20,6 +20,9 @@ _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.
 _NOT_SPACE = re.compile(r"\S")
 BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 Fields = dict[str, Raw]
+Items = list[Raw]
+_FIELDS, _ITEMS = msgspec.json.Decoder(Fields), msgspec.json.Decoder(Items)
+_DECODERS: dict[object, msgspec.json.Decoder[Any]] = {}
 
 
 def compact(value: object) -> str:
@@ -62,18 +65,24 @@ def path_of(steps: Steps) -> str:
 def parse(raw: bytes | msgspec.Raw, shape: type[T], place: str = "") -> T:
     """Decodes JSON whose syntax is valid. Raises `Malformed` with the path if a value has the wrong type."""
     try:
-        return msgspec.json.decode(raw, type=shape, strict=False)  # A count saved as 12.0 or "12" is 12.
+        decoder = _DECODERS[shape]
+    except KeyError:
+        # It is not strict, so a count saved as 12.0 or "12" is 12.
+        decoder = _DECODERS[shape] = msgspec.json.Decoder(shape, strict=False)
+    try:
+        value: T = decoder.decode(raw)
     except msgspec.ValidationError as error:
         problem, _, inner = str(error).replace("`", "").partition(" - at $")
         where = (place + inner).removeprefix(".")
         problem = problem[:1].lower() + problem[1:]
         raise Malformed(f"{where}: {problem}" if where else problem) from error
+    return value
 
 
 def top_level(document: bytes | Raw) -> Fields:
     """Returns the unparsed fields of a JSON object, or no fields for any other value."""
     try:
-        return msgspec.json.decode(document, type=Fields)
+        return _FIELDS.decode(document)
     except msgspec.ValidationError:
         return {}
 
@@ -81,7 +90,7 @@ def top_level(document: bytes | Raw) -> Fields:
 def items_of(document: bytes | Raw | None) -> list[Raw]:
     """Returns the unparsed items of a JSON array, or no items for any other value."""
     try:
-        return [] if document is None else msgspec.json.decode(document, type=list[Raw])
+        return [] if document is None else _ITEMS.decode(document)
     except msgspec.ValidationError:
         return []
 

@@ -10,11 +10,13 @@ _MAX_SECONDS = 1e11  # This is the year 5138, so a larger Unix time is in a smal
 def parse_time(value: object) -> datetime | None:
     """Parses ISO 8601 (in UTC unless it has an offset) or a Unix time. Returns None for anything else."""
     try:
+        if isinstance(value, str):
+            moment = datetime.fromisoformat(value)
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if isinstance(value, (int, float)):
             per_second = next((each for each in (1, 1e3, 1e6, 1e9) if value / each <= _MAX_SECONDS), 1)
             return datetime.fromtimestamp(value / per_second, UTC)
-        moment = datetime.fromisoformat(str(value))
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return parse_time(str(value)) if value else None
     except (ValueError, OverflowError, OSError):
         return None
 

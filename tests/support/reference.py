@@ -56,7 +56,7 @@ def no_short_cuts():
             "ctxview.engine.replay.full_requests.lay_out",
             lambda request, model, _=None: lay_out(request, model),
         )
-        patch.setattr(Interner, "resent_at", lambda *_: 0)
+        patch.setattr(Interner, "has_long_histories", False)
         patch.setattr(threads, "ParentFinder", EveryEnding)
         patch.setattr(summary.Summary, "_by", _adding_every_call)
         for module in ("ctxview.engine.diff.classify_text", "ctxview.features.plan.fixes.changed_text"):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
+import msgspec
+
 from ctxview.claude.claude_code import mechanisms
 from ctxview.claude.claude_code.mechanisms import Mechanism, Version
 from ctxview.domain.activity import Activity, Trigger
@@ -48,16 +50,16 @@ _TURN_STARTS = (Event.PROMPT, Event.COMMAND, Event.PLAN)
 _OTHER_CHANGES = (Event.RESTART, Event.TOOL_SEARCH, Event.TOOLS_UPDATED)
 
 
-class AgentState:
-    """Follows one agent through a transcript. `thinks` says whether the user has thinking turned on."""
+class AgentState(msgspec.Struct, gc=False):
+    """Follows one agent through a transcript. It is a struct so that it is quick to copy."""
 
-    def __init__(self, thinks: bool) -> None:
-        self._thinks = thinks
-        self._version = ""
-        self._no_change = Activity()  # All calls with no trigger or mechanism share this one.
-        self._thinking_off: Mechanism | None = None
-        self._directory = ""
-        self._has_hook_context = self._lowered_budget = False
+    thinks: bool  # Whether the user has thinking turned on.
+    _version: str = ""
+    _no_change: Activity = Activity()  # All calls with no trigger or mechanism share this one.
+    _thinking_off: Mechanism | None = None
+    _directory: str = ""
+    _has_hook_context: bool = False
+    _lowered_budget: bool = False
 
     def next_call(
         self, events: Sequence[tuple[Event, str]], version: str, model: str, thought: bool, unstreamed: bool
@@ -96,7 +98,7 @@ class AgentState:
 
     def _thinking_change(self, events: Sequence[tuple[Event, str]], thought: bool) -> Mechanism | None:
         was_off = off = self._thinking_off
-        for event, _ in events if self._thinks else ():
+        for event, _ in events if self.thinks else ():
             if event in (Event.PROMPT, Event.RESTART):
                 off = None
             elif (switch := _THINKING_SWITCHES.get(event)) and switch.holds_for(self._no_change.version):
@@ -109,7 +111,7 @@ class AgentState:
     def _budget_change(self, model: str, unstreamed: bool) -> Mechanism | None:
         has_budget = any(name in model for name in mechanisms.BUDGET_THINKING_MODELS)
         was_lowered = self._lowered_budget
-        self._lowered_budget = unstreamed and has_budget and self._thinks and not self._thinking_off
+        self._lowered_budget = unstreamed and has_budget and self.thinks and not self._thinking_off
         if was_lowered == self._lowered_budget:
             return None
         return mechanisms.BUDGET_RESTORED if was_lowered else mechanisms.UNSTREAMED_RETRY

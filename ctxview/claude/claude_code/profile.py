@@ -1,5 +1,6 @@
 """How to recognise a call from Claude Code, and how ctxview treats it."""
 
+import re
 from collections.abc import Mapping
 
 from ctxview.domain.calls import Client
@@ -9,7 +10,7 @@ from ctxview.domain.rules import Rule
 SESSION_HEADER, AGENT_HEADER = "x-claude-code-session-id", "x-claude-code-agent-id"
 COMPACTED_HEADER = "x-claude-code-context-compacted"
 SUMMARY_AGENT = "acompact"  # Some versions record the summary call as a subagent whose id starts with this.
-_CLAUDE_CODE_OPENINGS = (b"You are Claude Code, ", b"You are a Claude agent, built on ")
+_CLAUDE_CODE_OPENING = re.compile(rb"You are (?:Claude Code, |a Claude agent, built on )")
 
 CLAUDE_CODE = Client(
     builds_requests=True,
@@ -27,9 +28,6 @@ CLAUDE_CODE = Client(
 
 
 def is_from_claude_code(request: Request, headers: Mapping[str, str]) -> bool:
-    first = request.system.blocks[0].json[:80] if request.system.blocks else b""
-    return (
-        request.has_billing_block
-        or SESSION_HEADER in headers
-        or any(opening in first for opening in _CLAUDE_CODE_OPENINGS)
-    )
+    system = request.system.blocks
+    has_opening = bool(system and _CLAUDE_CODE_OPENING.search(system[0].json, 0, 80))
+    return has_opening or SESSION_HEADER in headers or request.has_billing_block

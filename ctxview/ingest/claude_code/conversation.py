@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain, groupby
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -38,6 +38,7 @@ class _Step(Struct, eq=False, gc=False):
     texts: list[int]
     ending: str | list[BlockRef]  # The content of its last row.
     results: _Step | None = None
+    reply: int = -1  # The index of the reply that it stands for.
 
 
 # The latest step at or before a row. If the row comes before its parent in the file, the parent's uuid.
@@ -71,32 +72,65 @@ class _KeptRows(NamedTuple):
 
 
 class Conversation:
-    """`add` runs for every row of a file, so it is written for speed."""
+    """`add` runs for every row of a file, so it is written for speed.
+
+    The outline is kept as the file grows. The few rows that change a history in it make it start over.
+    """
 
     def __init__(self) -> None:
         self.session: str | None = None
         self.bytes_in_file = 0
         self._folder = ""
-        self.replies: dict[str, Reply] = {}  # This includes failed attempts, which have no id or model.
+        self.replies: list[Reply] = []  # This includes failed attempts, which have no id or model.
+        self._indexes: dict[str, int] = {}  # The index of each reply, by its key.
+        self._recorded: set[str] = set()  # The ids of the `api-request` rows.
+        self.first_reply_to: dict[str | None, int] = {}  # By the id of the request.
         self._events: list[EventRef] = []
-        self._user_texts: list[int | None] = []  # None marks each reply between the texts.
+        self._user_runs: list[list[int]] = [[]]  # The user rows before each reply, and after the last one.
         self._rows: dict[str | None, tuple[_Link, str | None]] = {}  # Each row's link and time, by uuid.
-        self._began: dict[str, tuple[_Step, str | None, str | None]] = {}  # A reply's step, parent and time.
+        self._began: list[tuple[_Step, str | None, str | None]] = []  # A reply's step, parent and time.
         self._callers: dict[str, _Step] = {}
         self._just_compacted: set[str] = set()  # The agents that have had no reply since a compaction.
         self._unresolved: set[str] = set()  # Parents and tool calls that were unknown when a row named them.
         self._previous = TranscriptRow()
         self._stand_ins: dict[str, str | None] = {}  # The row to use for a parent that never appears.
-        self._reused_ids: dict[tuple[str, str], str] = {}  # The latest key in `replies`, by id and agent.
+        self._reused_ids: dict[tuple[str, str], str] = {}  # The latest key of a reply, by id and agent.
         self._latest_progress: dict[str, str | None] = {}  # Each subagent's latest row in a progress row.
         self._progress_sizes: dict[str, int] = {}  # The size of each such subagent's latest request.
         self._kept: _KeptRows | None = None
+        self._before_kept_rows = 0  # A copy of a kept row may share the text of this many replies.
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._messages: list[MessageRef] = []
+        self._reached: dict[_Link, int] = {
+            None: NO_MESSAGE
+        }  # The last message of the history up to each link.
+        self._outlined = self._unchanged = 0  # The replies in the outline, and those of them that still hold.
+
+    def _note_change(self, step: _Step) -> None:
+        """Notes that a reply in the outline has got another row."""
+        if step in self._reached or step.reply < self._before_kept_rows:
+            self._start_over()
+        self.note_edit(step.reply)
+
+    def note_edit(self, index: int) -> None:
+        """Notes that the caller has changed one of the `replies`."""
+        self._unchanged = min(self._unchanged, index)
+
+    def note_request(self, name: str) -> None:
+        """Notes an `api-request` row, which may come after its reply."""
+        self._recorded.add(name)
+        if name in self.first_reply_to:
+            self.note_edit(self.first_reply_to[name])
 
     def add(self, row: TranscriptRow, text: int = 0) -> None:
         self.session = row.session_id or self.session
         rows, uuid, message = self._rows, row.uuid, row.message
         if not uuid or uuid in rows:
             return
+        if self._outlined and uuid in self._unresolved:
+            self._start_over()
         if self._kept and uuid == self._kept.head:
             # The kept rows were written after the compaction, but their calls were made before it.
             row.parent_uuid = self._kept.old_parent
@@ -119,29 +153,39 @@ class Conversation:
     def _note_unknown_parent(self, row: TranscriptRow, parent: str) -> None:
         """The parent may come later in the file. If it was never written, the row follows the row before."""
         self._unresolved.add(parent)
-        if (self._previous.session_id, self._previous.agent) == (row.session_id, row.agent):
-            self._stand_ins.setdefault(parent, self._previous.uuid)
+        follows = (self._previous.session_id, self._previous.agent) == (row.session_id, row.agent)
+        if follows and parent not in self._stand_ins:
+            self._stand_ins[parent] = self._previous.uuid
+            if parent in self._reached:
+                self._start_over()
+
+    def _begin(self, key: str, reply: Reply, step: _Step, row: TranscriptRow) -> None:
+        step.reply = self._indexes[key] = len(self.replies)
+        if reply.request_ref is not None:
+            self.first_reply_to.setdefault(reply.request_ref, step.reply)
+        self.replies.append(reply)
+        self._began.append((step, row.parent_uuid, row.timestamp))
+        self._user_runs.append(self._user_runs[-1] if reply.failure else [])  # A failure ends no turn.
 
     def _add_reply(self, row: TranscriptRow, message: RowMessage, text: int, link: _Link) -> _Link:
         name = key = message.id or str(row.uuid)
         content = message.content
-        if name in self.replies:
+        if name in self._indexes:
             key = self._key_of(name, row, message, link)
-        if reply := self.replies.get(key):
-            step = self._began[key][0]
+        if (index := self._indexes.get(key)) is not None:
+            reply, step = self.replies[index], self._began[index][0]
             step.texts.append(text)
             step.ending = content or step.ending
+            if index < self._outlined:
+                self._note_change(step)
         else:
             agent = row.agent
-            reply = self.replies[key] = Reply(
-                name, message.model, agent, row.request_ref, str(row.version or "")
-            )
+            reply = Reply(name, message.model, agent, row.request_ref, str(row.version or ""))
             if agent in self._just_compacted:
                 self._just_compacted.remove(agent)
                 reply.after_compaction = True
             link = step = _Step(link, "assistant", [text], content)
-            self._began[key] = step, row.parent_uuid, row.timestamp
-            self._user_texts.append(None)
+            self._begin(key, reply, step, row)
         reply.usage = message.usage or reply.usage
         if message.stop_reason:
             reply.estimated_output = None
@@ -153,9 +197,9 @@ class Conversation:
             for part in content:
                 if reply.estimated_output is not None:
                     reply.estimated_output += output_tokens_in(part)
+                part.input = part.thinking = ABSENT  # They would keep the whole line in memory.
                 if call_id := part.tool_use_id or part.id:
                     self._callers[str(call_id)] = step
-                    part.input = ABSENT  # It would keep the whole line in memory.
                     if event := TOOL_EVENTS.get(str(part.name)):
                         self._events.append(EventRef(len(self.replies), reply.agent, event))
                 elif part.type == "thinking":
@@ -165,7 +209,8 @@ class Conversation:
     def _key_of(self, name: str, row: TranscriptRow, message: RowMessage, link: _Link) -> str:
         """Returns the key of the reply that a row belongs to. Some relays give every reply the same id."""
         key = self._reused_ids.get((name, row.agent), name) if self._reused_ids else name
-        step, known, usage = self._began[key][0], self.replies[key].usage, message.usage
+        index = self._indexes[key]
+        step, known, usage = self._began[index][0], self.replies[index].usage, message.usage
         if (link is step and not step.results) or not (known and usage):
             return key
         if known.prompt_tokens == usage.prompt_tokens or not (known.prompt_tokens and usage.prompt_tokens):
@@ -174,7 +219,7 @@ class Conversation:
         return key
 
     def _add_user(self, row: TranscriptRow, content: str | list[BlockRef], text: int, link: _Link) -> _Link:
-        self._user_texts.append(text)
+        self._user_runs[-1].append(text)
         self._folder = self._folder or str(row.cwd or "")
         caller, call_id = None, ""
         if content and not isinstance(content, str):
@@ -185,6 +230,8 @@ class Conversation:
             if not call_id and (found := user_event(row, content)):
                 self._events.append(EventRef(len(self.replies), row.agent, *found))
             return _Step(link, "user", [text], content)
+        if caller.reply < self._outlined:
+            self._note_change(caller)
         if caller.results:
             caller.results.texts.append(text)
             caller.results.ending = content
@@ -204,8 +251,8 @@ class Conversation:
         elif row.subtype == "compact_boundary":
             self._note_compaction(row)
         elif row.subtype == "api_error":
-            self.replies[uuid] = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
-            self._began[uuid] = _Step(link, "", [], ""), row.parent_uuid, row.timestamp
+            failed = Reply("", "", row.agent, row.request_ref, failure=_failure(row.error))
+            self._begin(uuid, failed, _Step(link, "", [], ""), row)
         return link
 
     def _add_progress(self, row: TranscriptRow, inner: TranscriptRow, agent: str, text: int) -> None:
@@ -217,15 +264,15 @@ class Conversation:
             replies_before, self._latest_progress[agent] = len(self.replies), inner.uuid
             self.add(inner, text)
             if len(self.replies) > replies_before:
-                self._note_progress_reply(next(reversed(self.replies)))
+                self._note_progress_reply()
 
-    def _note_progress_reply(self, key: str) -> None:
-        reply = self.replies[key]
+    def _note_progress_reply(self) -> None:
+        reply = self.replies[-1]
         reply.from_progress = True
         if size := reply.usage and reply.usage.context_tokens:
             # Progress rows leave out a subagent's compaction and its summary. Only the size shows it.
             if size < self._progress_sizes.get(reply.agent, 0) / 2:
-                reply.after_compaction, self._began[key][0].before = True, None
+                reply.after_compaction, self._began[-1][0].before = True, None
             self._progress_sizes[reply.agent] = size
 
     def _note_compaction(self, row: TranscriptRow) -> None:
@@ -240,7 +287,8 @@ class Conversation:
 
     def _move_kept_rows(self, kept: _KeptRows, agent: str) -> None:
         """Copies the kept messages to the end of the new history, where Claude Code sends them."""
-        rows, self._kept = self._rows, None
+        rows, self._kept, self._before_kept_rows = self._rows, None, len(self.replies)
+        self._start_over()
         if self._previous.uuid == kept.tail:
             self._just_compacted.add(agent)
         steps: list[_Step] = []
@@ -258,7 +306,7 @@ class Conversation:
     def names(self) -> Iterator[int]:
         """Returns the hashes of all ids that a row in another part of the file could use or define."""
         return map(
-            hash, chain(self._rows, self.replies, self._callers, self._unresolved, self._latest_progress)
+            hash, chain(self._rows, self._indexes, self._callers, self._unresolved, self._latest_progress)
         )
 
     @property
@@ -266,49 +314,56 @@ class Conversation:
         """Returns whether a reply that is still to come must be marked as the first after a compaction."""
         return bool(self._just_compacted)
 
-    def user_runs(self) -> list[list[int]]:
-        """Returns the texts of the user rows, with one list for each gap between replies."""
-        runs = groupby(self._user_texts, lambda text: text is None)
-        return [[text for text in run if text is not None] for _, run in runs]
+    def possible_messages(self, start: int) -> Iterator[tuple[str, list[int], bool]]:
+        """Yields every message that Claude Code may have built from the rows, from the reply at `start` on.
 
-    def replied(self) -> list[MessageRef]:
-        """Returns every reply and its tool results, from all branches."""
-        steps = (each for step, _, _ in self._began.values() if step.role for each in (step, step.results))
-        return [MessageRef(step.role, step.texts, "", is_joined=True) for step in steps if step]
+        Each is a role, the texts of its rows, and whether those are joined. All branches are included.
+        """
+        for step, _, _ in self._began[start:]:
+            if step.role:
+                yield step.role, step.texts, True
+            if step.results:
+                yield "user", step.results.texts, True
+        for run in self._user_runs[start:]:
+            for text in run:
+                yield "user", [text], False
+            if len(run) > 1:
+                yield "user", run, True
 
     def outline(self) -> Outline:
         """Builds the outline from the parent links, so a history leaves out a branch that was rewound."""
-        rows, messages = self._rows, list[MessageRef]()
-        reached: dict[_Link, int] = {None: NO_MESSAGE}
-        for reply, (first, parent_uuid, ended) in zip(
-            self.replies.values(), self._began.values(), strict=True
-        ):
+        replies, unchanged = self.replies, self._unchanged
+        for index in range(unchanged, len(replies)):
+            reply, (first, parent_uuid, ended) = replies[index], self._began[index]
             # A reply's timestamp is its end. The request was sent when the row before it was written.
-            parent = rows.get(parent_uuid)
+            parent = self._rows.get(parent_uuid)
             reply.sent_at = (parent[1] if parent else None) or ended
-            link, pending = first.before, []
-            while link not in reached:
-                reached[link] = NO_MESSAGE  # This placeholder stops a cycle of links.
-                pending.append(link)
-                link = link.before if isinstance(link, _Step) else self._link_of(link)
-            last = reached[link]
-            for link in reversed(pending):
-                if isinstance(link, _Step):
-                    role, results = link.role, link.results
-                    messages.append(
-                        MessageRef(role, link.texts, _tag_of(link.ending), role == "assistant", last)
-                    )
-                    if results:
-                        messages.append(
-                            MessageRef(
-                                "user", results.texts, _tag_of(results.ending), True, len(messages) - 1
-                            )
-                        )
-                    last = len(messages) - 1
-                reached[link] = last
-            reply.history = last
-        replies = list(self.replies.values())
-        return Outline(self.session, messages, replies, self._events, self.bytes_in_file, self._folder)
+            request = reply.request_ref
+            reply.is_recorded = request in self._recorded and self.first_reply_to[request] == index
+            reply.history = NO_MESSAGE if reply.is_recorded else self._history_up_to(first.before)
+        self._outlined = self._unchanged = len(replies)
+        return Outline(
+            self.session, self._messages, replies, self._events, self.bytes_in_file, self._folder, unchanged
+        )
+
+    def _history_up_to(self, link: _Link) -> int:
+        """Adds the messages of a history to the outline, and returns the index of the last one."""
+        messages, reached, pending = self._messages, self._reached, []
+        while link not in reached:
+            reached[link] = NO_MESSAGE  # This placeholder stops a cycle of links.
+            pending.append(link)
+            link = link.before if isinstance(link, _Step) else self._link_of(link)
+        last = reached[link]
+        for link in reversed(pending):
+            if isinstance(link, _Step):
+                role, results = link.role, link.results
+                messages.append(MessageRef(role, link.texts, _tag_of(link.ending), role == "assistant", last))
+                last = len(messages) - 1
+                if results:
+                    messages.append(MessageRef("user", results.texts, _tag_of(results.ending), True, last))
+                    last += 1
+            reached[link] = last
+        return last
 
     def _link_of(self, uuid: str | None) -> _Link:
         return self._rows[uuid][0] if uuid in self._rows else self._stand_ins.get(uuid or "")

@@ -5,13 +5,9 @@ Each row's text is represented by a number, so an outline is quick to build and 
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 from msgspec import Struct
-from msgspec.structs import replace
 
-from ctxview.claude.claude_code.events import AgentState, Event
-from ctxview.domain.activity import Activity
+from ctxview.claude.claude_code.events import Event
 from ctxview.domain.blocks import Tag
 from ctxview.domain.usage import Usage
 
@@ -47,6 +43,7 @@ class Reply(Struct, array_like=True, gc=False):
     thought: bool = False
     unstreamed: bool = False  # A streamed reply has one row for each block, and this one does not.
     from_progress: bool = False
+    is_recorded: bool = False  # An `api-request` row has its request, so `history` is not set.
 
 
 class EventRef(Struct, array_like=True, gc=False):
@@ -63,6 +60,7 @@ class Outline(Struct, array_like=True):
     events: list[EventRef]
     bytes_in_file: int  # The size of the rows whose text was left in the file.
     folder: str  # The working folder at the first message.
+    unchanged: int = 0  # This many replies are as they were in the previous outline of the same file.
 
     def then(self, later: Outline) -> Outline:
         """Returns this outline joined with a later one. `later` is modified, and must not be used again."""
@@ -81,32 +79,3 @@ class Outline(Struct, array_like=True):
             self.bytes_in_file + later.bytes_in_file,
             self.folder or later.folder,
         )
-
-    def activities(self) -> list[Activity | None]:
-        """Returns the activity of each reply. The events before a failed attempt count for its retry."""
-        # The mechanisms that switch thinking were established only for the main conversation.
-        thinks = any(reply.thought and not reply.agent for reply in self.replies)
-        states = {agent: AgentState(thinks and not agent) for agent in {each.agent for each in self.replies}}
-        waiting: dict[str, list[tuple[Event, str]]] = defaultdict(list)
-        found: list[Activity | None] = []
-        events = iter(self.events)
-        upcoming = next(events, None)
-        for index, reply in enumerate(self.replies):
-            while upcoming and upcoming.replies_before <= index:
-                waiting[upcoming.agent].append((upcoming.event, upcoming.detail))
-                upcoming = next(events, None)
-            if reply.failure:
-                found.append(None)
-                continue
-            state, before = states[reply.agent], waiting.pop(reply.agent, ())
-            found.append(state.next_call(before, reply.version, reply.model, reply.thought, reply.unstreamed))
-        for each in self.events:
-            if each.event is Event.COMPACTION and each.detail:
-                self._note_compaction(each, found)
-        return found
-
-    def _note_compaction(self, compaction: EventRef, activities: list[Activity | None]) -> None:
-        for index in reversed(range(compaction.replies_before)):
-            if (activity := activities[index]) and self.replies[index].agent == compaction.agent:
-                activities[index] = replace(activity, compacted_at=max(int(compaction.detail), 0))
-                return

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from ctxview.domain.blocks import text_block
+from ctxview.domain.blocks import Tag, text_block
 from ctxview.domain.calls import Skipped
 from ctxview.domain.request import Group, History
 from ctxview.ingest.claude_code.outline import MessageRef, Outline
@@ -33,8 +33,12 @@ class _Line(msgspec.Struct):
     data: Raw = Raw(b"null")  # In a progress row, its `message` is the row that is quoted.
 
 
-class _Content(msgspec.Struct):
+class _Content(msgspec.Struct, gc=False):
     content: str | list[Json]
+
+
+class _MessageRow(msgspec.Struct, gc=False):
+    message: _Content | None = None
 
 
 class RowTexts:
@@ -44,27 +48,38 @@ class RowTexts:
         self._name, self._path = str(path), path.absolute()
         self._interner, self._problems = interner, problems
         self._groups: dict[int, Group] = {}
+        self._messages: list[MessageRef] = []  # The messages of the latest outline.
+        self._histories: list[Any] = [None]
 
-    def keep(self, json: bytes) -> int:
-        """Parses and stores the text of a row, and returns the number for that text."""
+    def keep(self, json: bytes, kind: str) -> int:
+        """Parses and stores the text of a row of this type, and returns the number for that text."""
         number = -1 - len(self._groups)
-        self._groups[number] = self._parsed(json)
+        self._groups[number] = self._parsed(json, kind)
         return number
 
-    def message(self, ref: MessageRef) -> Group:
+    def message(self, role: str, texts: list[int], is_joined: bool, tag: Tag = "") -> Group:
+        """Returns the message in some rows. If a tag is given, a text from the file must end with it."""
         with _READING:
-            if unread := [text for text in ref.texts if text not in self._groups]:
-                self._read(unread, ref)
-            groups = [self._groups[text] for text in ref.texts]
-            return self._interner.joined(ref.role, groups) if ref.is_joined else groups[0]
+            try:
+                groups = [self._groups[text] for text in texts]
+            except KeyError:
+                self._read(role, texts, tag)
+                groups = [self._groups[text] for text in texts]
+            return self._interner.joined(role, groups) if is_joined else groups[0]
+
+    def message_at(self, ref: MessageRef) -> Group:
+        return self.message(ref.role, ref.texts, ref.is_joined, ref.tag)
 
     def histories(self, outline: Outline) -> list[History | None]:
         """Returns the history that ends with each message, and a final None for the index `NO_MESSAGE`."""
-        histories: list[Any] = [None] * (len(outline.messages) + 1)
-        for index, ref in enumerate(outline.messages):
+        if outline.messages is not self._messages:
+            self._messages, self._histories = outline.messages, [None]
+        histories, start = self._histories, len(self._histories) - 1
+        histories += [None] * (len(outline.messages) - start)
+        for index, ref in enumerate(outline.messages[start:], start):
             earlier = histories[ref.earlier]
             if not outline.bytes_in_file:
-                histories[index] = self._interner.extend(earlier, self.message(ref))
+                histories[index] = self._interner.extend(earlier, self.message_at(ref))
             elif earlier is None:
                 histories[index] = _InFile(None, 1, ref.role, ref.tag, ref, ref, self)
             else:
@@ -73,28 +88,30 @@ class RowTexts:
                 )
         return histories
 
-    def _parsed(self, json: bytes, line: _Line | None = None) -> Group:
-        line = line or parse(json, _Line)
-        if line.type == "progress":
-            line = parse(bytes(parse(line.data, _Line, "data").message), _Line)
-        if line.type == "attachment":
+    def _parsed(self, json: bytes, kind: str) -> Group:
+        if kind == "attachment":
             row = parse(json, TranscriptRow)
             texts = list(map(text_block, attached_texts(row)))
-            return self._interner.group(attached_role(row), texts, line.type)
-        content = parse(line.message, _Content, "message").content
-        return self._interner.group(line.type, content, "message.content")
+            return self._interner.group(attached_role(row), texts, kind)
+        if kind == "progress":
+            json = bytes(parse(parse(json, _Line).data, _Line, "data").message)
+            kind = parse(json, _Line).type
+        # If there is no message, the second parse raises the error for that.
+        message = parse(json, _MessageRow).message or parse(b"null", _Content, "message")
+        return self._interner.group(kind, message.content, "message.content")
 
-    def _read(self, offsets: list[int], ref: MessageRef) -> None:
+    def _read(self, role: str, texts: list[int], tag: Tag) -> None:
+        offsets = [text for text in texts if text not in self._groups]
         changed = CtxviewError(f"{self._name}: the file has changed since it was opened; open it again")
         try:
             with self._path.open("rb") as file:
-                groups = {offset: self._read_row(file, offset, ref.role) for offset in offsets}
+                groups = {offset: self._read_row(file, offset, role) for offset in offsets}
         except OSError as error:
             raise CtxviewError(f"{self._name}: {reason_of(error)}") from error
         except (msgspec.DecodeError, Malformed) as error:
             raise changed from error
-        last = groups.get(ref.texts[-1])
-        if last and last.blocks and ref.tag and last.blocks[-1].tag != ref.tag:
+        last = groups.get(texts[-1])
+        if last and last.blocks and tag and last.blocks[-1].tag != tag:
             raise changed
         self._groups |= groups
 
@@ -104,7 +121,7 @@ class RowTexts:
         json = file.readline()
         line = parse(json, _Line)
         try:
-            return self._parsed(json, line)
+            return self._parsed(json, line.type)
         except Malformed as error:
             reason = str(error)
         except RecursionError:
@@ -127,10 +144,10 @@ class _InFile(History):
 
     @property
     def first(self) -> Group:
-        return self.texts.message(self.first_ref)
+        return self.texts.message_at(self.first_ref)
 
     @property
     def last(self) -> Group:
         if self.read is None:
-            self.read = self.texts.message(self.ref)
+            self.read = self.texts.message_at(self.ref)
         return self.read

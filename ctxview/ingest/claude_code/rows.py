@@ -99,18 +99,18 @@ class RequestSetup(msgspec.Struct):
     tools: Raw = Raw(b"null")
 
 
-class RowBreakpoint(msgspec.Struct):
+class RowBreakpoint(msgspec.Struct, gc=False):
     path: list[str | int]
     value: Json | None = None
 
 
-class RequestRow(msgspec.Struct, rename="camel"):
+class RequestRow(msgspec.Struct, rename="camel", gc=False):
     """A row of one of the `REQUEST_ROW_TYPES`, in which newer versions of Claude Code record each request."""
 
     type: str = ""
     timestamp: str | None = None
     id: str = ""
-    params: Json = {}
+    params: Raw = Raw(b"{}")
     shape_hash: str = ""
     base: str | None = None
     keep: int = 0

@@ -57,15 +57,12 @@ class StreamJsonReader(TranscriptReader):
                 error = {"status": line.error_status}
                 self._link(line, TranscriptRow(type=line.type, subtype="api_error", error=error))
             case "stream_event", _, {"type": "message_delta", "usage": final}:
-                agent, replies = line.parent_tool_use_id or "", reversed(self.conversation.replies.values())
-                if (reply := next((each for each in replies if each.agent == agent), None)) and reply.usage:
-                    reply.estimated_output = None
-                    _add_output(reply, count_in(final, "output_tokens") - (reply.usage.output_tokens or 0))
+                self._apply_final_output(line.parent_tool_use_id or "", count_in(final, "output_tokens"))
             case "result", _, _:
                 self._apply_total(line.usage)
 
     def _add_message(self, line: _Line, role: str, json: bytes) -> None:
-        text = self.texts.keep(json)
+        text = self.texts.keep(json, "" if json is _UNRECORDED_PROMPT else role)
         self._link(line, TranscriptRow(type=role, message=parse(json, _MessageLine).message), text)
 
     def _link(self, line: _Line, row: TranscriptRow, text: int = 0) -> None:
@@ -79,12 +76,20 @@ class StreamJsonReader(TranscriptReader):
         self._last_row[agent] = row.uuid
         self.conversation.add(row, text)
 
+    def _apply_final_output(self, agent: str, tokens: int) -> None:
+        replies = self.conversation.replies
+        index = next((at for at in reversed(range(len(replies))) if replies[at].agent == agent), None)
+        if index is not None and (usage := replies[index].usage):
+            replies[index].estimated_output = None
+            _add_output(replies[index], tokens - (usage.output_tokens or 0))
+            self.conversation.note_edit(index)
+
     def _apply_total(self, total: Usage | None) -> None:
         """Gives the last call the output tokens that the rows lack: a row counts only the output so far."""
-        replies = list(self.conversation.replies.values())
-        since, self._replies_totalled = replies[self._replies_totalled :], len(replies)
-        for covered in (since, replies) if total else ():
-            main = [reply for reply in covered if reply.usage and not reply.agent]
+        replies = self.conversation.replies
+        since, self._replies_totalled = self._replies_totalled, len(replies)
+        for start in (since, 0) if total else ():
+            main = [reply for reply in replies[start:] if reply.usage and not reply.agent]
             counts: Counter[str] = Counter()
             for reply in main:
                 counts.update(reply.usage.counts() if reply.usage else {})
@@ -93,6 +98,7 @@ class StreamJsonReader(TranscriptReader):
                 for reply in main:
                     reply.estimated_output = None
                 _add_output(main[-1], (total.output_tokens or 0) - output)
+                self.conversation.note_edit(start)
                 return
 
 

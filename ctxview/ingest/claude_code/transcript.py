@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Call, FilePosition
-from ctxview.domain.request import Group, MissingPart, Request
+from ctxview.domain.request import MissingPart, Request
+from ctxview.ingest.claude_code.between_replies import BetweenReplies
 from ctxview.ingest.claude_code.conversation import Conversation
-from ctxview.ingest.claude_code.outline import MessageRef, Outline, Reply
+from ctxview.ingest.claude_code.outline import Outline
+from ctxview.ingest.claude_code.rebuild import SentRequest
 from ctxview.ingest.claude_code.reply_usage import repaired
 from ctxview.ingest.claude_code.row_texts import RowTexts
 from ctxview.ingest.claude_code.rows import (
@@ -32,7 +34,7 @@ from ctxview.util.time import parse_time
 
 _ROW = msgspec.json.Decoder(TranscriptRow, strict=False)
 _NO_PARAMETERS: Json = {}
-_DAMAGED = TranscriptRow(type="user")
+_READ_IN_FULL = TranscriptRow(type="user")  # This stands for a row that cannot be skimmed.
 
 
 class _Link(msgspec.Struct, rename="camel"):
@@ -47,10 +49,15 @@ class TranscriptReader(Reader):
         super().__init__(source, state)
         self.conversation = Conversation()
         self.texts = RowTexts(source.path, state.interner, state.skipped)
-        self._sent: dict[str | None, tuple[RequestRow, str]] = {}  # Each request's row and agent, by id.
+        self._sent: dict[str | None, tuple[SentRequest, str]] = {}  # Each request and its agent, by id.
+        self._unanswered: dict[str | None, Call | None] = {}  # By id. It is None until its call is built.
         self._latest_sent: dict[str, str] = {}  # The id of each agent's latest request.
         self.outline: Outline | None = None  # Set if another process has skimmed all or part of the file.
         self.offset = self._lines = 0  # How far the file has been skimmed.
+        # These say what the calls in `found` were built from, so that only the changed ones are built again.
+        self._between = BetweenReplies()
+        self._place = "", ""  # The session and its folder.
+        self._replies_learned = self._outdated_seen = 0
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -72,17 +79,23 @@ class TranscriptReader(Reader):
         try:
             row = parse(document.json, TranscriptRow)
             has_text = row.type in TEXT_ROW_TYPES or row.subagent_row
-            text = self.texts.keep(document.json) if has_text else 0
+            text = self.texts.keep(document.json, row.type) if has_text else 0
         except Malformed:
             row, text = self._bare_link(document), 0
+        self._add(row, text)
+        if row.type in REQUEST_ROW_TYPES:
+            self._add_request(parse(document.json, RequestRow), row.agent)
+
+    def _add(self, row: TranscriptRow, text: int) -> None:
         if row.subtype == "api_error":
             row.request_ref = self._latest_sent.pop(row.agent, None)
         self.conversation.add(row, text)
-        if row.type in REQUEST_ROW_TYPES:
-            sent = parse(document.json, RequestRow)
-            self.state.rebuilder.add(sent)
-            if row.type == "api-request":
-                self._sent[sent.id], self._latest_sent[row.agent] = (sent, row.agent), sent.id
+
+    def _add_request(self, row: RequestRow, agent: str) -> None:
+        if sent := self.state.rebuilder.add(row):
+            self._sent[sent.id], self._latest_sent[agent] = (sent, agent), sent.id
+            self._unanswered[sent.id] = None
+            self.conversation.note_request(sent.id)
 
     def _bare_link(self, document: Document) -> TranscriptRow:
         """Reads only a row's links. Rows of other types may use the same field names for other things."""
@@ -92,7 +105,7 @@ class TranscriptReader(Reader):
         quotes_subagent = any(f'"{each}"'.encode() in document.json for each in SUBAGENT_PROGRESS)
         if link.type in TEXT_ROW_TYPES or (link.type == "progress" and quotes_subagent):
             self.conversation.add(row)  # A damaged row must not cut off the history before it.
-            self.texts.keep(document.json)  # This raises the most helpful error.
+            self.texts.keep(document.json, link.type)  # This raises the most helpful error.
             parse(document.json, TranscriptRow)
         return row
 
@@ -104,12 +117,12 @@ class TranscriptReader(Reader):
             number += 1
             size = len(line)
             try:
-                row = decode(line)
+                # After the first recorded request, the text of every row is needed to rebuild requests.
+                row = _READ_IN_FULL if sent else decode(line)
             except (ValueError, RecursionError):
-                row = _DAMAGED
+                row = _READ_IN_FULL
             kind = row.type
-            # After the first recorded request, the text of every row is needed to rebuild requests.
-            if sent or kind in REQUEST_ROW_TYPES or (row.message is None and kind in MESSAGE_ROW_TYPES):
+            if kind in REQUEST_ROW_TYPES or (row.message is None and kind in MESSAGE_ROW_TYPES):
                 if not line.isspace():
                     yield Document(number, line)
             else:
@@ -129,29 +142,54 @@ class TranscriptReader(Reader):
 
     def calls(self) -> list[Call]:
         outline = self.outline or self.conversation.outline()
-        sent, rebuilder = dict(self._sent), self.state.rebuilder
         self.state.bytes_in_files += outline.bytes_in_file
-        if sent:
-            rebuilder.learn(self._possible_messages())
-        _give_failures_a_model(outline.replies)
-        session, where = outline.session or self.source.name, FilePosition(self.source.name)
+        unchanged = min(outline.unchanged, len(self.found))
+        if self._sent:
+            unchanged = min(unchanged, self._learn_messages(unchanged))
+        place = outline.session or self.source.name, outline.folder
+        if place != self._place:
+            self._place, self._unanswered, unchanged = place, dict.fromkeys(self._unanswered), 0
+        unchanged = self._between.update(outline, unchanged)
+        self.found[unchanged:] = self._answered_calls(outline, unchanged)
+        return self.found + [call or self._pending_call(name) for name, call in self._unanswered.items()]
+
+    def _learn_messages(self, unchanged: int) -> int:
+        """Gives the new messages to the rebuilder. Returns the first reply whose request may have changed."""
+        rebuilder, conversation = self.state.rebuilder, self.conversation
+        messages = conversation.possible_messages(min(unchanged, self._replies_learned))
+        rebuilder.learn(starmap(self.texts.message, messages))
+        first = self._replies_learned = len(conversation.replies)
+        for name in rebuilder.outdated[self._outdated_seen :]:
+            first = min(first, conversation.first_reply_to.get(name, first))
+            if name in self._unanswered:
+                self._unanswered[name] = None
+        self._outdated_seen = len(rebuilder.outdated)
+        return first
+
+    def _answered_calls(self, outline: Outline, start: int) -> Iterator[Call]:
+        (session, folder), where = self._place, FilePosition(self.source.name)
         tools, system = map(self.state.interner.setup, ("tools", "system"))
-        histories, missing, calls = self.texts.histories(outline), MissingPart.SETUP, []
-
-        def as_sent(row: RequestRow, agent: str) -> Call:
-            request, time, betas = rebuilder.request(row), parse_time(row.timestamp), betas_in(row.params)
-            return Call(request, session, time, agent=agent, betas=betas, client=CLAUDE_CODE, where=where)
-
-        for reply, activity in zip(outline.replies, outline.activities(), strict=True):
-            request = Request(reply.model, _NO_PARAMETERS, tools, system, histories[reply.history], missing)
-            call = Call(
+        histories, missing = self.texts.histories(outline), MissingPart.SETUP
+        for reply, activity in zip(outline.replies[start:], self._between.activities[start:], strict=True):
+            if reply.is_recorded:
+                self._unanswered.pop(reply.request_ref, None)
+                sent, agent = self._sent[reply.request_ref]
+                request, time = self.state.rebuilder.request(sent.id), sent.timestamp
+                betas = betas_in(sent.settings.logged)
+            else:
+                request = Request(
+                    reply.model, _NO_PARAMETERS, tools, system, histories[reply.history], missing
+                )
+                time, agent, betas = reply.sent_at, reply.agent, ""
+            yield Call(
                 request,
                 session,
-                parse_time(reply.sent_at),
+                parse_time(time),
                 reply.usage and repaired(reply.usage, reply.estimated_output),
                 reply.id,
-                reply.agent,
-                client=CLAUDE_CODE,
+                agent,
+                betas,
+                CLAUDE_CODE,
                 served_by=reply.model,
                 after_compaction=reply.after_compaction,
                 applied_edits=reply.applied_edits,
@@ -160,31 +198,20 @@ class TranscriptReader(Reader):
                 where=where,
                 activity=activity,
                 from_progress=reply.from_progress,
-                project=outline.folder,
+                project=folder,
             )
-            if reply.request_ref in sent:
-                whole = as_sent(*sent.pop(reply.request_ref))
-                call = replace(
-                    call, request=whole.request, time=whole.time, agent=whole.agent, betas=whole.betas
-                )
-            calls.append(call)
-        return calls + [
-            replace(as_sent(row, agent), reply_id=row.id, pending=True) for row, agent in sent.values()
-        ]
 
-    def _possible_messages(self) -> Iterator[Group]:
-        """Yields every message that Claude Code may have built from these rows."""
-        yield from map(self.texts.message, self.conversation.replied())
-        for run in self.conversation.user_runs():
-            yield from (self.texts.message(MessageRef("user", [text], "")) for text in run)
-            if len(run) > 1:
-                yield self.texts.message(MessageRef("user", run, "", is_joined=True))
-
-
-def _give_failures_a_model(replies: list[Reply]) -> None:
-    """Gives each failed attempt the model of its retry."""
-    models = {reply.agent: reply.model for reply in replies if not reply.failure}
-    for reply in reversed(replies):
-        if reply.failure:
-            reply.model = models.get(reply.agent, "")
-        models[reply.agent] = reply.model
+    def _pending_call(self, name: str | None) -> Call:
+        sent, agent = self._sent[name]
+        call = self._unanswered[name] = Call(
+            self.state.rebuilder.request(sent.id),
+            self._place[0],
+            parse_time(sent.timestamp),
+            reply_id=sent.id,
+            agent=agent,
+            betas=betas_in(sent.settings.logged),
+            client=CLAUDE_CODE,
+            pending=True,
+            where=FilePosition(self.source.name),
+        )
+        return call

@@ -1,12 +1,12 @@
 """The code that the dialects share: it builds a request from translated blocks and their original paths."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from msgspec import Raw
 
 from ctxview.domain.request import Dialect, Group, Request, SentPath
-from ctxview.ingest.interning import Interner
+from ctxview.ingest.interning import Interner, fingerprint
 from ctxview.util.json import Json, Steps, path_of
 
 NULL = Raw(b"null")
@@ -46,10 +46,10 @@ class Translator:
 
     def __init__(self, interner: Interner) -> None:
         self._interner = interner
-        self._known: dict[tuple[bytes, Steps], Any] = {}
+        self._known: dict[tuple[Hashable, Steps], Any] = {}
 
     def _once(self, translate: Callable[[Raw, Steps], Any], raw: Raw, steps: Steps) -> Any:
-        key = (bytes(raw), steps)
+        key = (fingerprint(bytes(raw)), steps)
         if key not in self._known:
             self._known[key] = translate(raw, steps)
         return self._known[key]

@@ -38,14 +38,22 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
             other = _reader_from(source, middle)  # Created here, so the child spends no time freeing it.
             with in_fork(lambda: _packed(other, with_names=True)) as answer:
                 yield from reader.skim(lines, until=middle)
-                first, first_names = reader.conversation.outline(), set(reader.conversation.names())
-                reader.state.while_reading()
-                with suppress(msgspec.DecodeError):
-                    rest, names = msgspec.msgpack.decode(answer(), type=_Half)
-                    if first_names.isdisjoint(array("q", names)) and not reader.affects_later_rows:
-                        reader.outline = first.then(rest)
-                        return
+                if not reader.affects_later_rows:
+                    reader.outline = _joined(reader, answer)
+                if reader.outline:
+                    return
         yield from reader.skim(lines)
+
+
+def _joined(reader: TranscriptReader, answer: Callable[[], bytes]) -> Outline | None:
+    """Returns the outline of both halves, or None if the second half cannot be read on its own."""
+    first, first_names = reader.conversation.outline(), set(reader.conversation.names())
+    reader.state.while_reading()
+    with suppress(msgspec.DecodeError):
+        rest, names = msgspec.msgpack.decode(answer(), type=_Half)
+        if first_names.isdisjoint(array("q", names)):
+            return first.then(rest)
+    return None
 
 
 def packed_outline(source: SourceFile) -> bytes:

@@ -1,6 +1,7 @@
 """Recognises the URLs that call a model. Only the path is used, because gateways have their own hosts."""
 
 import re
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
@@ -23,6 +24,10 @@ class Endpoint(NamedTuple):
     platform: Platform | None = None
 
 
+UNKNOWN_ENDPOINT = Endpoint()
+
+
+@lru_cache(maxsize=64)
 def endpoint_of(url: str) -> Endpoint | None:
     path = unquote(without_secrets(url)).rstrip("/")
     for pattern, dialect, platform in _PATHS:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 
-from msgspec import Raw
+from msgspec import Raw, Struct, field
 from msgspec.structs import replace
 
 from ctxview.claude.claude_code.profile import (
@@ -19,7 +18,7 @@ from ctxview.domain.calls import OWN_APP, Call, FilePosition
 from ctxview.domain.request import Request
 from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
-from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.endpoints import UNKNOWN_ENDPOINT, Endpoint
 from ctxview.ingest.rotation import name_before_rotation
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.json import Fields, as_text
@@ -34,14 +33,13 @@ KEPT_HEADERS = (
 NO_MESSAGES = {"messages": Raw(b"[]")}  # The body of a call whose request is not in the log.
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     body: Fields
     response: Response = field(default_factory=Response)
     headers: Mapping[str, str] = field(default_factory=dict)  # The names are in lower case.
     time: datetime | None = None
     first_byte: datetime | None = None
-    endpoint: Endpoint = field(default_factory=Endpoint)
+    endpoint: Endpoint = UNKNOWN_ENDPOINT
     tags: tuple[tuple[str, str], ...] = ()
     conversation: str = ""
     user: str = ""

@@ -43,8 +43,9 @@ def response_of(message: Json, usage: Any = None, place: str = "response") -> Re
     usage = usage or message.get("usage")
     if isinstance(usage, dict):
         usage = openai.usage_of(usage) or converse.usage_of(usage) or usage
-    known = {name: message[name] for name in Response.__struct_fields__ if name in message}
-    return parse(msgspec.json.encode(known | {"usage": usage}), Response, place)
+    known = {name: message[name] for name in Response.__struct_fields__ if name in message} if message else {}
+    known["usage"] = usage
+    return parse(msgspec.json.encode(known), Response, place)
 
 
 def parse_response(body: bytes, status: int | None, content_encoding: str = "") -> Response:

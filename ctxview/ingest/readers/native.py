@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ctxview.domain.calls import Call, JsonStyle
 from ctxview.domain.request import Platform
 from ctxview.ingest.documents import Document
-from ctxview.ingest.http.endpoints import Endpoint
+from ctxview.ingest.http.endpoints import UNKNOWN_ENDPOINT, Endpoint
 from ctxview.ingest.http.exchange import Exchange, tags_of
 from ctxview.ingest.http.response import response_of
 from ctxview.ingest.readers.base import Reader
@@ -37,7 +37,7 @@ _LOG_FIELDS = {
 _OWN_FIELDS = {"time", "response", "usage"}  # ctxview reads these beside a bare body too.
 
 
-class _Line(msgspec.Struct):
+class _Line(msgspec.Struct, gc=False):
     request: Fields | None = None
     time: Any = None
     timestamp: Any = None
@@ -115,24 +115,27 @@ class NativeReader(Reader):
         return line
 
     def exchange_in(self, document: Document) -> Exchange:
-        line = self._parse_new_part(document.json) or parse(document.json, _Line)
-
-        def moment(written: Any) -> datetime | None:
-            time = parse_time(written)
-            if time is None and written is not None:
-                problem = f"the time {written!r:.60} is not ISO 8601; the call is kept without it"
-                self.source.skip(document.line, problem, is_unreadable=False)
-            return time
-
+        line = self._parse_new_part(document.json) if self.state.interner.has_long_histories else None
+        line = line or parse(document.json, _Line)
+        time = line.timestamp if line.time is None else line.time
         model = line.model if isinstance(line.model, str) else ""
         return Exchange(
             _body_of(top_level(document.json)) if line.request is None else line.request,
             response_of(line.response or {}, line.usage, "" if line.usage else "response"),
-            {name.lower(): str(value) for name, value in (line.headers or {}).items()},
-            moment(line.timestamp if line.time is None else line.time),
-            moment(line.first_byte),
-            Endpoint(None, model, _PLATFORMS.get(str(line.platform))),
-            tags_of(line.tags),
+            {name.lower(): str(value) for name, value in line.headers.items()} if line.headers else {},
+            None if time is None else self._moment(time, document),
+            None if line.first_byte is None else self._moment(line.first_byte, document),
+            Endpoint(None, model, _PLATFORMS.get(str(line.platform)))
+            if model or line.platform
+            else UNKNOWN_ENDPOINT,
+            tags_of(line.tags) if line.tags else (),
             "" if line.conversation is None else as_text(line.conversation),
             "" if line.user is None else as_text(line.user),
         )
+
+    def _moment(self, written: object, document: Document) -> datetime | None:
+        time = parse_time(written)
+        if time is None:
+            problem = f"the time {written!r:.60} is not ISO 8601; the call is kept without it"
+            self.source.skip(document.line, problem, is_unreadable=False)
+        return time
