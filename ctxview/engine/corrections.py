@@ -39,9 +39,10 @@ def corrected(calls: list[Call], models: ModelTable, counter: TokenCounter) -> l
     for index, call in enumerate(calls):
         if call.request.missing or call.correction or call.planned:
             continue
-        if (report := call.cache_report) or Omission.BREAKPOINTS in call.omissions:
+        omissions = call.omissions
+        if (report := call.cache_report) or Omission.BREAKPOINTS in omissions:
             by_source[call.where.file, call.request.model][index] = report or _NO_COUNTS
-        if Omission.TOOLS in call.omissions and not call.request.tools.blocks:
+        if omissions and Omission.TOOLS in omissions and not call.request.tools.blocks:
             without_tools[call.request.model].append(index)
     corrector = _Corrector(list(calls), models, counter)
     for indexes in without_tools.values():
@@ -85,9 +86,11 @@ class _Corrector:
     def subtract_counted_twice(self, reports: _Reports) -> None:
         """Some gateways include the cache reads and writes in `input_tokens`, and others only the reads."""
         overlap = next((each for each in _OVERLAPS if self._is_inside_input(reports, each)), None)
+        if overlap is None:
+            return
         for index, report in reports.items():
             call = self.calls[index]
-            if overlap and overlap(report) and call.usage is report:
+            if overlap(report) and call.usage is report:
                 usage = reports[index] = replace(call.usage, input_tokens=report.uncached - overlap(report))
                 self.calls[index] = replace(call, usage=usage, correction=Correction.INCLUSIVE_INPUT)
 
@@ -108,8 +111,9 @@ class _Corrector:
         by_shape: dict[Hashable, _Reports] = defaultdict(dict)
         for index, report in reports.items():
             call = self.calls[index]
-            may_lack_markers = Omission.BREAKPOINTS in call.omissions or not _has_marker(call.request)
-            if may_lack_markers and not call.client.builds_requests:
+            if call.client.builds_requests:
+                continue
+            if (call.omissions and Omission.BREAKPOINTS in call.omissions) or not _has_marker(call.request):
                 by_shape[len(call.request.tools.blocks), len(call.request.system.blocks)][index] = report
         for unmarked in by_shape.values():
             self._mark_from_usage(unmarked)

@@ -39,6 +39,12 @@ class SharedList(Struct, Generic[T], frozen=True, eq=False):
             return self.tail[start - shared : max(end - shared, 0)]
         return self.head[start:end] if end <= shared else self.head[start:shared] + self.tail[: end - shared]
 
+    def surely_common(self, other: SharedList[T]) -> int:
+        """Returns `common`, or a little less if that needs no comparing."""
+        if self.head is not other.head:
+            return self.common(other)
+        return self.shared if self.shared < other.shared else other.shared
+
     def common(self, other: SharedList[T]) -> int:
         """Returns how many items at the start of the two lists are equal."""
         start = min(self.shared, other.shared) if self.head is other.head else 0
@@ -48,14 +54,21 @@ class SharedList(Struct, Generic[T], frozen=True, eq=False):
 
     def continued(self, kept: int, items: list[T], shared: int) -> SharedList[T]:
         """Returns the first `kept` items and then `items`. Later lists may reuse `shared` of them."""
-        head, start = self.head, min(kept, self.shared, shared)
-        if start < kept:
+        head, start = self.head, kept
+        if kept > self.shared or kept > shared:
+            start = self.shared if self.shared < shared else shared
             items = self.between(start, kept) + items
-        if start == shared:
-            return SharedList(head, shared, items)
-        new, present = items[: shared - start], head[start:shared]
-        if present == new[: len(present)]:
-            head += new[len(present) :]
+        new = items[: shared - start]
+        if len(head) == start:
+            head += new
         if head[start:shared] != new:  # This also covers another thread that appended at the same time.
-            head = head[:start] + new
+            head = _with_items(head, start, new)
         return SharedList(head, shared, items[shared - start :])
+
+
+def _with_items(head: list[T], start: int, new: list[T]) -> list[T]:
+    """Returns `head` if it has the first of these items and can take the rest, and otherwise a copy."""
+    present = head[start : start + len(new)]
+    if present == new[: len(present)]:
+        head += new[len(present) :]
+    return head if head[start : start + len(new)] == new else head[:start] + new

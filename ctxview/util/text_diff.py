@@ -14,6 +14,8 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
 _SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for than `_AFTER_SENTENCE`.
 _WORD = re.compile(r"\w+|\W")
+_WORD_GAP, _LAST_WORD_GAP = re.compile(r"[a-z] [a-z]"), re.compile(r"(?s).*[a-z] [a-z]")
+_GAP_SEARCH = 1000  # Characters.
 _MERGE_DISTANCE = 3  # Changes this many characters apart or less are merged, as in a time or a UUID.
 _MAX_CHANGED_SHARE = 0.6  # If more than this share changed, the words that match do so by chance.
 
@@ -72,6 +74,16 @@ def differing_lines(old: str, new: str) -> tuple[str, str]:
     old, new = old[start:], new[start:]
     end = old.find("\n", len(old) - common_ending(old, new))
     return (old, new) if end < 0 else (old[:end], new[: len(new) - len(old) + end])
+
+
+def differing_words(old: str, new: str) -> tuple[str, str]:
+    """Returns both texts without most of their common start and end. They are cut between two words."""
+    start = common_start(old, new)
+    end = len(old) - min(common_ending(old, new), len(old) - start, len(new) - start)
+    before = _LAST_WORD_GAP.match(old, max(start - _GAP_SEARCH, 0), start)
+    after = _WORD_GAP.search(old, end)
+    start, kept = before.end() - 1 if before else 0, len(old) - after.start() - 1 if after else 0
+    return old[start : len(old) - kept], new[start : len(new) - kept]
 
 
 def shared_length(old: str, new: str) -> int:

@@ -47,7 +47,7 @@ def has_same_key_params(one: Prompt, other: Prompt) -> bool:
     """Returns True if the keyed parameters are certainly equal. This is much faster than listing them."""
     ours, theirs = one.request, other.request
     return (
-        (ours.params is theirs.params or _keyed_in(ours.params) == _keyed_in(theirs.params))
+        (ours.params == theirs.params or _keyed_in(ours.params) == _keyed_in(theirs.params))
         and ours.model == theirs.model
         and one.model is other.model
         and ours.sent_to == theirs.sent_to

@@ -118,11 +118,11 @@ def _may_drop(nodes: list[History], keeps_thinking: bool) -> bool:
 
 def _count_settled(nodes: list[History], cutoffs: _Cutoffs | None) -> int:
     """Returns how many of these messages the next request will probably resend, with the same slots."""
-    count = max(len(nodes) - 1, 0)
-    for index in range(max(count - _MOVING_MARKERS, 0), count):
-        if nodes[index].last.markers:
-            count = index
+    count, last = 0, len(nodes) - 1
+    for node in nodes:
+        if count == last or (node.last.markers and count + _MOVING_MARKERS >= last):
             break
+        count += 1
     return cutoffs.count_decided(nodes[:count]) if cutoffs else count
 
 

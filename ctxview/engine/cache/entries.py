@@ -18,7 +18,7 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.cache.prefixes import PrefixHashes
 
-_RENEWED_AT_ONCE = 16  # The slots of the messages. Few conversations share more, so each gets its own list.
+_RENEWED_AT_ONCE = 8  # The slots of the messages. Few conversations share more, so each gets its own list.
 
 
 class UnreadReason(Enum):
@@ -103,7 +103,9 @@ class CacheEntries:
     def renew_before(self, hashes: PrefixHashes, slots: int, now: float | None) -> None:
         """Renews the live entries that are shorter than a read of this many slots."""
         near, keys = _near_start(hashes), hashes.keys
-        for entry in filter(None, map(self.by_key.get, keys.between(1, min(slots, near + 1)))):
+        for entry in filter(
+            None, map(self.by_key.get, keys.between(1, slots if slots <= near else near + 1))
+        ):
             if entry.is_alive(now):
                 entry.used, entry.ready = now, None
         if slots > near and (reads := self._reads.get(keys[near])) is not None:

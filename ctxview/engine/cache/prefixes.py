@@ -56,7 +56,7 @@ class PrefixHashes:
         self.prompt, self.scope = prompt, scope
         self._seeds: dict[Tier, int]
         if base and base.scope == scope and has_same_key_params(base.prompt, prompt):
-            self._seeds, reused = base._seeds, prompt.slot_list.common(base.prompt.slot_list)
+            self._seeds, reused = base._seeds, prompt.slot_list.surely_common(base.prompt.slot_list)
         else:
             params = (msgspec.json.encode(keyed_params(prompt, tier), order="sorted") for tier in TIERS)
             self._seeds = dict(zip(TIERS, (hash((scope, upto)) for upto in accumulate(params)), strict=True))
@@ -68,8 +68,10 @@ class PrefixHashes:
             key = hash((key, seeds[slot.tier], slot.role, slot.block.key))
             keys.append(key)
         self.keys: SharedList[int] = known.continued(reused + 1, keys, prompt.slot_list.shared + 1)
-        self._counted: SharedList[float] | None = base._counted if base else None
-        self._counted_slots: int = min(base._counted_slots, reused) if base else 0
+        self._counted: SharedList[float] | None = None
+        self._counted_slots = 0
+        if base and base._counted_slots:
+            self._counted, self._counted_slots = base._counted, min(base._counted_slots, reused)
 
     def marked(self, breakpoints: list[Breakpoint]) -> PrefixHashes:
         """Returns a copy with other breakpoints. Breakpoints do not affect the keys, so those are reused."""
@@ -147,12 +149,12 @@ class PrefixSizes:
 
     def prefix(self, slots: int) -> int:
         size = self._sizes.get(slots)
+        if size is not None:
+            return size
         if not self.is_scaled:
-            return self._sizes.setdefault(slots, round(self._counted(slots))) if size is None else size
-        if size is None and (size := self._known(slots)) is None:
-            size = self._measure_around(slots)
-        total = self._total or 0
-        return size if size < total else total
+            return self._sizes.setdefault(slots, round(self._counted(slots)))
+        size = self._known(slots)
+        return self._measure_around(slots) if size is None else size
 
     def block(self, position: int) -> float:
         return max(self.prefix(position + 1) - (self.prefix(position) if position else self.opening), 0)
@@ -168,13 +170,13 @@ class PrefixSizes:
 
     def _known(self, slots: int) -> int | None:
         """Returns the size of a prefix that needs no counting, and remembers it."""
-        hashes = self._hashes
+        hashes, total = self._hashes, self._total or 0
         entry = self._entries.get(hashes.keys[slots])
         size = entry.tokens if entry else None
         if size is None and slots == hashes.prompt.length:
-            size = max(round(self.total - self._counter.closing_tokens(hashes.prompt)), 0)
+            size = max(round(total - self._counter.closing_tokens(hashes.prompt)), 0)
         if size is not None:
-            self._sizes[slots] = size
+            size = self._sizes[slots] = size if size < total else total
         return size
 
     def _measure_around(self, slots: int) -> int:

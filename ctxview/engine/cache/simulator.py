@@ -106,12 +106,13 @@ def timestamp_of(call: Call) -> float | None:
     return call.time.timestamp() if call.time else None
 
 
-class _Counts(Struct, frozen=True, gc=False):
-    """The cache counts of a call, as reported or else as predicted."""
+class _Paid(Struct, frozen=True, gc=False):
+    """What a call read and wrote, as reported or else as predicted."""
 
+    read_slots: int
     read: int
     cached: int  # The tokens that were read or written.
-    is_exact: bool  # The call reported its writes, so `cached` is the size of its longest entry.
+    reports_writes: bool  # If true, `cached` is the exact size of the call's longest entry.
 
 
 class PromptCache:
@@ -144,17 +145,16 @@ class PromptCache:
                 cacheable.append(breakpoint)
         predicted = _predict(sizes, cacheable, lookup.slots)
         if report:
-            tokens_read = report.read
-            counts = _Counts(tokens_read, tokens_read + report.written, report.reports_writes)
+            tokens_read, written, reports_writes = report.read, report.written, report.reports_writes
         else:
-            counts = _Counts(predicted.read, sum(predicted) - predicted.uncached, False)
+            tokens_read, written, reports_writes = predicted.read, predicted.written, False
 
         # 2. If the usage reports a different read, trust the usage, and find where that read ends.
         read, is_exact = lookup.slots, True
-        if counts.read != predicted.read:
+        if tokens_read != predicted.read:
             ends = {slots for slots in within_lookback(prompt) if hashes.keys[slots] in entries.by_key}
             ends.update(each.covers for each in prompt.breakpoints)
-            read, is_exact = _slots_read(sizes, ends, counts.read)
+            read, is_exact = _slots_read(sizes, ends, tokens_read)
         source = entries.get(read_key := hashes.keys[read])
         writer = source.writer if source and is_exact and source.absent is None else None
 
@@ -164,10 +164,11 @@ class PromptCache:
         entries.renew_before(hashes, read, now)
 
         # 4. Store an entry at each breakpoint, and save the reported sizes for later predictions.
-        to_store = _as_reported(call, report, cacheable, prompt, sizes)
-        results = self._store(index, call, now, hashes, sizes, to_store, read, counts)
+        paid = _Paid(read, tokens_read, tokens_read + written, reports_writes)
+        to_store = _as_reported(call, report, paid, cacheable, prompt, sizes)
+        results = self._store(index, call, now, hashes, sizes, to_store, paid)
         if report and is_exact and (entry_read := entries.by_key.get(read_key)):
-            entry_read.tokens, entry_read.exact = counts.read, True
+            entry_read.tokens, entry_read.exact = tokens_read, True
         expected = _prefix_end(prompt, lookup.slots)
         actual = expected if read == lookup.slots else _prefix_end(prompt, read)
         up_to_1h = _up_to_1h(prompt, sizes)
@@ -202,7 +203,8 @@ class PromptCache:
         prompt, keys, entries = hashes.prompt, hashes.keys, self.entries
         unread: dict[int, tuple[UnreadReason, CacheEntry]] = {}
         lookback: set[int] | None = None  # It is slow to list, and most requests read an entry near the end.
-        for slots in range(min(prompt.length, entries.longest), 0, -1):
+        slots = 1 + (prompt.length if prompt.length < entries.longest else entries.longest)
+        while slots := slots - 1:
             if (entry := entries.by_key.get(key := keys[slots])) is None:
                 continue
             if lookback is None and not is_near_breakpoint(prompt, slots):
@@ -231,10 +233,10 @@ class PromptCache:
         hashes: PrefixHashes,
         sizes: PrefixSizes,
         to_store: list[Breakpoint],
-        read_slots: int,
-        counts: _Counts,
+        paid: _Paid,
     ) -> tuple[BreakpointResult, ...]:
-        results, reached, end, last = [], counts.read, counts.cached, to_store[-1] if to_store else None
+        results, reached, end, read_slots = [], paid.read, paid.cached, paid.read_slots
+        last = to_store[-1] if to_store else None
         for breakpoint in hashes.prompt.breakpoints:
             covers, stored, is_last = breakpoint.covers, breakpoint in to_store, breakpoint is last
             key, tokens, is_written = (
@@ -252,13 +254,14 @@ class PromptCache:
                 elif is_written and breakpoint.ttl == "1h" and _is_shortened(call, tokens, is_last):
                     entry.ttl, entry.shortened = DEFAULT_TTL, True
             entry.used, written = now, 0
-            if is_last and counts.is_exact:
+            if is_last and paid.reports_writes:
                 entry.tokens, entry.exact = end, True
             elif entry.tokens is None and sizes.is_scaled:
                 entry.tokens = tokens
             if is_written:
-                written = max((end if is_last else min(tokens, end)) - reached, 0)
-                reached += written
+                stop = end if is_last or tokens > end else tokens
+                if stop > reached:
+                    written, reached = stop - reached, stop
             stored, ignored = entry.absent is None, entry.absent is UnreadReason.NOT_STORED
             results.append(
                 BreakpointResult(breakpoint, key, stored, written, tokens, ignored, entry.shortened)
@@ -289,9 +292,10 @@ def _predict(sizes: PrefixSizes, cacheable: list[Breakpoint], found: int) -> Bil
     for each in cacheable:
         if each.covers > found:
             tokens = sizes.prefix(each.covers)
-            end = max(end, tokens)
-            if each.ttl == "1h":
-                end_1h = max(end_1h, tokens)
+            if tokens > end:
+                end = tokens
+            if each.ttl == "1h" and tokens > end_1h:
+                end_1h = tokens
     return BilledTokens(read, end_1h - read, end - end_1h, sizes.total - end)
 
 
@@ -304,23 +308,32 @@ def _slots_read(sizes: PrefixSizes, ends: set[int], tokens: int) -> tuple[int, b
 
 
 def _as_reported(
-    call: Call, report: ModelPass | None, cacheable: list[Breakpoint], prompt: Prompt, sizes: PrefixSizes
+    call: Call,
+    report: ModelPass | None,
+    paid: _Paid,
+    cacheable: list[Breakpoint],
+    prompt: Prompt,
+    sizes: PrefixSizes,
 ) -> list[Breakpoint]:
     """Returns the breakpoints that stored an entry. The usage overrides the offline check of the minimum."""
     usage = report or call.usage
     if usage is None or not (report or usage.has_cache_counts):
         return cacheable
-    if not (cached := usage.cached):
+    if not (paid.cached if report else usage.cached):
         return [] if usage.reports_writes else cacheable
-    if report and usage.reports_writes and not call.client.builds_requests:
-        cacheable = [each for each in cacheable if _is_within(cached, sizes, each)] or cacheable[:1]
+    if paid.reports_writes and not call.client.builds_requests:
+        reached = []
+        for each in cacheable:
+            tokens = sizes.prefix(each.covers)
+            if tokens <= paid.cached or _is_counting_error(tokens, paid.cached, sizes.total):
+                reached.append(each)
+        cacheable = reached or cacheable[:1]
     return cacheable or prompt.breakpoints[-1:]
 
 
-def _is_within(cached: int, sizes: PrefixSizes, breakpoint: Breakpoint) -> bool:
-    """Returns whether the reported reads and writes reach this breakpoint, allowing for counting errors."""
-    tokens = sizes.prefix(breakpoint.covers)
-    return tokens <= cached or tokens - cached < SMALL_LOSS + SPLIT_ERROR * min(tokens, sizes.total - tokens)
+def _is_counting_error(tokens: int, cached: int, total: int) -> bool:
+    """Returns whether a prefix may only seem to be longer than the reported reads and writes."""
+    return tokens - cached < SMALL_LOSS + SPLIT_ERROR * min(tokens, total - tokens)
 
 
 def _is_shortened(call: Call, tokens: int, is_last: bool) -> bool:

@@ -13,7 +13,7 @@ import msgspec
 from ctxview.domain.kinds import Kind, NamedChange
 from ctxview.engine.cache.field_edits import Edit
 from ctxview.engine.context.volatile_values import ANY_VALUE, kind_at
-from ctxview.util.text_diff import differing_lines
+from ctxview.util.text_diff import differing_lines, differing_words
 
 _BEHIND, _AHEAD = 8, 400  # Characters read around the change.
 _MATCH_LENGTH = 24  # This many characters must match after one kind of difference is removed.
@@ -50,7 +50,7 @@ def kind_of_edit(edit: Edit) -> NamedChange | None:
 
 def is_rewrite(before: str, after: str) -> bool:
     """Returns whether so many words were replaced that no single time, id or number explains the change."""
-    old, new = (Counter(text.split()) for text in differing_lines(before, after))
+    old, new = (Counter(text.split()) for text in differing_words(before, after))
     return all(map(_has_many_words, (old - new, new - old)))
 
 
@@ -79,8 +79,9 @@ def reordered_lines(before: str, after: str) -> tuple[str, str] | None:
     extra_length = 0
     for count, (was, now) in enumerate(zip(old, new, strict=False), 1):
         extra_length += len(now) - len(was)
-        extra_words.update(_WORD.findall(now))
-        extra_words.subtract(_WORD.findall(was))
+        removed, added = differing_words(was, now)
+        extra_words.update(_WORD.findall(added))
+        extra_words.subtract(_WORD.findall(removed))
         if not extra_length and not any(extra_words.values()):
             lines = "\n".join(old[:count]), "\n".join(new[:count])
             return lines if _WORD.findall(lines[0]) != _WORD.findall(lines[1]) else None

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ctxview.claude.api.cache_key import MODEL_DEPENDENT, keyed_params
 from ctxview.domain.blocks import text_of
 from ctxview.domain.kinds import TEXT_KINDS, VOLATILE, Cause, Kind, NamedChange
-from ctxview.domain.prompt import bytes_in
+from ctxview.domain.prompt import Prompt, bytes_in
 from ctxview.domain.rules import Rule
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.diff.classify import name_change
@@ -20,6 +20,7 @@ _EFFORT_AS_MESSAGE = (
     "Keep the top-level effort unchanged, and send the new effort in a system message with no content."
 )
 _QUOTED_SAMPLE = 12  # The number of blocks to search for in a request that may quote a conversation.
+_MIN_QUOTED = 3
 _NEW_TEXT = (Kind.HISTORY_EDITED, Kind.HISTORY_PRUNED, Kind.BLOCK_ORDER, Kind.COUNTER, Kind.SENT_ONCE)
 
 
@@ -54,7 +55,7 @@ def diagnose(requests: RequestPair) -> Diagnosis | None:
     """Returns None if the two prompts do not diverge."""
     if (divergence := requests.comparison.divergence) is None:
         return None
-    if _quotes_conversation(requests):
+    if _quotes_conversation(requests.before, requests.after):
         return Diagnosis(Kind.SIDE_REQUEST, "A side request quotes the history as text", quotes=True)
     if _is_side_request(requests, divergence):
         return Diagnosis(Kind.SIDE_REQUEST, "A side request does not share its parent's prefix")
@@ -167,18 +168,30 @@ def _is_side_request(requests: RequestPair, divergence: Divergence) -> bool:
     return is_fork and bool(divergence.parameter) and asks_more
 
 
-def _quotes_conversation(requests: RequestPair) -> bool:
+def is_short_opening(before: Prompt, after: Prompt) -> bool:
+    """Returns whether `after` has the same setup, and messages too short to quote or to resend much text."""
+    if before.setup is not after.setup or bytes_in(after.tier("messages")) >= LONG_TEXT:
+        return False
+    return not _quotes_conversation(before, after)
+
+
+def _quotes_conversation(before: Prompt, after: Prompt) -> bool:
     """Returns whether the later request has no replies, and quotes most of the earlier history as text."""
-    old, new = requests.before.tier("messages"), requests.after.tier("messages")
-    if not new or any(slot.role == "assistant" for slot in new):
+    new = after.tier("messages")
+    if not new or before.length - before.start_of("messages") < _MIN_QUOTED:
         return False
+    if any(slot.role == "assistant" for slot in new):
+        return False
+    old, longest = (
+        before.tier("messages"),
+        max((slot.block for slot in new), key=lambda block: len(block.json)),
+    )
     sample = [slot for slot in old if slot.block.kind in ("text", "tool_result")][-_QUOTED_SAMPLE:]
-    if len(sample) < 3 or not any(slot.role == "assistant" for slot in old):
+    if len(sample) < _MIN_QUOTED or 2 * len(quoting := text_of(longest)) < bytes_in(sample):
         return False
-    quoting = text_of(max((slot.block for slot in new), key=lambda block: len(block.json)))
     openings = [text_of(slot.block).strip().partition("\n")[0][:80] for slot in sample]
-    long_enough = 2 * len(quoting) >= bytes_in(sample)
-    return long_enough and 2 * sum(bool(text) and text in quoting for text in openings) > len(sample)
+    has_reply = any(slot.role == "assistant" for slot in old)
+    return has_reply and 2 * sum(bool(text) and text in quoting for text in openings) > len(sample)
 
 
 def may_lose_more(requests: RequestPair) -> str | None:

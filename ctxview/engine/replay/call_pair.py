@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
+
+from ctxview.claude.api.cache_key import has_same_key_params
 from ctxview.domain.kinds import Kind
 from ctxview.domain.prompt import bytes_in
 from ctxview.engine.cache.simulator import Lookup, ServedCall
-from ctxview.engine.diff.diagnosis import Diagnosis, diagnose
+from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, is_short_opening
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.diff.resent import LONG_TEXT, resent_tokens, stable_ends
 from ctxview.engine.tokens.sizes import NOISE
 
 
-@dataclass(frozen=True)
-class CallPair:
+class CallPair(Struct, frozen=True, dict=True):
     """A call that is checked for a miss, and the earlier call that it is compared with."""
 
     earlier: ServedCall
@@ -48,7 +49,7 @@ class CallPair:
 
     @property
     def extends(self) -> bool:
-        return self.shared_slots == len(self.earlier.hashes.prompt.slots)
+        return self.shared_slots == self.earlier.hashes.prompt.length
 
     @property
     def shared(self) -> int:
@@ -72,7 +73,7 @@ class CallPair:
         """Returns the tokens of the prefix that the two requests would share if they had no fault."""
         if self.extends or self._shares_little_more() or self.fault is None:
             return self.shared
-        slots = len(self.earlier.hashes.prompt.slots)
+        slots = self.earlier.hashes.prompt.length
         return self.readable_tokens(self.fault, self.shared_slots, slots) or self.shared
 
     def readable_tokens(self, diagnosis: Diagnosis, kept: int, end: int) -> int:
@@ -89,7 +90,8 @@ class CallPair:
 
     def _shares_little_more(self) -> bool:
         """Returns True for the usual new question, without the slow alignment of its blocks."""
-        old, new = (each.hashes.prompt.slots[self.shared_slots :] for each in (self.earlier, self.later))
+        prompts = self.earlier.hashes.prompt, self.later.hashes.prompt
+        old, new = (each.slot_list.between(self.shared_slots, each.length) for each in prompts)
         if not (old and new) or self.later.call.request.has_reply or new[0].tier != "messages":
             return False
         blocks = {slot.block for slot in old}
@@ -99,6 +101,16 @@ class CallPair:
     @property
     def read(self) -> int:
         return (self.later.call.cache_report or self.later.simulated.predicted).read
+
+    @property
+    def is_short_new_conversation(self) -> bool:
+        """Returns whether `diagnosis` would only find a new conversation. This test is much faster."""
+        before, after = self.earlier.hashes, self.later.hashes
+        return (
+            self.relationship.starts_thread
+            and has_same_key_params(before.prompt, after.prompt)
+            and is_short_opening(before.prompt, after.prompt)
+        )
 
     def short_of(self, end: int) -> int:
         """Returns how many of the first `end` tokens were not read. Reported usage overrides a prediction."""

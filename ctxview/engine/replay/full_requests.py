@@ -1,6 +1,7 @@
 """Replays the requests that are recorded in full through the simulated cache, and predicts refusals."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.model_table import ModelTable
@@ -20,7 +21,9 @@ from ctxview.engine.replay.misses_from_requests import find_miss
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.tokens.counter import TokenCounter
 
-_MAX_REMEMBERED = 64  # A parent is nearly always among the latest few calls.
+Hashes = tuple[
+    PrefixHashes | None, PrefixHashes
+]  # For a call's predecessor, if that was served, and the call.
 _ALLOWED_BEFORE_THINKING = (Kind.KEY_ORDER, Kind.THINKING_REMOVED, Kind.TURN_SCOPED)
 
 
@@ -28,6 +31,7 @@ class CacheReplay:
     def __init__(
         self,
         calls: Sequence[Call],
+        predecessors: Sequence[Predecessor | None],
         results: Sequence[CallResult],
         models: ModelTable,
         counter: TokenCounter,
@@ -37,34 +41,40 @@ class CacheReplay:
         self.cache = PromptCache(counter)
         self._calls, self._results = calls, results
         self._models, self._counter, self._size_of = models, counter, size_of
-        self._hashes: dict[int | None, PrefixHashes] = {}
+        # The hashes of a call are kept until the last call that is compared with it has been served.
+        self._needed_until = {each.earlier: index for index, each in enumerate(predecessors) if each}
+        self._kept: dict[int, PrefixHashes] = {}
         self._usual_scope = CacheScope(
-            next((call.workspace for call in calls if call.workspace), ""),
-            next((call.provider for call in calls if call.provider), ""),
+            next(filter(None, map(attrgetter("workspace"), calls)), ""),
+            next(filter(None, map(attrgetter("provider"), calls)), ""),
         )
 
-    def hashes(self, index: int, similar: int | None = None) -> PrefixHashes:
-        """Returns the prefix hashes of a call. Reuses the work done for the call at `similar`, if it can."""
+    def hashes(self, index: int, predecessor: Predecessor | None) -> Hashes:
+        earlier = None
+        if predecessor and self._results[before := predecessor.earlier].simulated:
+            earlier = self._kept.get(before) or self._hash(before, None)
+            if self._needed_until.get(before) == index:
+                self._kept.pop(before, None)
+        hashes = self._hash(index, earlier)
+        if index in self._needed_until:
+            self._kept[index] = hashes
+        return earlier, hashes
+
+    def _hash(self, index: int, base: PrefixHashes | None) -> PrefixHashes:
         call = self._calls[index]
-        if (hashes := self._hashes.pop(index, None)) is None:
-            other = self._hashes.get(similar)
-            prompt = lay_out(call.request, self._models[call.request.model], other.prompt if other else None)
-            hashes = PrefixHashes(prompt, self._usual_scope.for_call(call, prompt), other)
-        self._hashes[index] = hashes
-        if len(self._hashes) > _MAX_REMEMBERED:
-            del self._hashes[next(iter(self._hashes))]
-        return hashes
+        prompt = lay_out(call.request, self._models[call.request.model], base.prompt if base else None)
+        return PrefixHashes(prompt, self._usual_scope.for_call(call, prompt), base)
 
     def failed(
-        self, call: Call, hashes: PrefixHashes | None, predecessor: Predecessor | None, idle: float | None
+        self, call: Call, hashes: Hashes | None, predecessor: Predecessor | None, idle: float | None
     ) -> CallResult | None:
         """Returns the result of a call that failed or that the API would refuse, and otherwise None."""
-        total = refusal = parent = None
+        total = refusal = None
         if hashes:
-            if predecessor and predecessor.continues and self._results[predecessor.earlier].simulated:
-                parent = self.hashes(predecessor.earlier).prompt
-            total = PrefixSizes(hashes, self._counter, None, {}).total
-            refusal = predicted_refusal(call, hashes.prompt, parent, total)
+            earlier, later = hashes
+            parent = earlier.prompt if earlier and predecessor and predecessor.continues else None
+            total = PrefixSizes(later, self._counter, None, {}).total
+            refusal = predicted_refusal(call, later.prompt, parent, total)
         if not (refusal or call.failure):
             return None
         return CallResult(
@@ -72,19 +82,16 @@ class CacheReplay:
         )
 
     def serve(
-        self, index: int, hashes: PrefixHashes, predecessor: Predecessor | None
+        self, index: int, hashes: Hashes, predecessor: Predecessor | None, total: int | None
     ) -> tuple[CacheResult, Miss | None]:
-        call, earlier = self._calls[index], None
-        if predecessor and (simulated := self._results[before := predecessor.earlier].simulated):
-            earlier = ServedCall(before, self._calls[before], self.hashes(before), simulated)
-        first = call.usage.first_pass if call.usage else None
-        parent = earlier if predecessor and predecessor.continues else None
-        total = (
-            first.prompt_tokens if first else call.planned.tokens if call.planned else self._size_of(index)
-        )
-        later, lookup = self.cache.serve(index, call, hashes, total, parent)
-        if predecessor is None or earlier is None:
-            return later.simulated, None
+        """`total` is the reported size of the request, if there is one."""
+        call, (before, now) = self._calls[index], hashes
+        if total is None:
+            total = call.planned.tokens if call.planned else self._size_of(index)
+        if not (before and predecessor and (simulated := self._results[predecessor.earlier].simulated)):
+            return self.cache.serve(index, call, now, total, None)[0].simulated, None
+        earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)
+        later, lookup = self.cache.serve(index, call, now, total, earlier if predecessor.continues else None)
         is_sure = lookup.found is not None and self._calls[lookup.found.writer].usage is not None
         miss = find_miss(CallPair(earlier, later, predecessor.relationship, lookup, is_sure))
         return later.simulated, miss._replace(evidence="both") if miss and call.cache_report else miss

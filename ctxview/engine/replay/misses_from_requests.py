@@ -69,9 +69,9 @@ def _no_breakpoint(pair: CallPair) -> Miss | None:
 
 def _not_cached(pair: CallPair) -> Miss | None:
     """Returns a miss if the earlier request had breakpoints, but did not cache all that is sent again."""
-    if not pair.is_from_own_code or outlasts(pair.idle, "1h"):
-        return None
     if pair.lookup.sizes.total - pair.read < SMALL_LOSS:  # Most calls end here, with nothing counted.
+        return None
+    if not pair.is_from_own_code or outlasts(pair.idle, "1h"):
         return None
     is_ignored = any(each.ignored for each in pair.earlier.simulated.breakpoints)
     if not (is_ignored or _lacks_breakpoint(pair)):
@@ -92,7 +92,7 @@ def _lacks_breakpoint(pair: CallPair) -> bool:
         return pair.resent > pair.shared
     # Another conversation may have cached the changed setup. Then only the unmarked history is lost.
     if pair.fault and not pair.relationship.starts_thread:
-        return ends[-1] <= pair.later.simulated.predicted_to.slots < len(pair.earlier.hashes.prompt.slots)
+        return ends[-1] <= pair.later.simulated.predicted_to.slots < pair.earlier.hashes.prompt.length
     # The earlier request cached more than is shared. That is a divergence, except in a new conversation.
     return (
         pair.shared_slots not in ends
@@ -103,7 +103,7 @@ def _lacks_breakpoint(pair: CallPair) -> bool:
 
 def _breakpoint_miss(pair: CallPair, lost: int) -> Miss:
     """Returns a miss for a missing breakpoint, with a fix that says where to put one."""
-    slots, fault, fix = pair.later.hashes.prompt.slots, pair.fault, Kind.NO_BREAKPOINT.fix
+    slots, fault, fix = pair.later.hashes.prompt.slot_list, pair.fault, Kind.NO_BREAKPOINT.fix
     subject = (
         "Text" if pair.resent > pair.shared else f"The prefix up to {slots[pair.shared_slots - 1].location()}"
     )
@@ -148,10 +148,14 @@ def _other_cache(pair: CallPair) -> Miss | None:
 
 
 def _diverged(pair: CallPair) -> Miss | None:
-    stored, later = pair.earlier.simulated.stored, pair.later
-    if not stored or later.hashes.has_prefix(stored[-1].breakpoint.covers, stored[-1].key):
+    last, later = pair.earlier.simulated.last_stored, pair.later
+    if (
+        not last
+        or later.hashes.has_prefix(last.breakpoint.covers, last.key)
+        or pair.is_short_new_conversation
+    ):
         return None
-    deepest, idle = stored[-1].breakpoint, pair.idle
+    stored, deepest, idle = pair.earlier.simulated.stored, last.breakpoint, pair.idle
     if pair.relationship.starts_thread and all(outlasts(idle, each.breakpoint.ttl) for each in stored):
         return None
     if later.hashes.scope.workspace != pair.earlier.hashes.scope.workspace:
@@ -164,7 +168,7 @@ def _diverged(pair: CallPair) -> Miss | None:
         return at_divergence(divergence, diagnosis, max(rewritten, 0))
     kept = later.simulated.predicted_to.slots
     end = 0 if diagnosis.expected else pair.readable_tokens(diagnosis, kept, deepest.covers)
-    if end and deepest.covers < len(pair.earlier.hashes.prompt.slots) and pair.resent - end >= SMALL_LOSS:
+    if end and deepest.covers < pair.earlier.hashes.prompt.length and pair.resent - end >= SMALL_LOSS:
         end = pair.resent  # The text after the last breakpoint is waste too.
     if end < (later.hashes.prompt.model.minimum or 0) or not (lost := pair.short_of(end)):
         return None
@@ -185,6 +189,8 @@ def _second_cause(pair: CallPair, ttl: str) -> str:
 def _unread_entry(pair: CallPair) -> Miss | None:
     """Checks the entries that the earlier request wrote or read, longest first, for one that was not read."""
     simulated, unread = pair.earlier.simulated, pair.lookup.unread
+    if not unread:
+        return None
     places = {each.breakpoint.covers: each.breakpoint.location for each in simulated.breakpoints}
     if simulated.read_to and simulated.read_to.location:
         places.setdefault(simulated.read_to.slots, simulated.read_to.location)
@@ -236,9 +242,11 @@ def _why_unread(
 def _short_read(pair: CallPair) -> Miss | None:
     found, later = pair.lookup.found, pair.later
     expected = later.simulated.predicted.read
-    if found is None or not pair.found_is_sure or not is_below_expected(pair.read, expected, found.exact):
+    if found is None or not pair.found_is_sure or (read := pair.read) >= expected:
         return None
-    lost, divergence = expected - pair.read, pair.requests.comparison.divergence
+    if not is_below_expected(read, expected, found.exact):
+        return None
+    lost, divergence = expected - read, pair.requests.comparison.divergence
     if later.call.applied_edits:
         return context_edited(later.call, lost)
     if later.call.batch_id:

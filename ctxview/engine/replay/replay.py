@@ -106,14 +106,20 @@ class Replay:
         return lay_out(call.request, self.models[call.request.model])
 
     @cached_property
+    def _predecessors(self) -> list[Predecessor | None]:
+        return list(map(self._predecessor_of, range(len(self.calls))))
+
+    @cached_property
     def _cache_replay(self) -> CacheReplay:
         from ctxview.engine.replay.full_requests import CacheReplay  # Most transcripts do not need this.
 
-        return CacheReplay(self.calls, self._results, self.models, self._counter, self._size_of)
+        return CacheReplay(
+            self.calls, self._predecessors, self._results, self.models, self._counter, self._size_of
+        )
 
     def _play(self, index: int) -> CallResult:
         """Replays one call. Complete requests go through the cache, and others rely on their usage."""
-        call, predecessor = self.calls[index], self._predecessor_of(index)
+        call, predecessor = self.calls[index], self._predecessors[index]
         before = self._results[predecessor.earlier] if predecessor else None
         if predecessor and before and before.refused:
             predecessor = _skip_refused(predecessor, before)
@@ -121,19 +127,21 @@ class Replay:
         earlier = self.calls[predecessor.earlier] if predecessor else None
         follows = predecessor is not None and not predecessor.relationship.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
-        similar = predecessor.earlier if predecessor else None
-        hashes = None if call.request.missing else self._cache_replay.hashes(index, similar)
+        hashes = None if call.request.missing else self._cache_replay.hashes(index, predecessor)
         may_fail = self._refusing and not (call.usage or call.was_answered)
         if may_fail and (failed := self._cache_replay.failed(call, hashes, predecessor, idle)):
             miss = with_stated_cause(failed.detected_miss, call, None, None, idle)
             return replace(failed, detected_miss=miss)
-        simulated, miss = self._cache_replay.serve(index, hashes, predecessor) if hashes else (None, None)
         usage, inherited = call.usage, before.ttl if before and follows else None
+        simulated = miss = None
+        if hashes:
+            total = first.prompt_tokens if usage and (first := usage.first_pass) else None
+            simulated, miss = self._cache_replay.serve(index, hashes, predecessor, total)
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
         if simulated:
             predicted = simulated.predicted
-            ttl = simulated.stored[-1].breakpoint.ttl if simulated.stored else None
+            ttl = last.breakpoint.ttl if (last := simulated.last_stored) else None
         else:
             predicted, ttl = None, reported.resulting_ttl(inherited) if reported else inherited or DEFAULT_TTL
             up_to_1h = math.inf if ttl == "1h" else 0

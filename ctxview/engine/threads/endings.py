@@ -28,17 +28,24 @@ class PlacedEnding(NamedTuple):
     answer: Tag  # The tag of the reply that follows the ending, if there is one.
 
 
-def last_turn_of(history: History | None) -> tuple[Tag, History | None]:
-    """Returns the tag of the last turn, and the history up to the reply before the last user message.
+def last_turn_of(history: History | None) -> tuple[Tag, History | None, History | None]:
+    """Returns the tag of the last turn, and the history up to its user message and up to the reply before.
 
     The tag is empty if the request ends with a prefill or an empty message.
     """
     while history and history.role == "system":
         history = history.earlier
     if history is None or history.role != "user" or not history.tag:
-        return "", None
-    replied = up_to_last("assistant", history)
-    return (replied.tag, replied if replied.tag else None) if replied else (history.tag, None)
+        return "", None, None
+    if (replied := up_to_last("assistant", history)) is None:
+        return history.tag, history, None
+    return (replied.tag, history, replied) if replied.tag else ("", None, None)
+
+
+def same_last_block(one: History | None, other: History | None) -> bool:
+    if one is None or other is None or one is other:
+        return one is other
+    return one.last.blocks[-1:] == other.last.blocks[-1:]
 
 
 def endings_in(history: History | None) -> Iterator[PlacedEnding]:

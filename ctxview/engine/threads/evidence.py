@@ -23,12 +23,15 @@ class Owner(NamedTuple):
 
 
 NO_OWNER = Owner()
+_OWNER_FIELDS = frozenset({*CONVERSATION_FIELDS, *USER_FIELDS, "requestMetadata", "metadata"})
 
 
 def owner_of(call: Call) -> Owner:
     if call.client.builds_requests:  # Its user id changes when a session is resumed.
         return NO_OWNER
     request = call.request
+    if _OWNER_FIELDS.isdisjoint(request.params) and not (call.conversation or call.user):
+        return NO_OWNER
     fields = request.params | request.setting("requestMetadata") | request.setting("metadata")
     conversation, user = (
         next((str(fields[name]) for name in names if fields.get(name)), "")
@@ -63,7 +66,7 @@ class ClueFinder:
     def are_strangers(self, one: int, other: int) -> bool:
         """Returns whether two calls have different owners. Ids that are used only once may be request ids."""
         ours, theirs = self.owners[one], self.owners[other]
-        return ours.differs_from(theirs) and max(self._uses[ours], self._uses[theirs]) > 1
+        return ours != theirs and ours.differs_from(theirs) and max(self._uses[ours], self._uses[theirs]) > 1
 
     def left_by(self, index: int) -> Clues:
         """Returns the clues of a possible parent."""

@@ -18,6 +18,7 @@ In this example S and T are system prompts, Q is a question and A an answer. Onl
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import takewhile
+from operator import attrgetter
 from typing import TypeVar
 
 from msgspec import Struct
@@ -25,7 +26,13 @@ from msgspec import Struct
 from ctxview.domain.blocks import Tag, text_of
 from ctxview.domain.calls import Call
 from ctxview.domain.request import History
-from ctxview.engine.threads.endings import RequestEnding, endings_in, last_turn_endings, last_turn_of
+from ctxview.engine.threads.endings import (
+    RequestEnding,
+    endings_in,
+    last_turn_endings,
+    last_turn_of,
+    same_last_block,
+)
 from ctxview.engine.threads.evidence import ClueFinder, Clues
 from ctxview.engine.threads.similarity import partial_setup_keys, same_setup, setup_keys, systems_are_similar
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary
@@ -48,7 +55,8 @@ class ParentFinder:
         self.parents: list[Parent | None] = []
         self.nearest: list[int | None] = []  # For each call, the latest with a similar setup, in any session.
         self._calls = calls
-        self._calls_in = Counter(call.session for call in calls)
+        sizes = Counter(map(attrgetter("session"), calls))
+        self._single_calls = {session for session, size in sizes.items() if size == 1}
         self._evidence = ClueFinder(calls)
         self._ended_at: dict[Hashable, list[_Candidate]] = defaultdict(list)
         # The candidates that no longer fit in `_ended_at`, by their ending and by each of their clues.
@@ -59,48 +67,46 @@ class ParentFinder:
         self._latest: dict[Hashable, int] = {}
         # The sender and setup that the latest calls share. Only the last of those calls goes into `_latest`.
         self._run: Hashable = None
+        self._previous_in_run: int | None = None
         # Most endings are never looked up, so calls wait here under the tag of their last turn until needed.
         self._by_turn: dict[Tag, list[int]] = defaultdict(list)
-        self._by_history: dict[History | None, list[int]] = {}  # The same lists, by the history of each call.
         self._indexed: Counter[Tag] = Counter()
         for index, call in enumerate(calls):
             self._add(index, call)
 
     def _add(self, index: int, call: Call) -> None:
         request = call.request
-        turn, replied = last_turn_of(request.history)
+        turn, _, replied = last_turn_of(request.history)
         sender = self._sender(index)
+        # 1. Calls in a row often have the same sender and setup. The last one is then the nearest.
         run = (sender, call.client, request.model, request.tools, request.system)
-        # 1. Try the fast path, unless an earlier call has the same last turn, as in a retry or a fork.
-        parent = self._plain_parent(index, replied) if replied and turn not in self._by_turn else None
-        # 2. If that worked and the setup is unchanged, the search is over. Otherwise try the slower searches.
-        if parent and run == self._run:
-            self.nearest.append(index - 1)
+        if run == self._run:
+            self._previous_in_run = index - 1
         else:
             if index:
                 self._note_setup(index - 1)
-            parent = parent or self._by_ending(index) or self._by_first_turn(index, sender)
-            parent = parent or self._by_window(call, sender) or self._by_setup(call, sender)
-            self.nearest.append(self._latest_similar(call, _ANYONE))
-            self._run = run
+            self._run, self._previous_in_run = run, None
+        # 2. Try the fast path, unless an earlier call has the same last turn, as in a retry or a fork.
+        parent = self._plain_parent(index, replied) if replied and turn not in self._by_turn else None
+        if parent is None and request.has_reply:
+            parent = self._by_ending(index) or self._by_first_turn(index, sender)
+            parent = parent or self._by_window(call, sender)
+        parent = parent or self._by_setup(call, sender)
         # 3. Record the result, and remember the question for the searches that need it.
         self.parents.append(parent)
+        self.nearest.append(self._latest_similar(call, _ANYONE))
         if parent and parent.by_ending:
             self._children[parent.call].append(index)
         if replied is None or not call.client.builds_requests:
             self._note_question(index, sender)
         # 4. Store the call under the tag of its last turn, so that later calls can find its ending.
-        same_turn = self._by_turn[
-            turn or next((each.turn for each in last_turn_endings(request.history)), "")
-        ]
-        same_turn.append(index)
-        if turn:
-            self._by_history[request.history] = same_turn
+        turn = turn or next((each.turn for each in last_turn_endings(request.history)), "")
+        self._by_turn[turn].append(index)
 
     def _sender(self, index: int) -> Hashable:
         call, owner = self._calls[index], self._evidence.owners[index]
         # A file with only one request is a dump, so it does not count as a separate session.
-        is_dump = self._calls_in[call.session] == 1 and not call.client.has_unique_ids
+        is_dump = call.session in self._single_calls and not call.client.has_unique_ids
         return "" if is_dump else call.session, call.agent, owner.conversation or owner.user
 
     def _note_setup(self, index: int) -> None:
@@ -114,9 +120,18 @@ class ParentFinder:
         before: History | None = replied
         while before and before.role == "assistant":
             before = before.earlier
-        ended = self._by_history.get(before, ())
-        if len(ended) != 1 or self._calls[ended[0]].agent != self._calls[index].agent:
+        turn, asked, answered = last_turn_of(before)
+        ended = self._by_turn.get(turn) if turn else None
+        if (
+            ended is None
+            or len(ended) != 1
+            or (other := self._calls[ended[0]]).agent != self._calls[index].agent
+        ):
             return None
+        if other.request.history is not before:  # Usually only a marker has moved.
+            _, other_asked, other_answered = last_turn_of(other.request.history)
+            if not (same_last_block(asked, other_asked) and same_last_block(answered, other_answered)):
+                return None
         return None if self._evidence.are_strangers(ended[0], index) else Parent(ended[0], True)
 
     def _index(self, turn: Tag) -> None:
@@ -232,6 +247,8 @@ class ParentFinder:
         return Parent(found, True) if found is not None and is_open else None
 
     def _latest_similar(self, call: Call, sender: Hashable) -> int | None:
+        if self._previous_in_run is not None:
+            return self._previous_in_run
         for key in setup_keys(call):
             if (found := self._latest.get((sender, key))) is not None:
                 return found
@@ -243,7 +260,7 @@ class ParentFinder:
 
     def _by_setup(self, call: Call, sender: Hashable) -> Parent | None:
         # A client that marks a compaction may change the model at the same time, as when a skill ends.
-        setup_may_differ = call.after_compaction and call.request.missing
+        setup_may_differ = call.after_compaction and call.request.missing and self._previous_in_run is None
         found = self._latest.get((sender, _ANY_SETUP)) if setup_may_differ else None
         if found is None and (found := self._latest_similar(call, sender)) is None:
             return None

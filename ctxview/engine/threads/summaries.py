@@ -9,18 +9,19 @@ from ctxview.engine.threads.similarity import systems_are_similar
 
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
 _EARLIER = r"(?:previous|prior|earlier|preceding)"
-_SUMMARY = re.compile(
+_SUMMARY = (
     rf"<(?:\w+[_-])?summary>|^\W*summary\W*[:\n]|summary of (?:\w+ ){{0,2}}(?:{_EARLIER} |\w+ so far)"
     rf"|{_TALK} (?:summary|was (?:compacted|summari[sz]ed))|continued from a previous {_TALK}"
-    rf"|(?:^\W*|is a )summary of (?:\w+ ){{0,2}}{_TALK}",
-    re.IGNORECASE,
+    rf"|(?:^\W*|is a )summary of (?:\w+ ){{0,2}}{_TALK}"
 )
 SUMMARY_STEM = "summar"
 _SEARCH_LENGTH = 400  # In characters. A summary says that it is one near its start.
 
 
 def summary_phrase(text: str) -> re.Match[str] | None:
-    return _SUMMARY.search(text, 0, _SEARCH_LENGTH)
+    opening = text[:_SEARCH_LENGTH].lower()
+    may_match = SUMMARY_STEM in opening or "compacted" in opening or "continued" in opening
+    return re.search(_SUMMARY, text[:_SEARCH_LENGTH], re.IGNORECASE) if may_match else None
 
 
 def is_summary(block: Block) -> bool:

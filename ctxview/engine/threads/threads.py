@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import final
 
 from msgspec import Struct
@@ -13,13 +14,14 @@ from ctxview.engine.threads.similarity import same_setup, setup_keys
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary, replaces_setup
 
 MAIN = "main"
+_Child = tuple[int, bool]  # The index of a call, and whether it contains its parent's ending.
 
 
 class _Thread(Struct, eq=False):
     first: Call
     is_fork: bool
     name: str = ""
-    calls: int = 0
+    calls: int = 1
 
 
 @final
@@ -41,8 +43,9 @@ class Threads(Struct, frozen=True):
     def programs(self) -> list[int]:
         """Returns the first call of each call's program: the calls linked by a parent or a similar setup."""
         roots: list[int] = []
-        for index, links in enumerate(zip(self.parents, self.nearest, strict=True)):
-            roots.append(next((roots[link] for link in links if link is not None), index))
+        for parent, nearest in zip(self.parents, self.nearest, strict=True):
+            link = nearest if parent is None else parent
+            roots.append(len(roots) if link is None else roots[link])
         return roots
 
     def first_child(self, parent: int) -> int | None:
@@ -56,105 +59,113 @@ class Threads(Struct, frozen=True):
 
 def find_threads(calls: Sequence[Call]) -> Threads:
     found = ParentFinder(calls)
-    parents, forks = _branch(calls, found.parents)
-    thread_of: list[_Thread] = []
-    for index, (call, parent) in enumerate(zip(calls, parents, strict=True)):
-        thread = _Thread(call, index in forks) if parent is None or index in forks else thread_of[parent]
-        thread.calls += 1
-        thread_of.append(thread)
-    ids = {thread: number for number, thread in enumerate(dict.fromkeys(thread_of))}
-    _name(list(ids))
+    branches = _Branches(calls, found.parents)
+    parents, forks = branches.parents, branches.forks
+    threads, ids = list[_Thread](), list[int]()
+    for index, parent in enumerate(parents):
+        if parent is None or index in forks:
+            ids.append(len(threads))
+            threads.append(_Thread(calls[index], index in forks))
+        else:
+            ids.append(ids[parent])
+            threads[ids[parent]].calls += 1
+    _name(threads)
     continuing = {index for index, parent in enumerate(found.parents) if parent and parent.by_ending}
-    names = [thread.name for thread in thread_of]
-    return Threads(parents, names, forks, found.nearest, [ids[thread] for thread in thread_of], continuing)
+    return Threads(parents, [threads[each].name for each in ids], forks, found.nearest, ids, continuing)
 
 
-def _branch(calls: Sequence[Call], found: list[Parent | None]) -> tuple[list[int | None], set[int]]:
-    """Returns the final parents and the forks. The child whose chain ends latest continues the thread."""
-    parents = [parent.call if parent else None for parent in found]
-    forks: set[int] = set()
-    children_of: dict[int, list[tuple[int, bool]]] = {}
-    continued: set[int] = set()  # The calls that a later call continues, other than by a retry.
-    extended = (calls[parent.call] for parent in found if parent and parent.by_ending)
-    chats = {setup_keys(call)[0] for call in extended if not call.client.builds_requests}
-    lasts_until = list(range(len(calls)))  # For each call, the index of the last call in its chain.
-    for index in reversed(range(len(calls))):  # Going backwards handles all children before their parent.
-        children = children_of.pop(index, [])
-        if parent := found[index]:
-            children_of.setdefault(parent.call, []).append((index, parent.by_ending))
-        # The usual case is one child that contains this call's ending and is continued itself.
-        if len(children) == 1 and children[0][1] and children[0][0] in continued:
-            lasts_until[index] = lasts_until[children[0][0]]
-            continued.add(index)
-            continue
+class _Branches:
+    """Finds the final parents and the forks. The child whose chain ends latest continues the thread."""
+
+    def __init__(self, calls: Sequence[Call], found: list[Parent | None]) -> None:
+        self._calls, self._found = calls, found
+        self.parents = [parent.call if parent else None for parent in found]
+        self.forks: set[int] = set()
+        self._continued: set[int] = set()  # The calls that a later call continues, other than by a retry.
+        self._lasts_until = list(range(len(calls)))  # For each call, the index of the last call in its chain.
+        children_of: dict[int, list[_Child]] = {}
+        for index in reversed(range(len(calls))):  # Going backwards handles all children before their parent.
+            if parent := found[index]:
+                children_of.setdefault(parent.call, []).append((index, parent.by_ending))
+            if (children := children_of.pop(index, None)) is None:
+                continue
+            # The usual case is one child that contains this call's ending and is continued itself.
+            child, by_ending = children[0]
+            if by_ending and child in self._continued and len(children) == 1:
+                self._lasts_until[index] = self._lasts_until[child]
+                self._continued.add(index)
+            else:
+                self._choose_successor(index, children)
+
+    @cached_property
+    def _chats(self) -> set[Hashable]:
+        """Returns the setups that conversations use. Other setups get a series of single questions."""
+        extended = (self._calls[parent.call] for parent in self._found if parent and parent.by_ending)
+        return {setup_keys(call)[0] for call in extended if not call.client.builds_requests}
+
+    def _choose_successor(self, index: int, children: list[_Child]) -> None:
+        call, calls, lasts_until = self._calls[index], self._calls, self._lasts_until
+        successor, until, new_starts = None, 0, []
         # 1. Every child can continue the thread, except one that looks like a side request.
-        alone = sum(by_ending for _, by_ending in children) == 1
-        candidates = {
-            child
-            for child, by_ending in children
-            if child in continued
-            or not by_ending
-            or not _is_side_request(calls[index], calls[child], alone)
-            or _takes_turns(calls, found[index], calls[child])
-        }
+        for child, by_ending in children:
+            if not by_ending and _starts_new_conversation(call, calls[child]):
+                new_starts.append(child)
+            elif lasts_until[child] > until and not (
+                by_ending and self._is_side_request(index, child, children)
+            ):
+                successor, until = child, lasts_until[child]
         # 2. A child that starts a new conversation cannot take over a conversation that is still going on.
         #    In the user's own app, it follows another call only as a retry, a summary or a single question.
-        by_setup = (child for child, by_ending in children if not by_ending)
-        new_starts = {child for child in by_setup if _starts_new_conversation(calls[index], calls[child])}
-        active_until = max((lasts_until[child] for child in candidates - new_starts), default=0)
-        candidates -= {
-            child
-            for child in new_starts
-            if child < active_until or _stands_alone(calls[index], calls[child], chats)
-        }
-        # 3. Pick the successor. The other new conversations lose their parent, and the rest become forks.
-        successor = max(candidates, key=lasts_until.__getitem__, default=None)
-        for child, _ in children:
-            if child != successor and child in new_starts:
-                parents[child] = None
-            elif child != successor:
-                forks.add(child)
+        active_until = until
+        for child in new_starts:
+            if (
+                child >= active_until
+                and lasts_until[child] > until
+                and not self._stands_alone(call, calls[child])
+            ):
+                successor, until = child, lasts_until[child]
         if successor is not None:
-            lasts_until[index] = lasts_until[successor]
-        # 4. This call counts as continued unless its children only retry it.
-        history = calls[index].request.history
-        if any(
-            child in continued or not same_messages(calls[child].request.history, history)
-            for child, by_ending in children
-            if by_ending or child == successor
-        ):
-            continued.add(index)
-    return parents, forks
+            lasts_until[index] = until
+        # 3. The other new conversations lose their parent, and the rest become forks.
+        for child, by_ending in children:
+            if child != successor and child in new_starts:
+                self.parents[child] = None
+            elif child != successor:
+                self.forks.add(child)
+            # 4. This call counts as continued unless its children only retry it.
+            if (by_ending or child == successor) and (
+                child in self._continued
+                or not same_messages(calls[child].request.history, call.request.history)
+            ):
+                self._continued.add(index)
+
+    def _is_side_request(self, parent: int, child: int, children: list[_Child]) -> bool:
+        """Only a child that nothing continues can be a side request. An only child may switch models."""
+        if child in self._continued:
+            return False
+        before, after = self._calls[parent].request, self._calls[child].request
+        other_model = after.model != before.model and sum(by_ending for _, by_ending in children) > 1
+        if not (other_model or replaces_setup(before, after)):
+            return False
+        # Two agents may take turns in one history, each with its own setup.
+        grandparent = self._found[parent]
+        return grandparent is None or not same_setup(self._calls[grandparent.call], self._calls[child])
+
+    def _stands_alone(self, parent: Call, child: Call) -> bool:
+        """Returns whether the child is the first question of a separate conversation."""
+        request = child.request
+        if child.client.builds_requests or request.has_reply:
+            return False
+        if child.after_compaction or opens_with_summary(request) or asks_for_summary(request):
+            return False
+        if parent.request.has_reply:
+            return True
+        is_same = same_opening(parent, child) and request.system.blocks == parent.request.system.blocks
+        return setup_keys(child)[0] in self._chats and not (is_same and not parent.was_answered)
 
 
 def _starts_new_conversation(parent: Call, child: Call) -> bool:
     return not (child.request.has_reply and same_opening(parent, child))
-
-
-def _stands_alone(parent: Call, child: Call, chats: set[Hashable]) -> bool:
-    """Returns whether the child is the first question of a separate conversation.
-
-    `chats` has the setups that are used for conversations. Other setups get a series of single questions.
-    """
-    request = child.request
-    if child.client.builds_requests or request.has_reply:
-        return False
-    if child.after_compaction or opens_with_summary(request) or asks_for_summary(request):
-        return False
-    is_same = same_opening(parent, child) and request.system.blocks == parent.request.system.blocks
-    is_retry = is_same and not parent.was_answered
-    return parent.request.has_reply or (setup_keys(child)[0] in chats and not is_retry)
-
-
-def _is_side_request(parent: Call, child: Call, alone: bool) -> bool:
-    """Returns whether a child that nothing continues is a side request. An only child may switch models."""
-    other_model = not alone and child.request.model != parent.request.model
-    return other_model or replaces_setup(parent.request, child.request)
-
-
-def _takes_turns(calls: Sequence[Call], grandparent: Parent | None, child: Call) -> bool:
-    """Returns whether two agents take turns in one history, each with its own setup."""
-    return grandparent is not None and same_setup(calls[grandparent.call], child)
 
 
 def _name(threads: list[_Thread]) -> None:

@@ -5,14 +5,16 @@ Matches do not overlap: `aaaa` counts once for every four letters of a word.
 """
 
 import string
+from collections import deque
 from collections.abc import Iterable, Mapping
 from functools import cache
-from operator import mul
+from operator import add, mul, sub
 from pathlib import Path
 
 import msgspec
 
 from ctxview.domain.models import Generation
+from ctxview.util.text_diff import differing_words
 
 _CLASSES: dict[str, Iterable[int]] = {
     ".": range(0x80),
@@ -74,20 +76,37 @@ _VIEWS = {
 }
 _NAMES = [f"{view}[{pattern}]" for view, patterns in _VIEWS.items() for pattern in patterns]
 _ENCODED = [[pattern.encode() for pattern in patterns] for patterns in _VIEWS.values()]
+_LONG, _SAME_END = 2000, 64  # Characters.
+_recent: deque[tuple[str, list[int]]] = deque(maxlen=8)  # The latest long texts that were counted in full.
 
 
 def patterns_in(text: str) -> dict[str, int]:
+    counts = dict(zip(_NAMES, _count(text) if len(text) < _LONG else _count_long(text), strict=True))
+    counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
+    return counts
+
+
+def _count_long(text: str) -> list[int]:
+    """A template gives long texts that differ in one place. For such a text, only that place is counted."""
+    for other, known in tuple(_recent):
+        if text[:_SAME_END] == other[:_SAME_END] or text[-_SAME_END:] == other[-_SAME_END:]:
+            old, new = differing_words(other, text)
+            if 4 * (len(old) + len(new)) < len(text):
+                return list(map(add, known, map(sub, _count(new), _count(old))))
+    counts = _count(text)
+    _recent.appendleft((text, counts))
+    return counts
+
+
+def _count(text: str) -> list[int]:
     encoded = b" " + text.encode()
     classes = encoded.translate(_TO_CLASS, _CONTINUATION)
     views = (classes, classes.translate(_TO_SHAPE), encoded.translate(_TO_SOUND), encoded)
-    found = [
+    return [
         view.count(pattern) if pattern[-1] in view else 0  # Checking for one byte first is much faster.
         for view, patterns in zip(views, _ENCODED, strict=True)
         for pattern in patterns
     ]
-    counts = dict(zip(_NAMES, found, strict=True))
-    counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
-    return counts
 
 
 def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
