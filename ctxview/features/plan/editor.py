@@ -1,15 +1,15 @@
 """Builds edited requests, which share their unchanged parts with the recorded requests."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial, reduce
 
 from msgspec.structs import replace
 
 from ctxview.claude.api.ttl import marker_for, ttl_of
 from ctxview.domain.blocks import Block
 from ctxview.domain.prompt import Slot
-from ctxview.domain.request import Group, History, Markers, Request, groups_of
+from ctxview.domain.request import Group, History, Markers, Request
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import Steps
 
@@ -31,18 +31,47 @@ def _address(steps: Steps) -> tuple[int, int]:
     return group, steps[-1] if isinstance(steps[-1], int) else 0
 
 
+def with_parts(request: Request, tools: Group, system: Group, history: History | None) -> Request:
+    """Returns the request itself if it already has these parts."""
+    is_same = tools is request.tools and system is request.system and history is request.history
+    return request if is_same else replace(request, tools=tools, system=system, history=history)
+
+
+class HistoryEdit:
+    """Edits each message of a history. The messages that an earlier history had are not edited again."""
+
+    def __init__(self, interner: Interner, edit: Callable[[Group], Group], only: int | None = None) -> None:
+        """`only` is the index of the one message to edit, if the others stay as they are."""
+        self._interner, self._edit, self._only = interner, edit, only
+        self._edited: dict[History, History] = {}
+
+    def of(self, history: History | None) -> History | None:
+        new, start = [], self._only or 0
+        while history and history.length > start and history not in self._edited:
+            new.append(history)
+            history = history.earlier
+        edited = history and self._edited.get(history, history)
+        for node in reversed(new):
+            message = self._edit(node.last) if self._only in (None, node.length - 1) else node.last
+            edited = self._edited[node] = self._interner.extend(edited, message)
+        return edited
+
+
 class RequestEditor:
     def __init__(self, requests: Iterable[Request]) -> None:
-        self.interner = Interner()
+        self.interner = interner = Interner()
         for request in requests:
-            self.interner.adopt(request)
+            interner.adopt(request)
+        self._unmarking = HistoryEdit(interner, self.unmarked)
+        self._marking = cache(
+            lambda index, markers: HistoryEdit(interner, partial(interner.marked, markers=markers), index)
+        )
+        self._timing = cache(lambda ttl: HistoryEdit(interner, partial(self._with_ttl, ttl)))
 
     def rebuilt(self, request: Request, groups: Sequence[Group]) -> Request:
         tools, system, *messages = groups
         start: History | None = None
-        history = reduce(self.interner.extend, messages, start)
-        is_same = (tools, system, history) == (request.tools, request.system, request.history)
-        return request if is_same else replace(request, tools=tools, system=system, history=history)
+        return with_parts(request, tools, system, reduce(self.interner.extend, messages, start))
 
     def swapped(self, group: Group, swaps: Mapping[Block, Block | None]) -> Group:
         """Replaces blocks. A block that maps to None is removed, and its marker moves to the one before."""
@@ -57,27 +86,34 @@ class RequestEditor:
         places = (*group.places, *group.places[-1:])
         return self.interner.edited(group, (*group.blocks, block), group.markers, places)
 
+    def unmarked(self, group: Group) -> Group:
+        return self.interner.marked(group, ()) if group.markers else group
+
     def marked(self, request: Request, markers: Iterable[tuple[Slot, str]]) -> Request:
         """Returns the request with only these markers. Each marker is given as a slot and a TTL."""
         wanted: dict[int, list[tuple[int, str]]] = defaultdict(list)
         for slot, ttl in markers:
             group, index = _address(slot.steps)
             wanted[group].append((index, ttl))
-        groups = [
-            self.interner.marked(group, tuple(sorted(wanted[n]))) if group.markers or n in wanted else group
-            for n, group in enumerate(groups_of(request))
-        ]
+        tools, system = (
+            self.interner.marked(group, tuple(sorted(wanted.pop(n)))) if n in wanted else self.unmarked(group)
+            for n, group in enumerate((request.tools, request.system))
+        )
+        history = self._unmarking.of(request.history)
+        for n in sorted(wanted):
+            history = self._marking(n - 2, tuple(sorted(wanted[n]))).of(history)
         if AUTOMATIC in request.params:
             request = replace(request, params={k: v for k, v in request.params.items() if k != AUTOMATIC})
-        return self.rebuilt(request, groups)
+        return with_parts(request, tools, system, history)
 
     def with_ttls(self, request: Request, setup_ttl: str, history_ttl: str) -> Request:
-        groups = groups_of(request)
-        for n, group in enumerate(groups):
-            if group.markers:
-                ttl = setup_ttl if n < 2 else history_ttl
-                groups[n] = self.interner.marked(group, tuple((at, ttl) for at, _ in group.markers))
+        tools, system = self._with_ttl(setup_ttl, request.tools), self._with_ttl(setup_ttl, request.system)
         automatic = ttl_of(request.params.get(AUTOMATIC))
         if automatic and automatic != history_ttl:
             request = replace(request, params=request.params | marker_for(history_ttl))
-        return self.rebuilt(request, groups)
+        return with_parts(request, tools, system, self._timing(history_ttl).of(request.history))
+
+    def _with_ttl(self, ttl: str, group: Group) -> Group:
+        if not group.markers:
+            return group
+        return self.interner.marked(group, tuple([(at, ttl) for at, _ in group.markers]))

@@ -3,12 +3,12 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ctxview.domain.blocks import Block, fields_of
 from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Slot
-from ctxview.domain.request import groups_of
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.field_edits import edits_between
@@ -16,6 +16,7 @@ from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
 from ctxview.engine.diff.diagnosis import is_per_user_text
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.diff.resent import LONG_TEXT, stable_from
+from ctxview.features.plan.editor import HistoryEdit, with_parts
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant
 from ctxview.util.text_diff import differing_lines
 
@@ -95,9 +96,12 @@ def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | Non
         for _, old, new, _ in reformatted:
             if old and new:
                 first.setdefault(new.block, first.setdefault(old.block, old.block))
+        swapped = partial(editor.swapped, swaps=first)
+        history_edit = HistoryEdit(editor.interner, swapped)
         for index in program:
             request = before.variant.calls[index].request
-            requests[index] = editor.rebuilt(request, [editor.swapped(g, first) for g in groups_of(request)])
+            history = history_edit.of(request.history)
+            requests[index] = with_parts(request, swapped(request.tools), swapped(request.system), history)
         example = reformatted[0]
         changes.append(PlanStep(Fix.RESEND_UNCHANGED, example.call, example.slot.location(), _ADVICE))
     return scenario.rewritten(before.variant, requests, changes)

@@ -85,7 +85,7 @@ def _appended(
     start = _first_new_reply(messages_of(parent.history), sent)
     while kept and kept[-1].role == "assistant":  # The reply replaces a prefill.
         kept.pop()
-    kept = [editor.interner.marked(message, ()) if message.markers else message for message in kept]
+    kept = list(map(editor.unmarked, kept))
     for back in range(1, min(len(kept), start) + 1):
         if sent[start - back].blocks == kept[-back].blocks:
             kept[-back] = sent[start - back]  # It has the markers of this request.
