@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -19,10 +18,10 @@ from ctxview.engine.context.breakdown import ADDED_BY_API, ADDED_BY_CLIENT, SERV
 from ctxview.engine.context.splitter import RegionSplitter, ToolCalls, as_summary
 from ctxview.engine.cost.contents import ROOT, Contents, Node, RequestContent, Sized
 from ctxview.engine.cost.items import CostItem, ItemKind, Shares, item_for, items_in
-from ctxview.engine.cost.sizes import Fitted, RequestStep, common_length, fit_complete, fit_incomplete
+from ctxview.engine.cost.sizes import Fit, RequestStep, SizedRequest, SizedSlot, fit_complete, fit_incomplete
 from ctxview.engine.tokens.rough import RoughCounter
-from ctxview.engine.tokens.turn_sizes import TurnFit
 from ctxview.util.processes import forked_map
+from ctxview.util.shared_list import SharedList
 
 MIN_BYTES_TO_FORK = 8_000_000  # Less text than this is handled in the time that the workers take to start.
 _SENT_FOR_SUMMARY = (
@@ -69,14 +68,6 @@ def _families(analysis: Analysis, bases: list[int | None]) -> list[list[int]]:
     return [families[root] for root in dict.fromkeys(roots[index] for index in analysis.selected)]
 
 
-class _Built(NamedTuple):
-    """A request, as the requests that build on it need it. Each list has one entry for each slot."""
-
-    fitted: Fitted
-    shares: list[Shares]
-    ends: list[int]  # The last node of each slot.
-
-
 class _Builder:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._contents = analysis, Contents()
@@ -89,7 +80,7 @@ class _Builder:
         self._smallest: dict[int, int] = {}  # The size of each thread's smallest request after a compaction.
 
     def build(self, family: list[int], bases: list[int | None]) -> Contents:
-        waiting, built = Counter(bases[index] for index in family), dict[int | None, _Built]()
+        waiting, built = Counter(bases[index] for index in family), dict[int | None, SizedRequest]()
         billed, threads = list(map(self._billed_tokens, family)), self._analysis.threads.ids
         for index, tokens in zip(family, billed, strict=True):
             if tokens and self._analysis.calls[index].after_compaction:
@@ -111,32 +102,28 @@ class _Builder:
         billed = None if call.failure else self._analysis.replay.result(index).billed_as_sent
         return billed.total if billed else None
 
-    def _add(self, index: int, total: int, base: _Built | None) -> _Built:
+    def _add(self, index: int, total: int, base: SizedRequest | None) -> SizedRequest:
         call = self._analysis.calls[index]
         request, model = call.request, self._analysis.config.models[call.request.model]
         if request.missing is MissingPart.SETUP and not model.keeps_thinking:
             model = replace(model, keeps_thinking=True)  # Claude Code asks the API to keep all thinking.
-        base = base if base and base.fitted.call.request.missing is request.missing else None
-        earlier = base.fitted if base else None
-        prompt = lay_out(request, model, earlier.prompt if earlier else None)
-        step = RequestStep(
-            prompt, earlier, common_length(prompt.slots, earlier.prompt.slots) if earlier else 0
-        )
+        base = base if base and base.call.request.missing is request.missing else None
+        prompt = lay_out(request, model, base.prompt if base else None)
+        step = RequestStep(prompt, base, prompt.slot_list.common(base.prompt.slot_list) if base else 0)
         if request.missing or (call.usage and not call.usage.first_pass):
             fit = fit_incomplete(step, total, self._counter, self._rough)
-            before, after = self._unrecorded(index, fit, earlier.fit.unseen if earlier else 0)
+            before, after = self._unrecorded(index, fit, base.unseen if base else 0)
         else:
             before, after = self._framing(index, prompt)
             in_blocks = total - sum(tokens for _, tokens in (*before, *after))
             if in_blocks <= 0:  # The usage is too small for this framing, so it was not billed.
                 before, after, in_blocks = [], [], total
             fit = fit_complete(step, in_blocks, self._counter, self._rough)
-        shares = self._shares_of(index, step, base.shares if base else [])
-        ends = base.ends[: common_length(fit.amounts, step.known)] if base else []
-        self._add_nodes(ends, shares, fit.amounts)
-        self._contents.requests[index] = RequestContent(before, ends[-1] if ends else ROOT, after, [])
-        self._note_reply(index, step, shares, fit.amounts)
-        return _Built(Fitted(call, prompt, fit), shares, ends)
+        slots = self._add_nodes(step, fit, self._shares_of(index, step))
+        last = slots[prompt.length - 1].last_node if prompt.length else ROOT
+        self._contents.requests[index] = RequestContent(before, last, after, [])
+        self._note_reply(index, step, slots)
+        return SizedRequest(call, prompt, slots, fit.setup, fit.unseen)
 
     def _framing(self, index: int, prompt: Prompt) -> _Extras:
         opening, closing = self._counter.opening(prompt).items(), self._counter.closing(prompt).items()
@@ -145,7 +132,7 @@ class _Builder:
             [self._extra(name, ItemKind.OTHER, ADDED_BY_API, index, each.tokens) for name, each in closing],
         )
 
-    def _unrecorded(self, index: int, fit: TurnFit, unseen_before: float) -> _Extras:
+    def _unrecorded(self, index: int, fit: Fit, unseen_before: float) -> _Extras:
         call, whole = self._analysis.calls[index], fit.setup + fit.unseen
         if call.agent.startswith(SUMMARY_AGENT):
             name = "The conversation, sent for a summary"
@@ -171,14 +158,15 @@ class _Builder:
             self._extras[name] = CostItem(name, kind, index, tokens, about=about)
         return self._extras[name], tokens
 
-    def _shares_of(self, index: int, step: RequestStep, of_base: list[Shares]) -> list[Shares]:
-        """Returns the items of each slot. A block that only moved is still the same item."""
-        prompt, base, shared = step
-        moved: dict[Block, list[Shares]] = defaultdict(list)
-        for slot, each in zip(base.prompt.slots[shared:] if base else (), of_base[shared:], strict=True):
-            moved[slot.block].append(each)
-        shares = of_base[:shared]
-        for position, slot in enumerate(prompt.slots[shared:], shared):
+    def _shares_of(self, index: int, step: RequestStep) -> list[Shares]:
+        """Returns the items of each slot after the shared ones. A block that only moved is the same item."""
+        prompt, base, shared = step.prompt, step.base, step.shared
+        moved: dict[Block, list[Shares]] = {}
+        if base:
+            for at in range(shared, base.prompt.length):
+                moved.setdefault(base.prompt.slot_list[at].block, []).append(base.slots[at].shares)
+        shares = list[Shares]()
+        for position, slot in enumerate(prompt.slot_list.between(shared, prompt.length), shared):
             call = self._tool_calls.behind(slot)
             key = (slot.block, slot.role, call, slot.steps if slot.tier == "messages" else ())
             if moved.get(slot.block):
@@ -189,7 +177,7 @@ class _Builder:
         return shares
 
     def _new_items(self, index: int, prompt: Prompt, position: int, call: Block | None) -> Shares:
-        slots, slot = prompt.slots, prompt.slots[position]
+        slots, slot = prompt.slot_list, prompt.slot_list[position]
         if label := self._splitter.label_of_whole(slot, call):
             shares = [(item_for(label, slot, call, index), 1.0)]
         else:
@@ -204,25 +192,30 @@ class _Builder:
                 reads.append((position, slot.block))
         return shares
 
-    def _add_nodes(self, ends: list[int], shares: list[Shares], amounts: list[float]) -> None:
-        """Adds nodes for the slots that `ends` does not cover yet, and extends it."""
-        nodes, last = self._contents.nodes, ends[-1] if ends else ROOT
-        for position in range(len(ends), len(shares)):
-            for item, share in shares[position]:
-                nodes.append(Node(last, item, amounts[position] * share))
-                item.tokens, last = item.tokens or nodes[-1].tokens, len(nodes) - 1
-            ends.append(last)
+    def _add_nodes(self, step: RequestStep, fit: Fit, new_shares: list[Shares]) -> SharedList[SizedSlot]:
+        """Adds nodes for the slots that are new or have a new size. Returns all the request's slots."""
+        known = step.base.slots if step.base else SharedList[SizedSlot].of([])
+        total, last = (known[fit.kept - 1].total, known[fit.kept - 1].last_node) if fit.kept else (0.0, ROOT)
+        resized = [each.shares for each in step.shared_from(fit.kept)]
+        nodes, added = self._contents.nodes, []
+        for shares, tokens in zip(resized + new_shares, fit.amounts, strict=True):
+            for item, share in shares:
+                nodes.append(Node(last, item, tokens * share))
+                item.tokens, last = item.tokens or tokens * share, len(nodes) - 1
+            total += tokens
+            added.append(SizedSlot(shares, tokens, total, last))
+        return known.continued(fit.kept, added, step.prompt.slot_list.shared)
 
-    def _note_reply(self, index: int, step: RequestStep, shares: list[Shares], amounts: list[float]) -> None:
+    def _note_reply(self, index: int, step: RequestStep, slots: SharedList[SizedSlot]) -> None:
         """The assistant's new blocks in a request are the reply to its parent."""
-        threads, slots = self._analysis.threads, step.prompt.slots
+        threads, prompt = self._analysis.threads, step.prompt
         parent = threads.parents[index] if index in threads.continuing else None
         if parent is not None and (earlier := self._contents.requests.get(parent)) and not earlier.reply:
-            sent = self._analysis.calls[parent].request.message_count
+            sent, new = self._analysis.calls[parent].request.message_count, (step.shared, prompt.length)
             earlier.reply = [
-                (item, amounts[position] * share)
-                for position in range(step.shared, len(slots))
-                if slots[position].role == "assistant"
-                for item, share in shares[position]
-                if item.request == index or int(slots[position].steps[1]) >= sent
+                (item, sized.tokens * share)
+                for slot, sized in zip(prompt.slot_list.between(*new), slots.between(*new), strict=True)
+                if slot.role == "assistant"
+                for item, share in sized.shares
+                if item.request == index or int(slot.steps[1]) >= sent
             ]
