@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from msgspec.structs import replace
 
@@ -20,6 +20,7 @@ from ctxview.engine.cost.contents import ROOT, Contents, Node, RequestContent, S
 from ctxview.engine.cost.items import CostItem, ItemKind, Shares, item_for, items_in
 from ctxview.engine.cost.sizes import Fit, RequestStep, SizedRequest, SizedSlot, fit_complete, fit_incomplete
 from ctxview.engine.tokens.rough import RoughCounter
+from ctxview.util.lineage import built_in_order
 from ctxview.util.processes import forked_map
 from ctxview.util.shared_list import SharedList
 
@@ -80,18 +81,17 @@ class _Builder:
         self._smallest: dict[int, int] = {}  # The size of each thread's smallest request after a compaction.
 
     def build(self, family: list[int], bases: list[int | None]) -> Contents:
-        waiting, built = Counter(bases[index] for index in family), dict[int | None, SizedRequest]()
-        billed, threads = list(map(self._billed_tokens, family)), self._analysis.threads.ids
-        for index, tokens in zip(family, billed, strict=True):
+        billed, threads = {index: self._billed_tokens(index) for index in family}, self._analysis.threads.ids
+        for index, tokens in billed.items():
             if tokens and self._analysis.calls[index].after_compaction:
                 self._smallest[threads[index]] = min(tokens, self._smallest.get(threads[index], tokens))
-        for index, tokens in zip(family, billed, strict=True):
-            waiting[base := bases[index]] -= 1
-            latest = built.get(base) if waiting[base] else built.pop(base, None)
-            if tokens is not None:
-                latest = self._add(index, tokens, latest)
-            if latest and waiting[index]:
-                built[index] = latest
+
+        def add(index: int, base: SizedRequest | None) -> SizedRequest | None:
+            tokens = billed[index]
+            return base if tokens is None else self._add(index, tokens, base)
+
+        for _ in built_in_order(family, bases, add):
+            pass
         return self._contents
 
     def _billed_tokens(self, index: int) -> int | None:

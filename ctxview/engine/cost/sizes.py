@@ -69,7 +69,7 @@ def fit_incomplete(step: RequestStep, total: int, counter: TokenCounter, rough: 
     growth = total - base.setup - base.unseen - step.shared_tokens if base else 0
     # The shared slots can change their sizes only if the request did not grow.
     start = shared if step.keeps_sizes and growth > 0 else 0
-    amounts = [each.tokens for each in (*step.shared_from(start), *counts)]
+    amounts = [each.tokens for each in step.shared_from(start)] + [each.tokens for each in counts]
     hidden = {at for at, each in enumerate(counts, shared - start) if each.hidden}
     fit = TurnFit(prompt.slot_list.between(start, prompt.length), amounts, hidden)
     if base is None or not shared:

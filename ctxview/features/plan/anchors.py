@@ -33,7 +33,7 @@ class Anchor(NamedTuple):
 
     def slots_in(self, prompt: Prompt) -> int:
         """Returns how many slots a breakpoint here covers, or 0 if the prompt has no such position."""
-        system, messages, end = prompt.start_of("system"), prompt.start_of("messages"), len(prompt.slots)
+        system, messages, end = prompt.start_of("system"), prompt.start_of("messages"), prompt.length
         match self.base:
             case "tools":
                 return system

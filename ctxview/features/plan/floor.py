@@ -3,49 +3,78 @@
 The floor may be impossible to reach, because the cache matches prefixes and not single blocks.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens
-from ctxview.domain.calls import Call
+from ctxview.domain.prompt import Prompt
 from ctxview.features.plan.scenario import PricedVariant, Scenario
-
-_NewBlocks = dict[Hashable, float]  # The tokens of each block that is sent for the first time.
+from ctxview.util.lineage import built_in_order
 
 
 def floor_cost(scenario: Scenario, outcome: PricedVariant) -> float:
     """Returns the floor as a score. A block that is sent only once is priced as uncached input."""
-    results = dict(zip(outcome.analysis.calls, outcome.analysis.replay, strict=True))
-    sends: Counter[Hashable] = Counter()
-    rewritten = (call for index, call in enumerate(outcome.variant.calls) if scenario.rewrites(index))
-    replayed = (call for call in rewritten if results[call].simulated)
-    unseen = {call: _new_blocks(scenario, call, sends) for call in replayed}
+    calls, results = outcome.variant.calls, outcome.analysis.replay.results()
+    result_of = dict(zip(outcome.analysis.calls, results, strict=True))
+    predicted = {
+        index: simulated.predicted
+        for index, call in enumerate(calls)
+        if scenario.rewrites(index) and (simulated := result_of[call].simulated)
+    }
+    finder = _NewTextFinder(scenario, outcome)
+    sent = built_in_order(list(predicted), scenario.bases, finder.add)
+    new_texts = {index: each.new for index, each in zip(predicted, sent, strict=True)}
     floor = 0.0
     for index in scenario.recorded.selected:
-        call = outcome.variant.calls[index]
-        if call not in unseen or (simulated := results[call].simulated) is None:
+        if index not in predicted:
             floor += outcome.scores[index]
             continue
-        total = simulated.predicted.total
-        closing = scenario.recorded.config.counter.closing(scenario.prompt(call))
-        framing = sum(each.tokens for each in closing.values())
-        new = min(round(sum(unseen[call].values()) + framing), total - simulated.predicted.read)
-        written = min(round(sum(tokens for key, tokens in unseen[call].items() if sends[key] > 1)), new)
-        floor += scenario.score(call, BilledTokens(total - new, 0, written, new - written))
+        (blocks, framing), total = new_texts[index], predicted[index].total
+        resent = finder.resent[scenario.model_of(calls[index]).id]
+        new = min(round(sum(blocks.values()) + framing), total - predicted[index].read)
+        written = min(round(sum([tokens for key, tokens in blocks.items() if key in resent])), new)
+        floor += scenario.score(calls[index], BilledTokens(total - new, 0, written, new - written))
     return min(floor, outcome.score)  # The sizes of single blocks are estimates.
 
 
-def _new_blocks(scenario: Scenario, call: Call, sends: Counter[Hashable]) -> _NewBlocks:
-    prompt, counter = scenario.prompt(call), scenario.recorded.config.counter
-    model, opening = prompt.model.id, counter.opening(prompt)
-    keys = [(model, slot.block.key) for slot in prompt.slots]
-    tier, blocks = (call.planned and call.planned.warm) or ("tools", 0)
-    warm = prompt.start_of(tier) + blocks
-    unseen: _NewBlocks = {
-        (model, name): each.tokens for name, each in opening.items() if not (warm or sends[model, name])
-    }
-    for position, key in enumerate(keys[warm:], warm):
-        if key not in sends:
-            unseen[key] = counter.slots(prompt, position, position + 1)[0].tokens
-    sends.update([*keys, *((model, name) for name in opening)])
-    return {key: tokens * scenario.ratio(call) for key, tokens in unseen.items()}
+class _NewText(NamedTuple):
+    blocks: dict[Hashable, float]  # The tokens of each block that is sent for the first time, by its key.
+    framing: float
+
+
+class _SentRequest(NamedTuple):
+    prompt: Prompt
+    resent_slots: int  # The blocks of this many first slots are already known to be resent.
+    new: _NewText
+
+
+class _NewTextFinder:
+    def __init__(self, scenario: Scenario, outcome: PricedVariant) -> None:
+        self._scenario, self._calls = scenario, outcome.variant.calls
+        # For each model, the keys of the blocks that were sent at least once, and at least twice.
+        self._sent: dict[str, set[Hashable]] = defaultdict(set)
+        self.resent: dict[str, set[Hashable]] = defaultdict(set)
+
+    def add(self, index: int, base: _SentRequest | None) -> _SentRequest:
+        call, counter = self._calls[index], self._scenario.recorded.config.counter
+        prompt = self._scenario.prompt(call, base.prompt if base else None)
+        sent, resent = self._sent[prompt.model.id], self.resent[prompt.model.id]
+        shared = start = 0
+        if base and base.prompt.model.id == prompt.model.id:
+            shared = prompt.slot_list.common(base.prompt.slot_list)
+            start = min(shared, base.resent_slots)
+        tier, blocks = (call.planned and call.planned.warm) or ("tools", 0)
+        warm, opening = prompt.start_of(tier) + blocks, counter.opening(prompt)
+        unseen: dict[Hashable, float] = {
+            name: each.tokens for name, each in opening.items() if not (warm or name in sent)
+        }
+        keys = [slot.block.key for slot in prompt.slot_list.between(start, prompt.length)]
+        for position, key in enumerate(keys, start):
+            if position >= warm and key not in sent:
+                unseen[key] = counter.slots(prompt, position, position + 1)[0].tokens
+        for each in (*keys, *opening):
+            (resent if each in sent else sent).add(each)
+        ratio = self._scenario.ratio(call) if unseen else 1
+        scaled = {key: tokens * ratio for key, tokens in unseen.items()}
+        return _SentRequest(prompt, shared, _NewText(scaled, counter.closing_tokens(prompt)))

@@ -29,7 +29,7 @@ def _warm(view: CallView) -> tuple[Tier, int] | None:
     simulated = view.result.simulated
     if not (simulated and simulated.read_to and simulated.read_to.slots > simulated.predicted_to.slots):
         return None
-    tier = view.prompt.slots[simulated.read_to.slots - 1].tier
+    tier = view.prompt.slot_list[simulated.read_to.slots - 1].tier
     return tier, simulated.read_to.slots - view.prompt.start_of(tier)
 
 

@@ -94,7 +94,7 @@ def plan_for(recorded: Analysis) -> Plan:
         _figures(current, NO_CHANGE),
         sorted(options, key=lambda option: (not option.changes, -option.saved_share)),
         results.of(Fix.ALL, best, chosen),
-        None if best.analysis.summary.totals.cost.unknown else floor,
+        None if best.price.cost.unknown else floor,
         (best.score + chosen.effect.score) / floor if floor else None,
         sum(map(scenario.rewrites, recorded.selected)) + usage.replayed,
         usage.replayed,
@@ -105,8 +105,7 @@ def plan_for(recorded: Analysis) -> Plan:
 
 
 def _figures(outcome: PricedVariant, settings: SettingsOutcome) -> HitRateAndCost:
-    totals, effect = outcome.analysis.summary.totals, settings.effect
-    split, cost = totals.split, totals.cost
+    split, cost, effect = outcome.price.split, outcome.price.cost, settings.effect
     tokens = split.total + effect.tokens if split else 0
     return HitRateAndCost(
         (split.read + effect.read) / tokens if split and tokens else None,
@@ -146,7 +145,7 @@ def _rewritten(scenario: Scenario, best: PricedVariant, choices: Choices) -> Ana
             ttl = choices.ttl_for(call)
             request = scenario.editor.with_ttls(call.request, ttl, ttl) if ttl else call.request
             calls[index] = replace(scenario.planned(index), request=request)
-    return scenario.replay(best.variant._replace(calls=calls)).analysis
+    return scenario.analysis_of(best.variant._replace(calls=calls))
 
 
 class _Trials:
@@ -189,13 +188,13 @@ class _Trials:
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
         scenario = self._scenario
         if before not in self._timed:
-            timed, known = dict[Fix, PricedVariant](), [_requests(before.variant)]
+            timed, known = dict[Fix, PricedVariant](), [before.variant.traffic]
             for fix in TTLS:
                 variant = change_ttls(scenario, before.variant, fix)
-                requests = _requests(variant)
-                timed[fix] = before if requests in known else scenario.replay(variant)
-                known.append(requests)
-            pinged = list(map(scenario.replay, keep_alive(scenario, before.variant)))
+                is_known = any(map(variant.traffic.is_same_as, known))
+                timed[fix] = before if is_known else scenario.price(variant, before.threads)
+                known.append(variant.traffic)
+            pinged = [scenario.price(each, before.threads) for each in keep_alive(scenario, before.variant)]
             self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged or [before])}
         return self._timed[before]
 
@@ -208,8 +207,3 @@ class _Trials:
         unmoved, *moved = cheapest
         best = scenario.cheapest(unmoved, *moved)
         return best if best.score < unmoved.score * (1 - _WORTH_MOVING) else unmoved
-
-
-def _requests(variant: Variant) -> list[object]:
-    requests = (call.request for call in variant.calls)
-    return [(each.tools, each.system, each.history, each.params) for each in requests]

@@ -1,36 +1,38 @@
 """The fixes that a plan tries, the variants of a recording that they produce, and what a variant costs.
 
-Sizes, times and output stay as recorded, so two variants differ only by their edits. A score is a cost in
-dollars, or at `USUAL_RATES` for a model that has no price. A ping is a warm-up request.
+Sizes, times and output stay as recorded, so two variants differ only by their edits.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxview.claude.api.layout import lay_out
-from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens, bill_for
+from ctxview.claude.api.pricing import BilledTokens, bill_for
 from ctxview.domain.blocks import Block
 from ctxview.domain.calls import Call, PlannedCall
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.location import Location
-from ctxview.domain.prompt import Prompt
+from ctxview.domain.models import Model
+from ctxview.domain.prompt import Prompt, Slot
 from ctxview.domain.request import Request
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.diff.classify import moved_block
 from ctxview.engine.diff.diagnosis import can_send_effort_as_message, diagnose
 from ctxview.engine.diff.later_faults import Fault, faults_between
 from ctxview.engine.diff.request_pair import RequestPair
+from ctxview.engine.threads.threads import Threads
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.features.plan.observations import Observations
-from ctxview.ingest.merging import in_time_order
+from ctxview.features.plan.prices import Price, Pricer, Traffic, at_usual_rates
 from ctxview.util.json import Json
+from ctxview.util.lineage import built_in_order
 
 WORTHWHILE = 0.001  # A saving below this share of the bill is only rounding.
 
@@ -81,13 +83,10 @@ class KnownFault(NamedTuple):
     """What the fixes need to know about a fault. The two prompts are too large to keep for every call."""
 
     kind: Kind
-    divergence: Divergence
+    is_in_history: bool
+    old: Slot | None  # The earlier request's side of the divergence.
     is_effort: bool
     repeated: Block | None  # A block that moved to the newest turn without any change.
-
-    @property
-    def is_in_history(self) -> bool:
-        return self.divergence.cause is Cause.MESSAGES_CHANGED
 
 
 class PlanStep(NamedTuple):
@@ -119,14 +118,28 @@ class Variant(NamedTuple):
     changes: tuple[PlanStep, ...] = ()
     pings: tuple[tuple[int, Call], ...] = ()  # Each with the index of the call that it keeps warm.
 
+    @property
+    def traffic(self) -> Traffic:
+        return Traffic(self.calls, self.pings)
+
 
 @dataclass(frozen=True, eq=False)
 class PricedVariant:
     variant: Variant
-    analysis: Analysis  # The variant's calls and pings, as `report` would see them.
-    scores: list[float]  # The cost of each recorded call, including its pings.
+    price: Price
+    threads: Threads | None  # Those of the calls without the pings, if they are known.
+    analyse: Callable[[], Analysis]
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """Returns the variant's calls and pings, as `report` would see them."""
+        return self.analyse()
 
     @property
+    def scores(self) -> list[float]:
+        return self.price.scores
+
+    @cached_property
     def score(self) -> float:
         return sum(self.scores)
 
@@ -138,24 +151,44 @@ def is_cheaper(score: float, than: float) -> bool:
 class Scenario:
     def __init__(self, recorded: Analysis) -> None:
         self.recorded = recorded
-        self.editor = RequestEditor(call.request for call in recorded.calls if not call.request.missing)
+        threads = recorded.threads
+        # For each call, an earlier call whose prompt probably has the same start.
+        self.bases = [
+            nearest if parent is None else parent
+            for parent, nearest in zip(threads.parents, threads.nearest, strict=True)
+        ]
         # The calls that can be rewritten. A program is a list of calls that seem to come from the same code.
         self.programs = _programs(recorded)
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
         self._faults: dict[tuple[PricedVariant, int], list[KnownFault]] = {}
-        self._observations = Observations(recorded)
+        self._pricer = Pricer(recorded)
         # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
         calls = [
             call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
         ]
         self.current = self.replay(Variant(calls))
 
+    @cached_property
+    def editor(self) -> RequestEditor:
+        return RequestEditor(call.request for call in self.recorded.calls if not call.request.missing)
+
+    @cached_property
+    def _observations(self) -> Observations:
+        return Observations(self.recorded)
+
     def rewrites(self, index: int) -> bool:
         return index in self._program_of
 
-    def prompt(self, call: Call) -> Prompt:
-        return self.recorded.replay.prompt_of(call)
+    def model_of(self, call: Call) -> Model:
+        return self.recorded.config.models[call.request.model]
+
+    def prompt(self, call: Call, base: Prompt | None = None) -> Prompt:
+        return lay_out(call.request, self.model_of(call), base)
+
+    def prompts(self, calls: Sequence[Call], indexes: Sequence[int]) -> Iterator[Prompt]:
+        """Yields the prompts of the calls at these indexes. Each takes time only for its new blocks."""
+        return built_in_order(indexes, self.bases, lambda index, base: self.prompt(calls[index], base))
 
     def continued_in(self, program: list[int]) -> Iterator[tuple[int, int]]:
         """Yields the index of each call that extends another call of the program, with that call's index."""
@@ -168,29 +201,40 @@ class Scenario:
     def faults(self, priced: PricedVariant, index: int) -> list[KnownFault]:
         """Returns the faults between a call of a variant and the call that it extends in the recording."""
         if (priced, index) not in self._faults:
-            calls, parent = priced.variant.calls, self.recorded.threads.parents[index]
-            assert parent is not None
-            before = self.prompt(calls[parent])
-            after = lay_out(
-                calls[index].request, self.recorded.config.models[calls[index].request.model], before
-            )
-            requests = RequestPair.of(before, after, self.recorded[index].relationship)
-            self._faults[priced, index] = list(map(_known, faults_between(requests, diagnose(requests))))
+            self._faults[priced, index] = list(map(_known, self._find_faults(priced, index)))
         return self._faults[priced, index]
 
+    def _find_faults(self, priced: PricedVariant, index: int) -> Iterable[Fault]:
+        view, recorded = priced.analysis[index], self.recorded[index]
+        parent = self.recorded.threads.parents[index]
+        assert parent is not None
+        if priced.analysis.threads.parents[index] == parent and view.relationship is recorded.relationship:
+            diagnosis = view.diagnosis  # Other fixes need it too, so it is found only once.
+            return faults_between(view.pair, diagnosis) if diagnosis and view.pair else ()
+        requests = RequestPair.of(priced.analysis[parent].prompt, view.prompt, recorded.relationship)
+        return faults_between(requests, diagnose(requests))
+
     def replay(self, variant: Variant) -> PricedVariant:
-        owners = {call: index for index, call in (*enumerate(variant.calls), *variant.pings)}
-        calls = in_time_order(list(owners))
-        analysis = self.recorded if calls == self.recorded.calls else self.recorded.with_calls(calls)
-        scores = [0.0] * len(variant.calls)
-        for view in analysis.selected_views():
-            call, result = view.call, view.result
-            scores[owners[call]] += result.bill.cost if result.bill else _at_usual_rates(call, result.billed)
-        return PricedVariant(variant, analysis, scores)
+        """Prices a variant and keeps its analysis, for the fixes that build on it."""
+        analysis = self.analysis_of(variant)
+        price = self._pricer.add_up(variant.traffic, analysis.replay)
+        return PricedVariant(variant, price, None if variant.pings else analysis.threads, lambda: analysis)
+
+    def price(self, variant: Variant, threads: Threads | None = None) -> PricedVariant:
+        """Is faster than `replay`, and needs less memory, if only the price is likely to be used.
+
+        Pass the `threads` of a variant that differs from this one only in its markers and pings.
+        """
+        price = self._pricer.price(variant.traffic, None if variant.pings else threads)
+        return PricedVariant(variant, price, threads, partial(self.analysis_of, variant))
+
+    def analysis_of(self, variant: Variant) -> Analysis:
+        calls = variant.traffic.in_order()
+        return self.recorded if calls == self.recorded.calls else self.recorded.with_calls(calls)
 
     def score(self, call: Call, billed: BilledTokens) -> float:
         bill = bill_for(call, self.recorded.config.models, billed, 0)
-        return bill.cost if bill else _at_usual_rates(call, billed)
+        return bill.cost if bill else at_usual_rates(call, billed)
 
     def rewritten(
         self, variant: Variant, requests: Mapping[int, Request], changes: Iterable[PlanStep]
@@ -201,7 +245,7 @@ class Scenario:
         for index in edited:
             calls[index] = replace(calls[index], request=requests[index])
         sized = [index for index in edited if true_size(calls[index])]
-        counts = (self._counts(map(each.__getitem__, sized)) for each in (variant.calls, calls))
+        counts = (self._counts(each, sized) for each in (variant.calls, calls))
         for index, before, after in zip(sized, *counts, strict=True):
             calls[index] = _resized(calls[index], self.ratio(calls[index]) * (after - before))
         return Variant(calls, (*variant.changes, *changes)) if edited else None
@@ -223,7 +267,8 @@ class Scenario:
         pings.sort(key=lambda ping: self._program_of[ping[0]])
         known = (each for each in (*chosen, first) if each.variant.calls == calls)
         same = next((each for each in known if set(each.variant.pings) == set(pings)), None)
-        return same or self.replay(Variant(calls, tuple(changes), tuple(pings)))
+        threads = first.threads if all(each.threads is first.threads for each in chosen) else None
+        return same or self.price(Variant(calls, tuple(changes), tuple(pings)), threads)
 
     def ratio(self, call: Call) -> float:
         """Returns real tokens per counted token. It is fixed for a model, so that a prefix keeps its size."""
@@ -236,10 +281,11 @@ class Scenario:
             self._ratios[model] = (true_size(sized) or 0) / counted if sized and counted else 1
         return self._ratios[model]
 
-    def _counts(self, calls: Iterable[Call]) -> Iterator[int]:
-        hashes = None
-        for call in calls:
-            hashes = PrefixHashes(self.prompt(call), base=hashes)
+    def _counts(self, calls: Sequence[Call], indexes: Sequence[int]) -> Iterator[int]:
+        def hashes_of(index: int, base: PrefixHashes | None) -> PrefixHashes:
+            return PrefixHashes(self.prompt(calls[index], base.prompt if base else None), base=base)
+
+        for hashes in built_in_order(indexes, self.bases, hashes_of):
             yield PrefixSizes(hashes, self.recorded.config.counter, None, {}).total
 
     def planned(self, index: int) -> Call:
@@ -257,7 +303,9 @@ def _known(fault: Fault) -> KnownFault:
     requests, divergence, diagnosis = fault
     moved = moved_block(requests, divergence) if diagnosis.kind is Kind.BLOCK_MOVED else None
     repeated = moved.block if moved and divergence.old and moved.renders_as(divergence.old) else None
-    return KnownFault(diagnosis.kind, divergence, can_send_effort_as_message(requests, divergence), repeated)
+    is_in_history = divergence.cause is Cause.MESSAGES_CHANGED
+    is_effort = can_send_effort_as_message(requests, divergence)
+    return KnownFault(diagnosis.kind, is_in_history, divergence.old, is_effort, repeated)
 
 
 def true_size(call: Call) -> int | None:
@@ -268,12 +316,6 @@ def _resized(call: Call, by: float) -> Call:
     assert call.planned and call.planned.tokens
     tokens = max(round(call.planned.tokens + by), 1)
     return replace(call, planned=replace(call.planned, tokens=tokens))
-
-
-def _at_usual_rates(call: Call, billed: BilledTokens | None) -> float:
-    usage = call.billed_usage
-    billed = billed or (BilledTokens.reported(usage, 0) if usage else BilledTokens())
-    return USUAL_RATES.cost(billed, max(usage.output_tokens or 0, 0) if usage else 0)
 
 
 def _programs(recorded: Analysis) -> list[list[int]]:

@@ -32,7 +32,7 @@ _STEPS = {
 
 def keep_history(scenario: Scenario, before: PricedVariant) -> Variant | None:
     variants = filter(None, (_repaired(scenario, before, Kind.HISTORY_PRUNED, growth) for growth in _GROWTH))
-    priced = list(map(scenario.replay, variants))
+    priced = list(map(scenario.price, variants))
     return scenario.cheapest(*priced).variant if priced else None
 
 
@@ -71,7 +71,7 @@ def _repaired(
 def _steps(faults: list[KnownFault], parent: int, growth: float) -> Iterator[PlanStep]:
     """Each step points to the block of the parent that was not sent again."""
     for fault in faults:
-        slot, has_limit = fault.divergence.old, growth < math.inf
+        slot, has_limit = fault.old, growth < math.inf
         if slot and fault.kind in _STEPS and (has_limit or fault.kind is not Kind.HISTORY_PRUNED):
             fix, words = _STEPS[fault.kind]
             yield PlanStep(fix, parent, slot.location(), words.format(growth))

@@ -18,10 +18,11 @@ from ctxview.claude.api.ttl import LIFETIMES, MAX_PINGS, PING_EVERY
 from ctxview.claude.api.validation import conflicts_with_warm_up, warm_up_max_tokens
 from ctxview.domain.blocks import text_block
 from ctxview.domain.calls import Call, PlannedCall
+from ctxview.domain.prompt import Prompt
 from ctxview.domain.request import Request
 from ctxview.domain.usage import Usage
 from ctxview.engine.analysis import CallView
-from ctxview.features.plan.editor import AUTOMATIC
+from ctxview.features.plan.editor import AUTOMATIC, RequestEditor
 from ctxview.features.plan.fixes.ttl import change_ttls, timed_programs
 from ctxview.features.plan.scenario import Fix, PlanStep, Scenario, Variant, true_size
 from ctxview.util.format import duration
@@ -97,9 +98,12 @@ def _costs(view: CallView, ttl: str) -> tuple[float, float]:
 def _pings(
     scenario: Scenario, calls: list[Call], pauses: list[_Pause], every: int, limit: int, is_whole: bool
 ) -> Iterator[tuple[int, Call]]:
-    for index, pause in pauses:
-        call, count = calls[index], _ping_count(pause, every, limit)
-        request = _warm_up(scenario, call, is_whole) if count else None
+    prompt: Prompt | None = None  # The pauses of one conversation follow each other, so it is a good base.
+    counts = {index: count for index, pause in pauses if (count := _ping_count(pause, every, limit))}
+    for index, count in counts.items():
+        call = calls[index]
+        prompt = scenario.prompt(call, prompt)
+        request = _warm_up(scenario.editor, call, prompt, is_whole)
         if request is None or call.time is None:
             continue
         output = Usage(input_tokens=1, output_tokens=request.params["max_tokens"])
@@ -111,15 +115,15 @@ def _pings(
             yield index, Call(request, call.session, time, where=call.where, planned=planned, **kept)
 
 
-def _warm_up(scenario: Scenario, call: Call, is_whole: bool) -> Request | None:
+def _warm_up(editor: RequestEditor, call: Call, prompt: Prompt, is_whole: bool) -> Request | None:
     """Builds the warm-up request for a call, or returns None if it cannot be cheap.
 
     A thinking budget prevents a cheap one: the budget needs room for output, and is part of the cache key.
     """
-    prompt, request, editor = scenario.prompt(call), call.request, scenario.editor
+    request, slots = call.request, prompt.slot_list
     params = {name: value for name, value in request.params.items() if name not in _NOT_IN_A_PING}
     request = replace(request, params=params)
-    automatic = [(prompt.slots[each.covers - 1], each.ttl) for each in prompt.breakpoints if each.automatic]
+    automatic = [(slots[each.covers - 1], each.ttl) for each in prompt.breakpoints if each.automatic]
     markers = [
         (slot, ttl) for slot, ttl in (*prompt.markers, *automatic) if is_whole or slot.tier != "messages"
     ]

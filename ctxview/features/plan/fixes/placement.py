@@ -14,7 +14,7 @@ from ctxview.claude.api.lookback import previous_end
 from ctxview.claude.api.ttl import marker_for
 from ctxview.claude.api.validation import MAX_BREAKPOINTS
 from ctxview.domain.calls import Call
-from ctxview.domain.prompt import Prompt
+from ctxview.domain.prompt import Prompt, Slot
 from ctxview.engine.cache.prefixes import ONE_CACHE, PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import PromptCache, ServedCall
 from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for
@@ -41,10 +41,11 @@ class PlacementSearch:
     def __init__(self, scenario: Scenario, calls: Sequence[Call], chosen: list[int], is_sample: bool) -> None:
         self._scenario, self._scores = scenario, dict[tuple[Placement, str], float]()
         self._visits: list[_Visit] = []
-        hashes, numbers = None, {index: n for n, index in enumerate(chosen)}
+        hashes: PrefixHashes | None = None
+        numbers = {index: n for n, index in enumerate(chosen)}
         for index in chosen:
             call, predecessor = calls[index], scenario.recorded[index].result.predecessor
-            prompt = scenario.prompt(call)
+            prompt = scenario.prompt(call, hashes.prompt if hashes else None)
             hashes = PrefixHashes(prompt, ONE_CACHE.for_call(call, prompt), base=hashes)
             parent = predecessor.earlier if predecessor and predecessor.continues else -1
             has_grown = parent in numbers and call.request.message_count > calls[parent].request.message_count
@@ -106,7 +107,7 @@ class PlacementSearch:
         pairs = [(self._visits[n].hashes, hashes) for _, hashes, n in self._visits if n is not None]
         ends = [(earlier.prompt, later.shared_with(earlier)) for earlier, later in pairs]
         back = Counter(
-            len(prompt.slots) - shared
+            prompt.length - shared
             for prompt, shared in ends
             if shared > max(previous_end(prompt), prompt.start_of("messages"))
         )
@@ -133,7 +134,7 @@ class PlacementSearch:
 
 def _writing_anchors(prompt: Prompt, shared: int) -> Iterator[Anchor]:
     """Yields the anchors that would have cached the `shared` slots that a later request resends."""
-    system, messages, end = prompt.start_of("system"), prompt.start_of("messages"), len(prompt.slots)
+    system, messages, end = prompt.start_of("system"), prompt.start_of("messages"), prompt.length
     if shared > messages:
         yield Anchor("last", end - shared)
         # In the middle of a conversation, counting from the start would fit only this recording.
@@ -154,6 +155,7 @@ def _reading_anchors(prompt: Prompt, shared: int) -> Iterator[Anchor]:
 def place_breakpoints(scenario: Scenario, before: PricedVariant, ttls: Ttls | None = None) -> PricedVariant:
     """Moves a program's breakpoints if its total cost falls. Without `ttls`, the program keeps its TTLs."""
     calls, changes = list(before.variant.calls), list(before.variant.changes)
+    markers: dict[int, list[tuple[Slot, str]]] = {}
     repeated = [program for program in scenario.programs if len(program) > 1]
     repeated.sort(key=lambda program: -sum(before.scores[index] for index in program))
     for program in repeated[:_MAX_PROGRAMS]:
@@ -162,17 +164,18 @@ def place_breakpoints(scenario: Scenario, before: PricedVariant, ttls: Ttls | No
         # Search with one TTL. Otherwise dropping a 1h breakpoint would look like a better placement.
         search = PlacementSearch(scenario, calls, chosen, is_sample=chosen != program)
         placement, is_moved = search.best(new_ttls.history), False
-        for index in program:
-            call, prompt = calls[index], scenario.prompt(calls[index])
+        for index, prompt in zip(program, scenario.prompts(calls, program), strict=True):
             points = breakpoints_for(prompt, placement, new_ttls)
             is_moved |= _places(prompt) != [(point.covers, point.ttl) for _, point in points]
-            request = scenario.editor.marked(call.request, [(slot, point.ttl) for slot, point in points])
-            calls[index] = call if request is call.request else replace(call, request=request)
+            markers[index] = [(slot, point.ttl) for slot, point in points]
         if is_moved:
             changes.append(_change(program[-1], prompt, placement, new_ttls))
     if len(changes) == len(before.variant.changes):
         return before
-    return scenario.cheapest(before, scenario.replay(Variant(calls, tuple(changes))))
+    for index, wanted in markers.items():
+        if (request := scenario.editor.marked(calls[index].request, wanted)) is not calls[index].request:
+            calls[index] = replace(calls[index], request=request)
+    return scenario.cheapest(before, scenario.price(Variant(calls, tuple(changes)), before.threads))
 
 
 def _places(prompt: Prompt) -> list[tuple[int, str]]:
