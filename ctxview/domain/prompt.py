@@ -59,7 +59,7 @@ class Slot(Struct, frozen=True, gc=False):
 
 
 def bytes_in(slots: Iterable[Slot]) -> int:
-    return sum(len(slot.block.json) for slot in slots)
+    return sum([len(slot.block.json) for slot in slots])
 
 
 @final

@@ -35,15 +35,11 @@ class SharedList(Struct, Generic[T], frozen=True, eq=False):
 
     def between(self, start: int, end: int) -> list[T]:
         shared = self.shared
+        if end <= shared:
+            return self.head[start:end]
         if start >= shared:
-            return self.tail[start - shared : max(end - shared, 0)]
-        return self.head[start:end] if end <= shared else self.head[start:shared] + self.tail[: end - shared]
-
-    def surely_common(self, other: SharedList[T]) -> int:
-        """Returns `common`, or a little less if that needs no comparing."""
-        if self.head is not other.head:
-            return self.common(other)
-        return self.shared if self.shared < other.shared else other.shared
+            return self.tail[start - shared : end - shared]
+        return self.head[start:shared] + self.tail[: end - shared]
 
     def common(self, other: SharedList[T]) -> int:
         """Returns how many items at the start of the two lists are equal."""

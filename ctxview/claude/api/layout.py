@@ -5,6 +5,7 @@ A request usually resends its parent's messages. Their slots are reused, so only
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -25,8 +26,7 @@ from ctxview.domain.prompt import (
     Tier,
     ToolUse,
 )
-from ctxview.domain.request import Group, History, Request, first_messages
-from ctxview.util.json import Steps
+from ctxview.domain.request import Group, History, Markers, Request, first_messages
 from ctxview.util.shared_list import SharedList
 
 _MOVING_MARKERS = (
@@ -80,9 +80,10 @@ def _lay_out_setup(tools: Group, system: Group, has_billing_block: bool, drops_f
     placer = _Placer(tools, deferred, Layout(0))
     for slot, ttl in _tool_slots(tools):
         placer.add(slot, ttl)
-    ttls = dict(system.markers)
-    for index, slot in enumerate(_slots(system, "system", ("system",))):
-        placer.add(slot, ttls.get(index), Dropped.BILLING if drops_first and index == 0 else None)
+    for index, slot in enumerate(_slots(system, "system")):
+        placer.add(
+            slot, _ttl_at(system.markers, index), Dropped.BILLING if drops_first and index == 0 else None
+        )
     system_start = sum(slot.tier == "tools" for slot in placer.slots)
     return Setup(placer.slots, system_start, placer.layout(), deferred, has_billing_block)
 
@@ -160,19 +161,18 @@ def _message_of(prompt: Prompt, slot: Slot) -> Group:
     return history.last
 
 
-def _slots(group: Group, tier: Tier, steps: Steps) -> list[Slot]:
-    role, shorthand, places, slots = group.role, group.shorthand, group.places, []
+def _slots(group: Group, tier: Tier) -> Iterator[Slot]:
     for index, block in enumerate(group.blocks):
-        block_steps = steps if shorthand else (*steps, index)
-        slots.append(Slot(block, tier, role, block_steps, shorthand, places[index] if places else None))
-    return slots
+        steps = (tier,) if group.shorthand else (tier, index)
+        yield Slot(
+            block, tier, group.role, steps, group.shorthand, group.places[index] if group.places else None
+        )
 
 
 @lru_cache(maxsize=64)
 def _tool_slots(tools: Group) -> list[tuple[Slot, str | None]]:
     """Returns each tool's slot and TTL. Web tools change the system prompt, so they go in that tier."""
-    ttls = dict(tools.markers)
-    marked = ((slot, ttls.get(index)) for index, slot in enumerate(_slots(tools, "tools", ("tools",))))
+    marked = ((slot, _ttl_at(tools.markers, index)) for index, slot in enumerate(_slots(tools, "tools")))
     listed = sorted(marked, key=lambda each: each[0].block.web_tool)
     return [(replace(slot, tier="system") if slot.block.web_tool else slot, ttl) for slot, ttl in listed]
 
@@ -194,21 +194,31 @@ class _Placer:
 
     def layout(self) -> Layout:
         earlier = self._earlier
-        notes = (*earlier.notes, *self._notes) if self._notes else earlier.notes
+        notes = earlier.notes + tuple(self._notes) if self._notes else earlier.notes
         return Layout(
             earlier.length + len(self.slots), self._breakpoints, notes, self._has_image, self._cites
         )
 
     def add_messages(self, nodes: list[History], cutoffs: _Cutoffs | None) -> None:
         for node in nodes:
-            message, index = node.last, node.length - 1
+            message, index, position = node.last, node.length - 1, -1
+            role, shorthand, places, markers = (
+                message.role,
+                message.shorthand,
+                message.places,
+                message.markers,
+            )
             if message.options:
-                slot = Slot(message.options, "messages", message.role, ("messages", index))
+                slot = Slot(message.options, "messages", role, ("messages", index))
                 self.add(slot, None, cutoffs.reason(index, message, slot) if cutoffs else None)
-            ttls = dict(message.markers) if message.markers else None
-            for position, slot in enumerate(_slots(message, "messages", ("messages", index, "content"))):
+            for block in message.blocks:
+                position += 1
+                steps = (
+                    ("messages", index, "content") if shorthand else ("messages", index, "content", position)
+                )
+                slot = Slot(block, "messages", role, steps, shorthand, places[position] if places else None)
                 dropped = cutoffs.reason(index, message, slot) if cutoffs else None
-                self.add(slot, ttls.get(position) if ttls else None, dropped)
+                self.add(slot, _ttl_at(markers, position) if markers else None, dropped)
 
     def add(self, slot: Slot, ttl: str | None, dropped: Dropped | None = None) -> None:
         block = slot.block
@@ -237,6 +247,14 @@ class _Placer:
                 self._notes.append((tool, ToolUse.LOADED))
             elif all(each.name != name for each in self._tools.blocks):
                 self._notes.append((reference, ToolUse.UNDEFINED))
+
+
+def _ttl_at(markers: Markers, position: int) -> str | None:
+    found = None
+    for marked, ttl in markers:
+        if marked == position:
+            found = ttl
+    return found
 
 
 def _is_question(message: Group) -> bool:

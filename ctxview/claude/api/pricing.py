@@ -30,9 +30,13 @@ class BilledTokens(NamedTuple):
     @classmethod
     def reported(cls, usage: ModelPass, up_to_1h: float) -> BilledTokens:
         """Reads the usage. If it has no split by TTL, writes within the first `up_to_1h` tokens are 1h."""
-        read, written, written_1h = usage.read, usage.written, usage.written_1h
+        read, written, written_1h = (
+            usage.read,
+            usage.written,
+            usage.written_1h if usage.cache_creation else None,
+        )
         if written_1h is None:
-            written_1h = round(max(min(up_to_1h - read, written), 0))
+            written_1h = round(min(up_to_1h - read, written)) if up_to_1h > read else 0
         return cls(read, written_1h, written - written_1h, usage.uncached)
 
     @classmethod
@@ -59,7 +63,8 @@ class BilledTokens(NamedTuple):
 
     @property
     def total(self) -> int:
-        return sum(self)
+        read, for_1h, for_5m, uncached = self
+        return read + for_1h + for_5m + uncached
 
     @property
     def hit_rate(self) -> float | None:

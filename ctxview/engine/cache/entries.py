@@ -7,18 +7,20 @@ list, and an entry goes through that list when a request needs it, which is rare
 
 from __future__ import annotations
 
+import sys
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ctxview.claude.api.ttl import lifetime
+from ctxview.claude.api.ttl import LIFETIMES, lifetime
 from ctxview.util.shared_list import SharedList
 
 if TYPE_CHECKING:
     from ctxview.engine.cache.prefixes import PrefixHashes
 
-_RENEWED_AT_ONCE = 8  # The slots of the messages. Few conversations share more, so each gets its own list.
+_SHORTEST_LIFETIME = min(LIFETIMES.values())
+_RENEWED_AT_ONCE = 4  # The slots of the messages. Few conversations share more, so each gets its own list.
 
 
 class UnreadReason(Enum):
@@ -66,8 +68,11 @@ class CacheEntry(Struct, gc=False):
         return lifetime(self.ttl) - self.idle(now)
 
     def is_alive(self, now: float | None) -> bool:
-        used = self.used
-        return self.absent is None and (now is None or used is None or now - used <= lifetime(self.ttl))
+        if self.absent:
+            return False
+        if now is None or self.used is None:
+            return True
+        return (idle := now - self.used) <= _SHORTEST_LIFETIME or idle <= lifetime(self.ttl)
 
     def is_being_written(self, now: float | None) -> bool:
         return now is not None and self.ready is not None and now < self.ready
@@ -77,6 +82,7 @@ class CacheEntries:
     def __init__(self) -> None:
         self.by_key: dict[int, CacheEntry] = {}  # The times of these entries may be old. `get` updates them.
         self.longest = 0  # No entry has more slots than this.
+        self._shortest = sys.maxsize
         self._reads: dict[int, list[_Read]] = {}  # By the key of the prefix that is renewed at once.
 
     def get(self, key: int) -> CacheEntry | None:
@@ -96,17 +102,17 @@ class CacheEntries:
         self.by_key[hashes.keys[slots]] = entry
         if slots > self.longest:
             self.longest = slots
+        if slots < self._shortest:
+            self._shortest = slots
         if slots > (near := _near_start(hashes)):
             reads = self._reads.setdefault(hashes.keys[near], [])
             entry.pending = _PendingReads(reads, len(reads), slots)
 
     def renew_before(self, hashes: PrefixHashes, slots: int, now: float | None) -> None:
         """Renews the live entries that are shorter than a read of this many slots."""
-        near, keys = _near_start(hashes), hashes.keys
-        for entry in filter(
-            None, map(self.by_key.get, keys.between(1, slots if slots <= near else near + 1))
-        ):
-            if entry.is_alive(now):
+        near, keys, by_key = _near_start(hashes), hashes.keys, self.by_key
+        for key in keys.between(self._shortest, slots if slots <= near else near + 1):
+            if key in by_key and (entry := by_key[key]).is_alive(now):
                 entry.used, entry.ready = now, None
         if slots > near and (reads := self._reads.get(keys[near])) is not None:
             reads.append(_Read(keys, slots, now))

@@ -23,6 +23,8 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.cache.entries import CacheEntry
 
+_FEW_SLOTS = 8  # Hashing this many slots is faster than comparing two prompts.
+
 
 class CacheScope(NamedTuple):
     """What a cache entry belongs to, besides its prompt."""
@@ -56,7 +58,7 @@ class PrefixHashes:
         self.prompt, self.scope = prompt, scope
         self._seeds: dict[Tier, int]
         if base and base.scope == scope and has_same_key_params(base.prompt, prompt):
-            self._seeds, reused = base._seeds, prompt.slot_list.surely_common(base.prompt.slot_list)
+            self._seeds, reused = base._seeds, _surely_same(prompt, base.prompt)
         else:
             params = (msgspec.json.encode(keyed_params(prompt, tier), order="sorted") for tier in TIERS)
             self._seeds = dict(zip(TIERS, (hash((scope, upto)) for upto in accumulate(params)), strict=True))
@@ -100,6 +102,15 @@ class PrefixHashes:
     def _same_slots(self, other: PrefixHashes) -> int:
         ends = [self.prompt.start_of(tier) for tier in TIERS if self._seeds[tier] != other._seeds[tier]]
         return min([*ends, self.prompt.slot_list.common(other.prompt.slot_list)])
+
+
+def _surely_same(one: Prompt, other: Prompt) -> int:
+    """Returns how many slots at the start are equal, or fewer if that saves comparing them."""
+    ours, theirs = one.slot_list, other.slot_list
+    if ours.head is theirs.head:
+        return ours.shared if ours.shared < theirs.shared else theirs.shared
+    is_short = one.length - one.setup.layout.length < _FEW_SLOTS
+    return one.setup.layout.length if is_short and one.setup is other.setup else ours.common(theirs)
 
 
 class SessionPrefixes:
@@ -174,7 +185,8 @@ class PrefixSizes:
         entry = self._entries.get(hashes.keys[slots])
         size = entry.tokens if entry else None
         if size is None and slots == hashes.prompt.length:
-            size = max(round(total - self._counter.closing_tokens(hashes.prompt)), 0)
+            closing = self._counter.closing_tokens(hashes.prompt)
+            size = round(total - closing) if total > closing else 0
         if size is not None:
             size = self._sizes[slots] = size if size < total else total
         return size

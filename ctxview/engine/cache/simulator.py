@@ -72,10 +72,11 @@ class CacheResult(Struct, frozen=True, gc=False):
 
     @property
     def last_stored(self) -> BreakpointResult | None:
-        for each in reversed(self.breakpoints):
+        last = None
+        for each in self.breakpoints:
             if each.stored:
-                return each
-        return None
+                last = each
+        return last
 
 
 @final
@@ -92,7 +93,7 @@ class ServedCall(Struct, frozen=True, gc=False):
 
 
 @final
-class Lookup(Struct, frozen=True, gc=False):
+class Lookup(Struct, gc=False):
     """What a request found in the cache. It is used to explain a miss, and is too large to keep."""
 
     sizes: PrefixSizes
@@ -100,6 +101,7 @@ class Lookup(Struct, frozen=True, gc=False):
     found: CacheEntry | None
     # Longer entries that match but were not read, by slots.
     unread: dict[int, tuple[UnreadReason, CacheEntry]]
+    tokens_read: int = 0  # As reported, or else as predicted.
 
 
 def timestamp_of(call: Call) -> float | None:
@@ -148,6 +150,7 @@ class PromptCache:
             tokens_read, written, reports_writes = report.read, report.written, report.reports_writes
         else:
             tokens_read, written, reports_writes = predicted.read, predicted.written, False
+        lookup.tokens_read = tokens_read
 
         # 2. If the usage reports a different read, trust the usage, and find where that read ends.
         read, is_exact = lookup.slots, True
@@ -200,13 +203,14 @@ class PromptCache:
         self, hashes: PrefixHashes, sizes: PrefixSizes, now: float | None, last_answered: int
     ) -> Lookup:
         """Finds the longest readable entry. Entries are copied, because serving the request changes them."""
-        prompt, keys, entries = hashes.prompt, hashes.keys, self.entries
+        prompt, keys, entries, by_key = hashes.prompt, hashes.keys, self.entries, self.entries.by_key
         unread: dict[int, tuple[UnreadReason, CacheEntry]] = {}
         lookback: set[int] | None = None  # It is slow to list, and most requests read an entry near the end.
         slots = 1 + (prompt.length if prompt.length < entries.longest else entries.longest)
         while slots := slots - 1:
-            if (entry := entries.by_key.get(key := keys[slots])) is None:
+            if (key := keys[slots]) not in by_key:
                 continue
+            entry = by_key[key]
             if lookback is None and not is_near_breakpoint(prompt, slots):
                 lookback = within_lookback(prompt)
             if entry.absent:
@@ -236,9 +240,13 @@ class PromptCache:
         paid: _Paid,
     ) -> tuple[BreakpointResult, ...]:
         results, reached, end, read_slots = [], paid.read, paid.cached, paid.read_slots
-        last = to_store[-1] if to_store else None
+        last, stores_all = to_store[-1] if to_store else None, to_store == hashes.prompt.breakpoints
         for breakpoint in hashes.prompt.breakpoints:
-            covers, stored, is_last = breakpoint.covers, breakpoint in to_store, breakpoint is last
+            covers, stored, is_last = (
+                breakpoint.covers,
+                stores_all or breakpoint in to_store,
+                breakpoint is last,
+            )
             key, tokens, is_written = (
                 hashes.keys[covers],
                 sizes.prefix(covers),
@@ -262,7 +270,8 @@ class PromptCache:
                 stop = end if is_last or tokens > end else tokens
                 if stop > reached:
                     written, reached = stop - reached, stop
-            stored, ignored = entry.absent is None, entry.absent is UnreadReason.NOT_STORED
+            stored = entry.absent is None
+            ignored = not stored and entry.absent is UnreadReason.NOT_STORED
             results.append(
                 BreakpointResult(breakpoint, key, stored, written, tokens, ignored, entry.shortened)
             )
@@ -352,7 +361,10 @@ def _prefix_end(prompt: Prompt, slots: int) -> PrefixEnd:
 
 
 def _up_to_1h(prompt: Prompt, sizes: PrefixSizes) -> float:
-    for each in reversed(prompt.breakpoints):
+    last = None
+    for each in prompt.breakpoints:
         if each.ttl == "1h":
-            return math.inf if each is prompt.breakpoints[-1] else sizes.prefix(each.covers)
-    return 0
+            last = each
+    if last is None:
+        return 0
+    return math.inf if last is prompt.breakpoints[-1] else sizes.prefix(last.covers)

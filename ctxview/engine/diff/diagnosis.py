@@ -187,7 +187,8 @@ def _quotes_conversation(before: Prompt, after: Prompt) -> bool:
         max((slot.block for slot in new), key=lambda block: len(block.json)),
     )
     sample = [slot for slot in old if slot.block.kind in ("text", "tool_result")][-_QUOTED_SAMPLE:]
-    if len(sample) < _MIN_QUOTED or 2 * len(quoting := text_of(longest)) < bytes_in(sample):
+    least = bytes_in(sample) / 2
+    if len(sample) < _MIN_QUOTED or len(longest.json) < least or len(quoting := text_of(longest)) < least:
         return False
     openings = [text_of(slot.block).strip().partition("\n")[0][:80] for slot in sample]
     has_reply = any(slot.role == "assistant" for slot in old)

@@ -100,7 +100,7 @@ class CallPair(Struct, frozen=True, dict=True):
 
     @property
     def read(self) -> int:
-        return (self.later.call.cache_report or self.later.simulated.predicted).read
+        return self.lookup.tokens_read
 
     @property
     def is_short_new_conversation(self) -> bool:

@@ -39,7 +39,7 @@ class CacheReplay:
     ) -> None:
         """`results` is the replay's own list, which grows as the replay continues."""
         self.cache = PromptCache(counter)
-        self._calls, self._results = calls, results
+        self._calls, self._predecessors, self._results = calls, predecessors, results
         self._models, self._counter, self._size_of = models, counter, size_of
         # The hashes of a call are kept until the last call that is compared with it has been served.
         self._needed_until = {each.earlier: index for index, each in enumerate(predecessors) if each}
@@ -49,16 +49,23 @@ class CacheReplay:
             next(filter(None, map(attrgetter("provider"), calls)), ""),
         )
 
+    def prepare(self, indexes: range) -> None:
+        """Hashes these calls. A loop that does only this is faster than one that also serves each call."""
+        for index in indexes:
+            if not self._calls[index].request.missing:
+                predecessor = self._predecessors[index]
+                self._kept[index] = self._hash(
+                    index, self._kept.get(predecessor.earlier) if predecessor else None
+                )
+
     def hashes(self, index: int, predecessor: Predecessor | None) -> Hashes:
-        earlier = None
+        """The call must have been prepared."""
+        kept, earlier = self._kept, None
         if predecessor and self._results[before := predecessor.earlier].simulated:
-            earlier = self._kept.get(before) or self._hash(before, None)
+            earlier = kept.get(before) or self._hash(before, None)
             if self._needed_until.get(before) == index:
-                self._kept.pop(before, None)
-        hashes = self._hash(index, earlier)
-        if index in self._needed_until:
-            self._kept[index] = hashes
-        return earlier, hashes
+                kept.pop(before, None)
+        return earlier, kept[index] if index in self._needed_until else kept.pop(index)
 
     def _hash(self, index: int, base: PrefixHashes | None) -> PrefixHashes:
         call = self._calls[index]

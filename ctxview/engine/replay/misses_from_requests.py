@@ -33,9 +33,7 @@ from ctxview.util.format import duration
 
 def find_miss(pair: CallPair) -> Miss | None:
     starts_thread = pair.relationship.starts_thread
-    # A separate recording that starts much later has a cold cache, which is no miss.
-    is_cold_start = pair.later.call.session != pair.earlier.call.session and outlasts(pair.idle, "1h")
-    if pair.relationship is Relationship.NONE or (starts_thread and is_cold_start):
+    if starts_thread and (pair.relationship is Relationship.NONE or _is_cold_start(pair)):
         return _diverged(pair)
     miss = _no_breakpoint(pair) or _other_cache(pair) or _diverged(pair) or _unread_entry(pair)
     if starts_thread and miss and miss.kind is Kind.BELOW_MINIMUM:  # The conversation may grow past it.
@@ -43,6 +41,11 @@ def find_miss(pair: CallPair) -> Miss | None:
     miss = miss or _short_read(pair) or _not_cached(pair)
     is_about_breakpoint = miss and miss.kind in (Kind.NO_BREAKPOINT, Kind.UNMARKED_PREFIX)
     return None if is_about_breakpoint and _may_hide_breakpoint(pair) else miss
+
+
+def _is_cold_start(pair: CallPair) -> bool:
+    """A separate recording that starts much later has a cold cache, which is no miss."""
+    return pair.later.call.session != pair.earlier.call.session and outlasts(pair.idle, "1h")
 
 
 def _may_hide_breakpoint(pair: CallPair) -> bool:
@@ -133,6 +136,8 @@ def _also_changed(pair: CallPair) -> str:
 
 def _other_cache(pair: CallPair) -> Miss | None:
     was, now = pair.earlier.hashes.scope, pair.later.hashes.scope
+    if was is now:
+        return None
     if was.provider != now.provider:
         kind, summary = Kind.PROVIDER, f"The router switched from {was.provider:.40} to {now.provider:.40}"
     elif was.workspace != now.workspace and not pair.relationship.starts_thread:

@@ -29,7 +29,7 @@ from ctxview.util.errors import CtxviewError
 if TYPE_CHECKING:
     from ctxview.engine.replay.full_requests import CacheReplay
 
-_CALLS_PER_LOCK = 32
+_CALLS_PER_LOCK = 128
 
 
 class Replay:
@@ -68,7 +68,11 @@ class Replay:
                 while index >= len(results):
                     if self._abandoned:
                         raise CtxviewError("the replay was abandoned")
-                    results.append(self._play(len(results)))
+                    batch = range(len(results), min(index + 1, len(results) + _CALLS_PER_LOCK))
+                    if not all(self.calls[each].request.missing for each in batch):
+                        self._cache_replay.prepare(batch)
+                    for each in batch:
+                        results.append(self._play(each))
         return results[index]
 
     def results(self) -> list[CallResult]:
@@ -133,9 +137,11 @@ class Replay:
             miss = with_stated_cause(failed.detected_miss, call, None, None, idle)
             return replace(failed, detected_miss=miss)
         usage, inherited = call.usage, before.ttl if before and follows else None
+        report, tokens = call.cache_report, call.reported_tokens
+        is_one_pass = report is usage and not (usage and usage.iterations)
         simulated = miss = None
         if hashes:
-            total = first.prompt_tokens if usage and (first := usage.first_pass) else None
+            total = tokens if is_one_pass else _size_as_sent(call)
             simulated, miss = self._cache_replay.serve(index, hashes, predecessor, total)
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
@@ -145,7 +151,6 @@ class Replay:
         else:
             predicted, ttl = None, reported.resulting_ttl(inherited) if reported else inherited or DEFAULT_TTL
             up_to_1h = math.inf if ttl == "1h" else 0
-        report = call.cache_report
         as_sent = reported if report is usage else BilledTokens.reported(report, up_to_1h) if report else None
         # If either request is incomplete, only the usage can show a miss.
         if predecessor and earlier and before and not (simulated and before.simulated):
@@ -155,7 +160,7 @@ class Replay:
         is_expected = False
         if miss and predecessor and (paid := as_sent or predicted):
             miss, is_expected = _mark_if_expected(self._priced(call, miss, paid), call, predecessor)
-        tokens = call.reported_tokens or (predicted.total if predicted else None)
+        tokens = tokens or (predicted.total if predicted else None)
         bill = bill_for(call, self.models, reported or predicted, up_to_1h)
         return CallResult(
             predecessor, tokens, simulated, reported, as_sent, bill, ttl, idle, miss, is_expected
@@ -165,6 +170,11 @@ class Replay:
         rates = self.rates(call, paid.total)
         cost = rates.extra_cost(paid, miss.tokens) if rates else None if miss.tokens else 0.0
         return miss._replace(cost_usd=cost, surviving_tokens=paid.read)
+
+
+def _size_as_sent(call: Call) -> int | None:
+    first = call.usage.first_pass if call.usage else None
+    return first.prompt_tokens if first else None
 
 
 def _skip_refused(predecessor: Predecessor, refused: CallResult) -> Predecessor:

@@ -1,12 +1,12 @@
 """Builds the JSON of `ctxview report`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from ctxview.claude.api.model_table import table_date
+from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.miss import Miss
-from ctxview.domain.usage import USAGE_FIELDS
-from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.analysis import Analysis
 from ctxview.engine.replay.results import Predecessor
 from ctxview.engine.report.compactions import Compaction
 from ctxview.engine.report.sibling_writes import SiblingWrite
@@ -89,28 +89,38 @@ def _sibling_write(write: SiblingWrite) -> SiblingWriteJson:
     }
 
 
-def _request(view: CallView) -> RequestJson:
-    call, result, parent = view.call, view.result, view.parent
-    usage, miss, predicted = call.usage, result.detected_miss, result.predicted
-    is_usage_only = usage and not predicted
-    tokens, counted_by = (result.tokens, "reported") if is_usage_only and result.tokens else view.size()
-    inputs = (predicted.uncached, predicted.written, predicted.read) if predicted else None
+def _requests(analysis: Analysis) -> Iterator[RequestJson]:
+    calls, results, threads = analysis.calls, analysis.replay.results(), analysis.threads
+    for index in analysis.selected:
+        call, result, parent = calls[index], results[index], threads.parents[index]
+        usage, miss, predicted = call.usage, result.detected_miss, result.predicted
+        is_reported = usage and result.tokens and (not predicted or call.reported_tokens)
+        tokens, counted_by = (result.tokens or 0, "reported") if is_reported else analysis[index].size()
+        yield {
+            "request": index + 1,
+            "time": iso_time(call.time) if call.time else None,
+            "session": call.session,
+            "model": call.request.model,
+            "thread": threads.names[index],
+            "parent": None if parent is None else parent + 1,
+            "tokens": tokens,
+            "counted_by": counted_by,
+            "reported": usage.counts() if usage else None,
+            "predicted": _predicted(predicted) if predicted else None,
+            "cost_usd": rounded(result.bill.cost) if result.bill else None,
+            "miss": _miss_json(miss, result.predecessor) if miss and result.miss else None,
+            "unshared": None,
+            "api_miss_reason": call.miss_reason or None,
+            "error": call.failure or None,
+        }
+
+
+def _predicted(tokens: BilledTokens) -> dict[str, int]:
+    read, for_1h, for_5m, uncached = tokens
     return {
-        "request": view.number,
-        "time": iso_time(call.time) if call.time else None,
-        "session": call.session,
-        "model": call.request.model,
-        "thread": view.thread,
-        "parent": parent.number if parent else None,
-        "tokens": tokens,
-        "counted_by": counted_by,
-        "reported": usage.counts() if usage else None,
-        "predicted": dict(zip(USAGE_FIELDS, inputs, strict=False)) if inputs else None,
-        "cost_usd": rounded(result.bill.cost) if result.bill else None,
-        "miss": _miss_json(miss, result.predecessor) if miss and result.miss else None,
-        "unshared": None,
-        "api_miss_reason": call.miss_reason or None,
-        "error": call.failure or None,
+        "input_tokens": uncached,
+        "cache_creation_input_tokens": for_1h + for_5m,
+        "cache_read_input_tokens": read,
     }
 
 
@@ -155,11 +165,11 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
 
 
 def report_json(analysis: Analysis) -> ReportJson:
-    return _report(analysis, list(map(_request, analysis.selected_views())))
+    return _report(analysis, list(_requests(analysis)))
 
 
 def streamed_report_json(analysis: Analysis) -> Mapping[str, object]:
     """Returns the same report with iterators for `json_parts`, so the requests are never all in memory."""
     # Counting a request may read text from its file and find damage, so `skipped` is read last.
     skipped = chain.from_iterable(map(skipped_json, [analysis.recording.skipped]))
-    return {**_report(analysis, []), "requests": map(_request, analysis.selected_views()), "skipped": skipped}
+    return {**_report(analysis, []), "requests": _requests(analysis), "skipped": skipped}
