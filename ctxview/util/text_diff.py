@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate, chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _MAX_CELLS = 200_000_000  # A full comparison of this many pairs takes about 0.1 s.
 _MAX_EDITS = 1000  # Longer sequences are matched only if they differ by at most this many edits.
@@ -29,15 +30,23 @@ class Hunk(NamedTuple):
     new_end: int
 
 
+@cache
+def _distances() -> Any:
+    """Imports RapidFuzz on first use, because most runs find no divergence."""
+    from rapidfuzz import distance
+
+    return distance
+
+
 def unmatched_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[Hunk]:
     """Yields the ranges that differ. If comparing would take too long, everything is one hunk."""
-    from rapidfuzz.distance import LCSseq, Levenshtein  # Imported late, because most runs find no divergence.
-
     matches: list[tuple[int, int, int]] = []
     if len(old) * len(new) <= _MAX_CELLS:
-        matches = [(run.a, run.b, run.size) for run in LCSseq.opcodes(old, new).as_matching_blocks()]
-    elif (edits := Levenshtein.distance(old, new, score_cutoff=_MAX_EDITS)) <= _MAX_EDITS:
-        found = Levenshtein.opcodes(old, new, score_hint=edits)
+        matches = [
+            (run.a, run.b, run.size) for run in _distances().LCSseq.opcodes(old, new).as_matching_blocks()
+        ]
+    elif (edits := _distances().Levenshtein.distance(old, new, score_cutoff=_MAX_EDITS)) <= _MAX_EDITS:
+        found = _distances().Levenshtein.opcodes(old, new, score_hint=edits)
         matches = [(run.a, run.b, run.size) for run in found.as_matching_blocks()]
     old_start = new_start = 0
     for old_end, new_end, size in [*matches, (len(old), len(new), 0)]:
@@ -57,15 +66,13 @@ def sentences_in(text: str) -> list[str]:
 
 def common_start(old: str | bytes, new: str | bytes) -> int:
     """Returns the length of the common start, which is also the index of the first difference."""
-    from rapidfuzz.distance import Prefix
-
-    return Prefix.similarity(old, new)
+    length: int = _distances().Prefix.similarity(old, new)
+    return length
 
 
 def common_ending(old: str | bytes, new: str | bytes) -> int:
-    from rapidfuzz.distance import Postfix
-
-    return Postfix.similarity(old, new)
+    length: int = _distances().Postfix.similarity(old, new)
+    return length
 
 
 def differing_lines(old: str, new: str) -> tuple[str, str]:
@@ -101,8 +108,6 @@ def are_similar(old: str, new: str) -> bool:
     """
     if old == new:
         return True
-    from rapidfuzz.distance import LCSseq
-
     old, new = (
         unicodedata.normalize("NFC", text if len(text) < 2 * _SAMPLE else text[:_SAMPLE] + text[-_SAMPLE:])
         for text in (old, new)
@@ -111,7 +116,8 @@ def are_similar(old: str, new: str) -> bool:
     shorter, longer = sorted((len(old), len(new)))
     if 2 * ends > (shorter if ends >= min(_MIN_SHARED, shorter) else longer):
         return True
-    return LCSseq.normalized_similarity(old.split(), new.split()) > 0.5
+    same_words: float = _distances().LCSseq.normalized_similarity(old.split(), new.split())
+    return same_words > 0.5
 
 
 def hunks(before: str, after: str) -> Iterator[Hunk]:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ctxview.claude.api.cache_key import has_same_key_params
 from ctxview.claude.api.media import image_size, image_tokens, read_pdf
 from ctxview.domain.blocks import TOOL, Block, Field, fields_of
 from ctxview.domain.models import Generation
@@ -123,6 +124,11 @@ def opening_sources(prompt: Prompt) -> Iterator[tuple[str, TokenSources]]:
         yield "Task budget", TokenSources(parts=Counter(["task_budget"]))
     if prompt.cites and any(slot.block.cites and slot.block.kind == "document" for slot in prompt.slots):
         yield "Citation instructions", TokenSources(parts=Counter(["citations"]))
+
+
+def has_same_opening(one: Prompt, other: Prompt) -> bool:
+    """Returns True if `opening_sources` is certainly the same for both."""
+    return one.request.tools is other.request.tools and not one.cites and has_same_key_params(one, other)
 
 
 def ends_with_prefill(prompt: Prompt) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ctxview.util.json import UUID
@@ -40,6 +41,7 @@ _SHAPES: dict[ValueKind, re.Pattern[str]] = {
     "timestamp": re.compile(rf"(?:{TIME})(?:[.,]\d+)?|\d{{8}}[T_-]\d{{6}}|{_EASTERN_TIME}", re.ASCII),
     "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
+_NEAR, _STEP = 70, 16  # The characters searched on each side. The start is rounded, so results are reused.
 ANY_VALUE = re.compile("|".join(f"(?:{shape.pattern})" for shape in _SHAPES.values()), re.ASCII)
 
 
@@ -57,8 +59,16 @@ def labelled_values(text: str) -> Iterator[LabelledValue]:
 
 def kind_at(text: str, index: int) -> ValueKind | None:
     """Returns the kind of value that a changed character is part of. The value needs no label."""
-    start = max(index - 70, 0)
-    for kind, pattern in _SHAPES.items():
-        if any(found.start() <= index < found.end() for found in pattern.finditer(text, start, index + 70)):
-            return kind
-    return None
+    start = max(index - _NEAR, 0) // _STEP * _STEP
+    cut = max(start - 2, 0)  # The patterns look back by up to two characters.
+    spans = _values_in(text[cut : start + 2 * _NEAR + _STEP], start - cut)
+    return next((kind for kind, span in spans if index - cut in span), None)
+
+
+@lru_cache(maxsize=16)  # Both sides of an edit are searched at nearly the same index, and often again.
+def _values_in(text: str, start: int) -> list[tuple[ValueKind, range]]:
+    return [
+        (kind, range(*found.span()))
+        for kind, pattern in _SHAPES.items()
+        for found in pattern.finditer(text, start)
+    ]

@@ -1,9 +1,11 @@
 """Pairs each block of one request with the matching block of the other, even if it has moved."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import takewhile
-from typing import Literal, NamedTuple
+from collections.abc import Hashable, Iterator
+from itertools import count
+from typing import Literal, NamedTuple, final
+
+from msgspec import Struct
 
 from ctxview.domain.blocks import TOOL, text_of
 from ctxview.domain.prompt import TIERS, Prompt, Slot
@@ -15,7 +17,8 @@ _LOOKAHEAD = 4  # The number of new blocks that are tried as the edited form of 
 _MAX_TRIES = 2000  # For the whole alignment. After that, an edited block is shown as removed and added.
 
 
-class PositionedSlot(NamedTuple):
+@final
+class PositionedSlot(Struct, frozen=True, gc=False):
     position: int
     slot: Slot
 
@@ -42,10 +45,8 @@ def align(before: Prompt, after: Prompt) -> list[BlockPair]:
     pairs: list[BlockPair] = []
     tries = iter(range(_MAX_TRIES))
     for tier in TIERS:
-        old, new = (
-            [PositionedSlot(n, slot) for n, slot in enumerate(prompt.slots) if slot.tier == tier]
-            for prompt in (before, after)
-        )
+        old = list(map(PositionedSlot, count(before.start_of(tier)), before.tier(tier)))
+        new = list(map(PositionedSlot, count(after.start_of(tier)), after.tier(tier)))
         pairs += _in_tier(old, new, tries)
     return pairs
 
@@ -64,8 +65,10 @@ def _in_tier(
     old: list[PositionedSlot], new: list[PositionedSlot], tries: Iterator[int]
 ) -> Iterator[BlockPair]:
     shared = 0
-    while shared < min(len(old), len(new)) and old[shared].slot.renders_as(new[shared].slot):
-        yield BlockPair("same", old[shared], new[shared])
+    for one, other in zip(old, new, strict=False):
+        if not one.slot.renders_as(other.slot):
+            break
+        yield BlockPair("same", one, other)
         shared += 1
     old, new = old[shared:], new[shared:]
     if not old or not new:
@@ -120,8 +123,7 @@ def _unmatched(
 ) -> Iterator[BlockPair]:
     taken = 0
     for one in old:
-        ahead = zip(new[taken : taken + _LOOKAHEAD], tries, strict=False)
-        match = _edit_among(one.slot, (other.slot for other, _ in ahead), taken)
+        match = _edit_among(one.slot, new, taken, tries)
         if match is None:
             yield BlockPair("removed", one, None)
         else:
@@ -131,10 +133,15 @@ def _unmatched(
     yield from (BlockPair("added", None, other) for other in new[taken:])
 
 
-def _edit_among(old: Slot, ahead: Iterable[Slot], start: int) -> int | None:
+def _edit_among(old: Slot, new: list[PositionedSlot], start: int, tries: Iterator[int]) -> int | None:
     """Returns the index of the edited form of `old`. An edit stays in its turn, so the search does too."""
-    same_turn = takewhile(lambda slot: slot.role == old.role, ahead)
-    return next((index for index, slot in enumerate(same_turn, start) if _is_edit(old, slot)), None)
+    for other in new[start : start + _LOOKAHEAD]:
+        if next(tries, None) is None or other.slot.role != old.role:
+            break
+        if _is_edit(old, other.slot):
+            return start
+        start += 1
+    return None
 
 
 def _is_edit(old: Slot, new: Slot) -> bool:

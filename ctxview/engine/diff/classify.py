@@ -100,9 +100,10 @@ def _short_value(prompt: Prompt, name: str) -> str:
 
 def _text_change(divergence: Divergence) -> NamedChange | None:
     """Names a change inside a block. Lists come first: a reordered list looks like an edited item."""
-    old: Any = divergence.old and divergence.old.block.data
-    new: Any = divergence.new and divergence.new.block.data
-    for step in divergence.edit.steps:
+    steps = divergence.edit.steps if len(divergence.edit.steps) > 1 else ()  # One step passes no list.
+    old: Any = steps and divergence.old and divergence.old.block.data
+    new: Any = steps and divergence.new and divergence.new.block.data
+    for step in steps:
         are_lists = isinstance(old, list) and isinstance(new, list)
         if are_lists and sorted(map(compact, old)) == sorted(map(compact, new)):
             return NamedChange(Kind.LIST_ORDER, "The same items are in a different order")
@@ -120,10 +121,12 @@ def _is_passage(requests: RequestPair, divergence: Divergence) -> bool:
     old, new, edit = divergence.old, divergence.new, divergence.edit
     if not (old and new and requests.changed_in_place):
         return False
+    if not is_rewrite(edit.before, edit.after):
+        return False
     same = requests.slots("system", "same")
     later = (slot for slot in requests.after.slots[divergence.position :] if slot in same)
     stable = stable_ends(old, new)[1] + bytes_in(later)
-    return stable >= LONG_TEXT and is_rewrite(edit.before, edit.after)
+    return stable >= LONG_TEXT
 
 
 def _tool_names(slots: Iterable[Slot]) -> str:

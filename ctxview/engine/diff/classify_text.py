@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import accumulate
 
 import msgspec
@@ -48,6 +49,7 @@ def kind_of_edit(edit: Edit) -> NamedChange | None:
     return (_format_change(edit) or _value_change(edit)) if edit.in_string else None
 
 
+@lru_cache(maxsize=1)  # Naming one change asks this twice.
 def is_rewrite(before: str, after: str) -> bool:
     """Returns whether so many words were replaced that no single time, id or number explains the change."""
     old, new = (Counter(text.split()) for text in differing_words(before, after))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import final
 
 from msgspec import Struct
@@ -83,6 +82,8 @@ class _Branches:
         self.forks: set[int] = set()
         self._continued: set[int] = set()  # The calls that a later call continues, other than by a retry.
         self._lasts_until = list(range(len(calls)))  # For each call, the index of the last call in its chain.
+        self._extended = (calls[parent.call] for parent in found if parent and parent.by_ending)
+        self._chat_setups: set[Hashable] = set()  # The setups of the calls that `_extended` has given so far.
         children_of: dict[int, list[_Child]] = {}
         for index in reversed(range(len(calls))):  # Going backwards handles all children before their parent.
             if parent := found[index]:
@@ -97,11 +98,13 @@ class _Branches:
             else:
                 self._choose_successor(index, children)
 
-    @cached_property
-    def _chats(self) -> set[Hashable]:
-        """Returns the setups that conversations use. Other setups get a series of single questions."""
-        extended = (self._calls[parent.call] for parent in self._found if parent and parent.by_ending)
-        return {setup_keys(call)[0] for call in extended if not call.client.builds_requests}
+    def _is_for_conversations(self, call: Call) -> bool:
+        """Returns whether conversations use this setup. Other setups get only single questions."""
+        setup = setup_keys(call)[0]
+        while setup not in self._chat_setups and (extended := next(self._extended, None)):
+            if not extended.client.builds_requests:
+                self._chat_setups.add(setup_keys(extended)[0])
+        return setup in self._chat_setups
 
     def _choose_successor(self, index: int, children: list[_Child]) -> None:
         call, calls, lasts_until = self._calls[index], self._calls, self._lasts_until
@@ -161,7 +164,7 @@ class _Branches:
         if parent.request.has_reply:
             return True
         is_same = same_opening(parent, child) and request.system.blocks == parent.request.system.blocks
-        return setup_keys(child)[0] in self._chats and not (is_same and not parent.was_answered)
+        return self._is_for_conversations(child) and not (is_same and not parent.was_answered)
 
 
 def _starts_new_conversation(parent: Call, child: Call) -> bool:

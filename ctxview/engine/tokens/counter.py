@@ -9,6 +9,7 @@ from ctxview.claude.api.framing import (
     closing_sources,
     ends_with_prefill,
     framing_between,
+    has_same_opening,
     opening_sources,
 )
 from ctxview.domain.blocks import Block, Field
@@ -39,22 +40,35 @@ class TokenCounter:
         self.name = self._counted.tokenizer or tokenizer.name
         self._count = tokenizer.tokens_in
         self._blocks: dict[tuple[Block, Generation], TokenCount] = {}
-        self._closings: dict[tuple[str, bool], float] = {}
+        self._latest_opening: tuple[Prompt, dict[str, TokenCount]] | None = None
+        self._closings: dict[tuple[str, bool], tuple[dict[str, TokenCount], float]] = {}
 
     def prompt(self, prompt: Prompt) -> PromptCounts:
         return PromptCounts(self.opening(prompt), self.slots(prompt, 0, prompt.length), self.closing(prompt))
 
     def opening(self, prompt: Prompt) -> dict[str, TokenCount]:
-        return {name: self._weigh(each, prompt.model.tokenizer) for name, each in opening_sources(prompt)}
+        latest = self._latest_opening
+        if latest is None or not has_same_opening(latest[0], prompt):
+            counts = {
+                name: self._weigh(each, prompt.model.tokenizer) for name, each in opening_sources(prompt)
+            }
+            latest = self._latest_opening = prompt, counts
+        return latest[1]
 
     def closing(self, prompt: Prompt) -> dict[str, TokenCount]:
-        return {name: self._weigh(each, prompt.model.tokenizer) for name, each in closing_sources(prompt)}
+        return self._closing(prompt)[0]
 
     def closing_tokens(self, prompt: Prompt) -> float:
+        return self._closing(prompt)[1]
+
+    def _closing(self, prompt: Prompt) -> tuple[dict[str, TokenCount], float]:
         key = prompt.model.id, ends_with_prefill(prompt)
-        if (tokens := self._closings.get(key)) is None:
-            tokens = self._closings[key] = sum(count.tokens for count in self.closing(prompt).values())
-        return tokens
+        if key not in self._closings:
+            counts = {
+                name: self._weigh(each, prompt.model.tokenizer) for name, each in closing_sources(prompt)
+            }
+            self._closings[key] = counts, sum(count.tokens for count in counts.values())
+        return self._closings[key]
 
     def slots(self, prompt: Prompt, start: int, end: int) -> list[TokenCount]:
         generation = prompt.model.tokenizer

@@ -7,7 +7,7 @@ Matches do not overlap: `aaaa` counts once for every four letters of a word.
 import string
 from collections import deque
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from operator import add, mul, sub
 from pathlib import Path
 
@@ -92,7 +92,7 @@ def _count_long(text: str) -> list[int]:
         if text[:_SAME_END] == other[:_SAME_END] or text[-_SAME_END:] == other[-_SAME_END:]:
             old, new = differing_words(other, text)
             if 4 * (len(old) + len(new)) < len(text):
-                return list(map(add, known, map(sub, _count(new), _count(old))))
+                return list(map(add, known, map(sub, _count(new), _count_replaced(old))))
     counts = _count(text)
     _recent.appendleft((text, counts))
     return counts
@@ -107,6 +107,9 @@ def _count(text: str) -> list[int]:
         for view, patterns in zip(views, _ENCODED, strict=True)
         for pattern in patterns
     ]
+
+
+_count_replaced = lru_cache(maxsize=8)(_count)  # The same place of a template is replaced each time.
 
 
 def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
