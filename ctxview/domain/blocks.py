@@ -30,7 +30,7 @@ Tag = str | int
 Medium = Literal["text", "image", "pdf", "hidden"]
 
 
-class Block(msgspec.Struct, frozen=True, eq=False, gc=False):
+class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
     """One block as it was sent, without its `cache_control`. Blocks with identical JSON share one object."""
 
     kind: str

@@ -36,7 +36,7 @@ class Dialect(NamedTuple):
     paths: dict[str, str]  # The paths of the parameters that have a different name in this dialect.
 
 
-class Group(Struct, frozen=True, eq=False, gc=False):
+class Group(Struct, frozen=True, eq=False, gc=False, array_like=True):
     """The tool list, the system prompt or one message. Identical groups share one object, as blocks do."""
 
     role: str

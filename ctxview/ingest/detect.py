@@ -12,9 +12,8 @@ from typing import Protocol
 import msgspec
 
 from ctxview.domain.calls import Call, Skipped
-from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.stream_json import StreamJsonReader
-from ctxview.ingest.claude_code.transcript import TranscriptReader
+from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile
 from ctxview.ingest.envelopes import wraps_lines
 from ctxview.ingest.fast.skim import skim
@@ -94,13 +93,14 @@ class InputFile:
         self._take_records(self._finder.rest())
         return True
 
-    def skim(self, outline: Outline | None = None) -> bool:
-        """Skims a transcript, unless `outline` has the result already. Returns False for any other file."""
-        if not (outline or self.is_plain_transcript()):
+    def skim(self, skimmed: Skimmed | None = None) -> bool:
+        """Skims a transcript, unless `skimmed` has the result already. Returns False for any other file."""
+        if not (skimmed or self.is_plain_transcript()):
             return False
         self.reader = reader = TranscriptReader(self.source, self.state)
-        reader.outline = outline
-        if outline is None:
+        if skimmed:
+            reader.take_rest(skimmed)
+        else:
             self.take(skim(reader))
         return True
 

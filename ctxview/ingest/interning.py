@@ -189,6 +189,26 @@ class Interner:
                 for block in group.blocks:
                     self._blocks[block.kind][block.json] = block
 
+    def shared(self, group: Group) -> Group:
+        """Returns this interner's object for a group that a forked process built."""
+        blocks = tuple(map(self._shared_block, group.blocks))
+        options = group.options and self._shared_block(group.options)
+        return self._group(
+            sys.intern(group.role),
+            blocks,
+            group.markers,
+            group.shorthand,
+            options,
+            group.turn_scoped,
+            group.places,
+        )
+
+    def _shared_block(self, block: Block) -> Block:
+        known = self._blocks[block.kind].setdefault(block.json, block)
+        if known is block:
+            self.distinct_bytes += len(block.json)
+        return known
+
     def extend(self, history: History | None, message: Group) -> History:
         node = self._histories.get(key := (history, message))
         if node is None:

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.ingest.claude_code import raw_bodies
-from ctxview.ingest.claude_code.outline import Outline
+from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import Input, InputFile
 from ctxview.ingest.discovery import files_passed_over, inputs_in, is_folder, is_log_file, size_of
 from ctxview.ingest.documents import Document
-from ctxview.ingest.fast.pool import outlines_of
+from ctxview.ingest.fast.pool import skimmed_files
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.merging import in_time_order, with_threads_rebuilt, without_duplicates
 from ctxview.ingest.readers.base import LoadState
@@ -137,18 +137,18 @@ class Loader:
         self._skims = may_skim and progress.total >= MIN_BYTES_TO_SKIM
         # This process reads the named files, to find their companions. A folder already lists all its files.
         listed = {path: size for path, size in sizes.items() if self._skims and path not in self._named}
-        with outlines_of(listed) as outlines:
+        with skimmed_files(listed) as skimmed:
             for path, is_raw_bodies in units.items():
-                self.visit(path, is_raw_bodies, next(outlines) if path in listed else None)
+                self.visit(path, is_raw_bodies, next(skimmed) if path in listed else None)
                 progress.finish_file(sizes[path])
 
-    def visit(self, path: Path, is_raw_bodies: bool = False, outline: Outline | None = None) -> _Found:
+    def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> _Found:
         is_named, path = path in self._named, self.first_name(path)
         if self.is_read_as_body(path):
             return _Found([], [], False, True)
         if path not in self._found:
             opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
-            if not (self._skims and isinstance(opened, InputFile) and opened.skim(outline)):
+            if not (self._skims and isinstance(opened, InputFile) and opened.skim(skimmed)):
                 opened.read()
             self.keep(path, opened)
             for companion in opened.companions() if is_named else ():

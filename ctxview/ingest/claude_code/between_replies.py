@@ -1,8 +1,7 @@
 """Finds what the rows around a reply say about its call: the client's activity, and a failed call's model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from copy import copy
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -38,23 +37,21 @@ class BetweenReplies:
         for index in reversed(range(unchanged, len(self._states_before))):
             self._states[replies[index].agent] = self._states_before.pop()
         del self.activities[unchanged:]
-        for index in range(unchanged, len(replies)):
-            self.activities.append(self._next_activity(replies[index], index))
+        self.activities += self._activities(replies, unchanged)
         return unchanged
 
-    def _next_activity(self, reply: Reply, index: int) -> Activity | None:
-        state = self._states.get(reply.agent)
-        if state is None:
-            state = self._states[reply.agent] = AgentState(self._thinks and not reply.agent)
-        self._states_before.append(copy(state))
-        if reply.failure:
-            return None
-        found = state.next_call(
-            self._events[index], reply.version, reply.model, reply.thought, reply.unstreamed
-        )
-        return (
-            replace(found, compacted_at=self._compacted_at[index]) if index in self._compacted_at else found
-        )
+    def _activities(self, replies: list[Reply], start: int) -> Iterator[Activity | None]:
+        states, compacted_at = self._states, self._compacted_at
+        for index, reply in enumerate(replies[start:], start):
+            state = states.get(reply.agent)
+            if state is None:
+                state = states[reply.agent] = AgentState(self._thinks and not reply.agent)
+            self._states_before.append(replace(state))
+            if reply.failure:
+                yield None
+                continue
+            found = state.next_call(self._events[index], reply.version, reply.model, reply.thought, reply.unstreamed)
+            yield replace(found, compacted_at=compacted_at[index]) if index in compacted_at else found
 
     def _take_new_rows(self, outline: Outline) -> int:
         """Returns the index of the first reply that the new replies and events change."""

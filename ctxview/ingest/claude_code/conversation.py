@@ -86,7 +86,8 @@ class Conversation:
         self._recorded: set[str] = set()  # The ids of the `api-request` rows.
         self.first_reply_to: dict[str | None, int] = {}  # By the id of the request.
         self._events: list[EventRef] = []
-        self._user_runs: list[list[int]] = [[]]  # The user rows before each reply, and after the last one.
+        self._user_runs: list[list[int]] = [[]]  # The texts of user rows. A reply or a compaction ends a run.
+        self._runs_given = 0  # How many finished runs `possible_messages` has given.
         self._rows: dict[str | None, tuple[_Link, str | None]] = {}  # Each row's link and time, by uuid.
         self._began: list[tuple[_Step, str | None, str | None]] = []  # A reply's step, parent and time.
         self._callers: dict[str, _Step] = {}
@@ -165,7 +166,6 @@ class Conversation:
             self.first_reply_to.setdefault(reply.request_ref, step.reply)
         self.replies.append(reply)
         self._began.append((step, row.parent_uuid, row.timestamp))
-        self._user_runs.append(self._user_runs[-1] if reply.failure else [])  # A failure ends no turn.
 
     def _add_reply(self, row: TranscriptRow, message: RowMessage, text: int, link: _Link) -> _Link:
         name = key = message.id or str(row.uuid)
@@ -186,6 +186,7 @@ class Conversation:
                 reply.after_compaction = True
             link = step = _Step(link, "assistant", [text], content)
             self._begin(key, reply, step, row)
+            self._user_runs.append([])
         reply.usage = message.usage or reply.usage
         if message.stop_reason:
             reply.estimated_output = None
@@ -277,6 +278,7 @@ class Conversation:
 
     def _note_compaction(self, row: TranscriptRow) -> None:
         self._just_compacted.add(row.agent)
+        self._user_runs.append([])
         self._kept = None
         match row.compact_metadata:
             case {
@@ -305,9 +307,8 @@ class Conversation:
 
     def names(self) -> Iterator[int]:
         """Returns the hashes of all ids that a row in another part of the file could use or define."""
-        return map(
-            hash, chain(self._rows, self._indexes, self._callers, self._unresolved, self._latest_progress)
-        )
+        rows = chain(self._rows, self._indexes, self._callers, self._unresolved, self._latest_progress)
+        return map(hash, chain(rows, self._recorded, self.first_reply_to))
 
     @property
     def awaits_reply(self) -> bool:
@@ -315,16 +316,18 @@ class Conversation:
         return bool(self._just_compacted)
 
     def possible_messages(self, start: int) -> Iterator[tuple[str, list[int], bool]]:
-        """Yields every message that Claude Code may have built from the rows, from the reply at `start` on.
+        """Yields every message that Claude Code may have built from the rows, on any branch.
 
-        Each is a role, the texts of its rows, and whether those are joined. All branches are included.
+        Each is a role, the texts of its rows, and whether those are joined. It leaves out the replies before
+        `start`, and the runs of user rows that were finished at the last call.
         """
         for step, _, _ in self._began[start:]:
             if step.role:
                 yield step.role, step.texts, True
             if step.results:
                 yield "user", step.results.texts, True
-        for run in self._user_runs[start:]:
+        runs, self._runs_given = self._user_runs[self._runs_given :], len(self._user_runs) - 1
+        for run in runs:
             for text in run:
                 yield "user", [text], False
             if len(run) > 1:

@@ -7,31 +7,35 @@ rows. A request is built on the history of its base, so it costs only the messag
 
 from collections.abc import Iterable
 from hashlib import sha256
+from typing import TypeVar
 
 import msgspec
 
 from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, first_messages
 from ctxview.ingest.claude_code.rows import RequestRow
+from ctxview.ingest.http.exchange import betas_in
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import Json, parse
 from ctxview.util.limits import check_depth
 
+_Part = TypeVar("_Part")
 _SORTED = msgspec.json.Encoder(order="sorted")
 
 
 class Settings(msgspec.Struct, frozen=True, gc=False):
     model: str
     params: Json
-    logged: Json  # All the parameters in the row, with the model and the betas.
+    betas: str
 
 
-class SentRequest(msgspec.Struct, frozen=True, gc=False):
+class SentRequest(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """What is kept of an `api-request` row."""
 
     id: str
+    agent: str
     timestamp: str | None
-    settings: Settings
+    params: bytes
     shape_hash: str
     base: str | None
     keep: int
@@ -39,6 +43,15 @@ class SentRequest(msgspec.Struct, frozen=True, gc=False):
     tool_markers: Markers
     system_markers: Markers
     message_markers: dict[int, Markers]  # By the index of the message.
+
+
+class Recorded(msgspec.Struct):
+    """What the rows say about requests. Each part is stored under its id or hash."""
+
+    requests: dict[str, SentRequest] = {}
+    shapes: dict[str, tuple[Group, Group]] = {}  # The tools and the system prompt.
+    blobs: dict[str, Group] = {}
+    messages: dict[str, Group] = {}  # From ordinary rows. A blob with the same hash is preferred.
 
 
 class _Built(msgspec.Struct, frozen=True):
@@ -53,32 +66,38 @@ class Rebuilder:
 
     def __init__(self, interner: Interner) -> None:
         self._interner = interner
-        self._shapes: dict[str, tuple[Group, Group]] = {}
-        self._messages: dict[str, Group] = {}
+        self.recorded = Recorded()
         self._settings: dict[bytes, Settings] = {}
-        self._sent: dict[str | None, SentRequest] = {}
         self._learned: set[Group] = set()
-        self._built: dict[str | None, _Built] = {}  # A request always comes after its base.
+        self._built: dict[str, _Built] = {}  # A request always comes after its base.
         # For each hash or id that was not found: the place in `_built` of the first request that lacks it.
         self._lacking: dict[str, int] = {}
-        self.outdated: list[str | None] = []  # The ids of the requests that later rows may have changed.
+        self.outdated: list[str] = []  # The ids of the requests that later rows may have changed.
 
-    def add(self, row: RequestRow) -> SentRequest | None:
+    def add(self, row: RequestRow, agent: str) -> SentRequest | None:
+        """Takes a row of one of the `REQUEST_ROW_TYPES`. Returns the request, if that is what the row has."""
+        interner, recorded = self._interner, self.recorded
         if row.type == "api-request":
-            sent = self._kept(row)
-            self._note_arrival(sent.id, self._sent.get(sent.id, sent) != sent)
-            self._sent[sent.id] = sent
+            self._store(recorded.requests, row.id, sent := self._kept(row, agent))
             return sent
         if row.type == "api-request-blob":
-            message = self._interner.message(row.message, "message")
-            self._note_arrival(row.hash, self._messages.get(row.hash, message) is not message)
-            self._messages[row.hash] = message
+            self._store_blob(row.hash, interner.message(row.message, "message"))
         elif row.shape:
-            setup = self._interner.setup
-            shape = setup("tools", row.shape.tools), setup("system", row.shape.system)
-            self._note_arrival(row.shape_hash, self._shapes.get(row.shape_hash, shape) != shape)
-            self._shapes[row.shape_hash] = shape
+            shape = interner.setup("tools", row.shape.tools), interner.setup("system", row.shape.system)
+            self._store(recorded.shapes, row.shape_hash, shape)
         return None
+
+    def add_all(self, other: Recorded) -> None:
+        """Takes what a forked process found in later rows."""
+        shared = self._interner.shared
+        for name, sent in other.requests.items():
+            self._store(self.recorded.requests, name, sent)
+        for name, (tools, system) in other.shapes.items():
+            self._store(self.recorded.shapes, name, (shared(tools), shared(system)))
+        for name, message in other.blobs.items():
+            self._store_blob(name, shared(message))
+        for name, message in other.messages.items():
+            self._store_message(name, shared(message))
 
     def learn(self, messages: Iterable[Group]) -> None:
         """Stores these messages under the hashes that Claude Code would give them."""
@@ -88,23 +107,23 @@ class Rebuilder:
             self._learned.add(message)
             blocks = [block.data for block in message.blocks]
             for content in (blocks, blocks[0]["text"]) if message.shorthand else (blocks,):
-                name = sha256(_SORTED.encode({"role": message.role, "content": content})).hexdigest()
-                self._messages.setdefault(name, message)
-                if name in self._lacking:
-                    self._note_arrival(name, False)
+                encoded = _SORTED.encode({"role": message.role, "content": content})
+                self._store_message(sha256(encoded).hexdigest(), message)
 
     def request(self, name: str) -> Request:
         """Returns the request with this id. Rows are not in order, so its bases may need building first."""
-        pending: dict[str | None, SentRequest] = {}
-        base: str | None = name
-        while base not in self._built and base in self._sent and base not in pending:
-            sent = pending[base] = self._sent[base]
-            base = sent.base
-        for sent in reversed(pending.values()):
-            self._built[sent.id] = self._build(sent)
+        if name not in self._built:
+            requests = self.recorded.requests
+            pending = {name: (sent := requests[name])}
+            while sent.base not in self._built and sent.base in requests and sent.base not in pending:
+                sent = requests[sent.base]
+                pending[sent.id] = sent
+            for sent in reversed(pending.values()):
+                self._built[sent.id] = self._build(sent)
         return self._built[name].request
 
-    def _kept(self, row: RequestRow) -> SentRequest:
+    def _kept(self, row: RequestRow, agent: str) -> SentRequest:
+        self.settings_in(params := bytes(row.params))  # This raises now if they are damaged.
         tool_markers: Markers = ()
         system_markers: Markers = ()
         message_markers: dict[int, Markers] = {}
@@ -120,8 +139,9 @@ class Rebuilder:
                     message_markers[index] = (*message_markers.get(index, ()), (n, ttl))
         return SentRequest(
             row.id,
+            agent,
             row.timestamp,
-            self._settings_in(bytes(row.params)),
+            params,
             row.shape_hash,
             row.base,
             row.keep,
@@ -131,27 +151,43 @@ class Rebuilder:
             message_markers,
         )
 
-    def _settings_in(self, json: bytes) -> Settings:
+    def settings_in(self, json: bytes) -> Settings:
         if json not in self._settings:
             logged = parse(json, Json, "params")
             check_depth(logged)
             params = {name: value for name, value in logged.items() if name not in ("model", "betas")}
-            self._settings[json] = Settings(str(logged.get("model", "")), params, logged)
+            self._settings[json] = Settings(str(logged.get("model", "")), params, betas_in(logged))
         return self._settings[json]
+
+    def _store(self, parts: dict[str, _Part], name: str, part: _Part) -> None:
+        if name in parts and parts[name] != part:
+            self._drop_requests(0)
+        elif name in self._lacking:
+            self._drop_requests(self._lacking[name])
+        parts[name] = part
+
+    def _store_blob(self, name: str, message: Group) -> None:
+        if name not in self.recorded.blobs and self.recorded.messages.get(name, message) is not message:
+            self._drop_requests(0)
+        self._store(self.recorded.blobs, name, message)
+
+    def _store_message(self, name: str, message: Group) -> None:
+        self.recorded.messages.setdefault(name, message)
+        if name in self._lacking:
+            self._drop_requests(self._lacking[name])
 
     def _note_lack(self, name: str) -> None:
         self._lacking.setdefault(name, len(self._built))
 
-    def _note_arrival(self, name: str, replaces_another: bool) -> None:
-        """Drops the requests that were built without this part, and those that may be built on them."""
-        if replaces_another or name in self._lacking:
-            valid = 0 if replaces_another else self._lacking[name]
-            while len(self._built) > valid:
-                self.outdated.append(self._built.popitem()[0])
-            self._lacking = {each: count for each, count in self._lacking.items() if count < valid}
+    def _drop_requests(self, start: int) -> None:
+        """Drops a request that must be built again, and all later ones, which may be built on it."""
+        while len(self._built) > start:
+            self.outdated.append(self._built.popitem()[0])
+        self._lacking = {name: place for name, place in self._lacking.items() if place < start}
 
     def _build(self, sent: SentRequest) -> _Built:
-        interner, base = self._interner, self._built.get(sent.base)
+        interner, recorded, settings = self._interner, self.recorded, self.settings_in(sent.params)
+        base = None if sent.base is None else self._built.get(sent.base)
         if sent.base is not None and base is None:
             self._note_lack(sent.base)
         unmarked = first_messages(base.unmarked, sent.keep) if base else None
@@ -161,20 +197,20 @@ class Rebuilder:
             unknown = None
         # One unknown message stands for all those that the base should have had.
         for name in ["", *sent.tail] if kept < sent.keep else sent.tail:
-            message = self._messages.get(name)
+            message = recorded.blobs.get(name) or recorded.messages.get(name)
             unmarked = interner.extend(unmarked, message or interner.joined("user", ()))
             if message is None:
                 self._note_lack(name)
                 unknown = unmarked.length - 1 if unknown is None else unknown
-        shape = self._shapes.get(sent.shape_hash)
+        shape = recorded.shapes.get(sent.shape_hash)
         missing = None if unknown is None else MissingPart.MESSAGES
         if shape is None:
             self._note_lack(sent.shape_hash)
             missing = missing or MissingPart.SETUP
         tools, system = shape or (interner.setup("tools"), interner.setup("system"))
         request = Request(
-            sent.settings.model,
-            sent.settings.params,
+            settings.model,
+            settings.params,
             interner.marked(tools, sent.tool_markers) if sent.tool_markers else tools,
             interner.marked(system, sent.system_markers) if sent.system_markers else system,
             self._marked(unmarked, sent.message_markers, base, kept),

@@ -42,7 +42,7 @@ class _MessageRow(msgspec.Struct, gc=False):
 
 
 class RowTexts:
-    """Finds a row's text by a number: the row's offset in the file, or a negative number if `keep` has it."""
+    """Finds a row's text by a number: the row's offset in the file, or a negative number if it has none."""
 
     def __init__(self, path: Path, interner: Interner, problems: list[Skipped]) -> None:
         self._name, self._path = str(path), path.absolute()
@@ -51,9 +51,9 @@ class RowTexts:
         self._messages: list[MessageRef] = []  # The messages of the latest outline.
         self._histories: list[Any] = [None]
 
-    def keep(self, json: bytes, kind: str) -> int:
+    def keep(self, json: bytes, kind: str, offset: int | None = None) -> int:
         """Parses and stores the text of a row of this type, and returns the number for that text."""
-        number = -1 - len(self._groups)
+        number = -1 - len(self._groups) if offset is None else offset
         self._groups[number] = self._parsed(json, kind)
         return number
 

@@ -14,7 +14,7 @@ from ctxview.domain.request import MissingPart, Request
 from ctxview.ingest.claude_code.between_replies import BetweenReplies
 from ctxview.ingest.claude_code.conversation import Conversation
 from ctxview.ingest.claude_code.outline import Outline
-from ctxview.ingest.claude_code.rebuild import SentRequest
+from ctxview.ingest.claude_code.rebuild import Recorded, SentRequest
 from ctxview.ingest.claude_code.reply_usage import repaired
 from ctxview.ingest.claude_code.row_texts import RowTexts
 from ctxview.ingest.claude_code.rows import (
@@ -26,7 +26,6 @@ from ctxview.ingest.claude_code.rows import (
     TranscriptRow,
 )
 from ctxview.ingest.documents import Document, SourceFile
-from ctxview.ingest.http.exchange import betas_in
 from ctxview.ingest.readers.base import LoadState, Reader
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, Json, parse
@@ -34,7 +33,6 @@ from ctxview.util.time import parse_time
 
 _ROW = msgspec.json.Decoder(TranscriptRow, strict=False)
 _NO_PARAMETERS: Json = {}
-_READ_IN_FULL = TranscriptRow(type="user")  # This stands for a row that cannot be skimmed.
 
 
 class _Link(msgspec.Struct, rename="camel"):
@@ -44,16 +42,24 @@ class _Link(msgspec.Struct, rename="camel"):
     timestamp: Any = None
 
 
+class Skimmed(msgspec.Struct, array_like=True):
+    """What another process found in a transcript, or in its second half."""
+
+    outline: Outline
+    recorded: Recorded
+
+
 class TranscriptReader(Reader):
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         super().__init__(source, state)
         self.conversation = Conversation()
         self.texts = RowTexts(source.path, state.interner, state.skipped)
-        self._sent: dict[str | None, tuple[SentRequest, str]] = {}  # Each request and its agent, by id.
+        self._sent: dict[str | None, SentRequest] = {}  # By id.
         self._unanswered: dict[str | None, Call | None] = {}  # By id. It is None until its call is built.
         self._latest_sent: dict[str, str] = {}  # The id of each agent's latest request.
         self.outline: Outline | None = None  # Set if another process has skimmed all or part of the file.
         self.offset = self._lines = 0  # How far the file has been skimmed.
+        self.skims_requests = True  # If false, `skim` yields the rows of requests too.
         # These say what the calls in `found` were built from, so that only the changed ones are built again.
         self._between = BetweenReplies()
         self._place = "", ""  # The session and its folder.
@@ -82,19 +88,18 @@ class TranscriptReader(Reader):
             text = self.texts.keep(document.json, row.type) if has_text else 0
         except Malformed:
             row, text = self._bare_link(document), 0
-        self._add(row, text)
+        self._link_failure(row)
+        self.conversation.add(row, text)
         if row.type in REQUEST_ROW_TYPES:
             self._add_request(parse(document.json, RequestRow), row.agent)
 
-    def _add(self, row: TranscriptRow, text: int) -> None:
+    def _link_failure(self, row: TranscriptRow) -> None:
         if row.subtype == "api_error":
             row.request_ref = self._latest_sent.pop(row.agent, None)
-        self.conversation.add(row, text)
 
     def _add_request(self, row: RequestRow, agent: str) -> None:
-        if sent := self.state.rebuilder.add(row):
-            self._sent[sent.id], self._latest_sent[agent] = (sent, agent), sent.id
-            self._unanswered[sent.id] = None
+        if sent := self.state.rebuilder.add(row, agent):
+            self._sent[sent.id], self._unanswered[sent.id], self._latest_sent[agent] = sent, None, sent.id
             self.conversation.note_request(sent.id)
 
     def _bare_link(self, document: Document) -> TranscriptRow:
@@ -110,42 +115,70 @@ class TranscriptReader(Reader):
         return row
 
     def skim(self, lines: Iterable[bytes], until: int = -1) -> Iterator[Document]:
-        """Reads rows but leaves their text in the file. Yields the rows that must be read in full."""
-        add, decode, sent = self.conversation.add, _ROW.decode, self._sent
+        """Reads rows but leaves the text in the file, unless requests need it. Yields rows for `take`."""
+        add, decode, sent, keep = self.conversation.add, _ROW.decode, self._sent, self.texts.keep
         offset, number, left_in_file = self.offset, self._lines, 0
         for line in lines:
             number += 1
             size = len(line)
             try:
-                # After the first recorded request, the text of every row is needed to rebuild requests.
-                row = _READ_IN_FULL if sent else decode(line)
-            except (ValueError, RecursionError):
-                row = _READ_IN_FULL
-            kind = row.type
-            if kind in REQUEST_ROW_TYPES or (row.message is None and kind in MESSAGE_ROW_TYPES):
+                row = decode(line)
+                kind = row.type
+                if kind in TEXT_ROW_TYPES or (row.data and row.subagent_row):
+                    if sent or (row.message is None and kind in MESSAGE_ROW_TYPES):
+                        keep(line, kind, offset)
+                    else:
+                        left_in_file += size
+                elif kind in REQUEST_ROW_TYPES and self.skims_requests:
+                    self._add_request(parse(line, RequestRow), row.agent)
+                elif kind in REQUEST_ROW_TYPES:
+                    yield Document(number, line)
+            except (ValueError, RecursionError, Malformed):
                 if not line.isspace():
                     yield Document(number, line)
             else:
+                if sent:
+                    self._link_failure(row)
                 add(row, offset)
-                if kind in TEXT_ROW_TYPES or (row.data and row.subagent_row):
-                    left_in_file += size
             offset += size
             if offset == until:
                 break
         self.offset, self._lines = offset, number
         self.conversation.bytes_in_file += left_in_file
 
-    @property
-    def affects_later_rows(self) -> bool:
+    def skimmed(self) -> Skimmed:
+        """Returns all that the rows so far give, for a reader that has its load to itself."""
+        self._learn_messages(0)
+        return Skimmed(self.conversation.outline(), self.state.rebuilder.recorded)
+
+    def build_requests(self) -> None:
+        """Does early what `calls` would do, to use the time in which another process is reading."""
+        self._learn_messages(0)
+        for sent in self._sent.values():
+            self.state.rebuilder.request(sent.id)
+
+    def may_affect(self, later: Skimmed) -> bool:
         """Returns whether the rows so far change how later rows are read, even rows that share no id."""
-        return bool(self._sent) or self.conversation.awaits_reply
+        if self.conversation.awaits_reply:
+            return True
+        has_lone_failure = any(reply.failure and not reply.request_ref for reply in later.outline.replies)
+        return bool(self._sent) and (has_lone_failure or not later.recorded.requests)
+
+    def take_rest(self, rest: Skimmed) -> None:
+        """Takes the rest of the file, or all of it, from another process."""
+        self.outline = self.conversation.outline().then(rest.outline) if self.offset else rest.outline
+        self._sent.update(rest.recorded.requests.items())
+        self._unanswered.update(dict.fromkeys(rest.recorded.requests))
+        self._learn_messages(len(self.conversation.replies))  # Of two equal messages, the first is used.
+        self.conversation = Conversation()  # This frees the links between the rows.
+        self.state.rebuilder.add_all(rest.recorded)
 
     def calls(self) -> list[Call]:
         outline = self.outline or self.conversation.outline()
         self.state.bytes_in_files += outline.bytes_in_file
         unchanged = min(outline.unchanged, len(self.found))
-        if self._sent:
-            unchanged = min(unchanged, self._learn_messages(unchanged))
+        self._learn_messages(unchanged)
+        unchanged = min(unchanged, self._first_outdated(len(outline.replies)))
         place = outline.session or self.source.name, outline.folder
         if place != self._place:
             self._place, self._unanswered, unchanged = place, dict.fromkeys(self._unanswered), 0
@@ -153,14 +186,18 @@ class TranscriptReader(Reader):
         self.found[unchanged:] = self._answered_calls(outline, unchanged)
         return self.found + [call or self._pending_call(name) for name, call in self._unanswered.items()]
 
-    def _learn_messages(self, unchanged: int) -> int:
-        """Gives the new messages to the rebuilder. Returns the first reply whose request may have changed."""
-        rebuilder, conversation = self.state.rebuilder, self.conversation
-        messages = conversation.possible_messages(min(unchanged, self._replies_learned))
-        rebuilder.learn(starmap(self.texts.message, messages))
-        first = self._replies_learned = len(conversation.replies)
+    def _learn_messages(self, unchanged: int) -> None:
+        """Gives the rebuilder the new messages, and those of the replies after the first `unchanged`."""
+        if self._sent:
+            messages = self.conversation.possible_messages(min(unchanged, self._replies_learned))
+            self.state.rebuilder.learn(starmap(self.texts.message, messages))
+            self._replies_learned = len(self.conversation.replies)
+
+    def _first_outdated(self, first: int) -> int:
+        """Returns the first reply before `first` whose request was changed by a later row of any file."""
+        rebuilder = self.state.rebuilder
         for name in rebuilder.outdated[self._outdated_seen :]:
-            first = min(first, conversation.first_reply_to.get(name, first))
+            first = min(first, self.conversation.first_reply_to.get(name, first))
             if name in self._unanswered:
                 self._unanswered[name] = None
         self._outdated_seen = len(rebuilder.outdated)
@@ -169,13 +206,13 @@ class TranscriptReader(Reader):
     def _answered_calls(self, outline: Outline, start: int) -> Iterator[Call]:
         (session, folder), where = self._place, FilePosition(self.source.name)
         tools, system = map(self.state.interner.setup, ("tools", "system"))
-        histories, missing = self.texts.histories(outline), MissingPart.SETUP
+        histories, missing, rebuilder = self.texts.histories(outline), MissingPart.SETUP, self.state.rebuilder
         for reply, activity in zip(outline.replies[start:], self._between.activities[start:], strict=True):
             if reply.is_recorded:
                 self._unanswered.pop(reply.request_ref, None)
-                sent, agent = self._sent[reply.request_ref]
-                request, time = self.state.rebuilder.request(sent.id), sent.timestamp
-                betas = betas_in(sent.settings.logged)
+                sent = self._sent[reply.request_ref]
+                request, betas = rebuilder.request(sent.id), rebuilder.settings_in(sent.params).betas
+                time, agent = sent.timestamp, sent.agent
             else:
                 request = Request(
                     reply.model, _NO_PARAMETERS, tools, system, histories[reply.history], missing
@@ -202,14 +239,14 @@ class TranscriptReader(Reader):
             )
 
     def _pending_call(self, name: str | None) -> Call:
-        sent, agent = self._sent[name]
+        sent = self._sent[name]
         call = self._unanswered[name] = Call(
             self.state.rebuilder.request(sent.id),
             self._place[0],
             parse_time(sent.timestamp),
             reply_id=sent.id,
-            agent=agent,
-            betas=betas_in(sent.settings.logged),
+            agent=sent.agent,
+            betas=self.state.rebuilder.settings_in(sent.params).betas,
             client=CLAUDE_CODE,
             pending=True,
             where=FilePosition(self.source.name),

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 
-import msgspec
-
-from ctxview.ingest.claude_code.outline import Outline
+from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import InputFile
-from ctxview.ingest.fast.skim import packed_outline
+from ctxview.ingest.fast.skim import packed_file, unpacked_file
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
 from ctxview.util.processes import cores, may_fork, start_worker
@@ -21,25 +20,27 @@ _FILES_PER_TASK = 16
 
 
 @contextmanager
-def outlines_of(sizes: dict[Path, int]) -> Iterator[Iterator[Outline | None]]:
-    """Provides the outline of each file in order, or None for a file that this process must read itself."""
+def skimmed_files(sizes: dict[Path, int]) -> Iterator[Iterator[Skimmed | None]]:
+    """Provides what each file has, in order, or None for a file that this process must read itself."""
     paths = list(sizes)
     workers = min(cores(), len(paths))
-    pool = None
+    pool, forks = None, may_fork()
     if workers > 1 and sum(sizes.values()) - max(sizes.values()) >= MIN_BYTES_FOR_POOL:
         import multiprocessing
 
         # A sandbox may forbid new processes. The app replaces stderr with an object that workers cannot use.
         with suppress(OSError), redirect_stderr(sys.__stderr__):
-            pool = multiprocessing.get_context("fork" if may_fork() else "spawn").Pool(workers, start_worker)
+            pool = multiprocessing.get_context("fork" if forks else "spawn").Pool(workers, start_worker)
     if pool is None:
         yield repeat(None, len(paths))
         return
     with pool:
-        packed = pool.imap(_packed_outline, paths, min(len(paths) // workers, _FILES_PER_TASK))
-        yield (msgspec.msgpack.decode(each, type=Outline) if each else None for each in packed)
+        packed = pool.imap(
+            partial(_packed_file, is_forked=forks), paths, min(len(paths) // workers, _FILES_PER_TASK)
+        )
+        yield map(unpacked_file, packed)
 
 
-def _packed_outline(path: Path) -> bytes:
+def _packed_file(path: Path, is_forked: bool) -> list[bytes]:
     file = InputFile(path, LoadState(Interner()))
-    return packed_outline(file.source) if file.is_plain_transcript() else b""
+    return packed_file(file.source, is_forked) if file.is_plain_transcript() else []

@@ -1,28 +1,27 @@
 """Skims a large transcript, leaving its text in the file. On Linux, a child process reads the second half."""
 
 import mmap
-import os
-import signal
-import sys
 from array import array
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from ctxview.ingest.claude_code.outline import Outline
-from ctxview.ingest.claude_code.transcript import TranscriptReader
+from ctxview.domain.request import Group
+from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
+from ctxview.ingest.fast.fork import in_fork
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import lines_of
-from ctxview.util.errors import Malformed
+from ctxview.util.errors import CtxviewError
 from ctxview.util.processes import cores, may_fork
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
-# The outline of half a file, and the hashes of the ids in that half. A forked process gives the same hashes.
-_Half = tuple[Outline, bytes]
+# The last piece has all but the messages, and the hashes of its ids. A forked process gives the same hashes.
+_PIECES = msgspec.msgpack.Decoder(dict[str, Group] | tuple[Skimmed, bytes])
+_PIECE = 200  # Messages.
 MIN_BYTES_TO_FORK = 24_000_000
 # The file is split between these fractions of its size. The first part can be the smaller one, because the
 # process that reads it must also import the engine.
@@ -36,29 +35,63 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
         lines = lines_of(stream)
         if middle := middle_of(source.path):
             other = _reader_from(source, middle)  # Created here, so the child spends no time freeing it.
-            with in_fork(lambda: _packed(other, with_names=True)) as answer:
+            with in_fork(lambda: _packed_half(other)) as answer:
                 yield from reader.skim(lines, until=middle)
-                if not reader.affects_later_rows:
-                    reader.outline = _joined(reader, answer)
-                if reader.outline:
+                if _join_halves(reader, answer):
                     return
         yield from reader.skim(lines)
 
 
-def _joined(reader: TranscriptReader, answer: Callable[[], bytes]) -> Outline | None:
-    """Returns the outline of both halves, or None if the second half cannot be read on its own."""
-    first, first_names = reader.conversation.outline(), set(reader.conversation.names())
+def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
+    """Gives the reader the second half. Returns False if that half cannot be read on its own."""
+    reader.conversation.outline()  # The work before `_unpacked` is done while the child reads.
+    reader.build_requests()
+    first_names = set(reader.conversation.names())
     reader.state.while_reading()
+    rest, names = _unpacked(answer)
+    if rest is None or reader.may_affect(rest) or not first_names.isdisjoint(array("q", names)):
+        return False
+    reader.take_rest(rest)
+    return True
+
+
+def packed_file(source: SourceFile, is_forked: bool) -> list[bytes]:
+    """Skims a file for the main process, which passes the result to `unpacked_file`."""
+    # Only a forked process gives blocks the same keys as the main process does.
+    return _packed(_skimmed(_reader_from(source, 0), takes_requests=is_forked))
+
+
+def unpacked_file(pieces: list[bytes]) -> Skimmed | None:
+    """Returns None if the main process must read the file itself."""
+    return _unpacked(pieces)[0]
+
+
+def _packed_half(reader: TranscriptReader) -> list[bytes]:
+    found = _skimmed(reader, takes_requests=True)
+    return _packed(found, array("q", reader.conversation.names()).tobytes())
+
+
+def _packed(found: Skimmed | None, names: bytes = b"") -> list[bytes]:
+    """Packs the messages in pieces, so that the main process never holds all their text twice."""
+    if found is None:
+        return []
+    messages, found.recorded.messages = list(found.recorded.messages.items()), {}
+    pieces = [dict(messages[at : at + _PIECE]) for at in range(0, len(messages), _PIECE)]
+    try:
+        return [msgspec.msgpack.encode(each) for each in (*pieces, (found, names))]
+    except OverflowError:  # A number in the file is too large for this format.
+        return []
+
+
+def _unpacked(pieces: Iterable[bytes]) -> tuple[Skimmed | None, bytes]:
+    messages: dict[str, Group] = {}
     with suppress(msgspec.DecodeError):
-        rest, names = msgspec.msgpack.decode(answer(), type=_Half)
-        if first_names.isdisjoint(array("q", names)):
-            return first.then(rest)
-    return None
-
-
-def packed_outline(source: SourceFile) -> bytes:
-    """Returns the outline as bytes for another process, or no bytes if any row must be read in full."""
-    return _packed(_reader_from(source, 0), with_names=False)
+        for piece in map(_PIECES.decode, pieces):
+            if isinstance(piece, tuple):
+                piece[0].recorded.messages = messages
+                return piece
+            messages |= piece
+    return None, b""
 
 
 def _reader_from(source: SourceFile, offset: int) -> TranscriptReader:
@@ -67,15 +100,15 @@ def _reader_from(source: SourceFile, offset: int) -> TranscriptReader:
     return reader
 
 
-def _packed(reader: TranscriptReader, with_names: bool) -> bytes:
-    with suppress(OSError, Malformed, OverflowError), reader.source.open(_BUFFER) as stream:
+def _skimmed(reader: TranscriptReader, takes_requests: bool) -> Skimmed | None:
+    """Returns None if a row is damaged, because only the main process can report that."""
+    reader.skims_requests = takes_requests
+    with suppress(OSError, CtxviewError), reader.source.open(_BUFFER) as stream:
         stream.seek(reader.offset)
         if not any(reader.skim(lines_of(stream))):
-            outline = reader.conversation.outline()
-            return msgspec.msgpack.encode(
-                (outline, array("q", reader.conversation.names()).tobytes()) if with_names else outline
-            )
-    return b""
+            found = reader.skimmed()
+            return None if reader.state.skipped else found
+    return None
 
 
 def middle_of(path: Path) -> int | None:
@@ -85,37 +118,3 @@ def middle_of(path: Path) -> int | None:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         found = content.find(b'"compact_boundary"', round(_FROM * size), round(_TO * size))
         return content.rfind(b"\n", 0, found) + 1 if found > 0 else None
-
-
-@contextmanager
-def in_fork(job: Callable[[], bytes]) -> Iterator[Callable[[], bytes]]:
-    """Runs the job in a forked process. Provides a function that waits for the result (empty on failure).
-
-    Starting `multiprocessing` would take much of the time that this saves.
-    """
-    if sys.platform != "linux":
-        yield lambda: b""
-        return
-    reading, writing = os.pipe()
-    try:
-        child = os.fork()
-    except OSError:  # A sandbox may forbid new processes.
-        os.close(reading)
-        os.close(writing)
-        yield lambda: b""
-        return
-    if not child:
-        try:
-            os.close(reading)
-            with os.fdopen(writing, "wb") as pipe:
-                pipe.write(job())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    try:
-        with os.fdopen(reading, "rb") as pipe:
-            yield pipe.read
-    finally:
-        with suppress(ProcessLookupError, ChildProcessError):  # With SIGCHLD ignored, the child may be gone.
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
