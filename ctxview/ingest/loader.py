@@ -1,7 +1,7 @@
 """Reads files and folders into one recording."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,12 @@ from ctxview.ingest.discovery import files_passed_over, inputs_in, is_folder, is
 from ctxview.ingest.documents import Document
 from ctxview.ingest.fast.pool import skimmed_files
 from ctxview.ingest.interning import Interner
-from ctxview.ingest.merging import in_time_order, with_threads_rebuilt, without_duplicates
+from ctxview.ingest.merging import (
+    are_single_requests,
+    in_time_order,
+    with_threads_rebuilt,
+    without_duplicates,
+)
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.readers.batches import join_results
 from ctxview.ingest.readers.bedrock_log import is_body_file
@@ -171,31 +176,44 @@ class Loader:
         self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
 
     def recording(self) -> Recording:
-        paths, state = self.paths, self.state
-        files_read = [path for path in self._found if not self.is_read_as_body(path)]
-        direct_first = sorted(files_read, key=lambda path: self._found[path].is_indirect)
-        by_file = {path: self._found[path].calls for path in direct_first}
-        skipped = [
-            *self.passed_over,
-            *(problem for path in files_read for problem in self._found[path].skipped),
-        ]
-        if state.traces:
-            from ctxview.ingest.traces.joining import with_spans_joined
-
-            by_file = with_spans_joined(by_file, state.traces.values())
-        skipped += join_results(by_file, state.batch_results)
-        calls = in_time_order(without_duplicates(by_file.values()))
-        name = paths[0].name or paths[0].resolve().name
-        name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        by_file, skipped = self._calls_by_file()
+        calls = in_time_order(without_duplicates(by_file.values(), are_single_requests(by_file.values())))
         sides = None
         only_calls = {in_file[0]: path for path, in_file in by_file.items() if len(in_file) == 1}
         if len(calls) == 2 and all(call in only_calls for call in calls):
             sides = side_names(only_calls[calls[0]], only_calls[calls[1]])
-            name = " and ".join(sides) if len(paths) == 2 else name
+        sessions = {path: [call.session for call in in_file] for path, in_file in by_file.items()}
+        return self._recording_of(with_threads_rebuilt(calls, self.state.interner), skipped, sessions, sides)
+
+    def _calls_by_file(self) -> tuple[dict[Path, list[Call]], list[Skipped]]:
+        state = self.state
+        files_read = [path for path in self._found if not self.is_read_as_body(path)]
+        direct_first = sorted(files_read, key=lambda path: self._found[path].is_indirect)
+        by_file = {path: self._found[path].calls for path in direct_first}
+        skipped = [*self.passed_over, *chain.from_iterable(self._found[path].skipped for path in files_read)]
+        if state.traces:
+            from ctxview.ingest.traces.joining import with_spans_joined
+
+            by_file = with_spans_joined(by_file, state.traces.values())
+        if state.batch_results:
+            skipped += join_results(by_file, state.batch_results)
+        return by_file, skipped
+
+    def _recording_of(
+        self,
+        calls: list[Call],
+        skipped: list[Skipped],
+        sessions: Mapping[Path, Iterable[str]],
+        sides: tuple[str, str] | None = None,
+    ) -> Recording:
+        paths, state = self.paths, self.state
+        name = paths[0].name or paths[0].resolve().name
+        name += f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+        if sides and len(paths) == 2:
+            name = " and ".join(sides)
         files: dict[str, str] = {}
-        for path, in_file in reversed(by_file.items()):
-            files |= dict.fromkeys([call.session for call in in_file], str(path))
-        calls = with_threads_rebuilt(calls, state.interner)
+        for path in reversed(list(sessions)):
+            files |= dict.fromkeys(sessions[path], str(path))
         size, in_folder = state.interner.distinct_bytes + state.bytes_in_files, any(map(is_folder, paths))
         if self._skims:
             state.skipped += skipped

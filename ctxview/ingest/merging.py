@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import compress, count
+from operator import is_not
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +16,8 @@ from ctxview.domain.request import History, MissingPart, Request, messages_of
 from ctxview.ingest.interning import Interner
 
 _BEFORE_ALL = datetime.min.replace(tzinfo=UTC)
+_IN_THREAD = MissingPart.THREAD
+_RECENT_CALLS = 64  # Nearly every change to a growing list is among this many calls at its end.
 _MERGED = (
     "usage",
     "agent",
@@ -30,13 +34,16 @@ _THREAD_PARAMS = (
 )
 
 
-def without_duplicates(files: Collection[list[Call]]) -> list[Call]:
+def are_single_requests(files: Collection[list[Call]]) -> bool:
+    """Returns whether no file has several calls. The user may compare two files with the same request."""
+    return all(len(calls) <= 1 for calls in files)
+
+
+def without_duplicates(files: Collection[list[Call]], are_single: bool) -> list[Call]:
     """Merges calls that are in several files, as with a resumed session, or a log and its transcript."""
     if len(files) == 1:
         return list(*files)
     kept: dict[object, Call] = {}
-    # The user may compare two files that hold the same request.
-    are_single_requests = all(len(calls) <= 1 for calls in files)
     for calls in _without_quoted_calls(files):
         uses = Counter(call.reply_id for call in calls)
         copies: Counter[Hashable] = Counter()  # Identical calls in one file are separate calls.
@@ -46,7 +53,7 @@ def without_duplicates(files: Collection[list[Call]]) -> list[Call]:
             has_own_id = call.reply_id and call.client.has_unique_ids and uses[call.reply_id] == 1
             if has_own_id and not (call.reply_id in kept and _are_different(kept[call.reply_id], call)):
                 key = call.reply_id
-            elif (call.time or call.reply_id) and not are_single_requests:
+            elif (call.time or call.reply_id) and not are_single:
                 content = _content(call)
                 copies[content] += 1
                 key = (content, copies[content])
@@ -97,14 +104,18 @@ def in_time_order(calls: list[Call]) -> list[Call]:
     return sorted(calls, key=moments.__getitem__)
 
 
+def continued_reply(call: Call) -> str:
+    """Returns the id of the reply that an incomplete call of a message thread continues, or else ""."""
+    is_waiting = call.request.missing is _IN_THREAD
+    return str(call.request.setting("thread").get("previous_message_id")) if is_waiting else ""
+
+
 def with_threads_rebuilt(calls: list[Call], interner: Interner) -> list[Call]:
     """Completes the requests of message threads. After an unrecorded call or reply, they stay incomplete."""
     waiting: dict[str, list[int]] = {}
-    in_thread = MissingPart.THREAD
     for index, call in enumerate(calls):
-        if call.request.missing is in_thread:
-            previous = str(call.request.setting("thread").get("previous_message_id"))
-            waiting.setdefault(previous, []).append(index)
+        if call.request.missing is _IN_THREAD:
+            waiting.setdefault(continued_reply(call), []).append(index)
     calls = list(calls)
     whole = [call for call in calls if call.request.missing is None] if waiting else []
     while whole:
@@ -149,10 +160,24 @@ def _as_stored(request: Request, interner: Interner) -> History | None:
     return history
 
 
-def moved_calls(before: Sequence[Call], after: Sequence[Call]) -> dict[int, int]:
+def shared_start(before: list[Call], after: list[Call]) -> int:
+    """Returns how many calls at the start of both lists are the same objects."""
+    shorter = min(len(before), len(after))
+    start = max(shorter - _RECENT_CALLS, 0)
+    if before[:start] != after[:start]:  # Calls are compared by identity, so this is fast.
+        start = 0
+    return next(compress(count(start), map(is_not, before[start:], after[start:])), shorter)
+
+
+def moved_calls(before: list[Call], after: list[Call]) -> dict[int, int]:
     """Maps the index of each call to its index after more of the recording has been read."""
-    now = {key: index for index, key in enumerate(_identities(after))}
-    return {index: now[key] for index, key in enumerate(_identities(before)) if key in now}
+    same = shared_start(before, after)
+    now = {key: index for index, key in enumerate(_identities(after[same:]), same)}
+    moved = dict(enumerate(range(same)))
+    moved.update(
+        (index, now[key]) for index, key in enumerate(_identities(before[same:]), same) if key in now
+    )
+    return moved
 
 
 def _identities(calls: Sequence[Call]) -> Iterator[Hashable]:

@@ -13,8 +13,6 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
-from msgspec.structs import replace
-
 from ctxview.domain.calls import Recording, Skipped
 from ctxview.ingest.claude_code.raw_bodies import RawBodies
 from ctxview.ingest.detect import Input, InputFile
@@ -25,6 +23,7 @@ from ctxview.ingest.loader import Loader
 from ctxview.ingest.program_output import is_program_output
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import GZIP, NULS, check_next_line, check_size, decoder_for
+from ctxview.ingest.timeline import Timeline
 from ctxview.util.errors import CtxviewError
 from ctxview.util.json import is_json, top_level
 
@@ -155,6 +154,7 @@ class TailLoader(Loader):
     def __init__(self, paths: Sequence[Path]) -> None:
         super().__init__(paths, Interner())
         self._inputs: dict[Path, Input] = {}
+        self._timeline = Timeline(self.state.interner)
 
     @property
     def has_ended(self) -> bool:
@@ -162,29 +162,47 @@ class TailLoader(Loader):
         return bool(opened) and all(isinstance(each, Pipe) and each.has_ended for each in opened)
 
     def poll(self) -> Recording | None:
-        """Returns the recording, or None if nothing has changed. Requests still in progress are left out."""
+        """Returns the recording, or None if nothing has changed. Requests still in progress are left out.
+
+        The list of calls is new each time, and a call that has not changed is the same object as before.
+        """
+        outdated = len(self.state.rebuilder.outdated)
+        if not self._read_inputs():
+            return None
+        if len(self.state.rebuilder.outdated) > outdated:  # A row may complete a request of another file.
+            for path in self._found:
+                self.keep(path, self._inputs[path])
+        by_file, skipped = self._calls_by_file()
+        calls = self._timeline.update(by_file)
+        return self._recording_of(
+            calls, skipped, {path: self._timeline.sessions_in(path) for path in by_file}
+        )
+
+    def _read_inputs(self) -> bool:
+        """Returns whether any input had something new."""
         units = [unit for path in self.paths for unit in inputs_in(path).inputs]
         self.note_body_files(path for path, _ in units)
-        changed, seen = False, set()
-        for path, is_raw_bodies in units:  # The loop adds companion files to this list.
+        changed = False
+        seen: dict[Path, None] = {}
+        for following, (path, is_raw_bodies) in enumerate(units, 1):  # The loop adds companions to this list.
             if (path := self.first_name(path)) in seen:
                 continue
-            seen.add(path)
+            seen[path] = None
             if self.is_read_as_body(path):
                 continue
             if path not in self._inputs:
-                is_pipe = path == STDIN or path.is_fifo()
-                kind = RawBodies if is_raw_bodies else Pipe if is_pipe else GrowingFile
-                self._inputs[path] = kind(path, self.state)
+                self._inputs[path] = self._opened(path, is_raw_bodies)
             opened = self._inputs[path]
             if opened.read():
                 changed = True
                 self.keep(path, opened)
-            units += ((companion, False) for companion in opened.companions() if path in self.paths)
-        if not changed:
-            return None
-        recording = self.recording()
-        latest = {(call.session, call.agent): call for call in recording.calls}
-        in_progress = {call for call in latest.values() if call.pending}
-        calls = [call for call in recording.calls if call not in in_progress]
-        return replace(recording, calls=calls, sides=None)
+            if path in self.paths:
+                units[following:following] = [(companion, False) for companion in opened.companions()]
+        if changed:  # The files are put in the order of a fresh load, whenever each of them appeared.
+            self._found = {path: self._found[path] for path in seen if path in self._found} | self._found
+        return changed
+
+    def _opened(self, path: Path, is_raw_bodies: bool) -> Input:
+        if is_raw_bodies:
+            return RawBodies(path, self.state)
+        return Pipe(path, self.state) if path == STDIN or path.is_fifo() else GrowingFile(path, self.state)

@@ -12,6 +12,8 @@ def parse_time(value: object) -> datetime | None:
     try:
         if isinstance(value, str):
             moment = datetime.fromisoformat(value)
+            if moment.tzinfo is UTC:
+                return moment
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if isinstance(value, (int, float)):
             per_second = next((each for each in (1, 1e3, 1e6, 1e9) if value / each <= _MAX_SECONDS), 1)

@@ -10,7 +10,19 @@ import yaml
 from ctxview.domain.blocks import Block
 from ctxview.domain.request import MissingPart, messages_of
 from ctxview.ingest.loader import load
-from tests.support.builders import LONG, assistant, billed, mark, request, text, tool, user, write
+from tests.support.builders import (
+    LONG,
+    assistant,
+    billed,
+    mark,
+    request,
+    result,
+    text,
+    tool,
+    use,
+    user,
+    write,
+)
 
 CALLS = [
     {"time": "2026-05-01T10:00:00Z", **billed(request(user("안녕")), 11)},
@@ -174,3 +186,20 @@ def test_equal_reply_ids_from_a_mock_do_not_merge_calls():
     mocked = {"response": {"id": "msg_mock"}, "headers": {"x-claude-code-session-id": "s1"}}
     rows = [{"request": request(user(word)), **mocked} for word in ("one", "two")]
     assert len(load([write(*rows)]).calls) == 2
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "are_the_same"),
+    [
+        ({"type": "text", "text": "a"}, {"text": "a", "type": "text", "citations": None}, True),
+        ({"type": "text", "text": "a"}, {"type": "text", "text": "b"}, False),
+        (result("t", "a"), result("t", [{"text": "a", "type": "text"}]) | {"is_error": False}, True),
+        (result("t", "a"), result("t", [text("a") | {"citations": [{"type": "x"}]}]), False),
+        (result("t", ""), result("t", []), False),
+        (use("t") | {"input": {"a": 1, "b": 2}}, use("t") | {"input": {"b": 2, "a": 1}}, False),
+        (use("t") | {"input": {"a": 1}}, use("t") | {"input": {"a": True}}, False),
+    ],
+)
+def test_blocks_have_the_same_key_if_they_render_the_same(one, other, are_the_same):
+    first, second = load([write(request(user(one, other)))]).calls[0].request.history.last.blocks
+    assert (first.key == second.key) is are_the_same

@@ -18,6 +18,7 @@ from tests.support.builders import (
     use,
     user,
 )
+from tests.support.transcripts import digest
 
 MODELS = (
     "claude-sonnet-4-5",
@@ -114,6 +115,83 @@ def transcript(seed, turns=40, session="one"):
         one, other = random.sample(range(len(rows)), 2)
         rows[one], rows[other] = rows[other], rows[one]
     return rows + random.sample(rows, 3) * (random.random() < 0.3)
+
+
+def recorded_transcript(seed, turns=40, session="one"):
+    """Its rows, with an `api-request` row for most calls. Some rows are late, and some are missing."""
+    random, rows, parent, now, cached = Random(seed), [], None, 0, 0
+    history, base, kept, marked = [], None, 0, 0
+
+    def add(kind, **fields):
+        nonlocal parent, now
+        now += 1
+        head = {"parentUuid": parent, "sessionId": session, "type": kind, "timestamp": clock(now)}
+        rows.append(head | {"uuid": (parent := f"{session}-{len(rows)}"), **fields})
+
+    def say(message):
+        add("user", message=message)
+        history.append(message)
+        if random.random() < 0.2:  # The client adds text that no ordinary row has.
+            history[-1] = user(f"Reminder {random.random()}", "Go on.")
+            rows.append({"type": "api-request-blob", "hash": digest(history[-1]), "message": history[-1]})
+
+    def send(name, messages):
+        paths = [
+            ["system", 0],
+            *(["messages", at, "content", 0] for at in sorted({marked, len(messages) - 1})),
+        ]
+        rows.append(
+            {"type": "api-request", "id": name, "timestamp": clock(now), "shapeHash": "h"}
+            | {"params": {"model": MODELS[0], "betas": ["a"] * (seed % 2)}, "base": base, "keep": kept}
+            | {"tail": list(map(digest, messages[kept:]))}
+            | {"cacheControl": [{"path": path, "value": {"type": "ephemeral"}} for path in paths]}
+        )
+
+    rows.append({"type": "api-request-shape", "shapeHash": "h", "shape": {"system": [text(LONG)]}})
+    say(user("Begin"))
+    for turn in range(turns):
+        name = f"request-{session}-{turn}"
+        match random.randrange(16):
+            case 0 | 1:
+                parent, history, base, kept, marked, cached = None, [], None, 0, 0, 0
+                add(
+                    "system",
+                    subtype="compact_boundary",
+                    compactMetadata={"trigger": "auto", "preTokens": 900},
+                )
+                say({"role": "user", "content": f"Summary {turn}"})
+            case 2:
+                send(f"{name}-failed", history)
+                add("system", subtype="api_error", error={"status": 529})
+            case 3:
+                send(f"{name}-aside", [*history, user("A question that no row has")] if seed % 2 else history)
+            case 4:
+                kept = random.randrange(kept + 1)
+            case 5:
+                marked = random.randrange(len(history))
+        if random.random() < 0.95:
+            send(name, history)
+            base, kept = name, len(history)
+        calls = [f"{session}-{turn}-{n}" for n in range(random.choice((0, 1, 1, 2)))]
+        blocks = [*[THOUGHT] * (random.random() < 0.1), text(f"Answer {turn}"), *map(use, calls)]
+        for block in blocks:
+            reply = {"id": f"msg-{session}-{turn}", "model": MODELS[0], "usage": usage(cached, 900)}
+            add("assistant", message=reply | {"content": [block]}, requestRef=name)
+        cached += 900
+        history.append(assistant(*blocks))
+        results = [result(call, _words(random)) for call in calls]
+        for each in results:
+            add("user", message=user(each))
+        if results:
+            history.append(user(*results))
+        else:
+            say(user(_words(random)))
+    for _ in range(random.choice((0, 0, 3))):
+        late = random.randrange(len(rows))
+        rows.insert(late + random.choice((1, 3, 30)), rows.pop(late))
+    if random.random() < 0.3:
+        del rows[random.randrange(len(rows))]
+    return rows
 
 
 def lines_of(rows, seed):

@@ -5,11 +5,14 @@ from functools import reduce
 
 import pytest
 from msgspec import Raw
+from msgspec.structs import asdict, replace
 
 from ctxview.claude.api.layout import lay_out
+from ctxview.domain.request import groups_of
 from ctxview.engine.report import summary
 from ctxview.engine.report.totals import add_up
 from ctxview.engine.threads import endings, parents, threads
+from ctxview.ingest.claude_code.rebuild import Rebuilder
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import parse
 
@@ -36,6 +39,31 @@ def every_message(interner, json):
     return reduce(interner.extend, (interner.message(raw, f"messages[{n}]") for n, raw in listed), None)
 
 
+def _hashes_of(requests, sent):
+    kept = _hashes_of(requests, requests[sent.base])[: sent.keep] if sent.base in requests else []
+    return kept + [""] * (len(kept) < sent.keep) + sent.tail
+
+
+def whole_request(rebuilder, name):
+    """Builds a recorded request from all its hashes, with nothing from the history of its base."""
+    requests = rebuilder.recorded.requests
+    sent = requests[name]
+    return rebuilder._build(replace(sent, base=None, keep=0, tail=_hashes_of(requests, sent))).request
+
+
+def described(recording):
+    """Returns a recording as plain values, which are equal for two loads that give the same."""
+
+    def of_group(group):
+        return group and asdict(group) | {"blocks": [(block.json, block.key) for block in group.blocks]}
+
+    def of_call(call):
+        parts = {"tools": None, "system": None, "history": list(map(of_group, groups_of(call.request)))}
+        return asdict(call) | {"request": asdict(call.request) | parts, "reply": of_group(call.reply)}
+
+    return list(map(of_call, recording.calls)), recording.files, recording.skipped
+
+
 def totals_by(played, key_of):
     keys = dict.fromkeys(key_of(call) for call, _ in played)
     return {key: add_up([each for each in played if key_of(each[0]) == key]) for key in keys}
@@ -52,6 +80,7 @@ def no_short_cuts():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ctxview.ingest.loader.MIN_BYTES_TO_SKIM", float("inf"))
         patch.setattr(Interner, "_history", every_message)
+        patch.setattr(Rebuilder, "request", whole_request)
         patch.setattr(
             "ctxview.engine.replay.full_requests.lay_out",
             lambda request, model, _=None: lay_out(request, model),

@@ -50,7 +50,9 @@ class BetweenReplies:
             if reply.failure:
                 yield None
                 continue
-            found = state.next_call(self._events[index], reply.version, reply.model, reply.thought, reply.unstreamed)
+            found = state.next_call(
+                self._events[index], reply.version, reply.model, reply.thought, reply.unstreamed
+            )
             yield replace(found, compacted_at=compacted_at[index]) if index in compacted_at else found
 
     def _take_new_rows(self, outline: Outline) -> int:

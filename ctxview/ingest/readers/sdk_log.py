@@ -12,6 +12,7 @@ from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.endpoints import endpoint_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
 from ctxview.ingest.http.response import response_of, with_outcome
+from ctxview.ingest.merging import shared_start
 from ctxview.ingest.program_output import SdkLine
 from ctxview.ingest.readers.base import LoadState
 from ctxview.util.errors import Malformed
@@ -49,6 +50,8 @@ class SdkLogReader(HttpLog):
         self._attempts: dict[str | None, int] = {}  # The latest call with each idempotency key.
         self._overlapped = False  # Several calls were waiting, so the responses cannot be told apart.
         self._to_utc: timedelta | None = None
+        self._in_utc: list[Call] = []
+        self._converted: list[Call] = []  # The calls that `_in_utc` was made from.
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -103,12 +106,15 @@ class SdkLogReader(HttpLog):
         if not self._to_utc:
             return list(self.found)
         milliseconds = self._to_utc.total_seconds() * 1000
-        return [
+        same = shared_start(self._converted, self.found)
+        self._converted[same:] = self.found[same:]
+        self._in_utc[same:] = [
             replace(
                 call, time=shifted(call.time, milliseconds), first_byte=shifted(call.first_byte, milliseconds)
             )
-            for call in self.found
+            for call in self.found[same:]
         ]
+        return list(self._in_utc)
 
 
 def _time_of(prefix: str, logged: SdkLine) -> datetime | None:

@@ -8,7 +8,7 @@ import pytest
 
 import ctxview
 from ctxview.engine.context.inspection import inspect_request
-from ctxview.ingest import loader
+from ctxview.ingest import interning, loader
 from ctxview.ingest.claude_code import conversation, row_texts
 from ctxview.ingest.fast import pool, skim
 from ctxview.ui.cli import inputs
@@ -16,7 +16,8 @@ from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress
 from tests.support import random_sessions
 from tests.support.builders import analyse_files, request, result, talk, text, user, write
-from tests.support.reference import no_short_cuts
+from tests.support.reference import described, no_short_cuts
+from tests.support.transcripts import digest, sent
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # pytest-xdist has threads.
 
@@ -24,7 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # p
 @pytest.fixture(autouse=True)
 def every_file_is_large(monkeypatch):
     monkeypatch.setattr(loader, "MIN_BYTES_TO_SKIM", 0)
+    monkeypatch.setattr(interning, "_MIN_PREFIX_BYTES", 4096)
     monkeypatch.setattr(skim, "MIN_BYTES_TO_FORK", 0)
+    monkeypatch.setattr(skim, "_PIECE", 7)
     monkeypatch.setattr(pool, "MIN_BYTES_FOR_POOL", 0)
     monkeypatch.setattr(skim, "may_fork", lambda: sys.platform == "linux")
     monkeypatch.setattr(pool, "may_fork", skim.may_fork)
@@ -40,6 +43,16 @@ def saved(content, name="session.jsonl"):
 
 def transcript(seed, name="session.jsonl", **options):
     return saved(random_sessions.lines_of(random_sessions.transcript(seed, **options), seed), name)
+
+
+def recorded_transcript(seed, name="session.jsonl", **options):
+    return saved(random_sessions.lines_of(random_sessions.recorded_transcript(seed, **options), seed), name)
+
+
+def assert_same_calls_as_the_slow_way(path):
+    quick = described(loader.load([Path(path)]))
+    with no_short_cuts():
+        assert quick == described(loader.load([Path(path)]))
 
 
 def answers(run, path, *more):
@@ -64,6 +77,38 @@ def assert_as_the_slow_way(run, path, *more):
 @pytest.mark.parametrize("seed", range(40))
 def test_a_transcript(run, seed):
     assert_as_the_slow_way(run, transcript(seed), ("check",), *[("plan",)] * (seed < 2))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_transcript_with_recorded_requests(run, seed):
+    assert_same_calls_as_the_slow_way(path := recorded_transcript(seed))
+    if seed < 3:
+        assert_as_the_slow_way(run, path)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_folder_with_recorded_requests(monkeypatch, seed):
+    monkeypatch.setattr(pool, "may_fork", skim.may_fork if seed else lambda: False)
+    for number in range(5):
+        recorded_transcript(10 * seed + number, f"all/{number}.jsonl", session=f"s{number}", turns=15)
+    recorded_transcript(10 * seed, "all/resumed.jsonl", session="s0", turns=25)
+    assert_same_calls_as_the_slow_way("all")
+    calls = loader.load([Path("all")]).calls
+    assert len({call.request.system.blocks[0] for call in calls if not call.request.missing}) == 1
+
+
+def test_a_recorded_request_costs_only_the_messages_that_it_adds(monkeypatch):
+    messages, rows = [user(f"Message {n}") for n in range(300)], []
+    for n, message in enumerate(messages):
+        rows.append({"type": "api-request-blob", "hash": digest(message), "message": message})
+        rows.append(sent(f"r{n}", [message], ["messages", n, "content", 0], base=f"r{n - 1}", keep=n))
+        rows[-1]["cacheControl"].append(
+            {"path": ["messages", 0, "content", 0], "value": {"type": "ephemeral"}}
+        )
+    steps, extend = [], interning.Interner.extend
+    monkeypatch.setattr(interning.Interner, "extend", lambda *args: steps.append(1) or extend(*args))
+    assert loader.load([write(*rows)]).calls[-1].request.message_count == 300
+    assert len(steps) <= 3 * 300
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -93,13 +138,14 @@ def test_a_folder_with_a_resumed_session_and_a_stranger(run, monkeypatch, seed):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only there is a file read in halves")
-def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch):
+@pytest.mark.parametrize("make", [transcript, recorded_transcript])
+def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch, make):
     cuts, joins, then = [], [], conversation.Outline.then
     middle_of = skim.middle_of
     monkeypatch.setattr(skim, "middle_of", lambda path: cuts.append(middle_of(path)) or cuts[-1])
     monkeypatch.setattr(conversation.Outline, "then", lambda *both: joins.append(1) or then(*both))
     for seed in range(40):
-        loader.load([transcript(seed)])
+        loader.load([make(seed)])
     assert 3 < len(joins) < len([*filter(None, cuts)])
 
 
