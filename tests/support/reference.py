@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from functools import reduce
 
 import pytest
-from msgspec import Raw
+from msgspec import Raw, to_builtins
 from msgspec.structs import asdict, replace
 
 from ctxview.claude.api.layout import lay_out
@@ -55,7 +55,7 @@ def described(recording):
     """Returns a recording as plain values, which are equal for two loads that give the same."""
 
     def of_group(group):
-        return group and asdict(group) | {"blocks": [(block.json, block.key) for block in group.blocks]}
+        return group and to_builtins(group, builtin_types=[bytes])
 
     def of_call(call):
         parts = {"tools": None, "system": None, "history": list(map(of_group, groups_of(call.request)))}

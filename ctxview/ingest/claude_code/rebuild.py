@@ -183,7 +183,8 @@ class Rebuilder:
         """Drops a request that must be built again, and all later ones, which may be built on it."""
         while len(self._built) > start:
             self.outdated.append(self._built.popitem()[0])
-        self._lacking = {name: place for name, place in self._lacking.items() if place < start}
+        while self._lacking and next(reversed(self._lacking.values())) >= start:
+            self._lacking.popitem()
 
     def _build(self, sent: SentRequest) -> _Built:
         interner, recorded, settings = self._interner, self.recorded, self.settings_in(sent.params)

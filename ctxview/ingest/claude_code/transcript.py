@@ -63,7 +63,7 @@ class TranscriptReader(Reader):
         # These say what the calls in `found` were built from, so that only the changed ones are built again.
         self._between = BetweenReplies()
         self._place = "", ""  # The session and its folder.
-        self._replies_learned = self._outdated_seen = 0
+        self._replies_learned, self._outdated_seen = 0, len(state.rebuilder.outdated)
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
