@@ -165,6 +165,10 @@ class Kind(Enum):
     TURN_SCOPED = KindSpec("A turn-scoped system message was cleared", None, NOTHING_TO_FIX)
     # fmt: on
 
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
+        """A kind is sent to another process by its name, because a copy of its spec would not be equal."""
+        return getattr, (Kind, self.name)
+
     def __init__(self, spec: KindSpec) -> None:
         self.id, self.spec = self.name.lower(), spec
         self.rule, self.fix = spec.rule, spec.fix

@@ -68,7 +68,8 @@ class Analysis:
         self.config, self.api_counted = config, api_counted
         self.threads = threads = find_threads(self.calls)
         predecessor_of = partial(Predecessor.of, threads, self.calls)
-        self.replay = Replay(self.calls, predecessor_of, config.models, config.counter, self.api_size)
+        size_of = self.api_size if config.api else None
+        self.replay = Replay(self.calls, predecessor_of, config.models, config.counter, size_of)
         self._prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
         self._comparisons: dict[int, Comparison] = {}
         self._diagnoses: dict[int, Diagnosis | None] = {}

@@ -8,8 +8,9 @@ list, and an entry goes through that list when a request needs it, which is rare
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, final
 
 from msgspec import Struct
 
@@ -40,12 +41,22 @@ class _Read(Struct, frozen=True, gc=False):
     time: float | None
 
 
+class _Reads(list[_Read]):
+    """The reads of the prompts that have the same start."""
+
+    fingerprint = 0  # A hash of all the reads so far.
+
+
+@final
 class _PendingReads(Struct, gc=False):
     """The reads that may renew an entry. The first `applied` of them have been dealt with."""
 
-    reads: list[_Read]
+    reads: _Reads
     applied: int
     slots: int  # The length of the entry's prefix.
+
+    def fingerprint(self) -> tuple[int, int]:
+        return self.applied, self.reads.fingerprint
 
 
 class CacheEntry(Struct, gc=False):
@@ -83,7 +94,9 @@ class CacheEntries:
         self.by_key: dict[int, CacheEntry] = {}  # The times of these entries may be old. `get` updates them.
         self.longest = 0  # No entry has more slots than this.
         self._shortest = sys.maxsize
-        self._reads: dict[int, list[_Read]] = {}  # By the key of the prefix that is renewed at once.
+        self._reads: dict[int, _Reads] = defaultdict(
+            _Reads
+        )  # By the key of the prefix that is renewed at once.
 
     def get(self, key: int) -> CacheEntry | None:
         entry = self.by_key.get(key)
@@ -105,7 +118,7 @@ class CacheEntries:
         if slots < self._shortest:
             self._shortest = slots
         if slots > (near := _near_start(hashes)):
-            reads = self._reads.setdefault(hashes.keys[near], [])
+            reads = self._reads[hashes.keys[near]]
             entry.pending = _PendingReads(reads, len(reads), slots)
 
     def renew_before(self, hashes: PrefixHashes, slots: int, now: float | None) -> None:
@@ -116,6 +129,7 @@ class CacheEntries:
                 entry.used, entry.ready = now, None
         if slots > near and (reads := self._reads.get(keys[near])) is not None:
             reads.append(_Read(keys, slots, now))
+            reads.fingerprint = hash((reads.fingerprint, keys[slots], now or 0))
 
     def alive_at(self, now: float) -> dict[int, float]:
         """Returns the seconds that each live entry has left, by the entry's key."""

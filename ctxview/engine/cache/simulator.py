@@ -65,6 +65,7 @@ class CacheResult(Struct, frozen=True, gc=False):
     writer: int | None  # The call that wrote the entry that was read, unless it came before the recording.
     breakpoints: tuple[BreakpointResult, ...]
     up_to_1h: float  # The tokens up to the last 1-hour breakpoint.
+    read_key: int
 
     @property
     def stored(self) -> list[BreakpointResult]:
@@ -175,7 +176,9 @@ class PromptCache:
         expected = _prefix_end(prompt, lookup.slots)
         actual = expected if read == lookup.slots else _prefix_end(prompt, read)
         up_to_1h = _up_to_1h(prompt, sizes)
-        result = CacheResult(predicted, expected, actual if is_exact else None, writer, results, up_to_1h)
+        result = CacheResult(
+            predicted, expected, actual if is_exact else None, writer, results, up_to_1h, read_key
+        )
         return ServedCall(index, call, hashes, result), lookup
 
     def _add_server_entries(self, parent: ServedCall, hashes: PrefixHashes) -> None:

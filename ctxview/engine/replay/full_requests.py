@@ -1,6 +1,6 @@
 """Replays the requests that are recorded in full through the simulated cache, and predicts refusals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
 from ctxview.claude.api.layout import lay_out
@@ -20,6 +20,7 @@ from ctxview.engine.replay.call_pair import CallPair
 from ctxview.engine.replay.misses_from_requests import find_miss
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.util.shared_list import SharedList
 
 Hashes = tuple[
     PrefixHashes | None, PrefixHashes
@@ -35,7 +36,7 @@ class CacheReplay:
         results: Sequence[CallResult],
         models: ModelTable,
         counter: TokenCounter,
-        size_of: Callable[[int], int | None],
+        size_of: Callable[[int], int | None] | None,
     ) -> None:
         """`results` is the replay's own list, which grows as the replay continues."""
         self.cache = PromptCache(counter)
@@ -44,12 +45,15 @@ class CacheReplay:
         # The hashes of a call are kept until the last call that is compared with it has been served.
         self._needed_until = {each.earlier: index for index, each in enumerate(predecessors) if each}
         self._kept: dict[int, PrefixHashes] = {}
+        self.sent_keys: list[SharedList[int]] | None = (
+            None  # If this is set, each call's keys are added to it.
+        )
         self._usual_scope = CacheScope(
             next(filter(None, map(attrgetter("workspace"), calls)), ""),
             next(filter(None, map(attrgetter("provider"), calls)), ""),
         )
 
-    def prepare(self, indexes: range) -> None:
+    def prepare(self, indexes: Iterable[int]) -> None:
         """Hashes these calls. A loop that does only this is faster than one that also serves each call."""
         for index in indexes:
             if not self._calls[index].request.missing:
@@ -57,6 +61,8 @@ class CacheReplay:
                 self._kept[index] = self._hash(
                     index, self._kept.get(predecessor.earlier) if predecessor else None
                 )
+                if self.sent_keys is not None:
+                    self.sent_keys.append(self._kept[index].keys)
 
     def hashes(self, index: int, predecessor: Predecessor | None) -> Hashes:
         """The call must have been prepared."""
@@ -93,8 +99,10 @@ class CacheReplay:
     ) -> tuple[CacheResult, Miss | None]:
         """`total` is the reported size of the request, if there is one."""
         call, (before, now) = self._calls[index], hashes
-        if total is None:
-            total = call.planned.tokens if call.planned else self._size_of(index)
+        if total is None and call.planned:
+            total = call.planned.tokens
+        elif total is None and self._size_of:
+            total = self._size_of(index)
         if not (before and predecessor and (simulated := self._results[predecessor.earlier].simulated)):
             return self.cache.serve(index, call, now, total, None)[0].simulated, None
         earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from operator import attrgetter
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Cause, Kind
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
+from ctxview.domain.request import MissingPart
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.misses_from_usage import miss_from_usage
 from ctxview.engine.replay.results import CallResult, Predecessor
@@ -25,11 +27,14 @@ from ctxview.engine.replay.stated_causes import with_stated_cause
 from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.errors import CtxviewError
+from ctxview.util.processes import cores, may_fork
 
 if TYPE_CHECKING:
     from ctxview.engine.replay.full_requests import CacheReplay
 
 _CALLS_PER_LOCK = 128
+MIN_CALLS_TO_FORK = 3000
+_NOT_REPLAYED = CallResult(None, None, None)
 
 
 class Replay:
@@ -39,7 +44,7 @@ class Replay:
         predecessor_of: Callable[[int], Predecessor | None],
         models: ModelTable,
         counter: TokenCounter,
-        size_of: Callable[[int], int | None],
+        size_of: Callable[[int], int | None] | None = None,
         refusing: bool = True,
     ) -> None:
         """`size_of` returns the exact size of a request that has no usage, or None if that is unknown."""
@@ -70,16 +75,43 @@ class Replay:
                         raise CtxviewError("the replay was abandoned")
                     batch = range(len(results), min(index + 1, len(results) + _CALLS_PER_LOCK))
                     if not all(self.calls[each].request.missing for each in batch):
-                        self._cache_replay.prepare(batch)
+                        self.cache_replay.prepare(batch)
                     for each in batch:
                         results.append(self._play(each))
         return results[index]
 
     def results(self) -> list[CallResult]:
         """Returns all results. Releases the lock regularly, so that a thread can get an early result."""
+        if not self._results and self._is_worth_a_second_core():
+            from ctxview.engine.replay.second_core import finish_on_two_cores
+
+            finish_on_two_cores(self)
         while self.done < len(self.calls):
             self.result(min(self.done + _CALLS_PER_LOCK, len(self.calls)) - 1)
         return self._results
+
+    def _is_worth_a_second_core(self) -> bool:
+        """A second process must not ask the API for sizes, or be the one to find damage in a skimmed file."""
+        if len(self.calls) < MIN_CALLS_TO_FORK or self._size_of or cores() < 2 or not may_fork():
+            return False
+        return MissingPart.SETUP not in map(attrgetter("request.missing"), self.calls)
+
+    def skipping_to(self, start: int, warm_up: list[int]) -> Replay:
+        """Returns a replay that is at `start`, but has replayed only `warm_up` of the calls before it."""
+        other = Replay(self.calls, self._predecessor_of, self.models, self._counter, None, self._refusing)
+        chosen, other.predecessors = set(warm_up), [None] * start + self.predecessors[start:]
+        for index in warm_up:
+            if (predecessor := self.predecessors[index]) and predecessor.earlier in chosen:
+                other.predecessors[index] = predecessor
+        other.adopt([_NOT_REPLAYED] * start)
+        other.cache_replay.prepare(warm_up)
+        for index in warm_up:
+            other._results[index] = other._play(index)
+        return other
+
+    def adopt(self, results: list[CallResult]) -> None:
+        """Takes the results of the next calls from another replay."""
+        self._results += results
 
     def rates(self, call: Call, tokens: int) -> Rates | None:
         """Returns the prices for a prompt of this size in this call, or None if they are unknown."""
@@ -87,7 +119,7 @@ class Replay:
 
     def alive_at(self, now: float) -> dict[int, float]:
         """Returns the seconds left for each live cache entry, after the calls replayed so far."""
-        return self._cache_replay.cache.entries.alive_at(now)
+        return self.cache_replay.cache.entries.alive_at(now)
 
     def abandon(self) -> None:
         """Stops the replay, so that every thread that waits for a result gets an error."""
@@ -97,33 +129,28 @@ class Replay:
         self, calls: Sequence[Call], indexes: list[int], predecessor_of: Callable[[int], Predecessor | None]
     ) -> Replay:
         """Returns a replay with an empty cache, for modified copies of the calls at `indexes`."""
-        return Replay(
-            calls,
-            predecessor_of,
-            self.models,
-            self._counter,
-            lambda n: self._size_of(indexes[n]),
-            refusing=False,
-        )
+        size_of = self._size_of
+        by_copy = size_of and (lambda n: size_of(indexes[n]))
+        return Replay(calls, predecessor_of, self.models, self._counter, by_copy, refusing=False)
 
     def prompt_of(self, call: Call) -> Prompt:
         return lay_out(call.request, self.models[call.request.model])
 
     @cached_property
-    def _predecessors(self) -> list[Predecessor | None]:
+    def predecessors(self) -> list[Predecessor | None]:
         return list(map(self._predecessor_of, range(len(self.calls))))
 
     @cached_property
-    def _cache_replay(self) -> CacheReplay:
+    def cache_replay(self) -> CacheReplay:
         from ctxview.engine.replay.full_requests import CacheReplay  # Most transcripts do not need this.
 
         return CacheReplay(
-            self.calls, self._predecessors, self._results, self.models, self._counter, self._size_of
+            self.calls, self.predecessors, self._results, self.models, self._counter, self._size_of
         )
 
     def _play(self, index: int) -> CallResult:
         """Replays one call. Complete requests go through the cache, and others rely on their usage."""
-        call, predecessor = self.calls[index], self._predecessors[index]
+        call, predecessor = self.calls[index], self.predecessors[index]
         before = self._results[predecessor.earlier] if predecessor else None
         if predecessor and before and before.refused:
             predecessor = _skip_refused(predecessor, before)
@@ -131,9 +158,9 @@ class Replay:
         earlier = self.calls[predecessor.earlier] if predecessor else None
         follows = predecessor is not None and not predecessor.relationship.starts_thread
         idle = call.seconds_since(earlier) if earlier and follows else None
-        hashes = None if call.request.missing else self._cache_replay.hashes(index, predecessor)
+        hashes = None if call.request.missing else self.cache_replay.hashes(index, predecessor)
         may_fail = self._refusing and not (call.usage or call.was_answered)
-        if may_fail and (failed := self._cache_replay.failed(call, hashes, predecessor, idle)):
+        if may_fail and (failed := self.cache_replay.failed(call, hashes, predecessor, idle)):
             miss = with_stated_cause(failed.detected_miss, call, None, None, idle)
             return replace(failed, detected_miss=miss)
         usage, inherited = call.usage, before.ttl if before and follows else None
@@ -142,7 +169,7 @@ class Replay:
         simulated = miss = None
         if hashes:
             total = tokens if is_one_pass else _size_as_sent(call)
-            simulated, miss = self._cache_replay.serve(index, hashes, predecessor, total)
+            simulated, miss = self.cache_replay.serve(index, hashes, predecessor, total)
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
         if simulated:

@@ -42,7 +42,8 @@ class Summary:
         self._cells = {key: add_up(group) for key, group in groups.items()}
         self.totals = combine(list(self._cells.values()))
         model_names = {model for _, model, _ in groups} | {call.served_by for call in calls}
-        self.fallback_priced = sorted(replay.models.fallback_ids.intersection(map(table_id, model_names)))
+        model_ids = {replay.models[name].id for name in model_names}
+        self.fallback_priced = sorted(replay.models.fallback_ids & model_ids)
         partial = [call for call in calls if call.request.missing]
         traced = [call for call in calls if call.omissions and not call.request.missing]
         self.partial = len(partial)

@@ -1,0 +1,119 @@
+"""Replays the later calls of a long recording in a second process, with exactly the same results.
+
+That process needs the cache as the earlier calls leave it. It makes a guess, by replaying only the few calls
+that the later ones are likely to depend on. When the first process reaches the same point, it compares the
+guess with its own cache. If they differ in anything that the later calls use, it replays those calls itself.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Hashable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
+
+from ctxview.engine.cache.entries import CacheEntry
+from ctxview.engine.cache.simulator import timestamp_of
+from ctxview.engine.replay.results import CallResult
+from ctxview.util.fork import in_fork
+from ctxview.util.shared_list import SharedList
+
+if TYPE_CHECKING:
+    from ctxview.engine.replay.replay import Replay
+
+_FIRST_SHARE = 0.56  # The second process also has to warm up and to send its results, so it gets fewer calls.
+_LATEST = 32  # The warm-up has the conversations of this many of the last calls before the split.
+_MAX_WARM_UP = 0.7  # A warm-up with more than this share of the earlier calls saves too little time.
+
+
+class _SecondPart(NamedTuple):
+    keys: set[int]  # The key of every prefix that its calls sent.
+    entries: dict[int, Hashable]  # The guessed state of each entry at the split.
+    predecessors: dict[int, CallResult]  # The guessed results of the earlier calls that it was compared with.
+    results: list[CallResult]
+
+
+def finish_on_two_cores(replay: Replay) -> None:
+    """Replays the first part of the calls, and adds the results of the rest if the guess was right."""
+    split = round(len(replay.calls) * _FIRST_SHARE)
+    with in_fork(lambda: _second_part(replay, split)) as answer:
+        if next(answer, None) is None:  # The warm-up would take as long as the first part.
+            return
+        replay.result(split - 1)
+        packed = next(answer, None)
+    if packed and _is_right(part := pickle.loads(packed), replay, split):
+        replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
+
+
+def _second_part(replay: Replay, split: int) -> Iterator[bytes]:
+    needed = {each.earlier for each in replay.predecessors[split:] if each and each.earlier < split}
+    warm_up = _warm_up(replay, needed, split)
+    if len(warm_up) > _MAX_WARM_UP * split:
+        return
+    yield b""
+    later = replay.skipping_to(split, warm_up)
+    cache = later.cache_replay
+    entries = {key: _state(entry, later, split) for key, entry in cache.cache.entries.by_key.items()}
+    cache.sent_keys = sent = list[SharedList[int]]()
+    later.result(len(replay.calls) - 1)
+    heads = {id(each.head): each.head for each in sent}
+    keys = set(chain(*heads.values(), *(each.tail for each in sent)))
+    results = later.results()
+    predecessors = {index: _as_predecessor(results[index]) for index in needed}
+    yield pickle.dumps(_SecondPart(keys, entries, predecessors, results[split:]), pickle.HIGHEST_PROTOCOL)
+
+
+def _warm_up(replay: Replay, needed: set[int], split: int) -> list[int]:
+    """Returns the conversations that go on after the split, and the calls that cached their setups."""
+    calls, predecessors = replay.calls, replay.predecessors
+    roots: list[int] = []
+    for index, each in enumerate(predecessors[:split]):
+        roots.append(roots[each.earlier] if each and each.continues else index)
+    setups = [(call.request.model, call.request.tools, call.request.system) for call in calls]
+    later_setups = set(setups[split:])
+    last = {setup: index for index, setup in enumerate(setups[:split]) if setup in later_setups}
+    first = {setups[index]: index for index in reversed(range(split)) if setups[index] in later_setups}
+    # Conversations are taken whole. Otherwise a read of their history would count as a read of the setup.
+    chosen = {roots[index] for index in chain(needed, first.values(), last.values())}.union(roots[-_LATEST:])
+    chosen.update([roots[each.earlier] for root in chosen if (each := predecessors[root])])
+    return [index for index, root in enumerate(roots) if root in chosen]
+
+
+def _state(entry: CacheEntry, replay: Replay, split: int) -> Hashable:
+    """Returns all that a later call can notice about an entry, except for the number of its writer."""
+    now = timestamp_of(replay.calls[split])
+    is_ready = entry.ready is None or (now is not None and not entry.is_being_written(now))
+    pending = entry.pending and entry.pending.fingerprint()
+    writer = replay.calls[entry.writer].usage is not None, None if is_ready else (entry.writer, entry.ready)
+    facts = entry.ttl, entry.used, entry.tokens, entry.exact, entry.by_server, entry.absent, entry.shortened
+    return facts, writer, pending
+
+
+def _as_predecessor(result: CallResult) -> CallResult:
+    """Leaves out the fields that have no effect on a later call."""
+    if result.refused:
+        return result
+    simulated = result.simulated and replace(result.simulated, writer=None)
+    return replace(
+        result, predecessor=None, simulated=simulated, idle=None, detected_miss=None, is_expected=False
+    )
+
+
+def _is_right(part: _SecondPart, replay: Replay, split: int) -> bool:
+    entries = replay.cache_replay.cache.entries.by_key
+    true = {key: _state(entries[key], replay, split) for key in part.keys.intersection(entries)}
+    guessed = {key: state for key, state in part.entries.items() if key in part.keys}
+    predecessors = {index: _as_predecessor(replay.result(index)) for index in part.predecessors}
+    return true == guessed and predecessors == part.predecessors
+
+
+def _with_true_writer(result: CallResult, replay: Replay, split: int) -> CallResult:
+    simulated = result.simulated
+    if simulated is None or simulated.writer is None or simulated.writer >= split:
+        return result
+    writer = replay.cache_replay.cache.entries.by_key[simulated.read_key].writer
+    return (
+        result if writer == simulated.writer else replace(result, simulated=replace(simulated, writer=writer))
+    )
