@@ -40,6 +40,7 @@ LOADED_SKILLS = "Loaded skills"
 SUMMARY_LABEL = Label(MESSAGES, (SUMMARY_GROUP,), "The summary of the earlier conversation")
 _PATH = re.compile(r"(?:[~.]{0,2}/|[A-Za-z]:\\).*|\S*[/\\]\S*")
 _NAME_LENGTH = 60
+_REMINDER_BYTES = REMINDER_TAG.encode()
 _MEDIA = ("image", "pdf")
 
 
@@ -110,13 +111,25 @@ class RegionSplitter:
             self._cuts[key] = self._cut(slot, call, rules, generation)
         return self._cuts[key]
 
+    def cut_once(self, slot: Slot, call: Block | None, generation: Generation) -> BlockSplit:
+        """Is like `cut`, but faster for a plain text, whose result it does not keep."""
+        block = slot.block
+        is_plain = block.kind == "text" and slot.role != "system" and _REMINDER_BYTES not in block.json
+        if self._rules or not is_plain or not (fields := fields_of(block)):
+            return self.cut(slot, call, generation)
+        steps, text, _ = fields[0]
+        whole = RegionPiece(
+            _label(slot, fields, call), [TextRange(steps, 0, len(text))], byte_length(text), 1
+        )
+        return BlockSplit([whole], [])
+
     def label_of_whole(self, slot: Slot, call: Block | None) -> Label | None:
         """Returns the label of a block that is surely one piece, or None. It is much faster than `cut`."""
         block = slot.block
         if self._rules or slot.role == "system":
             return None
         if block.kind == "tool_result":
-            has_pieces = b'"base64"' in block.json or REMINDER_TAG.encode() in block.json
+            has_pieces = b'"base64"' in block.json or _REMINDER_BYTES in block.json
             return None if has_pieces else _label(slot, (), call)
         if block.kind == "tool_use":
             return _label(slot, (), call)

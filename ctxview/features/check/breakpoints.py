@@ -22,7 +22,7 @@ _MOVE_LATER = "Move this breakpoint to a later block, or remove it."
 
 
 def no_breakpoint(checked: CheckedRequest) -> Iterator[Finding]:
-    prompt, end = checked.prompt, len(checked.prompt.slots)
+    prompt, end = checked.prompt, checked.prompt.length
     if prompt.breakpoints or prompt.markers or not checked.is_last or checked.call.has_unknown_breakpoints:
         return
     fix = Kind.NO_BREAKPOINT.fix
@@ -117,7 +117,7 @@ def _unmarked_setup(checked: CheckedRequest) -> int:
 def only_on_the_question(checked: CheckedRequest) -> Iterator[Finding]:
     """Reports a lone breakpoint on the question. That suits a conversation, but not separate questions."""
     breakpoints, is_alone = checked.prompt.breakpoints, checked.is_first and checked.is_last
-    only_at_end = [each.covers for each in breakpoints] == [len(checked.prompt.slots)]
+    only_at_end = [each.covers for each in breakpoints] == [checked.prompt.length]
     if not is_alone or checked.call.request.has_reply or not only_at_end:
         return
     if tokens := _unmarked_setup(checked):

@@ -53,7 +53,7 @@ def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
         if diagnosis.blames_breakpoint and not is_cached:
             continue
         sizes, kept = sizes_of(view), requests.before.cached_within(divergence.position)
-        end, is_passage = len(requests.before.slots), diagnosis.kind is Kind.PASSAGE
+        end, is_passage = requests.before.length, diagnosis.kind is Kind.PASSAGE
         tokens = round(resent_tokens(requests, sizes, kept, end, only_ends=is_passage))
         if is_cached or tokens >= SMALL_LOSS:
             finding = finding_for(view, at_divergence(divergence, diagnosis, tokens))
@@ -68,7 +68,7 @@ def _behind(view: CallView, faults: list[Fault]) -> Iterator[Finding]:
 
 def _missing_breakpoint(view: CallView, requests: RequestPair, faults: list[Fault]) -> Iterator[Finding]:
     """Reports text that would be resent without a breakpoint even if it had no fault."""
-    start, end = requests.after.cached_slots, len(requests.before.slots)
+    start, end = requests.after.cached_slots, requests.before.length
     if requests.before.cached_within(end) == end or any(each.diagnosis.blames_breakpoint for each in faults):
         return
     tokens = round(resent_tokens(requests, sizes_of(view), start, end, only_ends=True))

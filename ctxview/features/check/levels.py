@@ -39,14 +39,16 @@ _RARELY_RESENT = (
 class LossJudge:
     def __init__(self, analysis: Analysis) -> None:
         self._programs = analysis.threads.programs()
-        # For each program: its tokens as they were billed, and as they would be billed with no misses.
-        self._billed: dict[int, list[tuple[BilledTokens, BilledTokens]]] = defaultdict(list)
         calls = zip(self._programs, analysis.calls, strict=True)
         self._questions = Counter(program for program, call in calls if not call.request.has_reply)
-        for program, result in zip(self._programs, analysis.replay, strict=True):
-            if billed := result.billed:
-                ideal = billed.with_more_read(result.waste.tokens) if result.waste else billed
-                self._billed[program].append((billed, ideal))
+        billed, ideal = defaultdict[int, list[BilledTokens]](list), defaultdict[int, list[BilledTokens]](list)
+        for program, result in zip(self._programs, analysis.replay.results(), strict=True):
+            if tokens := result.billed:
+                billed[program].append(tokens)
+                ideal[program].append(tokens.with_more_read(result.waste.tokens) if result.waste else tokens)
+        # For each program: its tokens as they were billed, and as they would be billed with no misses.
+        self._billed = {program: _sum_of(each) for program, each in billed.items()}
+        self._ideal = {program: _sum_of(each) for program, each in ideal.items()}
 
     def judged(self, merged: Finding, hidden: Iterable[Finding] = ()) -> Finding:
         """Returns a finding, with its repeats merged, at the level that its loss supports.
@@ -81,9 +83,12 @@ class LossJudge:
 
     def _totals_beside(self, finding: Finding) -> Iterator[BilledTokens]:
         programs = {self._programs[view.index] for view in finding.calls}
-        pairs = (pair for program in programs for pair in self._billed[program])
-        for side in zip((BilledTokens(), BilledTokens()), *pairs, strict=True):
-            yield BilledTokens(*map(sum, zip(*side, strict=True)))
+        for totals in (self._billed, self._ideal):
+            yield _sum_of(totals[program] for program in programs if program in totals)
+
+
+def _sum_of(splits: Iterable[BilledTokens]) -> BilledTokens:
+    return BilledTokens(*map(sum, zip(*splits, strict=True)))
 
 
 def _at_most_a_warning(finding: Finding) -> Finding:

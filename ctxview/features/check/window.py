@@ -9,7 +9,7 @@ from ctxview.domain.location import Location
 from ctxview.domain.prompt import Slot
 from ctxview.domain.rules import Level, Rule
 from ctxview.engine.context.window import window_for
-from ctxview.features.check.findings import CheckedRequest, Finding
+from ctxview.features.check.findings import CheckedRequest, Finding, reported_size
 from ctxview.util.format import first_few
 
 # Anthropic says that the model starts to pick the wrong tool more often with 30 to 50 tools.
@@ -26,7 +26,13 @@ def loaded_tools(checked: CheckedRequest) -> Iterator[Finding]:
     count = prompt.start_of("system")
     if not count or not checked.is_last:
         return
-    tokens, window = checked.sizes.prefix(count), _window(checked)
+    window, max_tools = _window(checked), settings.max_tools
+    max_tokens = settings.max_tool_share * window.size
+    are_too_many = count > (_MANY_TOOLS if max_tools is None else max_tools)
+    # To find the size of the tools, every block is counted. A small request needs none of that.
+    if not are_too_many and (size := reported_size(call)) is not None and size <= max_tokens:
+        return
+    tokens = checked.sizes.prefix(count)
     billed = BilledTokens(read=tokens) if prompt.breakpoints else BilledTokens(uncached=tokens)
     rates = checked.view.rates
     cost = rates and rates.cost(billed)
@@ -41,18 +47,19 @@ def loaded_tools(checked: CheckedRequest) -> Iterator[Finding]:
         calls, location = (checked.view,), Location(("tools",))
         return Finding(rule, calls, message, fix, location, tokens, cost, level=level, tab="context")
 
-    if tokens > settings.max_tool_share * window.size:
+    if tokens > max_tokens:
         share = f"{tokens / window.size:.0%} of the {'assumed ' * window.assumed}window"
         message = f"The tool definitions use {share}. They should use at most {settings.max_tool_share:.0%}."
         yield finding(Rule.TOOLS_TOO_LARGE, message, not window.assumed)
-    max_tools = settings.max_tools
-    if count > (_MANY_TOOLS if max_tools is None else max_tools):
+    if are_too_many:
         limit = f"{_MANY_TOOLS} to {_TOO_MANY_TOOLS}" if max_tools is None else max_tools
         message = f"{count:,} tools are loaded. There should be at most {limit}."
         yield finding(Rule.TOO_MANY_TOOLS, message, max_tools is not None or count > _TOO_MANY_TOOLS)
 
 
 def thin_deferred_tools(checked: CheckedRequest) -> Iterator[Finding]:
+    if not (checked.is_last and checked.prompt.setup.deferred):
+        return
     counter, generation = checked.view.analysis.config.counter, checked.prompt.model.tokenizer
 
     def is_thin(slot: Slot) -> bool:
@@ -60,7 +67,7 @@ def thin_deferred_tools(checked: CheckedRequest) -> Iterator[Finding]:
         described = counter.field(Field((), str(tool.get("description") or "")), generation)
         return "input_schema" in tool and described < checked.settings.min_description_tokens
 
-    thin = [slot for slot in checked.prompt.deferred if checked.is_last and is_thin(slot)]
+    thin = [slot for slot in checked.prompt.deferred if is_thin(slot)]
     if thin:
         names = first_few([slot.block.name for slot in thin], _MAX_NAMES)
         yield Finding(

@@ -47,7 +47,7 @@ class Effect(Struct):
     missed: float = 0.0  # The score of the misses that remain. This is a total, and not a difference.
 
 
-class BilledCall(Struct, frozen=True):
+class BilledCall(Struct, frozen=True, gc=False):
     """What the recording says about one call."""
 
     index: int
@@ -60,9 +60,11 @@ class BilledCall(Struct, frozen=True):
     lost: int
     thread: int
     may_compact: bool
+    as_hit: int  # The tokens that it would have read without its miss.
+    rates: Rates | None
 
 
-class _State(NamedTuple):
+class _State(Struct, frozen=True, gc=False):
     """A conversation after one call of the replay."""
 
     step: BilledCall
@@ -98,11 +100,11 @@ class UsageReplay:
         self, step: BilledCall, before: _State | None, cut: int, choices: Choices, effect: Effect
     ) -> _State:
         recorded, ttl = step.billed, choices.ttl_for(step.call)
-        as_hit = recorded.with_more_read(step.lost).read
-        tokens, hit, read = max(recorded.total - cut, 0), as_hit, recorded.read
+        uncompacted = max(recorded.total - cut, 0)
+        tokens, hit, read = uncompacted, step.as_hit, recorded.read
         if before and step.cause is not Cause.COMPACTION:
             tokens = max(tokens - before.dropped, 0)
-            hit = max(as_hit - min(before.cut, cut) - before.dropped, 0)
+            hit = max(hit - min(before.cut, cut) - before.dropped, 0)
             read = _read(step, before, hit, ttl)
         elif before and before.dropped and before.step.call.compacted_at:
             # The conversation is shorter now, so the recorded automatic compaction is not due.
@@ -119,9 +121,11 @@ class UsageReplay:
         billed = _billed(step, tokens, min(read, tokens), ttl)
         self._add_call(step, billed, min(hit, tokens) - billed.read, effect)
         first_read = before.first_read if before else recorded.read
-        return _State(step, tokens, cut, max(recorded.total - cut, 0) - tokens, first_read)
+        return _State(step, tokens, cut, uncompacted - tokens, first_read)
 
     def _compacts(self, step: BilledCall, before: _State, tokens: int, choices: Choices) -> bool:
+        if not (choices.window or choices.pause_tokens or before.dropped):
+            return False
         # A compaction before the period would save money in it, and cost nothing.
         is_allowed = step.may_compact and step.index in self._selected
         if not is_allowed or not _is_worth_compacting(before.tokens, self._compacted[step.thread]):
@@ -131,12 +135,12 @@ class UsageReplay:
             limit = min(limit, self._limits.get(step.thread, math.inf))
         return tokens >= limit or _is_before_pause(step, before, choices)
 
-    def _rates(self, call: Call, tokens: int) -> tuple[Rates, bool]:
-        rates = self._analysis.replay.rates(call, tokens)
+    def _rates(self, step: BilledCall, tokens: int) -> tuple[Rates, bool]:
+        rates = step.rates if tokens == step.billed.total else self._analysis.replay.rates(step.call, tokens)
         return rates or USUAL_RATES, rates is not None
 
     def _add_summary(self, step: BilledCall, tokens: int, is_warm: bool, effect: Effect, times: int) -> None:
-        rates, is_priced = self._rates(step.call, tokens)
+        rates, is_priced = self._rates(step, tokens)
         cost = times * summary_cost(rates, tokens, is_warm)
         effect.score += cost
         effect.usd += cost * is_priced
@@ -144,14 +148,14 @@ class UsageReplay:
 
     def _add_call(self, step: BilledCall, billed: BilledTokens, lost: int, effect: Effect) -> None:
         if lost > 0:
-            effect.missed += self._rates(step.call, billed.total)[0].extra_cost(billed, lost)
+            effect.missed += self._rates(step, billed.total)[0].extra_cost(billed, lost)
         if billed == step.billed:
             return
         output = usage.billed_output if (usage := step.call.billed_usage) else 0
-        (old, is_priced), (new, _) = (self._rates(step.call, each.total) for each in (step.billed, billed))
+        old, new = step.rates or USUAL_RATES, self._rates(step, billed.total)[0]
         change = new.cost(billed, output) - old.cost(step.billed, output)
         effect.score += change
-        effect.usd += change * is_priced
+        effect.usd += change * (step.rates is not None)
         effect.read += billed.read - step.billed.read
         effect.tokens += billed.total - step.billed.total
         effect.example = step.index if effect.example is None else effect.example
@@ -165,9 +169,8 @@ class UsageReplay:
     def _cut_by(self, limit: int | None) -> dict[int, float]:
         if limit and limit not in self._cuts:
             shares = self.cut_shares(limit)
-            self._cuts[limit] = self._analysis.ledger.contents.tokens_by_request(
-                lambda item: shares.get(item, 0)
-            )
+            contents = self._analysis.ledger.contents
+            self._cuts[limit] = contents.tokens_by_request(lambda item: shares.get(item, 0)) if shares else {}
         return self._cuts[limit]
 
 
@@ -184,7 +187,12 @@ def _steps(analysis: Analysis) -> list[BilledCall]:
             lost = result.waste.tokens if result.waste else 0
             is_side = index in threads.forks or call.agent.startswith(SUMMARY_AGENT)
             ttl, idle, thread = result.ttl or DEFAULT_TTL, result.idle or 0, threads.ids[index]
-            steps.append(BilledCall(index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side))
+            as_hit, rates = billed.with_more_read(lost).read, analysis.replay.rates(call, billed.total)
+            steps.append(
+                BilledCall(
+                    index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side, as_hit, rates
+                )
+            )
     return steps
 
 
@@ -209,6 +217,8 @@ def _read(step: BilledCall, before: _State, hit: int, ttl: str | None) -> int:
 
 def _billed(step: BilledCall, tokens: int, read: int, ttl: str | None) -> BilledTokens:
     recorded = step.billed
+    if ttl is None and read == recorded.read and tokens == recorded.total:
+        return recorded
     uncached = min(recorded.uncached, tokens - read)
     written = tokens - read - uncached
     if ttl or not recorded.written:

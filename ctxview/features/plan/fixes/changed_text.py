@@ -87,7 +87,7 @@ def _characters(text: str) -> Counter[str]:
 
 
 def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | None:
-    requests, changes, editor = {}, [], scenario.editor
+    requests, changes = {}, []
     for program in scenario.programs:
         reformatted = [each for each in changed_blocks(before.analysis, program) if each.is_formatting_only]
         if not reformatted:
@@ -96,8 +96,8 @@ def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | Non
         for _, old, new, _ in reformatted:
             if old and new:
                 first.setdefault(new.block, first.setdefault(old.block, old.block))
-        swapped = partial(editor.swapped, swaps=first)
-        history_edit = HistoryEdit(editor.interner, swapped)
+        swapped = partial(scenario.editor.swapped, swaps=first)
+        history_edit = HistoryEdit(scenario.editor.interner, swapped)
         for index in program:
             request = before.variant.calls[index].request
             history = history_edit.of(request.history)
