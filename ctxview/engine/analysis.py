@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from ctxview.claude.api.layout import lay_out
 from ctxview.claude.api.model_table import ModelTable, table_id
 from ctxview.claude.api.pricing import BilledTokens, Rates
 from ctxview.domain.blocks import Block
@@ -37,6 +38,9 @@ if TYPE_CHECKING:
     from ctxview.engine.cost.ledger import Ledger
     from ctxview.engine.diff.diagnosis import Diagnosis
     from ctxview.util.source_files import Project
+
+_RECENT_PROMPTS = 128
+_RECENT_COMPARISONS = 256  # Keeping all would take too much memory, as each holds the two texts that differ.
 
 
 class SessionSizes(Struct):
@@ -70,8 +74,9 @@ class Analysis:
         predecessor_of = partial(Predecessor.of, threads, self.calls)
         size_of = self.api_size if config.api else None
         self.replay = Replay(self.calls, predecessor_of, config.models, config.counter, size_of)
-        self._prompt = lru_cache(maxsize=8)(lambda index: self.replay.prompt_of(self.calls[index]))
-        self._comparisons: dict[int, Comparison] = {}
+        # Each recent prompt with the index of its call, at that index modulo the length of the list.
+        self._prompts: list[tuple[int, Prompt] | None] = [None] * _RECENT_PROMPTS
+        self._comparison = lru_cache(_RECENT_COMPARISONS)(self._compare)
         self._diagnoses: dict[int, Diagnosis | None] = {}
 
     @classmethod
@@ -175,6 +180,23 @@ class Analysis:
         call, api = self.calls[index], self.config.api
         return api.total(call.request, call.betas) if api and index in self.api_counted else None
 
+    def _prompt(self, index: int) -> Prompt:
+        """Takes time only for the new blocks, if the prompt of the earlier call was used recently."""
+        if (prompt := self._recent_prompt(index)) is None:
+            request, earlier = self.calls[index].request, self.threads.earlier(index)
+            base = None if earlier is None else self._recent_prompt(earlier)
+            prompt = lay_out(request, self.config.models[request.model], base)
+            self._prompts[index % _RECENT_PROMPTS] = index, prompt
+        return prompt
+
+    def _recent_prompt(self, index: int) -> Prompt | None:
+        kept = self._prompts[index % _RECENT_PROMPTS]
+        return kept[1] if kept and kept[0] == index else None
+
+    def _compare(self, index: int) -> Comparison | None:
+        earlier = self.threads.earlier(index)
+        return None if earlier is None else compare(self._prompt(earlier), self._prompt(index))
+
 
 class CallView(Struct, frozen=True):
     """One call of an analysis. A view is cheap to make, because its properties are computed on demand."""
@@ -234,10 +256,7 @@ class CallView(Struct, frozen=True):
     @property
     def comparison(self) -> Comparison | None:
         """Compares the request with `earlier`, without counting any tokens."""
-        known = self.analysis._comparisons
-        if self.index not in known and (earlier := self.earlier):
-            known[self.index] = compare(earlier.prompt, self.prompt)
-        return known.get(self.index)
+        return self.analysis._comparison(self.index)
 
     @property
     def pair(self) -> RequestPair | None:
@@ -248,12 +267,15 @@ class CallView(Struct, frozen=True):
     @property
     def diagnosis(self) -> Diagnosis | None:
         """Returns why the request diverges from `earlier`, or None if it does not."""
-        known, divergence = self.analysis._diagnoses, self.comparison and self.comparison.divergence
-        if divergence and self.index not in known and (pair := self.pair):
-            from ctxview.engine.diff.diagnosis import diagnose  # Most reports never need it.
+        known = self.analysis._diagnoses
+        if self.index not in known:
+            comparison, found = self.comparison, None
+            if comparison and comparison.divergence and (pair := self.pair):
+                from ctxview.engine.diff.diagnosis import diagnose  # Most reports never need it.
 
-            known[self.index] = diagnose(pair)
-        return known.get(self.index)
+                found = diagnose(pair)
+            known[self.index] = found
+        return known[self.index]
 
     @property
     def breaks_prefix(self) -> bool:

@@ -35,6 +35,8 @@ _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 _TIME_ZONE_MARGIN = timedelta(days=1)
 _LEAD = 80  # Characters in which to look for "for example".
 _SHORTEST_ID = 6
+_REACH = 200  # A value and its label are within this many characters of a digit, or they end in a UUID.
+_WITHOUT_DIGITS, _UUID_END = re.compile(rf"(?<!\D)\D{{{3 * _REACH},}}"), re.compile(r"-[a-f]{12}")
 
 
 class CurrentValue(NamedTuple):
@@ -58,12 +60,10 @@ class CurrentValue(NamedTuple):
 def current_values(text: str, user_id: str) -> list[CurrentValue]:
     """Returns the values in text order, except those that are quoted or given as an example."""
     values: dict[int, CurrentValue] = {}
-    folded = text.casefold()
-    for kind, pattern, words in _COMPILED:
-        for found in pattern.finditer(text) if any(word in folded for word in words) else ():
-            is_plain = not _ALSO_IN_DOCUMENTS.match(found[0])
-            value = CurrentValue(kind, found.start(1), found[1], found[0].strip(), is_plain)
-            values.setdefault(found.start(), value)
+    for kind, found in _matches(text):
+        is_plain = not _ALSO_IN_DOCUMENTS.match(found[0])
+        value = CurrentValue(kind, found.start(1), found[1], found[0].strip(), is_plain)
+        values.setdefault(found.start(), value)
     if len(user_id) >= _SHORTEST_ID and (start := text.find(user_id)) >= 0:
         values[start] = CurrentValue("id", start, user_id, user_id)
     if not values:
@@ -78,6 +78,24 @@ def current_values(text: str, user_id: str) -> list[CurrentValue]:
         and (value.is_plain or not first_end < value.start <= last_start)
         and not _INTRODUCES_EXAMPLE.search(text[max(value.start - _LEAD, 0) : value.start])
     ]
+
+
+def _matches(text: str) -> Iterator[tuple[ValueKind, re.Match[str]]]:
+    for start, end in _near_digits(text):
+        folded = text[start:end].casefold()
+        for kind, pattern, words in _COMPILED:
+            if any(word in folded for word in words):
+                yield from ((kind, found) for found in pattern.finditer(text, start, end))
+
+
+def _near_digits(text: str) -> Iterator[tuple[int, int]]:
+    """Yields the parts of the text that can have a value. The patterns are slow, and most prose has none."""
+    start = 0
+    for gap in _WITHOUT_DIGITS.finditer(text):
+        if not _UUID_END.search(text, *gap.span()):
+            yield start, gap.start() + _REACH
+            start = gap.end() - _REACH
+    yield start, len(text)
 
 
 def _quote_edges(text: str) -> Iterator[int]:

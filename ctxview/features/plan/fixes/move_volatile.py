@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import reduce
 from itertools import groupby
 from operator import itemgetter
+from sys import intern
 from typing import Any, NamedTuple
 
 from ctxview.domain.blocks import TOOL, Block, text_block
@@ -52,10 +53,12 @@ def split_versions(interner: Interner, versions: list[Block], is_optional: bool)
         texts = [each.get(keys, {}).get(name) for each in holders]
         if None in texts or (len(set(texts)) == 1 and not is_optional):
             continue
-        stable = [] if is_optional else reduce(_in_common, (sentences_in(str(text)) for text in texts))
-        for holder, text, moved in zip(holders, texts, moves, strict=True):
+        # Most sentences are in every version, so each is stored only once.
+        sentences = [list(map(intern, sentences_in(str(text)))) for text in texts]
+        stable = [] if is_optional else reduce(_in_common, sentences)
+        for holder, units, moved in zip(holders, sentences, moves, strict=True):
             holder[keys][name] = "".join(stable)
-            moved += _volatile_parts(stable, sentences_in(str(text)))
+            moved += _volatile_parts(stable, units)
     splits = {}
     for block, moved in zip(versions, moves, strict=True):
         has_content = block.kind == TOOL or data[block]["text"].strip()
