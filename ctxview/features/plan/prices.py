@@ -55,7 +55,7 @@ class Pricer:
                 return price
         calls, config = traffic.in_order(), self._config
         predecessor_of = partial(_predecessor_for_price, threads or find_threads(calls), calls)
-        return self.add_up(traffic, Replay(calls, predecessor_of, config.models, config.counter, _no_size))
+        return self.add_up(traffic, Replay(calls, predecessor_of, config.models, config.counter))
 
     def add_up(self, traffic: Traffic, replay: Replay) -> Price:
         """Returns the price of traffic that already has a replay."""
@@ -82,10 +82,6 @@ def _predecessor_for_price(threads: Threads, calls: Sequence[Call], index: int) 
     """Leaves out a predecessor that serves only to explain a miss, which takes long and changes no price."""
     is_needed = index in threads.continuing or calls[index].request.missing
     return Predecessor.of(threads, calls, index) if is_needed else None
-
-
-def _no_size(_index: int) -> None:
-    """A planned call has its size with it."""
 
 
 def _is_same_call(one: Call, other: Call) -> bool:

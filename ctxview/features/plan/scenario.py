@@ -321,7 +321,7 @@ def _resized(call: Call, by: float) -> Call:
 def _programs(recorded: Analysis) -> list[list[int]]:
     """Returns the calls that can be rewritten, for each program that has calls in the period."""
     roots, programs = recorded.threads.programs(), defaultdict[int, list[int]](list)
-    for index, result in enumerate(recorded.replay):
+    for index, result in enumerate(recorded.replay.results()):
         if result.simulated and not recorded.calls[index].client.builds_requests:
             programs[roots[index]].append(index)
     return [
