@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import zlib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
@@ -9,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from ctxview.util.json import Json, Steps, as_text, compact
+from ctxview.util.json import Json, Steps, as_text, compact, encode
 
 TOOL = "tool"
 OPTIONS = "options"  # The kind of block for what a system message sets besides content, such as the effort.
@@ -24,6 +25,7 @@ _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
 _COMMON_KINDS = frozenset({"text", "thinking", "tool_use", "tool_result"})
 _NESTING_FIELDS = frozenset({"source", "citations", "tool_references", "tool"})  # `content` may nest too.
 _TEXT_OPENING = b'{"type":"text","text":"'
+_as_key = struct.Struct("q").pack  # Turns a hash into 8 bytes.
 _TAG_LENGTH = 200  # The tag of a text is computed from its length and this many of its last characters.
 # A cheap fingerprint. Blocks with the same id or key have the same tag, and few other blocks do.
 Tag = str | int
@@ -37,11 +39,11 @@ class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
     json: bytes
     key: bytes  # A hash that is equal for blocks that the cache treats as the same. It differs between runs.
     tag: Tag
+    empty: bool
     name: str = ""  # The name of the tool that the block defines or calls.
     call_id: str = ""  # The id that links a tool call to its result.
     deferred: bool = False
     loads: tuple[str, ...] = ()  # The names of the tools that the block's `tool_reference`s load.
-    empty: bool = False
     web_tool: bool = False
     has_image: bool = False
     cites: bool = False  # Whether the block turns citations on.
@@ -49,8 +51,9 @@ class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
     @classmethod
     def of(cls, kind: str, data: Json, json: bytes) -> Block:
         if kind == "text" and len(data) == 2 and json.startswith(_TEXT_OPENING):  # It is in its normal form.
-            return cls(kind, json, _key_of(json), text_tag(kind, data["text"]), empty=not data["text"])
-        key, call_id = _key_of(msgspec.json.encode(_normal_object(data))), _call_id(data)
+            text = data["text"]
+            return cls(kind, json, _as_key(hash(json)), text_tag(kind, text), not text)
+        key, call_id = _as_key(hash(encode(_normal_object(data)))), _call_id(data)
         tag = call_id or tag_of(kind, data)
         name = str(data.get("name") or data.get("mcp_server_name") or "")
         empty = kind in ("text", "compaction") and not (data.get("text") or data.get("content"))
@@ -59,18 +62,18 @@ class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
             and _NESTING_FIELDS.isdisjoint(data)
             and isinstance(data.get("content", ""), str)
         ):
-            return cls(kind, json, key, tag, name, call_id, empty=empty)
+            return cls(kind, json, key, tag, empty, name, call_id)
         parts = list(_parts(data))
         return cls(
             kind,
             json,
             key,
             tag,
+            empty,
             name,
             call_id,
             deferred=kind == TOOL and _is_deferred(data),
             loads=tuple(_references(data)) if kind != "tool_removal" else (),
-            empty=empty,
             web_tool=kind == TOOL and str(data.get("type")).startswith(_WEB_TOOLS),
             has_image=any(part.get("type") == "image" for part in parts),
             cites=kind != TOOL and any(map(_cites, parts)),
@@ -86,10 +89,6 @@ class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
         """Decodes the block on each use, so that a recording's text stays in memory only once, as bytes."""
         data: Json = msgspec.json.decode(self.json)
         return data
-
-
-def _key_of(normal_json: bytes) -> bytes:
-    return hash(normal_json).to_bytes(8, signed=True)
 
 
 def _call_id(data: Json) -> str:

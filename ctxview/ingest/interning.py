@@ -17,7 +17,7 @@ from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.blocks import OPTIONS, TOOL, Block, text_block
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, SentPath, extended
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Items, Json, parse
+from ctxview.util.json import Items, Json, encode, parse
 from ctxview.util.limits import MAX_DEPTH, check_depth
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
@@ -28,6 +28,7 @@ _NOT_ANTHROPIC = "this part is in OpenAI's format, but the rest of the request i
 _MOVING_MESSAGES = 3  # The last few messages change when they are resent, because their breakpoints move.
 _MAX_PREFIXES = 4  # This many conversations can alternate and still be matched.
 _MIN_PREFIX_BYTES = 16_384  # In a shorter list of messages, it is faster to look up each message.
+_MIN_COPIED_BYTES = 1024  # The encoder's result has up to half its size as spare room, and a copy has none.
 _SETUP_SHAPES: dict[str, Any] = {"tools": list[Json] | None, "system": str | list[Json] | None}
 # The bytes themselves would keep every text in memory twice. A hash of 32 bits is too short to rely on.
 fingerprint: Callable[[bytes], Hashable] = hash if sys.hash_info.width >= 64 else bytes
@@ -66,7 +67,7 @@ class Interner:
         settings = dict(body)
         history = self._history(bytes(settings.pop("messages")))
         tools, system = settings.pop("tools", _NULL), settings.pop("system", _NULL)
-        key = fingerprint(msgspec.json.encode(settings))
+        key = fingerprint(encode(settings))
         like = self._raw_settings.get(key) or self._raw_settings.setdefault(key, _without_prompt(settings))
         return Request(
             like.model,
@@ -104,12 +105,12 @@ class Interner:
         return history
 
     def _with_messages(self, history: History | None, added: Items) -> History | None:
-        known, histories = self._raw_messages, self._histories
+        known = self._raw_messages
         for raw in added:
             message = known.get(key := fingerprint(bytes(raw)))
             if message is None:
                 message = known[key] = self.message(raw, f"messages[{history.length if history else 0}]")
-            history = histories.get((history, message)) or self.extend(history, message)
+            history = self.extend(history, message)
         return history
 
     def setup(self, role: str, raw: Raw = _NULL) -> Group:
@@ -219,16 +220,22 @@ class Interner:
         return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
 
     def block(self, kind: str, data: Json) -> Block:
-        json = bytes(memoryview(msgspec.json.encode(data)))  # The encoder's own buffer is up to half larger.
-        known = self._blocks[kind]
+        known, json = self._blocks[kind], encode(data)
+        if len(json) > _MIN_COPIED_BYTES:
+            json = bytes(memoryview(json))
         block = known.get(json)
         if block is None:
-            may_be_deep = len(json) > MAX_DEPTH and not _CONTAINERS.isdisjoint(map(type, data.values()))
-            if may_be_deep and json.count(b"{") + json.count(b"[") > MAX_DEPTH:
-                check_depth(data)
+            if kind != "text" or len(data) > 2:
+                _check_depth(data, json)
             block = known[json] = Block.of(sys.intern(kind), data, json)
             self.distinct_bytes += len(json)
         return block
+
+
+def _check_depth(data: Json, json: bytes) -> None:
+    may_be_deep = len(json) > MAX_DEPTH and not _CONTAINERS.isdisjoint(map(type, data.values()))
+    if may_be_deep and json.count(b"{") + json.count(b"[") > MAX_DEPTH:
+        check_depth(data)
 
 
 def _without_prompt(body: Mapping[str, Raw]) -> Request:

@@ -22,6 +22,7 @@ BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's J
 Fields = dict[str, Raw]
 Items = list[Raw]
 _FIELDS, _ITEMS = msgspec.json.Decoder(Fields), msgspec.json.Decoder(Items)
+encode = msgspec.json.Encoder().encode  # This is faster than `msgspec.json.encode`.
 _DECODERS: dict[object, msgspec.json.Decoder[Any]] = {}
 
 

@@ -20,8 +20,8 @@ from ctxview.util.processes import cores, may_fork
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
 # The last piece has all but the messages, and the hashes of its ids. A forked process gives the same hashes.
-_PIECES = msgspec.msgpack.Decoder(dict[str, Group] | tuple[Skimmed, bytes])
-_PIECE = 200  # Messages.
+_Piece = dict[str, Group] | tuple[Skimmed, bytes]
+_MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
 # The file is split between these fractions of its size. The first part can be the smaller one, because the
 # process that reads it must also import the engine.
@@ -58,7 +58,7 @@ def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
 def packed_file(source: SourceFile, is_forked: bool) -> list[bytes]:
     """Skims a file for the main process, which passes the result to `unpacked_file`."""
     # Only a forked process gives blocks the same keys as the main process does.
-    return _packed(_skimmed(_reader_from(source, 0), takes_requests=is_forked))
+    return list(_packed(_skimmed(_reader_from(source, 0), takes_requests=is_forked)))
 
 
 def unpacked_file(pieces: list[bytes]) -> Skimmed | None:
@@ -66,27 +66,27 @@ def unpacked_file(pieces: list[bytes]) -> Skimmed | None:
     return _unpacked(pieces)[0]
 
 
-def _packed_half(reader: TranscriptReader) -> list[bytes]:
+def _packed_half(reader: TranscriptReader) -> Iterator[bytes]:
     found = _skimmed(reader, takes_requests=True)
     return _packed(found, array("q", reader.conversation.names()).tobytes())
 
 
-def _packed(found: Skimmed | None, names: bytes = b"") -> list[bytes]:
+def _packed(found: Skimmed | None, names: bytes = b"") -> Iterator[bytes]:
     """Packs the messages in pieces, so that the main process never holds all their text twice."""
     if found is None:
-        return []
+        return
     messages, found.recorded.messages = list(found.recorded.messages.items()), {}
-    pieces = [dict(messages[at : at + _PIECE]) for at in range(0, len(messages), _PIECE)]
-    try:
-        return [msgspec.msgpack.encode(each) for each in (*pieces, (found, names))]
-    except OverflowError:  # A number in the file is too large for this format.
-        return []
+    starts = range(0, len(messages), _MESSAGES_PER_PIECE)
+    pieces = [dict(messages[at : at + _MESSAGES_PER_PIECE]) for at in starts]
+    with suppress(OverflowError):  # A number in the file is too large for this format.
+        yield from map(msgspec.msgpack.encode, (*pieces, (found, names)))
 
 
 def _unpacked(pieces: Iterable[bytes]) -> tuple[Skimmed | None, bytes]:
+    """Returns None if the last piece is missing."""
     messages: dict[str, Group] = {}
     with suppress(msgspec.DecodeError):
-        for piece in map(_PIECES.decode, pieces):
+        for piece in map(msgspec.msgpack.Decoder(_Piece).decode, pieces):
             if isinstance(piece, tuple):
                 piece[0].recorded.messages = messages
                 return piece

@@ -5,13 +5,11 @@ import struct
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import msgspec
-
 from ctxview.domain.usage import NO_RESPONSE, Response
 from ctxview.ingest.dialects import converse, openai
 from ctxview.ingest.http.body import decompressed, from_base64
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Json, decoded, is_json, parse
+from ctxview.util.json import Json, decoded, encode, is_json, parse
 
 _FIRST_ERROR_STATUS = 300  # A redirect counts as an error, because the client sends the call again.
 _DATA = re.compile(rb"^data:(.*)", re.MULTILINE)
@@ -45,7 +43,7 @@ def response_of(message: Json, usage: Any = None, place: str = "response") -> Re
         usage = openai.usage_of(usage) or converse.usage_of(usage) or usage
     known = {name: message[name] for name in Response.__struct_fields__ if name in message} if message else {}
     known["usage"] = usage
-    return parse(msgspec.json.encode(known), Response, place)
+    return parse(encode(known), Response, place)
 
 
 def parse_response(body: bytes, status: int | None, content_encoding: str = "") -> Response:

@@ -27,7 +27,7 @@ def every_file_is_large(monkeypatch):
     monkeypatch.setattr(loader, "MIN_BYTES_TO_SKIM", 0)
     monkeypatch.setattr(interning, "_MIN_PREFIX_BYTES", 4096)
     monkeypatch.setattr(skim, "MIN_BYTES_TO_FORK", 0)
-    monkeypatch.setattr(skim, "_PIECE", 7)
+    monkeypatch.setattr(skim, "_MESSAGES_PER_PIECE", 7)
     monkeypatch.setattr(pool, "MIN_BYTES_FOR_POOL", 0)
     monkeypatch.setattr(skim, "may_fork", lambda: sys.platform == "linux")
     monkeypatch.setattr(pool, "may_fork", skim.may_fork)
