@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -25,13 +25,14 @@ from ctxview.engine.corrections import corrected
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import CallResult, Predecessor
+from ctxview.engine.report.call_groups import CallGroups, call_groups
 from ctxview.engine.report.summary import Summary
-from ctxview.engine.threads.threads import find_threads
+from ctxview.engine.threads.naming import prompt_names
+from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.engine.tokens.count_tokens_api import ApiCounter
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
 from ctxview.engine.tokens.tokenizers import choose_tokenizer
 from ctxview.settings import Settings
-from ctxview.util.errors import CtxviewError
 from ctxview.util.period import ALL_TIME, Period
 
 if TYPE_CHECKING:
@@ -56,21 +57,44 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     models: ModelTable
     counter: TokenCounter
     api: ApiCounter | None  # This is set only with `--tokenizer api`.
-    window: int | None
-    buffer: int | None
+    window: int | None = None
+    buffer: int | None = None
     period: Period = ALL_TIME
     project: Project | None = None  # The user's code, from `--source`. The engine does not read it.
+
+    @classmethod
+    def of(cls, recording: Recording, settings: Settings, tokenizer: str) -> AnalysisConfig:
+        counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
+        return cls(
+            settings, ModelTable(settings.models), counter, ApiCounter() if tokenizer == "api" else None
+        )
+
+
+class Part(NamedTuple):
+    """The place of some calls in a longer recording. The calls outside `own` only explain the others."""
+
+    indexes: Sequence[int]  # The index of each call in the whole recording.
+    own: range
 
 
 class Analysis:
     def __init__(
-        self, recording: Recording, config: AnalysisConfig, api_counted: Container[int] = ()
+        self,
+        recording: Recording,
+        config: AnalysisConfig,
+        api_counted: Container[int] = (),
+        part: Part | None = None,
+        threads: Threads | None = None,
     ) -> None:
-        """With `--tokenizer api`, the replay asks count_tokens for the size of the calls in `api_counted`."""
-        self.calls = corrected(recording.calls, config.models, config.counter)
+        """With `--tokenizer api`, the replay asks count_tokens for the size of the calls in `api_counted`.
+
+        If the `threads` are given, the calls must have been corrected already.
+        """
+        self.calls = recording.calls if threads else corrected(recording.calls, config.models, config.counter)
+        self.part = part or Part(range(len(self.calls)), range(len(self.calls)))
         self.recording = recording if self.calls is recording.calls else replace(recording, calls=self.calls)
         self.config, self.api_counted = config, api_counted
-        self.threads = threads = find_threads(self.calls)
+        self.threads = threads = threads or find_threads(self.calls)
         predecessor_of = partial(Predecessor.of, threads, self.calls)
         size_of = self.api_size if config.api else None
         self.replay = Replay(self.calls, predecessor_of, config.models, config.counter, size_of)
@@ -89,13 +113,8 @@ class Analysis:
         buffer: int | None = None,
         project: Project | None = None,
     ) -> Analysis:
-        settings = settings or Settings()
-        counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
-        api = ApiCounter() if tokenizer == "api" else None
-        config = AnalysisConfig(
-            settings, ModelTable(settings.models), counter, api, window, buffer, project=project
-        )
-        return cls(recording, config)
+        config = AnalysisConfig.of(recording, settings or Settings(), tokenizer)
+        return cls(recording, replace(config, window=window, buffer=buffer, project=project))
 
     def with_calls(self, calls: list[Call], sides: tuple[str, str] | None = None) -> Analysis:
         return Analysis(replace(self.recording, calls=calls, sides=sides), self.config)
@@ -114,9 +133,7 @@ class Analysis:
             return self
         times = [call.time for call in self.calls if call.time]
         if not any(map(period.includes, times)):
-            span = times and f"they are from {min(times):%Y-%m-%d %H:%M} to {max(times):%Y-%m-%d %H:%M}"
-            hint = span or "none has a time"
-            raise CtxviewError(f"{self.recording.name}: no request was sent {period}; {hint}")
+            raise period.no_request_error(self.recording.name, times)
         return Analysis(self.recording, replace(self.config, period=period), self.api_counted)
 
     def __getitem__(self, index: int) -> CallView:
@@ -139,8 +156,8 @@ class Analysis:
         """Returns the indexes of the calls in the period, which by default is all of them."""
         period = self.config.period
         if not period.is_limited:
-            return range(len(self.calls))
-        return [index for index, call in enumerate(self.calls) if period.includes(call.time)]
+            return self.part.own
+        return [index for index in self.part.own if period.includes(self.calls[index].time)]
 
     def selected_views(self) -> Iterator[CallView]:
         return map(partial(CallView, self), self.selected)
@@ -148,7 +165,15 @@ class Analysis:
     @cached_property
     def summary(self) -> Summary:
         """Returns the totals and misses of the recording. The first use replays every call."""
-        return Summary(self.replay, self.threads, self.selected)
+        return Summary.of(self.replay, self.selected)
+
+    @cached_property
+    def groups(self) -> CallGroups:
+        return call_groups(self)
+
+    @cached_property
+    def prompt_names(self) -> list[str]:
+        return prompt_names(self.calls, self.threads)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -207,7 +232,7 @@ class CallView(Struct, frozen=True):
     @property
     def number(self) -> int:
         """Returns the number that users see, which starts at 1."""
-        return self.index + 1
+        return self.analysis.part.indexes[self.index] + 1
 
     @property
     def call(self) -> Call:

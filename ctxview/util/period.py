@@ -35,6 +35,10 @@ class Period(NamedTuple):
             return not self.is_limited
         return (not self.since or self.since <= time) and (not self.until or time < self.until)
 
+    def no_request_error(self, name: str, times: list[datetime]) -> CtxviewError:
+        span = times and f"they are from {min(times):%Y-%m-%d %H:%M} to {max(times):%Y-%m-%d %H:%M}"
+        return CtxviewError(f"{name}: no request was sent {self}; {span or 'none has a time'}")
+
     def __str__(self) -> str:
         limits = (f"{name} {time:%Y-%m-%d %H:%M}" for name, time in self._asdict().items() if time)
         return " ".join([*limits, "UTC"]) if self.is_limited else ""

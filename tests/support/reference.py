@@ -69,9 +69,14 @@ def totals_by(played, key_of):
     return {key: add_up([each for each in played if key_of(each[0]) == key]) for key in keys}
 
 
+def _keeping_every_call(replay, indexes, of=summary.Summary.of):
+    found = of(replay, indexes)
+    found.played = [(replay.calls[index], replay.result(index)) for index in indexes]
+    return found
+
+
 def _adding_every_call(self, key_of):
-    played = self._played.values()
-    return totals_by(played, lambda c: key_of(c.session, c.request.model, c.time and c.time.date()))
+    return totals_by(self.played, lambda c: key_of(c.session, c.request.model, c.time and c.time.date()))
 
 
 @contextmanager
@@ -87,6 +92,7 @@ def no_short_cuts():
         )
         patch.setattr(Interner, "has_long_histories", False)
         patch.setattr(threads, "ParentFinder", EveryEnding)
+        patch.setattr(summary.Summary, "of", _keeping_every_call)
         patch.setattr(summary.Summary, "_by", _adding_every_call)
         for module in ("ctxview.engine.diff.classify_text", "ctxview.features.plan.fixes.changed_text"):
             patch.setattr(f"{module}.differing_lines", lambda old, new: (old, new))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ctxview.domain.blocks import text_of
 from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.ledger import ItemCost, Ledger
-from ctxview.engine.threads.naming import named_after_first, prompt_names
+from ctxview.engine.threads.naming import named_after_first
 from ctxview.util.format import excerpt
 from ctxview.util.options import COST_KEYS, ITEM_KEYS, TAG_KEY
 
@@ -82,9 +82,9 @@ def _names(analysis: Analysis, key: str) -> list[str]:
         case "day":
             return [call.time.date().isoformat() if call.time else "" for call in calls]
         case "window":
-            return list(_quota_windows(calls))
+            return list(quota_windows(call.time for call in calls))
         case "prompt":
-            return prompt_names(calls, analysis.threads)
+            return analysis.prompt_names
         case "conversation":
             return [call.conversation for call in calls]
     return [dict(call.tags).get(key.removeprefix(TAG_KEY), "") for call in calls]
@@ -95,12 +95,12 @@ def _agent(call: Call) -> str:
     return f"{call.agent}: {excerpt(text_of(blocks[-1]))}" if blocks else call.agent
 
 
-def _quota_windows(calls: list[Call]) -> Iterator[str]:
+def quota_windows(times: Iterable[datetime | None]) -> Iterator[str]:
     """A window opens at the full hour before the first call that is not in an earlier window."""
     name, end = "", datetime.min
-    for call in calls:
-        if call.time and (not name or call.time >= end):
-            start = call.time.replace(minute=0, second=0, microsecond=0)
+    for time in times:
+        if time and (not name or time >= end):
+            start = time.replace(minute=0, second=0, microsecond=0)
             end = start + min(_QUOTA_WINDOW, datetime.max.replace(tzinfo=start.tzinfo) - start)
             name = f"{start:%Y-%m-%d %H:%M} to {end:%H:%M} UTC"
-        yield name if call.time else ""
+        yield name if time else ""

@@ -1,6 +1,6 @@
 """Finds each compaction in a replay, the call that wrote its summary, and what it cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens
@@ -25,17 +25,20 @@ class Compaction(NamedTuple):
     cost: DollarSum
     estimated_summary: float | None = None  # The part of the cost that is an estimate of an unrecorded call.
 
+    def renumbered(self, indexes: Sequence[int]) -> "Compaction":
+        summary = None if self.summary is None else indexes[self.summary]
+        return self._replace(request=indexes[self.request], summary=summary)
 
-def find_compactions(replay: Replay) -> list[Compaction]:
-    found = [
-        _compaction_at(replay, index, result.predecessor.earlier, result.miss.cost_usd)
-        for index, result in enumerate(replay.results())
-        if result.detected_miss and result.predecessor and result.miss and result.miss.kind is Kind.COMPACTION
-    ]
-    summaries = {each.summary for each in found}
-    in_passes = (n for n, call in enumerate(replay.calls) if call.usage and call.usage.iterations)
-    unused = (_server_compaction(replay, n, n, 0.0) for n in in_passes if n not in summaries)
-    return sorted([*found, *filter(None, unused)], key=lambda each: each.request)
+
+def find_compactions(replay: Replay, indexes: Sequence[int]) -> list[Compaction]:
+    """Returns the compactions whose `request` is among these indexes, which must be in order."""
+    calls, results = replay.calls, replay.results()
+    found = [_compaction_at(replay, index) for index in indexes if results[index].detected_miss]
+    in_passes = [index for index in indexes if (usage := calls[index].usage) and usage.iterations]
+    later = (_compaction_at(replay, index) for index in range(in_passes[0], len(calls))) if in_passes else ()
+    summaries = {each.summary for each in later if each}
+    found += [_server_compaction(replay, index, index, 0.0) for index in in_passes if index not in summaries]
+    return sorted(filter(None, found), key=lambda each: each.request)
 
 
 def _server_compaction(
@@ -48,7 +51,11 @@ def _server_compaction(
     return Compaction(index, summary, True, shared, DollarSum.of([rewrite_cost, bill and bill.compaction]))
 
 
-def _compaction_at(replay: Replay, index: int, before: int, rewrite_cost: float | None) -> Compaction:
+def _compaction_at(replay: Replay, index: int) -> Compaction | None:
+    first = replay.result(index)
+    if not (first.miss and first.predecessor and first.miss.kind is Kind.COMPACTION):
+        return None
+    before, rewrite_cost = first.predecessor.earlier, first.miss.cost_usd
     if by_server := _server_compaction(replay, index, before, rewrite_cost):
         return by_server
     summary = next(_summary_calls(replay, index, before), None)

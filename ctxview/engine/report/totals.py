@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.calls import Call
+from ctxview.domain.kinds import Cause
 from ctxview.domain.miss import Miss
 from ctxview.domain.usage import USAGE_FIELDS
 from ctxview.engine.replay.results import CallResult
 
 TARGET_HIT_RATE = 0.85
+_Key = TypeVar("_Key")
 ReplayedCall = tuple[Call, CallResult]
 
 
@@ -45,7 +46,14 @@ class CauseTotal(NamedTuple):
     cost: DollarSum
 
 
-class Totals(Struct, frozen=True, dict=True):
+class Waste(NamedTuple):
+    """The misses that have one cause and one label."""
+
+    label: str
+    total: CauseTotal
+
+
+class Totals(Struct, frozen=True, gc=False):
     requests: int
     with_usage: int
     estimated: int  # The number of calls that have no usage and did not fail.
@@ -54,7 +62,7 @@ class Totals(Struct, frozen=True, dict=True):
     predicted: BilledTokens | None
     cost: DollarSum
     without_cache: DollarSum
-    wasteful_misses: list[Miss]
+    wastes: tuple[Waste, ...]
     estimated_output: int = 0  # The output tokens that the cost includes beyond the reported ones.
 
     @property
@@ -72,20 +80,20 @@ class Totals(Struct, frozen=True, dict=True):
 
     @property
     def misses(self) -> int:
-        return len(self.wasteful_misses)
+        return sum(each.total.misses for each in self.wastes)
 
-    @cached_property
+    @property
     def wasted(self) -> DollarSum:
-        return DollarSum.of(miss.cost_usd for miss in self.wasteful_misses)
+        return DollarSum.of_sums(each.total.cost for each in self.wastes)
 
-    @cached_property
+    @property
     def by_cause(self) -> list[CauseTotal]:
         """Returns the total for each cause, most expensive first."""
-        return _cause_totals(self.wasteful_misses, lambda miss: miss.cause.value)
+        return _ranked(each.total for each in self.wastes)
 
-    @cached_property
+    @property
     def by_label(self) -> list[CauseTotal]:
-        return _cause_totals(self.wasteful_misses, lambda miss: miss.label)
+        return _ranked(each.total._replace(cause=each.label) for each in self.wastes)
 
 
 def cost_rank(cost: float | None, tokens: int) -> tuple[float, int]:
@@ -108,14 +116,14 @@ def add_up(played: list[ReplayedCall]) -> Totals:
         predicted,
         DollarSum.of([bill and bill.cost for bill in bills]),
         DollarSum.of([bill and bill.without_cache for bill in bills]),
-        misses,
+        _wastes_of(misses),
         sum([max(usage.estimated_output_tokens, 0) for usage in usages if usage.estimated_output_tokens]),
     )
 
 
 def cost_only(cost: float, without_cache: float) -> Totals:
     """Returns the totals of a part of a call. Its request and its tokens are counted with that call."""
-    return Totals(0, 0, 0, None, None, None, DollarSum(cost, 0), DollarSum(without_cache, 0), [])
+    return Totals(0, 0, 0, None, None, None, DollarSum(cost, 0), DollarSum(without_cache, 0), ())
 
 
 def combine(parts: list[Totals]) -> Totals:
@@ -132,9 +140,14 @@ def combine(parts: list[Totals]) -> Totals:
         _sum_of([part.predicted for part in parts]),
         DollarSum.of_sums(part.cost for part in billed),
         DollarSum.of_sums(part.without_cache for part in billed),
-        [miss for part in parts for miss in part.wasteful_misses],
+        _combined_wastes(each for part in parts for each in part.wastes),
         sum(part.estimated_output for part in parts),
     )
+
+
+def add_into(totals: dict[_Key, Totals], more: Mapping[_Key, Totals]) -> None:
+    for key, each in more.items():
+        totals[key] = combine([totals[key], each]) if key in totals else each
 
 
 def _sum_of(splits: list[BilledTokens | None]) -> BilledTokens | None:
@@ -142,12 +155,33 @@ def _sum_of(splits: list[BilledTokens | None]) -> BilledTokens | None:
     return BilledTokens(*map(sum, zip(*known, strict=True))) if known else None
 
 
-def _cause_totals(misses: list[Miss], cause_of: Callable[[Miss], str]) -> list[CauseTotal]:
-    causes: dict[str, list[Miss]] = defaultdict(list)
+def _wastes_of(misses: list[Miss]) -> tuple[Waste, ...]:
+    groups: dict[tuple[Cause, str], list[Miss]] = defaultdict(list)
     for miss in misses:
-        causes[cause_of(miss)].append(miss)
-    totals = []
-    for cause, group in causes.items():
-        cost = DollarSum.of(miss.cost_usd for miss in group)
-        totals.append(CauseTotal(cause, len(group), sum(miss.tokens for miss in group), cost))
-    return sorted(totals, key=lambda total: cost_rank(total.cost.usd, total.tokens), reverse=True)
+        groups[miss.cause, miss.label].append(miss)
+    wastes = []
+    for (cause, label), group in groups.items():
+        tokens, cost = sum(miss.tokens for miss in group), DollarSum.of(miss.cost_usd for miss in group)
+        wastes.append(Waste(label, CauseTotal(cause.value, len(group), tokens, cost)))
+    return tuple(wastes)
+
+
+def _combined_wastes(wastes: Iterable[Waste]) -> tuple[Waste, ...]:
+    by_label: dict[str, list[CauseTotal]] = defaultdict(list)
+    for label, total in wastes:
+        by_label[label].append(total)
+    return tuple(Waste(label, total) for label, totals in by_label.items() for total in _by_cause(totals))
+
+
+def _by_cause(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
+    sums: dict[str, CauseTotal] = {}
+    for each in totals:
+        if known := sums.get(each.cause):
+            cost = DollarSum.of_sums((known.cost, each.cost))
+            each = CauseTotal(each.cause, known.misses + each.misses, known.tokens + each.tokens, cost)
+        sums[each.cause] = each
+    return list(sums.values())
+
+
+def _ranked(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
+    return sorted(_by_cause(totals), key=lambda total: cost_rank(total.cost.usd, total.tokens), reverse=True)

@@ -1,7 +1,8 @@
 """Names a group of calls, such as the calls of one program, after its first call."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TypeVar
 
 from ctxview.domain.blocks import text_of
 from ctxview.domain.calls import Call
@@ -9,31 +10,49 @@ from ctxview.engine.threads.threads import Threads
 from ctxview.util.format import counted, excerpt
 from ctxview.util.text_diff import sentences_in
 
+_Key = TypeVar("_Key")
 _SEARCH_LENGTH = 4000  # Characters.
 
 
 def prompt_names(calls: Sequence[Call], threads: Threads) -> list[str]:
     """Returns the name of each call's program, or an empty string if the call has no recorded setup."""
-    programs = threads.programs()
-    last_calls = {calls[first]: call for first, call in zip(programs, calls, strict=True) if _has_setup(call)}
-    ids = [first if _has_setup(call) else None for first, call in zip(programs, calls, strict=True)]
-    return named_after_first(calls, ids, lambda call: _prompt(call, last_calls.get(call, call)))
+    programs = programs_with_setup(calls, threads)
+    names = numbered(program_names(calls, programs))
+    return [names.get(program, "") for program in programs]
+
+
+def programs_with_setup(calls: Sequence[Call], threads: Threads) -> list[int | None]:
+    """Returns `Threads.programs`, with None for each call that has no recorded setup."""
+    return [
+        first if _has_setup(call) else None for first, call in zip(threads.programs(), calls, strict=True)
+    ]
+
+
+def program_names(calls: Sequence[Call], programs: list[int | None]) -> dict[int | None, str]:
+    last_calls = dict(zip(programs, calls, strict=True))
+    first_calls = dict(zip(reversed(programs), reversed(calls), strict=True))
+    return {each: _prompt(first_calls[each], last) for each, last in last_calls.items() if each is not None}
 
 
 def named_after_first(
     calls: Sequence[Call], ids: Sequence[Hashable], name_of: Callable[[Call], str]
 ) -> list[str]:
-    """Names each group after its first call. A name that is already in use gets a number.
-
-    A call whose id is None gets an empty name.
-    """
-    names, uses = dict[Hashable, str](), defaultdict[str, int](int)
+    """Names each group after its first call. A call whose id is None gets an empty name."""
+    first_calls: dict[Hashable, Call] = {}
     for call, group in zip(calls, ids, strict=True):
-        if group is not None and group not in names:
-            name = name_of(call)
-            uses[name] += 1
-            names[group] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        if group is not None:
+            first_calls.setdefault(group, call)
+    names = numbered({group: name_of(call) for group, call in first_calls.items()})
     return [names.get(group, "") for group in ids]
+
+
+def numbered(names: Mapping[_Key, str]) -> dict[_Key, str]:
+    """Adds a number to each name that is already in use."""
+    unique, uses = {}, Counter[str]()
+    for key, name in names.items():
+        uses[name] += 1
+        unique[key] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+    return unique
 
 
 def _has_setup(call: Call) -> bool:

@@ -1,8 +1,8 @@
 """Groups the calls of a recording into the main thread, subagents, side requests and forks."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import final
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, final
 
 from msgspec import Struct
 
@@ -16,8 +16,20 @@ MAIN = "main"
 _Child = tuple[int, bool]  # The index of a call, and whether it contains its parent's ending.
 
 
-class _Thread(Struct, eq=False):
-    first: Call
+class ThreadStart(NamedTuple):
+    """What the name of a thread needs to know about its first call."""
+
+    session: str
+    agent: str
+    has_tools: bool
+
+    @classmethod
+    def of(cls, call: Call) -> "ThreadStart":
+        return cls(call.session, call.agent, bool(call.request.tools.blocks))
+
+
+class _Thread(Struct, eq=False, gc=False):
+    first: ThreadStart
     is_fork: bool
     name: str = ""
     calls: int = 1
@@ -59,18 +71,34 @@ class Threads(Struct, frozen=True):
 def find_threads(calls: Sequence[Call]) -> Threads:
     found = ParentFinder(calls)
     branches = _Branches(calls, found.parents)
-    parents, forks = branches.parents, branches.forks
+    continuing = {index for index, parent in enumerate(found.parents) if parent and parent.by_ending}
+    return named_threads(
+        branches.parents,
+        branches.forks,
+        found.nearest,
+        continuing,
+        lambda index: ThreadStart.of(calls[index]),
+    )
+
+
+def named_threads(
+    parents: list[int | None],
+    forks: set[int],
+    nearest: list[int | None],
+    continuing: set[int],
+    start_at: Callable[[int], ThreadStart],
+) -> Threads:
+    """Follows the links between the calls, to give each call the id and the name of its thread."""
     threads, ids = list[_Thread](), list[int]()
     for index, parent in enumerate(parents):
         if parent is None or index in forks:
             ids.append(len(threads))
-            threads.append(_Thread(calls[index], index in forks))
+            threads.append(_Thread(start_at(index), index in forks))
         else:
             ids.append(ids[parent])
             threads[ids[parent]].calls += 1
     _name(threads)
-    continuing = {index for index, parent in enumerate(found.parents) if parent and parent.by_ending}
-    return Threads(parents, [threads[each].name for each in ids], forks, found.nearest, ids, continuing)
+    return Threads(parents, [threads[each].name for each in ids], forks, nearest, ids, continuing)
 
 
 class _Branches:
@@ -174,7 +202,7 @@ def _starts_new_conversation(parent: Call, child: Call) -> bool:
 def _name(threads: list[_Thread]) -> None:
     """Names each thread. The main one starts before its subagents, has tools, and has more than one call."""
     mains: dict[str, _Thread] = {}
-    for thread in sorted(threads, key=lambda t: (t.is_fork, not t.first.request.tools.blocks, t.calls == 1)):
+    for thread in sorted(threads, key=lambda t: (t.is_fork, not t.first.has_tools, t.calls == 1)):
         if not thread.first.agent:
             mains.setdefault(thread.first.session, thread)
     counts: Counter[str] = Counter()

@@ -17,7 +17,7 @@ def targets_of(scenario: Scenario) -> dict[int, StepTarget]:
         tags = tuple((name, few) for name, each in values.items() if (few := _if_few(each)))
         conversations = _if_few({calls[index].conversation for index in program} - {""})
         is_needed = bool(len(scenario.programs) > 1 or tags or conversations)
-        name = scenario.recorded.summary.prompt_names[program[0]]
+        name = scenario.recorded.prompt_names[program[0]]
         targets |= dict.fromkeys(program, StepTarget(name, tags, conversations, is_needed))
     return targets
 

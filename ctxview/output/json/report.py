@@ -137,11 +137,11 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
             "estimated_output_tokens": summary.totals.estimated_output,
         },
         "not_recorded": {
-            "content": summary.without_content,
-            "breakpoints": summary.unknown_breakpoints,
-            "ttl": summary.unknown_ttl,
-            "tools": summary.unlisted_tools,
-            "parameters": summary.unknown_parameters,
+            "content": summary.caveats.without_content,
+            "breakpoints": summary.caveats.unknown_breakpoints,
+            "ttl": summary.caveats.unknown_ttl,
+            "tools": summary.caveats.unlisted_tools,
+            "parameters": summary.caveats.unknown_parameters,
         },
         "by_cause": list(map(_waste, summary.totals.by_cause)),
         "by_session": [
@@ -150,12 +150,16 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
         ],
         "by_model": [{"model": model, **_totals(totals)} for model, totals in summary.by_model.items()],
         "by_day": [{"day": day, **_totals(totals)} for day, totals in summary.by_day.items()],
-        "by_prompt": [{"prompt": name or None, **_totals(each)} for name, each in summary.by_prompt.items()],
+        "by_prompt": [
+            {"prompt": name or None, **_totals(each)} for name, each in analysis.groups.by_prompt.items()
+        ],
         "by_tag": [
-            {"tag": tag, "value": value, **_totals(totals)} for (tag, value), totals in summary.by_tag.items()
+            {"tag": tag, "value": value, **_totals(totals)}
+            for (tag, value), totals in analysis.groups.by_tag.items()
         ],
         "by_conversation": [
-            {"conversation": name, **_totals(totals)} for name, totals in summary.by_conversation.items()
+            {"conversation": name, **_totals(totals)}
+            for name, totals in analysis.groups.by_conversation.items()
         ],
         "compactions": list(map(_compaction, summary.compactions)),
         "sibling_writes": list(map(_sibling_write, summary.sibling_writes)),

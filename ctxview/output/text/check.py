@@ -87,7 +87,7 @@ def verdict_line(check: CheckResult) -> Text:
 
 
 def limits(check: CheckResult) -> Iterator[str]:
-    if partial := check.analysis.summary.partial:
+    if partial := check.analysis.summary.caveats.partial:
         yield f"Only the usage could be checked for {counted(partial, 'incomplete request')}."
     yield from log_caveats(check.analysis.summary)
     if fallback := check.analysis.summary.fallback_priced:

@@ -86,7 +86,7 @@ def misses(totals: Totals) -> str:
 
 def waste(summary: Summary) -> Text:
     totals = summary.totals
-    if not totals.misses and summary.may_hide_misses:
+    if not totals.misses and summary.caveats.may_hide_misses:
         return Text("an unknown amount (the log lacks parts of the requests)", WARN)
     if not totals.misses:
         return Text("nothing (no misses)", GOOD)
@@ -150,16 +150,16 @@ def caveats(summary: Summary) -> Iterator[Text]:
 
 def log_caveats(summary: Summary) -> Iterator[str]:
     """Says what a gateway may have changed, and what a trace leaves out."""
-    if summary.through_gateway:
+    if summary.caveats.through_gateway:
         yield "These requests were sent to a gateway, which may have changed them on the way."
     for correction, calls in summary.corrections.items():
         yield correction.value.format(counted(calls, "request"))
     for message, calls in (
-        (_NO_CONTENT, summary.without_content),
-        (_NO_BREAKPOINTS, summary.unknown_breakpoints),
-        (_NO_TTL, summary.unknown_ttl),
-        (_NO_TOOLS, summary.unlisted_tools),
-        (_NO_PARAMETERS, summary.unknown_parameters),
+        (_NO_CONTENT, summary.caveats.without_content),
+        (_NO_BREAKPOINTS, summary.caveats.unknown_breakpoints),
+        (_NO_TTL, summary.caveats.unknown_ttl),
+        (_NO_TOOLS, summary.caveats.unlisted_tools),
+        (_NO_PARAMETERS, summary.caveats.unknown_parameters),
     ):
         if calls:
             yield message.format(counted(calls, "request"))
@@ -170,14 +170,14 @@ def price_caveats(summary: Summary) -> Iterator[Text]:
     if totals.estimated_output:
         tokens = token_amount(totals.estimated_output)
         yield Text(f"The cost includes {tokens} output tokens that the transcript does not count.", FAINT)
-    if summary.is_rewritten:
+    if summary.caveats.rewritten:
         yield Text("`ctxview plan` rewrote this recording, so its cache figures are predicted.", FAINT)
     elif not totals.with_usage:
         yield Text("No usage is recorded, so all figures are predicted. Costs exclude output.", FAINT)
     elif totals.estimated:
         which = f"{counted(totals.estimated, 'request')} without usage"
         yield Text(f"The hit rate excludes {which}. The cost includes a prediction of that input.", FAINT)
-    if partial := summary.partial - summary.without_content:
+    if partial := summary.caveats.partial - summary.caveats.without_content:
         which = f"{counted(partial, 'request is', 'requests are')} not recorded in full"
         yield Text(f"{which}, so misses are inferred from usage, which is less certain.", WARN)
     yield from (Text(each, FAINT) for each in log_caveats(summary))

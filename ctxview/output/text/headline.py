@@ -65,12 +65,12 @@ def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
             misses = f"{costs.misses(totals)} wasted {costs.usd(totals.wasted)}" if totals.misses else ""
             advice = " Compact sooner to pay less." if part == "read" and largest > _LONG_CONTEXT else ""
             lead = Text(f"{_PARTS[part]} cost {dollars(usd)} of {bill}", "bold")
-            none = _MAY_HIDE_MISSES if analysis.summary.may_hide_misses else "There were no misses"
+            none = _MAY_HIDE_MISSES if analysis.summary.caveats.may_hide_misses else "There were no misses"
             return lead, f"in {size}. {misses or none}.{advice}"
     if totals.hit_rate is None:
         lead = Text("The cache cannot be checked:", f"bold {WARN}")
         return lead, "no call has usage or a complete request."
-    if analysis.summary.may_hide_misses:
+    if analysis.summary.caveats.may_hide_misses:
         return Text(f"{_MAY_HIDE_MISSES}.", f"bold {WARN}"), ""
     if totals.requests > 1:
         return Text("✓ No request misses the cache.", f"bold {GOOD}"), ""

@@ -138,7 +138,7 @@ def caveats(plan: Plan) -> Iterator[Text]:
 
 
 def nothing_to_replay(plan: Plan) -> Text:
-    if plan.recorded.summary.partial:
+    if plan.recorded.summary.caveats.partial:
         return Text(
             "No request is complete, so no fix can be tried. Use `ctxview record` to save complete requests."
         )

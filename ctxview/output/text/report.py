@@ -133,10 +133,12 @@ def _features(analysis: Analysis, width: int, most: int | None) -> Iterator[Text
     """Yields the totals by prompt, by each tag and by conversation, where these divide the recording."""
     summary, tables = analysis.summary, dict[tuple[str, str], dict[str, Totals]]()
     if not all(call.client.builds_requests for call in analysis.calls):
-        tables["Prompt", "prompt"] = {name or "(none)": each for name, each in summary.by_prompt.items()}
-    for (tag, value), totals in summary.by_tag.items():
+        tables["Prompt", "prompt"] = {
+            name or "(none)": each for name, each in analysis.groups.by_prompt.items()
+        }
+    for (tag, value), totals in analysis.groups.by_tag.items():
         tables.setdefault((f"Tag {tag}", "value"), {})[value] = totals
-    tables["Conversation", "conversation"] = summary.by_conversation
+    tables["Conversation", "conversation"] = analysis.groups.by_conversation
     room = max(width - _OTHER_COLUMNS, _SHORTEST_NAME)
     for (title, noun), rows in tables.items():
         if any(each.requests < summary.totals.requests for each in rows.values()):
