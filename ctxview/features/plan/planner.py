@@ -188,14 +188,20 @@ class _Trials:
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
         scenario = self._scenario
         if before not in self._timed:
-            timed, known = dict[Fix, PricedVariant](), [before.variant.traffic]
+            retimed: dict[Fix, Variant] = {}
             for fix in TTLS:
-                variant = change_ttls(scenario, before.variant, fix)
-                is_known = any(map(variant.traffic.is_same_as, known))
-                timed[fix] = before if is_known else scenario.price(variant, before.threads)
-                known.append(variant.traffic)
-            pinged = [scenario.price(each, before.threads) for each in keep_alive(scenario, before.variant)]
-            self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged or [before])}
+                variant, known = (
+                    change_ttls(scenario, before.variant, fix),
+                    (before.variant, *retimed.values()),
+                )
+                if not any(variant.traffic.is_same_as(each.traffic) for each in known):
+                    retimed[fix] = variant
+            priced = scenario.priced(
+                [*retimed.values(), *keep_alive(scenario, before.variant)], before.threads
+            )
+            timed = dict.fromkeys(TTLS, before) | dict(zip(retimed, priced, strict=False))
+            pinged = priced[len(retimed) :] or [before]
+            self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged)}
         return self._timed[before]
 
     def _tune(self, before: PricedVariant) -> PricedVariant:

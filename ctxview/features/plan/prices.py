@@ -12,12 +12,15 @@ from msgspec.structs import astuple
 
 from ctxview.claude.api.pricing import USUAL_RATES, BilledTokens
 from ctxview.domain.calls import Call
-from ctxview.engine.analysis import Analysis
+from ctxview.engine.analysis import AnalysisConfig
 from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import Predecessor
 from ctxview.engine.report.totals import DollarSum, add_up
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.ingest.merging import in_time_order
+from ctxview.util.two_cores import has_second_core, map_on_two_cores
+
+MIN_CALLS_TO_FORK = 1000  # With fewer calls, a second process saves too little time.
 
 
 class Traffic(NamedTuple):
@@ -44,21 +47,46 @@ class Price(NamedTuple):
 
 
 class Pricer:
-    def __init__(self, recorded: Analysis) -> None:
-        self._config = recorded.config
+    def __init__(self, config: AnalysisConfig) -> None:
+        self._config = config
         self._known: list[tuple[Traffic, Price]] = []
 
-    def price(self, traffic: Traffic, threads: Threads | None) -> Price:
-        """Replays the traffic, unless other fixes have led to the same. Pass `threads` if they are known."""
-        for other, price in self._known:
-            if traffic.is_same_as(other):
-                return price
-        calls, config = traffic.in_order(), self._config
-        predecessor_of = partial(_predecessor_for_price, threads or find_threads(calls), calls)
-        return self.add_up(traffic, Replay(calls, predecessor_of, config.models, config.counter))
+    def prices(self, trials: Sequence[Traffic], threads: Threads | None) -> list[Price]:
+        """Replays each trial, unless other fixes have led to the same traffic.
 
-    def add_up(self, traffic: Traffic, replay: Replay) -> Price:
+        `threads` are those of the calls without the pings, if they are known and the same in all the trials.
+        """
+        known = list(map(self._known_price, trials))
+        new = [each for each, price in zip(trials, known, strict=True) if price is None]
+        if len(new) > 1 and len(new[0].calls) >= MIN_CALLS_TO_FORK and has_second_core():
+            prices = map_on_two_cores(partial(self._price_on_one_core, threads), new)
+        else:
+            prices = [self._add_up(each, self._replay(threads, each)) for each in new]
+        self._known += zip(new, prices, strict=True)
+        remaining = iter(prices)
+        return [price or next(remaining) for price in known]
+
+    def price_from(self, traffic: Traffic, replay: Replay) -> Price:
         """Returns the price of traffic that already has a replay."""
+        price = self._add_up(traffic, replay)
+        self._known.append((traffic, price))
+        return price
+
+    def _known_price(self, traffic: Traffic) -> Price | None:
+        return next((price for other, price in self._known if traffic.is_same_as(other)), None)
+
+    def _replay(self, threads: Threads | None, traffic: Traffic) -> Replay:
+        calls = traffic.in_order()
+        threads = find_threads(calls) if threads is None or traffic.pings else threads
+        predecessor_of = partial(_predecessor_for_price, threads, calls)
+        return Replay(calls, predecessor_of, self._config.models, self._config.counter)
+
+    def _price_on_one_core(self, threads: Threads | None, traffic: Traffic) -> Price:
+        replay = self._replay(threads, traffic)
+        replay.result(len(replay.calls) - 1)  # `results` would use a second core, which another trial has.
+        return self._add_up(traffic, replay)
+
+    def _add_up(self, traffic: Traffic, replay: Replay) -> Price:
         played, period = list(zip(replay.calls, replay.results(), strict=True)), self._config.period
         if period.is_limited:
             played = [each for each in played if period.includes(each[0].time)]
@@ -67,9 +95,7 @@ class Pricer:
         for call, result in played:
             scores[owners[call]] += result.bill.cost if result.bill else at_usual_rates(call, result.billed)
         totals = add_up(played)
-        price = Price(scores, totals.split, totals.cost)
-        self._known.append((traffic, price))
-        return price
+        return Price(scores, totals.split, totals.cost)
 
 
 def at_usual_rates(call: Call, billed: BilledTokens | None) -> float:

@@ -162,7 +162,7 @@ class Scenario:
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
         self._faults: dict[tuple[PricedVariant, int], list[KnownFault]] = {}
-        self._pricer = Pricer(recorded)
+        self._pricer = Pricer(recorded.config)
         # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
         calls = [
             call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
@@ -217,16 +217,19 @@ class Scenario:
     def replay(self, variant: Variant) -> PricedVariant:
         """Prices a variant and keeps its analysis, for the fixes that build on it."""
         analysis = self.analysis_of(variant)
-        price = self._pricer.add_up(variant.traffic, analysis.replay)
+        price = self._pricer.price_from(variant.traffic, analysis.replay)
         return PricedVariant(variant, price, None if variant.pings else analysis.threads, lambda: analysis)
 
-    def price(self, variant: Variant, threads: Threads | None = None) -> PricedVariant:
-        """Is faster than `replay`, and needs less memory, if only the price is likely to be used.
+    def priced(self, variants: Sequence[Variant], threads: Threads | None = None) -> list[PricedVariant]:
+        """Is faster than `replay`, and needs less memory, if only the prices are likely to be used.
 
-        Pass the `threads` of a variant that differs from this one only in its markers and pings.
+        Pass the `threads` of a variant that differs from these only in its markers and pings.
         """
-        price = self._pricer.price(variant.traffic, None if variant.pings else threads)
-        return PricedVariant(variant, price, threads, partial(self.analysis_of, variant))
+        prices = self._pricer.prices([variant.traffic for variant in variants], threads)
+        return [
+            PricedVariant(variant, price, threads, partial(self.analysis_of, variant))
+            for variant, price in zip(variants, prices, strict=True)
+        ]
 
     def analysis_of(self, variant: Variant) -> Analysis:
         calls = variant.traffic.in_order()
@@ -268,7 +271,7 @@ class Scenario:
         known = (each for each in (*chosen, first) if each.variant.calls == calls)
         same = next((each for each in known if set(each.variant.pings) == set(pings)), None)
         threads = first.threads if all(each.threads is first.threads for each in chosen) else None
-        return same or self.price(Variant(calls, tuple(changes), tuple(pings)), threads)
+        return same or self.priced([Variant(calls, tuple(changes), tuple(pings))], threads)[0]
 
     def ratio(self, call: Call) -> float:
         """Returns real tokens per counted token. It is fixed for a model, so that a prefix keeps its size."""

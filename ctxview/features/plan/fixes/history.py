@@ -32,7 +32,7 @@ _STEPS = {
 
 def keep_history(scenario: Scenario, before: PricedVariant) -> Variant | None:
     variants = filter(None, (_repaired(scenario, before, Kind.HISTORY_PRUNED, growth) for growth in _GROWTH))
-    priced = list(map(scenario.price, variants))
+    priced = scenario.priced(list(variants))
     return scenario.cheapest(*priced).variant if priced else None
 
 

@@ -175,7 +175,7 @@ def place_breakpoints(scenario: Scenario, before: PricedVariant, ttls: Ttls | No
     for index, wanted in markers.items():
         if (request := scenario.editor.marked(calls[index].request, wanted)) is not calls[index].request:
             calls[index] = replace(calls[index], request=request)
-    return scenario.cheapest(before, scenario.price(Variant(calls, tuple(changes)), before.threads))
+    return scenario.cheapest(before, *scenario.priced([Variant(calls, tuple(changes))], before.threads))
 
 
 def _places(prompt: Prompt) -> list[tuple[int, str]]:
