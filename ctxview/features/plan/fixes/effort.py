@@ -28,20 +28,20 @@ def effort_as_message(scenario: Scenario, before: PricedVariant) -> Variant | No
     for program in scenario.programs:
         for index, parent in scenario.continued_in(program):
             faults, request = scenario.faults(before, index), calls[index].request
-            groups, known = groups_of(request), efforts.get(parent)
+            known = efforts.get(parent)
             if any(each.is_in_history for each in faults):
                 continue  # The history is written again anyway.
             if any(each.is_effort for each in faults):
                 known = known or _Efforts(_effort_of(scenario, before, parent))
                 message = _message_for(_effort_of(scenario, before, index))
                 group = scenario.editor.interner.message(Raw(msgspec.json.encode(message)), "messages")
-                known = known._replace(messages=(*known.messages, (len(groups), group)))
+                known = known._replace(messages=(*known.messages, (len(groups_of(request)), group)))
                 step = PlanStep(
                     Fix.EFFORT_MESSAGE, index, request.location_of("output_config"), _ADVICE, message
                 )
                 changes.setdefault(program[0], step)
             if known and request.model == calls[parent].request.model:
-                efforts[index] = known
+                efforts[index], groups = known, groups_of(request)
                 for position, group in reversed(known.messages):
                     groups.insert(position, group)
                 config = request.setting("output_config") | {"effort": known.first}

@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterator
 from functools import reduce
 from itertools import groupby
-from operator import itemgetter
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -129,11 +128,17 @@ def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
 
 def _is_deploy(before: PricedVariant, program: list[int], versions: list[Block]) -> bool:
     """Returns whether a block changed once, for all conversations. Moving it would not help in future."""
-    requests = [before.variant.calls[index].request for index in program]
-    has_first = [versions[0] in (*each.tools.blocks, *each.system.blocks) for each in requests]
-    runs = [list(run) for _, run in groupby(zip(has_first, requests, strict=True), itemgetter(0))]
-    starts = [sum(not request.has_reply for _, request in run) for run in runs]
-    return len(versions) == len(runs) == 2 and min(starts) > 1
+    calls = before.variant.calls
+
+    def has_first(index: int) -> bool:
+        return versions[0] in (*calls[index].request.tools.blocks, *calls[index].request.system.blocks)
+
+    if len(versions) != 2 or has_first(program[0]) == has_first(program[-1]):
+        return False
+    starts = [
+        sum(not calls[index].request.has_reply for index in run) for _, run in groupby(program, has_first)
+    ]
+    return len(starts) == 2 and min(starts) > 1
 
 
 def _change(changed: ChangedBlock, moved: str) -> PlanStep:
