@@ -215,9 +215,8 @@ class Recording(msgspec.Struct, frozen=True):
     is_folder: bool = False
     counted: StoredCounts = msgspec.field(default_factory=StoredCounts)
 
-    def index_of(self, number: int) -> int:
+    def index_of(self, number: int, last: int | None = None) -> int:
         """Returns the index for a request number, which starts at 1. Raises if there is no such request."""
-        if not 1 <= number <= len(self.calls):
-            last = len(self.calls)
+        if not 1 <= number <= (last := last or len(self.calls)):
             raise CtxviewError(f"{self.name}: there is no request {number}; choose a number from 1 to {last}")
         return number - 1

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -77,6 +77,22 @@ class Part(NamedTuple):
     own: range
 
 
+class Totalled(Protocol):
+    """All that a report needs, except for its rows. It is an `Analysis`, or the parts of a long log."""
+
+    @property
+    def recording(self) -> Recording: ...
+
+    @property
+    def period(self) -> Period: ...
+
+    @property
+    def summary(self) -> Summary: ...
+
+    @property
+    def groups(self) -> CallGroups: ...
+
+
 class Analysis:
     def __init__(
         self,
@@ -135,6 +151,10 @@ class Analysis:
         if not any(map(period.includes, times)):
             raise period.no_request_error(self.recording.name, times)
         return Analysis(self.recording, replace(self.config, period=period), self.api_counted)
+
+    @property
+    def period(self) -> Period:
+        return self.config.period
 
     def __getitem__(self, index: int) -> CallView:
         return CallView(self, index)

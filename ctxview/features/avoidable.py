@@ -5,7 +5,7 @@ No dollar is in two findings, and misses are in none.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from ctxview.claude.api.ttl import DEFAULT_TTL
@@ -14,7 +14,7 @@ from ctxview.claude.claude_code.settings import COMPACT_WINDOW, SHELL_OUTPUT, SH
 from ctxview.domain.kinds import Cause
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.compaction import CompactedRequest, compacted_requests, summary_cost
-from ctxview.engine.cost.items import CostItem, ItemKind
+from ctxview.engine.cost.items import ItemKind
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.util.format import amount, counted, first_few, shorten_middle
 
@@ -57,45 +57,59 @@ class Avoidable(NamedTuple):
     type: AvoidableType
     usd: float  # What the items cost. For a late compaction, what an earlier one would have saved.
     request: int  # An index into the calls.
+    session: str
     message: str
     action: str
     items: list[ItemCost]  # Most expensive first.
 
 
+class UsedNames(NamedTuple):
+    """The MCP servers and skills that were used. A use outside the period counts too."""
+
+    servers: set[str]
+    skills: set[str]
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "UsedNames":
+        content = [node.item for node in analysis.ledger.contents.nodes if not node.item.is_listing]
+        return cls({item.server for item in content}, {item.skill for item in content})
+
+
 def avoidable_in(analysis: Analysis) -> list[Avoidable]:
     """Returns the findings, most expensive first."""
-    finder = _Finder(analysis)
-    least = _MIN_SHARE * (analysis.summary.totals.cost.usd or 0)
-    content = [
-        *finder.reread_files(),
-        *finder.large_items(),
-        *finder.unused_servers(),
-        *finder.unused_skills(),
-    ]
-    found = [*content, *finder.late_compactions({each.item for found in content for each in found.items})]
-    return sorted((each for each in found if each.usd > least), key=lambda each: -each.usd)
+    content = avoidable_content(filter(may_be_avoidable, analysis.ledger.items), UsedNames.of(analysis))
+    return worth_listing([*content, *late_compactions(analysis, content)], analysis.summary.totals.cost.usd)
+
+
+def worth_listing(found: list[Avoidable], bill: float | None) -> list[Avoidable]:
+    return sorted((each for each in found if each.usd > _MIN_SHARE * (bill or 0)), key=lambda each: -each.usd)
+
+
+def may_be_avoidable(each: ItemCost) -> bool:
+    return each.item.is_listing or each.item.is_reread or each.tokens >= _LARGE_TOKENS
+
+
+def avoidable_content(items: Iterable[ItemCost], used: UsedNames) -> list[Avoidable]:
+    """Takes the items that may be avoidable, most expensive first."""
+    finder = _ContentFinder(list(items), used)
+    return [*finder.reread_files(), *finder.large_items(), *finder.unused_servers(), *finder.unused_skills()]
 
 
 def _is_reread(each: ItemCost) -> bool:
     return each.item.is_reread and each.tokens >= _REREAD_TOKENS
 
 
-class _Finder:
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._contents = analysis, analysis.ledger.contents
-        self._items = analysis.ledger.items
-        self._listed = [each for each in self._items if each.item.is_listing]
-        # In these conversations, a use outside the period counts too.
-        self._content = {node.item for node in self._contents.nodes if not node.item.is_listing}
-
-    def _action(self, actions: tuple[str, str], request: int) -> str:
-        return actions[self._analysis.calls[request].client is not CLAUDE_CODE]
+class _ContentFinder:
+    def __init__(self, items: list[ItemCost], used: UsedNames) -> None:
+        self._items, self._used = items, used
+        self._listed = [each for each in items if each.item.is_listing]
 
     def _found(
         self, type: AvoidableType, items: list[ItemCost], message: str, actions: tuple[str, str]
     ) -> Avoidable:
-        request, usd = items[0].item.request, sum(each.usd for each in items)
-        return Avoidable(type, usd, request, message, self._action(actions, request), items)
+        first, usd = items[0], sum(each.usd for each in items)
+        action = actions[not first.is_from_claude_code]
+        return Avoidable(type, usd, first.item.request, first.session, message, action, items)
 
     def reread_files(self) -> Iterator[Avoidable]:
         files: dict[str, list[ItemCost]] = defaultdict(list)
@@ -120,7 +134,7 @@ class _Finder:
                 yield self._found("large_item", [each], f"The result of {name} {facts}", actions)
 
     def unused_servers(self) -> Iterator[Avoidable]:
-        used, servers = {item.server for item in self._content}, defaultdict[str, list[ItemCost]](list)
+        used, servers = self._used.servers, defaultdict[str, list[ItemCost]](list)
         for each in self._listed:
             if each.item.server and each.item.server not in used:
                 servers[each.item.server].append(each)
@@ -133,7 +147,7 @@ class _Finder:
 
     def unused_skills(self) -> Iterator[Avoidable]:
         # A plugin's skill is listed as PLUGIN:NAME, and is loaded from a folder called NAME.
-        used = {item.skill.rpartition(":")[2] for item in self._content}
+        used = {skill.rpartition(":")[2] for skill in self._used.skills}
         listed = (each for each in self._listed if each.item.skill and each.calls >= _MIN_CALLS)
         if items := [each for each in listed if each.item.skill.rpartition(":")[2] not in used]:
             names = list(dict.fromkeys(each.item.skill for each in items))
@@ -141,45 +155,53 @@ class _Finder:
             message = f"{which} listed and never used: {first_few(names, 3)}."
             yield self._found("unused_skills", items, message, _SKILLS)
 
-    def late_compactions(self, named: set[CostItem]) -> Iterator[Avoidable]:
-        """The `named` items are in other findings, so a compaction gets no credit for removing them."""
-        analysis, stretches = self._analysis, dict[int, list[list[int]]]()
-        for view in analysis.selected_views():
-            if view.index in self._contents.requests and view.result.bill:
-                of_thread, miss = stretches.setdefault(view.thread_id, [[]]), view.result.miss
-                if miss and miss.cause is Cause.COMPACTION:
-                    of_thread.append([])
-                of_thread[-1].append(view.index)
-        sizes = self._contents.tokens_by_request(lambda item: item not in named)
-        compacted = compacted_requests(analysis)
-        for thread, of_thread in stretches.items():
-            for indexes in filter(None, of_thread):
-                if found := self._best_compaction(indexes, sizes, compacted[thread]):
-                    yield found
 
-    def _best_compaction(
-        self, indexes: list[int], sizes: dict[int, float], compacted: CompactedRequest
-    ) -> Avoidable | None:
-        """Returns the one compaction that would have saved the most in these calls, if it saves enough."""
-        peak = max(self._analysis[index].result.tokens or 0 for index in indexes)
-        if peak < _LATE_FROM_TOKENS:
-            return None
-        best, later_reads, smallest = (0.0, 0, 0), 0.0, math.inf
-        for later, index in enumerate(reversed(indexes), 1):
-            view, smallest = self._analysis[index], min(smallest, sizes[index])
-            if not (rates := view.rates) or smallest <= compacted.tokens:
-                break
-            later_reads += rates.per_token[0]
-            rewrite = compacted.billed(view.result.ttl or DEFAULT_TTL)
-            price = summary_cost(rates, view.result.tokens or 0) + rates.extra_cost(rewrite, rewrite.written)
-            if (saving := (smallest - compacted.tokens) * later_reads - price) >= _LATE_PAYS_BACK * price:
-                best = max(best, (saving, index, later))
-        usd, index, later = best
-        if not usd:
-            return None
-        size = amount(self._analysis[index].result.tokens or 0, exact=True)
-        message = (
-            f"Compacting at {size} tokens would have saved money. "
-            f"The conversation went on for {counted(later, 'request')}, up to {amount(peak, exact=True)}."
-        )
-        return Avoidable("late_compaction", usd, index, message, self._action(_COMPACT, index), [])
+def late_compactions(analysis: Analysis, content: list[Avoidable]) -> Iterator[Avoidable]:
+    """A compaction gets no credit for removing the items that are in the findings about `content`."""
+    if all((result.tokens or 0) < _LATE_FROM_TOKENS for result in analysis.replay.results()):
+        return
+    contents, stretches = analysis.ledger.contents, dict[int, list[list[int]]]()
+    named = {each.item for found in content for each in found.items}
+    for view in analysis:
+        is_in_period = analysis.config.period.includes(view.call.time)
+        if is_in_period and view.index in contents.requests and view.result.bill:
+            of_thread, miss = stretches.setdefault(view.thread_id, [[]]), view.result.miss
+            if miss and miss.cause is Cause.COMPACTION:
+                of_thread.append([])
+            of_thread[-1].append(view.index)
+    sizes = contents.tokens_by_request(lambda item: item not in named)
+    compacted = compacted_requests(analysis)
+    for thread, of_thread in stretches.items():
+        for indexes in filter(None, of_thread):
+            if found := _best_compaction(analysis, indexes, sizes, compacted[thread]):
+                yield found
+
+
+def _best_compaction(
+    analysis: Analysis, indexes: list[int], sizes: dict[int, float], compacted: CompactedRequest
+) -> Avoidable | None:
+    """Returns the one compaction that would have saved the most in these calls, if it saves enough."""
+    peak = max(analysis[index].result.tokens or 0 for index in indexes)
+    if peak < _LATE_FROM_TOKENS:
+        return None
+    best, later_reads, smallest = (0.0, 0, 0), 0.0, math.inf
+    for later, index in enumerate(reversed(indexes), 1):
+        view, smallest = analysis[index], min(smallest, sizes[index])
+        if not (rates := view.rates) or smallest <= compacted.tokens:
+            break
+        later_reads += rates.per_token[0]
+        rewrite = compacted.billed(view.result.ttl or DEFAULT_TTL)
+        price = summary_cost(rates, view.result.tokens or 0) + rates.extra_cost(rewrite, rewrite.written)
+        if (saving := (smallest - compacted.tokens) * later_reads - price) >= _LATE_PAYS_BACK * price:
+            best = max(best, (saving, index, later))
+    usd, index, later = best
+    if not usd:
+        return None
+    size = amount(analysis[index].result.tokens or 0, exact=True)
+    message = (
+        f"Compacting at {size} tokens would have saved money. "
+        f"The conversation went on for {counted(later, 'request')}, up to {amount(peak, exact=True)}."
+    )
+    call = analysis.calls[index]
+    action = _COMPACT[call.client is not CLAUDE_CODE]
+    return Avoidable("late_compaction", usd, index, call.session, message, action, [])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.engine.analysis import Analysis
+from ctxview.features.growth import GrowingAnalysis
 from ctxview.ingest.merging import moved_calls
 from ctxview.ingest.tail import TailLoader
 from ctxview.util.errors import CtxviewError
@@ -31,7 +32,7 @@ class FollowUpdate(NamedTuple):
 class RecordingFollower:
     def __init__(self, paths: Sequence[Path], analyse: Callable[[Recording], Analysis]) -> None:
         self._loader, self._analyse = TailLoader(paths), analyse
-        self._analysis: Analysis | None = None
+        self._growing: GrowingAnalysis | None = None
         self._calls: list[Call] = []
         self._reported_misses: set[int] = set()
         self._reported_skips: set[Skipped] = set()
@@ -44,10 +45,10 @@ class RecordingFollower:
         self.skipped = recording.skipped if recording else self.skipped
         if recording is None or not recording.calls:
             return None
-        self._analysis = (
-            Analysis(recording, self._analysis.config) if self._analysis else self._analyse(recording)
-        )
-        return self._analysis
+        if self._growing:
+            return self._growing.advance(recording)
+        self._growing = GrowingAnalysis(self._analyse(recording), recording.calls)
+        return self._growing.analysis
 
     def first(self, before_waiting: Callable[[], None]) -> Analysis:
         """Waits for the first call and returns its analysis. Raises if the input ends without a call."""
@@ -72,10 +73,10 @@ class RecordingFollower:
         self._stopped.set()
 
     def update(self, analysis: Analysis) -> FollowUpdate:
-        """Returns what is new since the last update. This replays every call."""
+        """Returns what is new since the last update."""
         moved, self._calls = moved_calls(self._calls, analysis.calls), analysis.calls
         reported = {moved[index] for index in self._reported_misses if index in moved}
-        misses = sorted(index for index, _ in analysis.summary.misses if index not in reported)
+        misses = [index for index, _ in analysis.summary.wasteful if index not in reported]
         skipped = [each for each in analysis.recording.skipped if each not in self._reported_skips]
         self._reported_misses = reported.union(misses)
         self._reported_skips.update(skipped)

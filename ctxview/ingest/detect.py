@@ -37,6 +37,7 @@ READERS: tuple[type[Reader], ...] = (
     *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
     *(BatchReader, BedrockLogReader, SpanReader, SdkLogReader, NativeReader, StreamJsonReader),
 )
+_DOCUMENTS_PER_PAUSE = 64
 _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
 _ARRAY_START = re.compile(rb"\s*\[")
 
@@ -116,8 +117,11 @@ class InputFile:
 
     def take(self, documents: Iterable[Document]) -> None:
         with self.source.reading():
-            for document in documents:
+            for number, document in enumerate(documents, 1):
                 self.source.attempt(self._take, document)
+                if not number % _DOCUMENTS_PER_PAUSE:
+                    self.state.between_documents(self)
+                    self.state.progress.report()
 
     def calls(self) -> list[Call]:
         return self.reader.calls() if self.reader else []

@@ -56,6 +56,7 @@ class SourceFile:
     progress: LoadProgress = field(default_factory=LoadProgress)
     other_models: Counter[str] = field(default_factory=Counter)  # The calls that did not go to Claude.
     is_program_output: bool = False  # The records are between other lines, or are wrapped.
+    folder: Path = field(default_factory=Path)  # A relative path starts here.
     _line: int | None = None
 
     @cached_property
@@ -122,7 +123,7 @@ class SourceFile:
     def open(self, buffer: int = _BUFFER) -> AbstractContextManager[io.BufferedReader[Any]]:
         if self.path == STDIN:
             return nullcontext(cast("io.BufferedReader[Any]", sys.stdin.buffer))
-        self.progress.file = file = io.BufferedReader(io.FileIO(self.path), buffer)
+        self.progress.file = file = io.BufferedReader(io.FileIO(self.folder / self.path), buffer)
         return file
 
     def documents(self) -> Iterator[Document]:

@@ -35,7 +35,7 @@ _FILES_TRIED = 5
 _NO_CALL = "ctxview found no call in this log"
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     """The result of reading one input. The input itself is dropped, to free what its reader kept."""
 
     calls: list[Call]
@@ -68,22 +68,7 @@ def load(
     state = loader.state
     state.requests.keeps_replies = keep_replies
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
-    listings = [inputs_in(path, changed_since) for path in paths]
-    units = [each.inputs for each in listings]
-    for path, listing in zip(paths, listings, strict=True):
-        loader.passed_over += files_passed_over(path, listing, changed_since)
-    loader.visit_all(dict(chain.from_iterable(units)), skim)
-    for path, path_units in zip(paths, units, strict=True):
-        found = [loader.visit(*unit) for unit in path_units]
-        if not any(each.is_useful for each in found):  # Each path that the user named must be usable.
-            skipped = [problem for each in found for problem in each.skipped]
-            problems = [each for each in skipped if each.unit == "calls" or not is_folder(path)]
-            nothing = f"{path}: this folder contains no request, recording or transcript"
-            raise CtxviewError(str(problems[0]) if problems else nothing)
-    recording = loader.recording()
-    if not recording.calls:
-        raise CtxviewError(str(recording.skipped[-1]))
-    return recording
+    return loader.load(skim, changed_since)
 
 
 def load_preview(paths: Sequence[Path]) -> Recording | None:
@@ -123,10 +108,27 @@ def side_names(left: Path, right: Path) -> tuple[str, str]:
 class Loader:
     def __init__(self, paths: Sequence[Path], interner: Interner) -> None:
         self.paths, self.state = paths, LoadState(interner)
-        self._found: dict[Path, _Found] = {}
+        self._found: dict[Path, Found] = {}
         self._names: dict[str, Path] = {}  # One file can be reached by several paths.
         self._named, self._skims = set(paths), False
         self.passed_over: list[Skipped] = []
+
+    def load(self, skim: bool = True, changed_since: datetime | None = None) -> Recording:
+        listings = [inputs_in(path, changed_since) for path in self.paths]
+        for path, listing in zip(self.paths, listings, strict=True):
+            self.passed_over += files_passed_over(path, listing, changed_since)
+        self.visit_all(dict(chain.from_iterable(each.inputs for each in listings)), skim)
+        for path, listing in zip(self.paths, listings, strict=True):
+            found = [self.visit(*unit) for unit in listing.inputs]
+            if not any(each.is_useful for each in found):  # Each path that the user named must be usable.
+                skipped = [problem for each in found for problem in each.skipped]
+                problems = [each for each in skipped if each.unit == "calls" or not is_folder(path)]
+                nothing = f"{path}: this folder contains no request, recording or transcript"
+                raise CtxviewError(str(problems[0]) if problems else nothing)
+        recording = self.recording()
+        if not recording.files:
+            raise CtxviewError(str(recording.skipped[-1]))
+        return recording
 
     def note_body_files(self, paths: Iterable[Path]) -> None:
         self.state.body_files = {path.name: path for path in paths if is_body_file(path)}
@@ -147,18 +149,23 @@ class Loader:
                 self.visit(path, is_raw_bodies, next(skimmed) if path in listed else None)
                 progress.finish_file(sizes[path])
 
-    def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> _Found:
+    def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> Found:
         is_named, path = path in self._named, self.first_name(path)
         if self.is_read_as_body(path):
-            return _Found([], [], False, True)
+            return Found([], [], False, True)
         if path not in self._found:
-            opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
-            if not (self._skims and isinstance(opened, InputFile) and opened.skim(skimmed)):
-                opened.read()
-            self.keep(path, opened)
-            for companion in opened.companions() if is_named else ():
+            companions = self.read(path, is_raw_bodies, skimmed)
+            for companion in companions if is_named else ():
                 self.visit(companion)
         return self._found[path]
+
+    def read(self, path: Path, is_raw_bodies: bool, skimmed: Skimmed | None) -> Iterable[Path]:
+        """Reads and keeps one input. Returns its companions, which are searched for only if they are used."""
+        opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
+        if not (self._skims and isinstance(opened, InputFile) and opened.skim(skimmed)):
+            opened.read()
+        self.keep(path, opened)
+        return opened.companions()
 
     def first_name(self, path: Path) -> Path:
         if path in self._found:
@@ -173,7 +180,7 @@ class Loader:
         has_calls = is_useful or any(each.unit == "calls" for each in skipped)
         if not has_calls and is_log_file(path) and path not in self._named:
             skipped = [Skipped(str(path), None, _NO_CALL, is_unreadable=False, unit="files")]
-        self._found[path] = _Found(calls, skipped, opened.is_indirect, is_useful)
+        self._found[path] = Found(calls, skipped, opened.is_indirect, is_useful)
 
     def recording(self) -> Recording:
         by_file, skipped = self._calls_by_file()

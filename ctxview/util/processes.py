@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 _job: Callable[[Any], Any]  # Only a worker sets this.
+_is_worker = False
 
 
 def cores() -> int:
@@ -21,10 +22,13 @@ def cores() -> int:
 
 
 def may_fork() -> bool:
-    return sys.platform == "linux" and threading.active_count() == 1
+    """A worker never forks, because the other cores have workers too."""
+    return sys.platform == "linux" and threading.active_count() == 1 and not _is_worker
 
 
 def start_worker() -> None:
+    global _is_worker
+    _is_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process handles Ctrl-C.
     gc.freeze()
 

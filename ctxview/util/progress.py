@@ -1,26 +1,70 @@
-"""Tracks the progress of loading, so that it can be shown to the user."""
+"""Tracks the progress of long work, so that it can be shown to the user."""
 
 from __future__ import annotations
 
 import io
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Literal, NamedTuple
+
+
+class Progress(NamedTuple):
+    step: str
+    done: int
+    total: int  # 0 if it is not known.
+    unit: Literal["bytes", "requests"]
+
+
+_listeners: dict[int, Callable[[Progress], None]] = {}  # By process id, so that a forked process has none.
+_tasks: list[str] = []
+
+
+def report_progress(
+    step: str, done: int, total: int, unit: Literal["bytes", "requests"] = "requests"
+) -> None:
+    if _listeners and (listener := _listeners.get(os.getpid())):
+        listener(Progress(_tasks[-1] if _tasks else step, done, total, unit))
+
+
+def is_progress_shown() -> bool:
+    return bool(_listeners)
+
+
+@contextmanager
+def progress_to(listener: Callable[[Progress], None]) -> Iterator[None]:
+    _listeners[os.getpid()] = listener
+    try:
+        yield
+    finally:
+        del _listeners[os.getpid()]
+
+
+@contextmanager
+def working_on(task: str) -> Iterator[None]:
+    """Reports the progress of the steps inside under this name."""
+    _tasks.append(task)
+    try:
+        yield
+    finally:
+        _tasks.remove(task)
 
 
 class LoadProgress:
     """Progress in bytes. It asks the open file for its position, so the readers do no extra work."""
 
-    def __init__(self, after_each_file: Callable[[LoadProgress], None] | None = None) -> None:
-        self._after_each_file = after_each_file
+    def __init__(self) -> None:
         self.total = self.finished = 0
         self.waiting_message = ""  # The message to show while there is nothing to read yet.
         self.file: io.BufferedReader[Any] | None = None
 
     def finish_file(self, size: int) -> None:
         self.file, self.finished = None, self.finished + size
-        if self._after_each_file:
-            self._after_each_file(self)
+        self.report()
+
+    def report(self) -> None:
+        if _listeners:
+            report_progress("Reading", self.done, self.total, "bytes")
 
     @property
     def done(self) -> int:

@@ -33,7 +33,12 @@ class CostGroup(NamedTuple):
 
 def groups_by(ledger: Ledger, key: str) -> list[CostGroup]:
     """Returns the groups, most expensive first. They add up to the bill."""
-    groups = _by_item(ledger.items, key) if key in ITEM_KEYS else _by_call(ledger.analysis, key)
+    return most_expensive_first(
+        _by_item(ledger.items, key) if key in ITEM_KEYS else _by_call(ledger.analysis, key)
+    )
+
+
+def most_expensive_first(groups: Iterable[CostGroup]) -> list[CostGroup]:
     return sorted(groups, key=lambda group: -group.usd)
 
 

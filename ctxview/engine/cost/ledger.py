@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens, Rates
+from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.breakdown import SERVER_WORK
@@ -35,6 +36,9 @@ class ItemCost(NamedTuple):
     usd: float
     calls: int  # The number of calls that sent the item.
     tokens: int
+    session: str  # Of the item's first call.
+    is_from_claude_code: bool
+    is_unsent: bool  # It is in no request, and its tokens are a sum over the calls.
 
 
 class Ledger:
@@ -155,5 +159,8 @@ class _CostSums:
                 self._calls[node.item] += calls
                 ending[node.earlier] += calls
                 prices[node.earlier] += prices[at]
+        unsent = set(self._unsent.values())
         for item, usd in self._usd.items():
-            yield ItemCost(item, usd, self._calls[item], round(item.tokens))
+            first = self._analysis.calls[item.request]
+            origin = first.session, first.client is CLAUDE_CODE
+            yield ItemCost(item, usd, self._calls[item], round(item.tokens), *origin, item in unsent)

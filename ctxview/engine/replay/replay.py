@@ -28,6 +28,7 @@ from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.errors import CtxviewError
 from ctxview.util.processes import cores, may_fork
+from ctxview.util.progress import report_progress
 
 if TYPE_CHECKING:
     from ctxview.engine.replay.full_requests import CacheReplay
@@ -78,6 +79,7 @@ class Replay:
                         self.cache_replay.prepare(batch)
                     for each in batch:
                         results.append(self._play(each))
+                    report_progress("Replaying", len(results), len(self.calls))
         return results[index]
 
     def results(self) -> list[CallResult]:
@@ -108,6 +110,21 @@ class Replay:
         for index in warm_up:
             other._results[index] = other._play(index)
         return other
+
+    def continue_from(self, earlier: Replay, start: int, warm_up: list[int]) -> None:
+        """Takes the results before `start` from a replay of the same first calls, and replays the rest."""
+        known = earlier.results()[:start]
+        self.predecessors = [
+            *earlier.predecessors[:start],
+            *map(self._predecessor_of, range(start, len(self.calls))),
+        ]
+        later = self.skipping_to(start, warm_up)
+        later._results[:] = known
+        entries = later.cache_replay.cache.entries.by_key
+        for simulated in (known[index].simulated for index in warm_up):
+            if simulated and simulated.writer is not None and simulated.read_key in entries:
+                entries[simulated.read_key].writer = simulated.writer
+        self.adopt(later.results())
 
     def adopt(self, results: list[CallResult]) -> None:
         """Takes the results of the next calls from another replay."""

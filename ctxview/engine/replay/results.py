@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, final
 
 from msgspec import Struct
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ctxview.engine.cache.simulator import CacheResult
 
 
+@final
 class Predecessor(Struct, frozen=True, gc=False):
     """The earlier call that a call is compared with."""
 

@@ -42,6 +42,12 @@ def last_turn_of(history: History | None) -> tuple[Tag, History | None, History 
     return (replied.tag, history, replied) if replied.tag else ("", None, None)
 
 
+def before_reply(replied: History | None) -> History | None:
+    while replied and replied.role == "assistant":
+        replied = replied.earlier
+    return replied
+
+
 def same_last_block(one: History | None, other: History | None) -> bool:
     if one is None or other is None or one is other:
         return one is other

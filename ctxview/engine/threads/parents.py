@@ -28,6 +28,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.request import History
 from ctxview.engine.threads.endings import (
     RequestEnding,
+    before_reply,
     endings_in,
     last_turn_endings,
     last_turn_of,
@@ -117,9 +118,7 @@ class ParentFinder:
 
     def _plain_parent(self, index: int, replied: History) -> Parent | None:
         """Handles the usual case without reading text: the call adds a turn to exactly one earlier call."""
-        before: History | None = replied
-        while before and before.role == "assistant":
-            before = before.earlier
+        before = before_reply(replied)
         turn, asked, answered = last_turn_of(before)
         ended = self._by_turn.get(turn) if turn else None
         if (

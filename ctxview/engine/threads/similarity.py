@@ -1,5 +1,6 @@
 """Decides whether two requests have a similar setup: the model, the tools and the system prompt."""
 
+import zlib
 from collections.abc import Hashable
 from functools import lru_cache
 
@@ -42,9 +43,9 @@ def _texts_are_similar(*systems: Group) -> bool:
 
 @lru_cache(maxsize=256)
 def _setup_keys(model: str, tools: Group, system: Group) -> list[Hashable]:
-    names = frozenset(tool.name for tool in tools.blocks)
+    names = _checksum("\n".join(sorted({tool.name for tool in tools.blocks})).encode())
     longest = _longest_block(system)
-    stable = hash(longest.translate(None, b"0123456789abcdef"))  # Times and ids are made of these.
+    stable = _checksum(longest.translate(None, b"0123456789abcdef"))  # Times and ids are made of these.
     keys: list[Hashable] = [(model, names, stable), (names, stable)]
     return [*keys, (model, stable), (model, longest[:_MATCH_BYTES])] if longest else keys
 
@@ -54,7 +55,12 @@ def _partial_keys(model: str, system: Group) -> list[Hashable]:
     """Returns keys for what an edit rarely changes: the end and the longest line. Short prompts have none."""
     text = _longest_block(system)
     parts = (text[-_MATCH_BYTES:], max(text.split(rb"\n"), key=len)) if len(text) > _MATCH_BYTES else ()
-    return [(model, "landmark", hash(part)) for part in parts]
+    return [(model, "landmark", _checksum(part)) for part in parts]
+
+
+def _checksum(text: bytes) -> int:
+    """Returns 64 bits that are the same in every process, unlike those of `hash`."""
+    return zlib.crc32(text) << 32 | zlib.adler32(text)
 
 
 def _longest_block(system: Group) -> bytes:

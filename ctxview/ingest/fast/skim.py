@@ -11,11 +11,11 @@ import msgspec
 from ctxview.domain.request import Group
 from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
-from ctxview.ingest.fast.fork import in_fork
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import lines_of
 from ctxview.util.errors import CtxviewError
+from ctxview.util.fork import in_fork
 from ctxview.util.processes import cores, may_fork
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.

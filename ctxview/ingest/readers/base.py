@@ -17,6 +17,7 @@ from ctxview.util.json import Fields
 from ctxview.util.progress import LoadProgress
 
 if TYPE_CHECKING:
+    from ctxview.ingest.detect import InputFile
     from ctxview.ingest.traces.span_calls import FileSpans
 
 
@@ -34,14 +35,22 @@ class LoadState:
         self.counted = StoredCounts()
         self.progress = LoadProgress()
         self.while_reading: Callable[[], object] = lambda: None  # This runs while another process is reading.
+        self.between_documents: Callable[[InputFile], None] = lambda opened: None  # This runs regularly.
         self.bytes_in_files = 0  # The size of the text that skimming left in the files.
         self.skipped: list[Skipped] = []  # Damage in that text is added here when the text is read.
+
+    def forget_blocks(self) -> None:
+        """Lets the calls so far be freed. Later calls share no blocks with them."""
+        self.interner = Interner()
+        self.requests = RequestParser(self.interner)
 
 
 class Reader:
     """Reads one file. It takes one document at a time, so it can continue when the file grows."""
 
     IS_INDIRECT: ClassVar[bool] = False  # If true, any other record of the same call is preferred.
+    # If true, a call in `found` never changes and needs no other file, so it may be taken out of the list.
+    HAS_FINAL_CALLS: ClassVar[bool] = False
 
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         self.source, self.state = source, state

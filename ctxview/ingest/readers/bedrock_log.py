@@ -58,6 +58,8 @@ def is_body_file(path: Path) -> bool:
 
 
 class BedrockLogReader(HttpLog):
+    HAS_FINAL_CALLS = True
+
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         super().__init__(source, state)
         self._absent: list[str] = []  # The addresses of the request bodies that were not found.

@@ -31,6 +31,8 @@ class _Pair(msgspec.Struct):
 
 
 class TraceReader(HttpLog):
+    HAS_FINAL_CALLS = True
+
     @staticmethod
     def recognises(fields: Fields) -> bool:
         return "logged_at" in fields and "request" in fields and "url" in top_level(fields["request"])

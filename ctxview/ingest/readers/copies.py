@@ -53,6 +53,8 @@ def _key_in(fields: Fields) -> str:
 
 
 class CopyReader(NativeReader):
+    HAS_FINAL_CALLS = False
+
     def __init__(self, source: SourceFile, state: LoadState) -> None:
         super().__init__(source, state)
         self._requests: dict[int | None, Request] = {}

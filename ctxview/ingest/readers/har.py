@@ -46,6 +46,8 @@ class _Entry(msgspec.Struct, rename="camel"):
 
 
 class HarReader(HttpLog):
+    HAS_FINAL_CALLS = True
+
     @staticmethod
     def recognises(fields: Fields) -> bool:
         return "log" in fields and "entries" in top_level(fields["log"])

@@ -81,6 +81,8 @@ def _body_of(fields: Fields) -> Fields:
 
 
 class NativeReader(Reader):
+    HAS_FINAL_CALLS = True
+
     @staticmethod
     def recognises(fields: Fields) -> bool:
         return _is_call(fields) or bool(_listed_calls(fields))

@@ -1,6 +1,6 @@
 """A recording's totals in Prometheus's text format. They are gauges, since each run starts from zero."""
 
-from ctxview.engine.analysis import Analysis
+from ctxview.engine.analysis import Totalled
 from ctxview.output.json.encode import rounded
 from ctxview.output.text.layout import visible
 
@@ -20,7 +20,7 @@ _SKIPPED_GAUGES = {
 }
 
 
-def as_prometheus(analysis: Analysis) -> bytes:
+def as_prometheus(analysis: Totalled) -> bytes:
     from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
     registry = CollectorRegistry()

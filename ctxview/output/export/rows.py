@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import get_args, get_type_hints
 
 import msgspec
@@ -20,6 +21,7 @@ from ctxview.util.time import iso_time
 # The keys below these fields are the user's data, so exported paths stop here.
 _USER_DATA_FIELDS = VERBATIM | {"inputSchema", "parameters", "arguments", "json"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_ROWS_AT_ONCE = 50_000
 
 
 def _without_user_keys(location: Location) -> Location:
@@ -63,8 +65,12 @@ def rows_of(analysis: Analysis) -> Iterator[RowJson]:
     return map(_row, analysis.selected_views())
 
 
-def as_jsonl(analysis: Analysis) -> bytes:
-    return msgspec.json.Encoder().encode_lines(rows_of(analysis))
+def _in_batches(rows: Iterator[RowJson]) -> Iterator[list[RowJson]]:
+    return iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])
+
+
+def as_jsonl(rows: Iterator[RowJson]) -> Iterator[bytes]:
+    return map(msgspec.json.Encoder().encode_lines, _in_batches(rows))
 
 
 def _for_a_spreadsheet(value: object) -> object:
@@ -74,21 +80,29 @@ def _for_a_spreadsheet(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
 
 
-def as_csv(analysis: Analysis) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(RowJson.__annotations__)
-    writer.writerows(map(_for_a_spreadsheet, row.values()) for row in rows_of(analysis))
+def as_csv(rows: Iterator[RowJson]) -> Iterator[bytes]:
+    yield _csv_lines([RowJson.__annotations__])
+    for batch in _in_batches(rows):
+        yield _csv_lines(map(_for_a_spreadsheet, row.values()) for row in batch)
+
+
+def _csv_lines(lines: Iterable[Iterable[object]]) -> bytes:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(lines)
     return text.getvalue().encode()
 
 
-def as_parquet(analysis: Analysis) -> bytes:
-    """Returns Parquet with fixed column types, so that files with an empty column can be read together."""
+def require_pyarrow() -> None:
     try:
-        import pyarrow
-        import pyarrow.parquet
+        import pyarrow.parquet  # noqa: F401
     except ImportError as error:
         raise CtxviewError("Parquet needs pyarrow. Install it with: pip install pyarrow") from error
+
+
+def as_parquet(rows: Iterator[RowJson]) -> Iterator[bytes]:
+    """Yields Parquet with fixed column types, so that files with an empty column can be read together."""
+    import pyarrow
+    import pyarrow.parquet
+
     types = {
         int: pyarrow.int64(),
         float: pyarrow.float64(),
@@ -98,6 +112,10 @@ def as_parquet(analysis: Analysis) -> bytes:
     schema = pyarrow.schema(
         {name: types[(get_args(hint) or [hint])[0]] for name, hint in get_type_hints(RowJson).items()}
     )
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows_of(analysis)), schema), file)
-    return file.getvalue()
+    with pyarrow.parquet.ParquetWriter(file := io.BytesIO(), schema) as writer:
+        for batch in _in_batches(rows):
+            writer.write_table(pyarrow.Table.from_pylist(batch, schema))
+            yield file.getvalue()
+            file.seek(0)
+            file.truncate()
+    yield file.getvalue()

@@ -6,8 +6,7 @@ from itertools import chain
 from ctxview.claude.api.model_table import table_date
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.miss import Miss
-from ctxview.engine.analysis import Analysis
-from ctxview.engine.replay.results import Predecessor
+from ctxview.engine.analysis import Analysis, Totalled
 from ctxview.engine.report.compactions import Compaction
 from ctxview.engine.report.sibling_writes import SiblingWrite
 from ctxview.engine.report.totals import TARGET_HIT_RATE, CauseTotal, Totals
@@ -49,7 +48,7 @@ def _waste(waste: CauseTotal) -> WasteJson:
     return {"cause": cause, "misses": misses, "lost_tokens": tokens, "cost_usd": rounded(cost.usd)}
 
 
-def _miss_json(miss: Miss, predecessor: Predecessor | None) -> MissJson:
+def _miss_json(miss: Miss, against: int | None) -> MissJson:
     return {
         "cause": miss.cause.value,
         **location_json(miss.location),
@@ -59,7 +58,7 @@ def _miss_json(miss: Miss, predecessor: Predecessor | None) -> MissJson:
         "lesson": miss.kind.lesson or "",
         "kind": miss.kind.id,
         "summary": miss.summary,
-        "against": predecessor.earlier + 1 if predecessor else None,
+        "against": against,
         "basis": miss.basis,
         "evidence": miss.evidence,
         "remark": miss.remark or None,
@@ -89,26 +88,29 @@ def _sibling_write(write: SiblingWrite) -> SiblingWriteJson:
     }
 
 
-def _requests(analysis: Analysis) -> Iterator[RequestJson]:
+def requests_json(analysis: Analysis) -> Iterator[RequestJson]:
     calls, results, threads = analysis.calls, analysis.replay.results(), analysis.threads
+    indexes = analysis.part.indexes
     for index in analysis.selected:
         call, result, parent = calls[index], results[index], threads.parents[index]
         usage, miss, predicted = call.usage, result.detected_miss, result.predicted
         is_reported = usage and result.tokens and (not predicted or call.reported_tokens)
         tokens, counted_by = (result.tokens or 0, "reported") if is_reported else analysis[index].size()
         yield {
-            "request": index + 1,
+            "request": indexes[index] + 1,
             "time": iso_time(call.time) if call.time else None,
             "session": call.session,
             "model": call.request.model,
             "thread": threads.names[index],
-            "parent": None if parent is None else parent + 1,
+            "parent": None if parent is None else indexes[parent] + 1,
             "tokens": tokens,
             "counted_by": counted_by,
             "reported": usage.counts() if usage else None,
             "predicted": _predicted(predicted) if predicted else None,
             "cost_usd": rounded(result.bill.cost) if result.bill else None,
-            "miss": _miss_json(miss, result.predecessor) if miss and result.miss else None,
+            "miss": _miss_json(miss, result.predecessor and indexes[result.predecessor.earlier] + 1)
+            if miss and result.miss
+            else None,
             "unshared": None,
             "api_miss_reason": call.miss_reason or None,
             "error": call.failure or None,
@@ -124,7 +126,7 @@ def _predicted(tokens: BilledTokens) -> dict[str, int]:
     }
 
 
-def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
+def _report(analysis: Totalled, requests: list[RequestJson]) -> ReportJson:
     summary, files = analysis.summary, analysis.recording.files
     return {
         "schema": SCHEMA,
@@ -169,11 +171,11 @@ def _report(analysis: Analysis, requests: list[RequestJson]) -> ReportJson:
 
 
 def report_json(analysis: Analysis) -> ReportJson:
-    return _report(analysis, list(_requests(analysis)))
+    return _report(analysis, list(requests_json(analysis)))
 
 
-def streamed_report_json(analysis: Analysis) -> Mapping[str, object]:
+def streamed_report_json(analysis: Totalled, requests: Iterator[RequestJson]) -> Mapping[str, object]:
     """Returns the same report with iterators for `json_parts`, so the requests are never all in memory."""
     # Counting a request may read text from its file and find damage, so `skipped` is read last.
     skipped = chain.from_iterable(map(skipped_json, [analysis.recording.skipped]))
-    return {**_report(analysis, []), "requests": _requests(analysis), "skipped": skipped}
+    return {**_report(analysis, []), "requests": requests, "skipped": skipped}

@@ -1,16 +1,18 @@
 """The text of `ctxview cost`. The Cost tab uses the same names and bars."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from rich.text import Text
 
-from ctxview.engine.analysis import Analysis
-from ctxview.engine.cost.groups import NO_VALUE, CostGroup, groups_by
+from ctxview.engine.analysis import Totalled
+from ctxview.engine.cost.groups import NO_VALUE, CostGroup
 from ctxview.engine.cost.items import CostItem, ItemKind
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.engine.report.totals import DollarSum
-from ctxview.features.avoidable import Avoidable, avoidable_in
+from ctxview.features.avoidable import Avoidable
+from ctxview.features.costs import Costs
 from ctxview.output.text import costs
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import FAINT, KIND_SYMBOLS, WARN, WRITTEN
@@ -88,24 +90,26 @@ def avoidable_price(found: Avoidable) -> str:
     return "~" * (found.type == "late_compaction") + costs.usd(found.usd, short=True)
 
 
-def cost_page(analysis: Analysis, key: str, everything: bool, width: int) -> Iterator[Text]:
-    groups, summary, names = groups_by(analysis.ledger, key), analysis.summary, DisplayNames(analysis)
+def cost_page(analysis: Totalled, found: Costs, everything: bool, width: int) -> Iterator[Text]:
+    summary, names = analysis.summary, DisplayNames(analysis)
     yield page_heading(analysis)
     yield Text("Cost ") + costs.cost(summary.totals)
     if summary.totals.cost.usd:
-        yield from _groups(groups, key, names, everything, width)
-        yield from _items(analysis, names, everything, width)
-        yield from _avoidable(analysis, names, everything)
+        items = list(islice(found.items, None if everything else _MAX_ITEMS))
+        yield from _groups(found.groups, found.key, names, everything, width)
+        yield from _items(items, names, width)
+        rest = DollarSum(summary.totals.cost.usd - sum(each.usd for each in items), 0)
+        yield from costs.left_out(len(found.items) - len(items), "more item", rest)
+        yield from _avoidable(found.avoidable, names, everything)
         yield Text("\nAn item costs its output, its first write and every later read.", FAINT)
-        yield _how_to_open(analysis)
+        yield _how_to_open(analysis.recording.files, items[0])
     yield from costs.price_caveats(summary)
 
 
-def _how_to_open(analysis: Analysis) -> Text:
-    files = analysis.recording.files
+def _how_to_open(files: Mapping[str, str], first: ItemCost) -> Text:
     if len(files) == 1:
         return Text("To see an item's text, open this input with `ctxview` and press 7.", FAINT)
-    path = shlex.quote(files[analysis.calls[analysis.ledger.items[0].item.request].session])
+    path = shlex.quote(files[first.session])
     return Text(f"To see the first item's text, run `ctxview {visible(path)}` and press 7.", FAINT)
 
 
@@ -128,16 +132,13 @@ def _groups(
     yield from _left_out([group.usd for group in groups[len(shown) :]], "group")
 
 
-def _place(analysis: Analysis, names: DisplayNames, index: int) -> str:
+def _place(names: DisplayNames, index: int, session: str) -> str:
     """A request's number is no help if it counts the requests of many sessions."""
-    several = len(analysis.recording.files) > 1
-    return names.session(analysis.calls[index].session) if several else f"request {index + 1}"
+    return names.session(session) if names.has_several_sessions else f"request {index + 1}"
 
 
-def _items(analysis: Analysis, names: DisplayNames, everything: bool, width: int) -> Iterator[Text]:
-    items: list[ItemCost] = analysis.ledger.items
-    shown = items if everything else items[:_MAX_ITEMS]
-    places = [shorten_middle(_place(analysis, names, each.item.request), 24) for each in shown]
+def _items(shown: list[ItemCost], names: DisplayNames, width: int) -> Iterator[Text]:
+    places = [shorten_middle(_place(names, each.item.request, each.session), 24) for each in shown]
     room = max(width - max(map(len, places), default=0) - 29, _SHORTEST_NAME)
     columns: dict[str, Sequence[Cell]] = {
         "Item": [item_title(each.item, min(room, 80)) for each in shown],
@@ -147,17 +148,17 @@ def _items(analysis: Analysis, names: DisplayNames, everything: bool, width: int
         "first in": places,
     }
     yield from table(columns, left=["Item", "first in"])
-    yield from _left_out([each.usd for each in items[len(shown) :]], "item")
 
 
-def _avoidable(analysis: Analysis, names: DisplayNames, everything: bool) -> Iterator[Text]:
-    found = avoidable_in(analysis)
+def _avoidable(found: list[Avoidable], names: DisplayNames, everything: bool) -> Iterator[Text]:
     shown = found if everything else found[:_MAX_AVOIDABLE]
     if shown:
         yield Text("\nAvoidable content", "bold")
     for each in shown:
-        sessions = len({analysis.calls[part.item.request].session for part in each.items})
-        place = f" ({sessions:,} sessions)" if sessions > 1 else f" ({_place(analysis, names, each.request)})"
+        sessions = len({part.session for part in each.items})
+        place = (
+            f" ({sessions:,} sessions)" if sessions > 1 else f" ({_place(names, each.request, each.session)})"
+        )
         yield Text.assemble(
             (avoidable_price(each), f"bold {WARN}"), " ", visible(each.message), (place, FAINT)
         )

@@ -34,7 +34,7 @@ def update_lines(update: FollowUpdate) -> Iterator[Text]:
 def _call(view: CallView, names: DisplayNames) -> Text:
     call, result = view.call, view.result
     line = Text(f"{view.number:>4}  ") + Text(f"{call.time:%H:%M:%S}  " if call.time else "", FAINT)
-    line.append(f"{names.thread(view)[:14]:<8}  ")
+    line.append(f"{names.thread(view.thread, view.call.session)[:14]:<8}  ")
     if result.refused:
         return line + Text(f"failed: {visible(call.failure[:40])}" if call.failure else "refused", WARN)
     if result.billed is None:

@@ -1,13 +1,14 @@
 """The text of `ctxview report`."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import TypedDict
 
 from rich.text import Text
 
 from ctxview.claude.api.model_table import table_id
 from ctxview.domain.calls import Call
-from ctxview.domain.miss import Miss
-from ctxview.engine.analysis import Analysis
+from ctxview.engine.analysis import Analysis, Totalled
 from ctxview.engine.diff.notes import notes_on_miss
 from ctxview.engine.replay.results import CallResult
 from ctxview.engine.report.summary import Summary
@@ -20,9 +21,23 @@ from ctxview.util.format import amount, counted, shorten_middle
 
 _MAX_MISSES, _MAX_COMPACTIONS, _MAX_GROUPS, _MAX_REQUESTS = 5, 5, 10, 50
 _OTHER_SESSION_COLUMNS, _OTHER_COLUMNS, _SHORTEST_NAME = 60, 48, 16
+_COUNTS = ("read", "written", "uncached", "predicted read")
 
 
-def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Text]:
+class TableRow(TypedDict):
+    """One call in the table of requests."""
+
+    request: int
+    thread: str
+    session: str
+    time: datetime | None
+    model: str
+    counts: tuple[str, ...]  # Read, written, uncached, and the predicted read.
+    cost: str
+    outcome: tuple[str, str]  # A text and its style.
+
+
+def report_page(analysis: Totalled, rows: Iterable[TableRow], everything: bool, width: int) -> Iterator[Text]:
     summary, totals = analysis.summary, analysis.summary.totals
     sessions, names = len(summary.by_session), DisplayNames(analysis)
     yield page_heading(analysis)
@@ -46,7 +61,7 @@ def report_page(analysis: Analysis, everything: bool, width: int) -> Iterator[Te
     if show_groups or len(summary.by_day) > 1:
         yield from _days(summary, most)
     if everything or totals.requests <= _MAX_REQUESTS:
-        yield from _requests(analysis, names, width)
+        yield from _requests(summary, list(rows), names, width)
     else:
         yield Text("\nUse --all to list every request and every miss.", FAINT)
 
@@ -62,17 +77,15 @@ def _causes(totals: Totals) -> Iterator[Text]:
         yield from table(columns, left=["Cause"])
 
 
-def _misses(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterator[Text]:
+def _misses(analysis: Totalled, names: DisplayNames, most: int | None) -> Iterator[Text]:
     """Yields the misses. If `most` is set, similar misses are shown once, by their most expensive case."""
-    similar: dict[object, list[tuple[int, Miss]]] = {}
-    for index, miss in analysis.summary.misses:
-        similar.setdefault(index if most is None else miss.group_key, []).append((index, miss))
-    if similar:
+    summary = analysis.summary if most is None else analysis.summary.with_worst_misses()
+    if summary.misses:
         yield Text("\nMost expensive misses", "bold")
-    for (index, miss), *others in list(similar.values())[:most]:
+    for index, miss in summary.misses[:most]:
         price = "" if miss.cost_usd is None else f", {costs.usd(miss.cost_usd)}"
         yield Text.assemble(
-            (f"Request {analysis[index].number}", "bold"),
+            (f"Request {index + 1}", "bold"),
             _in_session(analysis, names, index),
             ": ",
             (costs.cause_name(miss.label), BAD),
@@ -81,23 +94,21 @@ def _misses(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterat
         )
         notes = diff_summary.notes(notes_on_miss(miss, with_evidence=False))
         lines = [diff_summary.miss_line(miss), Text(miss.fix), *notes]
-        if others:
-            cost = costs.priced(DollarSum.of(other.cost_usd for _, other in others))
+        if others := summary.more_misses.get(miss.group_key):
             which = "unexplained" if miss.basis == "unexplained" else "similar"
-            count = counted(len(others), f"more {which} miss", f"more {which} misses")
-            lines.append(Text(f"And {count} ({cost}).", FAINT))
+            count = counted(others.misses, f"more {which} miss", f"more {which} misses")
+            lines.append(Text(f"And {count} ({costs.priced(others.cost)}).", FAINT))
         yield from (Text("  ") + line for line in (*lines, *links.command(miss.kind.lesson)))
-    if similar:
+    if summary.misses:
         yield Text("To compare request N with its parent, run `ctxview diff -r N` on this input.", FAINT)
 
 
-def _in_session(analysis: Analysis, names: DisplayNames, index: int) -> str:
-    return (
-        f" in {names.session(analysis.calls[index].session)}" if len(analysis.summary.by_session) > 1 else ""
-    )
+def _in_session(analysis: Totalled, names: DisplayNames, index: int) -> str:
+    summary = analysis.summary
+    return f" in {names.session(summary.session_at[index])}" if len(summary.by_session) > 1 else ""
 
 
-def _compactions(analysis: Analysis, names: DisplayNames, most: int | None) -> Iterator[Text]:
+def _compactions(analysis: Totalled, names: DisplayNames, most: int | None) -> Iterator[Text]:
     summary = analysis.summary
     listed = summary.compactions[:most]
     if listed:
@@ -114,11 +125,11 @@ def _compactions(analysis: Analysis, names: DisplayNames, most: int | None) -> I
         yield Text(f"And {len(more):,} more{remark}.", FAINT)
 
 
-def _sessions(analysis: Analysis, names: DisplayNames, width: int, most: int | None) -> Iterator[Text]:
+def _sessions(analysis: Totalled, names: DisplayNames, width: int, most: int | None) -> Iterator[Text]:
     totals = analysis.summary.by_session
     ranked = sorted(totals, key=lambda session: totals[session].cost.usd or 0, reverse=True)
     order = ranked[:most]
-    starts = {call.session: call.time for call in reversed(analysis.calls) if call.time}
+    starts = analysis.groups.session_starts
     room = max(width - _OTHER_SESSION_COLUMNS, _SHORTEST_NAME)
     shortened = (name if len(name) <= room else f"…{name[1 - room :]}" for name in map(names.session, order))
     labels = {
@@ -129,10 +140,10 @@ def _sessions(analysis: Analysis, names: DisplayNames, width: int, most: int | N
     yield from _left_out([totals[session] for session in ranked[len(order) :]], "cheaper session")
 
 
-def _features(analysis: Analysis, width: int, most: int | None) -> Iterator[Text]:
+def _features(analysis: Totalled, width: int, most: int | None) -> Iterator[Text]:
     """Yields the totals by prompt, by each tag and by conversation, where these divide the recording."""
     summary, tables = analysis.summary, dict[tuple[str, str], dict[str, Totals]]()
-    if not all(call.client.builds_requests for call in analysis.calls):
+    if analysis.groups.has_own_requests:
         tables["Prompt", "prompt"] = {
             name or "(none)": each for name, each in analysis.groups.by_prompt.items()
         }
@@ -175,10 +186,26 @@ def _groups(labels: Mapping[str, Sequence[str]], rows: Collection[Totals]) -> It
     yield from table(columns, left=list(labels))
 
 
-def _outcome(call: Call, result: CallResult) -> Cell:
+def table_rows(analysis: Analysis, everything: bool) -> Iterator[TableRow]:
+    for view in analysis.selected_views() if everything or len(analysis.selected) <= _MAX_REQUESTS else ():
+        call, result = view.call, view.result
+        predicted = f"~{result.predicted.read:,}" if result.reported and result.predicted else ""
+        yield {
+            "request": view.number,
+            "thread": view.thread,
+            "session": call.session,
+            "time": call.time,
+            "model": short_model(table_id(call.request.model)),
+            "counts": (*(_billed(result, part) for part in _COUNTS[:-1]), predicted),
+            "cost": costs.usd(result.bill.cost) if result.bill else "",
+            "outcome": _outcome(call, result),
+        }
+
+
+def _outcome(call: Call, result: CallResult) -> tuple[str, str]:
     if result.miss:
-        return Text(costs.cause_name(result.miss.label), BAD if result.waste else WARN)
-    return Text(f"(failed: {visible(call.failure[:30])})", FAINT) if call.failure else ""
+        return costs.cause_name(result.miss.label), BAD if result.waste else WARN
+    return f"(failed: {visible(call.failure[:30])})" if call.failure else "", FAINT
 
 
 def _billed(result: CallResult, part: str) -> str:
@@ -186,25 +213,19 @@ def _billed(result: CallResult, part: str) -> str:
     return f"{sign}{getattr(result.billed, part):,}" if result.billed else "-"
 
 
-def _requests(analysis: Analysis, names: DisplayNames, width: int) -> Iterator[Text]:
-    views = list(analysis.selected_views())
-    calls, results = [view.call for view in views], [view.result for view in views]
-    models = [short_model(table_id(call.request.model)) for call in calls]
-    threads = [names.thread(view)[:14] for view in views]
-    time_format = "%m-%d %H:%M:%S" if len(analysis.summary.by_day.keys() - {None}) > 1 else "%H:%M:%S"
+def _requests(summary: Summary, calls: list[TableRow], names: DisplayNames, width: int) -> Iterator[Text]:
+    models = [call["model"] for call in calls]
+    threads = [names.thread(call["thread"], call["session"])[:14] for call in calls]
+    time_format = "%m-%d %H:%M:%S" if len(summary.by_day.keys() - {None}) > 1 else "%H:%M:%S"
 
     columns: dict[str, Sequence[Cell]] = {
-        "#": [str(view.number) for view in views],
-        "UTC": [f"{call.time:{time_format}}" if call.time else "" for call in calls],
+        "#": [str(call["request"]) for call in calls],
+        "UTC": [f"{call['time']:{time_format}}" if call["time"] else "" for call in calls],
         "model": models if len(set(models)) > 1 else [],
         "thread": threads if len(set(threads)) > 1 else [],
-        **{part: [_billed(result, part) for result in results] for part in ("read", "written", "uncached")},
-        "predicted read": [
-            f"~{result.predicted.read:,}" if result.reported and result.predicted else ""
-            for result in results
-        ],
-        "cost": [costs.usd(result.bill.cost) if result.bill else "" for result in results],
-        "miss": list(map(_outcome, calls, results)),
+        **{name: [call["counts"][at] for call in calls] for at, name in enumerate(_COUNTS)},
+        "cost": [call["cost"] for call in calls],
+        "miss": [Text(*call["outcome"]) if call["outcome"][0] else "" for call in calls],
     }
     for dropped in ("", "model", "UTC"):
         columns.pop(dropped, None)

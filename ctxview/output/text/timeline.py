@@ -145,7 +145,7 @@ class TimelineLayout:
             "number": Text(str(view.number)),
             "time": Text(f"{call.time:%H:%M:%S}" if call.time else "", FAINT),
             "lanes": self._lanes.at(index),
-            "thread": Text(self._names.thread(view), self._lanes.colour(index)),
+            "thread": Text(self._names.thread(view.thread, view.call.session), self._lanes.colour(index)),
             "model": Text(short_model(table_id(call.request.model)), FAINT),
         }
         if result:

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.text import Text
 
 from ctxview.claude.api.model_table import table_id
-from ctxview.engine.analysis import Analysis, CallView
+from ctxview.engine.analysis import CallView, Totalled
 from ctxview.engine.report.totals import Totals
 from ctxview.engine.threads.threads import MAIN
 from ctxview.output.text import costs
@@ -18,8 +18,9 @@ _SHORT_ID_LENGTH, _SHORTEST_NAME = 8, 12
 
 
 class DisplayNames:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Totalled) -> None:
         self._files = analysis.recording.files
+        self.has_several_sessions = len(self._files) > 1
         self._paths = {session: Path(file).absolute() for session, file in self._files.items()}
         folders = (path.parent.parts for path in self._paths.values())
         shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
@@ -31,20 +32,20 @@ class DisplayNames:
         name = path.name if session == self._files[session] else session[:_SHORT_ID_LENGTH]
         return visible(str(Path(*path.parts[self._shared_folders : -1], name)))
 
-    def thread(self, view: CallView) -> str:
+    def thread(self, name: str, session: str) -> str:
         """Returns the thread's name. With several sessions, a main thread is named after its session."""
-        name = view.thread
-        if name == MAIN and len(self._files) > 1:
-            return Path(self.session(view.call.session)).stem
+        if name == MAIN and self.has_several_sessions:
+            return Path(self.session(session)).stem
         return visible(name)
 
 
-def page_heading(analysis: Analysis) -> Text:
+def page_heading(analysis: Totalled) -> Text:
     """Returns the first line of a command's output, which says what its totals cover."""
-    calls = [analysis.calls[index] for index in analysis.selected]
-    sessions = len({call.session for call in calls})
-    extent = counted(len(calls), "request") + (f" in {sessions:,} sessions" if sessions > 1 else "")
-    return Text(f"{visible(analysis.recording.name)}: {extent} {analysis.config.period}".rstrip(), "bold")
+    sessions = len(analysis.summary.by_session)
+    extent = counted(analysis.summary.totals.requests, "request") + (
+        f" in {sessions:,} sessions" if sessions > 1 else ""
+    )
+    return Text(f"{visible(analysis.recording.name)}: {extent} {analysis.period}".rstrip(), "bold")
 
 
 def title(view: CallView, totals: Totals | None, width: int, follows: bool = False) -> Text:

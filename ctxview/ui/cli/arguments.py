@@ -25,6 +25,7 @@ from ctxview.ui.cli.options import (
     recording_options,
     request_option,
     request_options,
+    scheduler_option,
     source_option,
 )
 from ctxview.util.options import COST_KEYS
@@ -114,6 +115,7 @@ def diff(options: InputOptions, request: int | None, against: int | None, as_jso
 @cli.command()
 @recording_options
 @period_options
+@scheduler_option
 @click.option(
     "--all",
     "everything",
@@ -143,9 +145,8 @@ def report(
         raise click.UsageError("-o works only with --format csv, jsonl, parquet or prometheus")
     else:
         from ctxview.ui.cli.commands.report import print_report
-        from ctxview.ui.cli.inputs import analyse
 
-        print_report(analyse(options), form == "json", everything)
+        print_report(options, form == "json", everything)
 
 
 @cli.command()
@@ -158,6 +159,7 @@ def report(
     help=f"Group by {', '.join(COST_KEYS)} or tag:NAME. Default: kind.",
 )
 @period_options
+@scheduler_option
 @click.option("--all", "everything", is_flag=True, help="List every group and item, not only the top rows.")
 @json_option
 def cost(options: InputOptions, by: str, everything: bool, as_json: bool) -> None:

@@ -1,27 +1,28 @@
-"""Loads the files that a command names, with a progress bar, and builds their analysis."""
+"""Loads the files that a command names and builds their analysis."""
 
 from __future__ import annotations
 
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ctxview.domain.calls import Recording
+from ctxview.features.parts.reading import SpoolingLoader
 from ctxview.ingest.loader import load
 from ctxview.ui.cli.options import InputOptions
-from ctxview.util.progress import LoadProgress
+from ctxview.ui.cli.progress_bar import progress_bar
+from ctxview.util.errors import CtxviewError
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from ctxview.engine.analysis import Analysis
+    from ctxview.features.parts.analysing import RowMaker
+    from ctxview.features.parts.merged import MergedParts
 
-_BAR_DELAY, _TICK = 0.25, 0.1  # The seconds before the progress bar appears, and between its updates.
+
+_Row = TypeVar("_Row")
 
 
 def analyser(options: InputOptions) -> Callable[[Recording], Analysis]:
@@ -41,39 +42,57 @@ def analyser(options: InputOptions) -> Callable[[Recording], Analysis]:
 
 def analyse(options: InputOptions, changed_since: datetime | None = None) -> Analysis:
     period, prepared = options.period, cache(partial(analyser, options))
-    recording = read(options.files(), prepared, changed_since)
+    with progress_bar():
+        recording = load(options.files(), while_reading=prepared, changed_since=changed_since)
     return prepared()(recording).during(period)
 
 
-def read(
-    files: Sequence[Path],
-    while_reading: Callable[[], object] | None = None,
+def analyse_any_length(
+    options: InputOptions,
+    rows: RowMaker | None = None,
+    cost_key: str | None = None,
+    lists_all_misses: bool = False,
     changed_since: datetime | None = None,
-) -> Recording:
-    with progress_bar() if sys.stderr.isatty() else nullcontext() as progress:
-        return load(files, progress, while_reading, changed_since=changed_since)
-
-
-@contextmanager
-def progress_bar() -> Iterator[LoadProgress]:
-    """Shows a progress bar. It is drawn between files and has no thread, so that the process can fork."""
-    bar, due = None, time.monotonic() + _BAR_DELAY
-
-    def draw(progress: LoadProgress) -> None:
-        nonlocal bar, due
-        if time.monotonic() > due and progress.done < progress.total:
-            bar, due = bar or stack.enter_context(_new_bar()), time.monotonic() + _TICK
-            bar.update(bar.task_ids[0], total=progress.total, completed=progress.done, refresh=True)
-
+) -> Analysis | MergedParts:
+    """Analyses a very long log in parts. The parts then work out only what the other arguments ask for."""
+    if options.tokenizer == "api":
+        if options.scheduler:
+            raise CtxviewError("--scheduler and --tokenizer api cannot be used together")
+        return analyse(options, changed_since).with_api_counts()
+    period, prepared = options.period, cache(partial(analyser, options))
     with ExitStack() as stack:
-        yield LoadProgress(draw)
+        cluster = None
+        if options.scheduler:
+            from ctxview.features.parts.workers import dask_workers
+
+            cluster = stack.enter_context(dask_workers(options.scheduler))
+        loader = SpoolingLoader(options.files(), cluster)
+        loader.state.while_reading = prepared
+        recording = loader.load(changed_since=changed_since)
+        if recording.calls:
+            del loader  # This frees the tables that reading needed.
+            return prepared()(recording).during(period)
+
+        from ctxview.features.parts.analysing import Job
+        from ctxview.features.parts.merged import analyse_in_parts
+        from ctxview.features.parts.workers import local_workers
+        from ctxview.settings import load_settings
+
+        job = Job(
+            load_settings(options.config_path), options.tokenizer, period, rows, cost_key, lists_all_misses
+        )
+        return analyse_in_parts(recording, loader.spool, job, cluster or stack.enter_context(local_workers()))
 
 
-def _new_bar() -> Progress:
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress
+def rows_in(
+    analysis: Analysis | MergedParts,
+    rows: Callable[[Analysis], Iterator[_Row]],
+    thread_text: Callable[[str], str] = str,
+) -> Iterator[_Row]:
+    """`rows` must be the function that `analyse_any_length` was given."""
+    from ctxview.engine.analysis import Analysis
 
-    columns, console = ("Reading", BarColumn(), DownloadColumn()), Console(stderr=True)
-    bar = Progress(*columns, console=console, transient=True, auto_refresh=False)
-    bar.add_task("", total=None)
-    return bar
+    if not isinstance(analysis, Analysis):
+        return analysis.rows(thread_text)
+    analysis.replay.results()  # The slow work is done now, and not while the rows are printed.
+    return rows(analysis)

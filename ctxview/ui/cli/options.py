@@ -87,6 +87,7 @@ class InputOptions(NamedTuple):
     since: str | None = None
     until: str | None = None
     source: str | None = None
+    scheduler: str | None = None
 
     @property
     def config_path(self) -> Path | None:
@@ -197,6 +198,11 @@ def period_options(command: Command) -> Command:
     return command
 
 
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Spread the work over the Dask cluster at ADDRESS. The recorded text is sent to its workers.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -11,9 +11,9 @@ from ctxview.engine.context.inspection import inspect_request
 from ctxview.ingest import interning, loader
 from ctxview.ingest.claude_code import conversation, row_texts
 from ctxview.ingest.fast import pool, skim
-from ctxview.ui.cli import inputs
+from ctxview.ui.cli import progress_bar
 from ctxview.util.errors import CtxviewError
-from ctxview.util.progress import LoadProgress
+from ctxview.util.progress import LoadProgress, progress_to
 from tests.support import random_sessions
 from tests.support.builders import analyse_files, request, result, talk, text, user, write
 from tests.support.reference import described, no_short_cuts
@@ -222,7 +222,7 @@ def test_a_python_session_outlives_its_file():
 def test_a_folder_shows_its_progress_on_a_terminal_alone(run, monkeypatch):
     for number in range(3):
         transcript(number, f"all/{number}.jsonl", session=f"s{number}", turns=2)
-    monkeypatch.setattr(inputs, "_BAR_DELAY", -1)
+    monkeypatch.setattr(progress_bar, "_DELAY", -1)
     assert "Reading" not in run("report", "all")[2]
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
@@ -232,7 +232,8 @@ def test_a_folder_shows_its_progress_on_a_terminal_alone(run, monkeypatch):
 
 def test_the_meter_counts_every_byte():
     paths, seen = [transcript(number, f"{number}.jsonl") for number in range(2)], []
-    loader.load(paths, progress := LoadProgress(lambda progress: seen.append(progress.done)))
+    with progress_to(lambda progress: seen.append(progress.done)):
+        loader.load(paths, progress := LoadProgress())
     first, second = (path.stat().st_size for path in paths)
     assert (seen, progress.total) == ([first, first + second], first + second)
 

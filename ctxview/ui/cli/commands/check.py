@@ -10,12 +10,14 @@ import click
 from ctxview.domain.calls import Recording
 from ctxview.engine.analysis import Analysis
 from ctxview.features.check.runner import check
+from ctxview.ingest.loader import load
 from ctxview.output.export.annotations import github_lines, sarif_document
 from ctxview.output.json.check import check_json
 from ctxview.output.text.check import check_page
-from ctxview.ui.cli.inputs import analyse, read
+from ctxview.ui.cli.inputs import analyse
 from ctxview.ui.cli.options import CheckOptions, InputOptions
 from ctxview.ui.cli.output import print_json, print_lines, print_skipped
+from ctxview.ui.cli.progress_bar import progress_bar
 from ctxview.util.version import __version__
 
 if TYPE_CHECKING:
@@ -27,14 +29,16 @@ def run_check(options: InputOptions, check_options: CheckOptions) -> bool:
 
 
 def read_baseline(options: CheckOptions) -> Recording | None:
-    return read([Path(each) for each in options.baseline]) if options.baseline else None
+    with progress_bar():
+        return load([Path(each) for each in options.baseline]) if options.baseline else None
 
 
 def print_check(
     analysis: Analysis, options: CheckOptions, baseline: Recording | None, runs: OtherRuns | None = None
 ) -> bool:
     """Prints the findings, and returns whether the check passed."""
-    result = check(analysis, baseline, runs, min_hit_rate=options.min_hit_rate, fail_on=options.fail_on)
+    with progress_bar():
+        result = check(analysis, baseline, runs, min_hit_rate=options.min_hit_rate, fail_on=options.fail_on)
     if options.form == "text":
         print_lines(check_page(result))
     elif options.form == "github":

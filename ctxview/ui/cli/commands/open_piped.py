@@ -10,7 +10,7 @@ from ctxview.features.sessions import SessionList
 from ctxview.output.text.follow import update_lines
 from ctxview.output.text.sessions import sessions_page
 from ctxview.ui.cli.commands.report import print_report
-from ctxview.ui.cli.inputs import analyser, read
+from ctxview.ui.cli.inputs import analyser
 from ctxview.ui.cli.options import InputOptions
 from ctxview.ui.cli.output import print_error, print_skipped
 
@@ -18,13 +18,10 @@ _LIST_WIDTH = 100
 
 
 def print_instead(options: InputOptions, follow: bool, request: int | None) -> None:
-    analyse = analyser(options)
     if follow:
-        _print_updates(RecordingFollower(options.files(), analyse))
+        _print_updates(RecordingFollower(options.files(), analyser(options)))
     elif options.paths or options.samples:
-        analysis = analyse(read(options.files()))
-        analysis.request(request)  # This raises if there is no such request.
-        print_report(analysis, as_json=False)
+        print_report(options, as_json=False, request=request)
     else:
         _print_session_list(SessionList(options.config_path))
 

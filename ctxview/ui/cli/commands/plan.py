@@ -9,6 +9,7 @@ from ctxview.output.text.plan import plan_page
 from ctxview.ui.cli.inputs import analyse
 from ctxview.ui.cli.options import InputOptions
 from ctxview.ui.cli.output import print_error, print_json, print_lines, print_skipped
+from ctxview.ui.cli.progress_bar import progress_bar
 from ctxview.util.errors import CtxviewError
 from ctxview.util.format import counted
 
@@ -18,8 +19,9 @@ _ONLY_A_TTL = "; of Claude Code's settings, it reflects only a TTL in complete r
 def print_plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
     if emit == "-":
         raise CtxviewError("--emit needs a file name, because the plan itself goes to standard output")
-    plan = plan_for(analyse(options).with_api_counts())
-    rewritten = None if emit is None else plan.rewrite()
+    with progress_bar():
+        plan = plan_for(analyse(options).with_api_counts())
+        rewritten = None if emit is None else plan.rewrite()
     if rewritten:
         RecordingCopy(rewritten).save(Path(str(emit)))
     if as_json:
