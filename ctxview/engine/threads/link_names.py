@@ -24,6 +24,16 @@ def turns_of(call: Call) -> tuple[Tag, Tag]:
     return turn, last_turn_of(before_reply(replied))[0] if replied else ""
 
 
+def conversation_name(call: Call) -> Hashable | None:
+    """Returns a name for the first question and its reply. All the branches of a conversation share it."""
+    history, first_reply = call.request.history, None
+    while history:
+        if history.role == "assistant" and not (history.earlier and history.earlier.role == "assistant"):
+            first_reply = history
+        history = history.earlier
+    return first_reply and ("conversation", first_reply.tag, first_reply.earlier and first_reply.earlier.tag)
+
+
 def origin_names(call: Call) -> list[Hashable]:
     """Returns names for who sent the call, for its setup, and for the start of its history."""
     request = call.request

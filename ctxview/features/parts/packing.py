@@ -21,7 +21,7 @@ from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.blocks import Block, Tag
 from ctxview.domain.calls import OWN_APP, Call, Client
 from ctxview.domain.request import Group, History
-from ctxview.engine.threads.link_names import origin_names, turns_of
+from ctxview.engine.threads.link_names import conversation_name, origin_names, turns_of
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.merging import continued_reply
 
@@ -35,6 +35,7 @@ class Bundle(NamedTuple):
     setups: list[bytes]  # The digests of the tools and system prompts that it needs.
     names: list[int]  # Bundles with a name in common may be needed to analyse each other.
     continues: int | None  # The name of the turn that its first call continues.
+    conversation: int | None
 
 
 class PlacedCall(NamedTuple):
@@ -101,12 +102,12 @@ class _Packer:
         digests = {group: self._digest(group) for _, *groups in by_setup for group in groups}
         _CallPickler(file := io.BytesIO(), digests).dump((list(nodes), calls))
         (first, previous), (last, _) = turns_of(calls[0]), turns_of(calls[-1])
+        conversation = conversation_name(calls[-1])
         names = {name for call in {calls[0], *by_setup.values()} for name in origin_names(call)}
-        names.update(filter(None, (previous, first, last, calls[-1].reply_tag)))
+        names.update(filter(None, (previous, first, last, calls[-1].reply_tag, conversation)))
         numbers = sorted(map(self._number, names))
-        return Bundle(
-            file.getvalue(), list(digests.values()), numbers, self._number(previous) if previous else None
-        )
+        continues, branch_of = (self._number(name) if name else None for name in (previous, conversation))
+        return Bundle(file.getvalue(), list(digests.values()), numbers, continues, branch_of)
 
     def _number(self, name: Hashable) -> int:
         return self._numbers.get(name) or self._numbers.setdefault(name, _as_number(name))

@@ -24,10 +24,11 @@ from ctxview.util.database import temporary_database
 _BEFORE_ALL = -(2**63)
 
 _COPIES_AT_ONCE = 2000
+_MAX_BRANCHES = 256  # The bundles of one conversation that a part gets, before it and after it.
 _MAX_PIECES = 32  # A conversation is followed back through at most this many chunks.
 _TABLES = """
     CREATE TABLE setups (digest BLOB PRIMARY KEY, packed BLOB);
-    CREATE TABLE bundles (id INTEGER PRIMARY KEY, continues INTEGER, setups BLOB, packed BLOB);
+    CREATE TABLE bundles (id INTEGER PRIMARY KEY, continues, conversation, setups BLOB, packed BLOB);
     CREATE TABLE names (bundle INTEGER, name INTEGER);
     CREATE TABLE calls (file INTEGER, moment INTEGER, bundle INTEGER, position INTEGER, copy_name INTEGER);
 """
@@ -44,8 +45,8 @@ _SORT = """
     CREATE INDEX shared_by_first ON shared (name, first, bundle);
 """
 _FIRST = "SELECT bundle FROM shared WHERE name = ? ORDER BY first LIMIT 1"
-_BEFORE = f"SELECT bundle FROM shared WHERE name = ? AND first < ? ORDER BY first DESC LIMIT {NEAREST}"
-_AFTER = f"SELECT bundle FROM shared WHERE name = ? AND first >= ? ORDER BY first LIMIT {NEAREST}"
+_BEFORE = "SELECT bundle FROM shared WHERE name = ? AND first < ? ORDER BY first DESC LIMIT ?"
+_AFTER = "SELECT bundle FROM shared WHERE name = ? AND first >= ? ORDER BY first LIMIT ?"
 _COPIES = """
     SELECT copy_name, rowid, file, bundle, position FROM calls WHERE copy_name IN
         (SELECT copy_name FROM calls GROUP BY copy_name HAVING COUNT(DISTINCT file) > 1)
@@ -93,8 +94,11 @@ class Spool:
         start, self._bundles = self._bundles, self._bundles + len(chunk.bundles)
         numbered = list(enumerate(chunk.bundles, start))
         self._db.executemany("INSERT OR IGNORE INTO setups VALUES (?, ?)", chunk.setups.items())
-        rows = ((number, each.continues, b"".join(each.setups), each.packed) for number, each in numbered)
-        self._db.executemany("INSERT INTO bundles VALUES (?, ?, ?, ?)", rows)
+        rows = (
+            (number, each.continues, each.conversation, b"".join(each.setups), each.packed)
+            for number, each in numbered
+        )
+        self._db.executemany("INSERT INTO bundles VALUES (?, ?, ?, ?, ?)", rows)
         names = ((number, name) for number, each in numbered for name in each.names)
         self._db.executemany("INSERT INTO names VALUES (?, ?)", names)
         return start
@@ -151,15 +155,21 @@ class Spool:
         in_part = "SELECT DISTINCT bundle FROM ordered WHERE rowid > ? AND rowid <= ?"
         chosen = self._column(in_part, own.start, own.stop)
         names = f"SELECT DISTINCT name FROM shared WHERE bundle IN ({in_part})"
+        conversations = self._column(
+            f"SELECT conversation FROM bundles WHERE id IN ({in_part})", own.start, own.stop
+        )
         for name in self._column(names, own.start, own.stop):
+            most = _MAX_BRANCHES if name in conversations else NEAREST
             chosen |= self._column(_FIRST, name)
-            chosen |= self._column(_BEFORE, name, own.start) | self._column(_AFTER, name, own.stop)
+            chosen |= self._column(_BEFORE, name, own.start, most) | self._column(
+                _AFTER, name, own.stop, most
+            )
         # Conversations are taken from their start. Otherwise a history could be taken for a setup.
         earlier = "SELECT continues, first FROM bundles JOIN spans ON id = bundle WHERE id = ? AND continues"
         new = set(chosen)
         for _ in range(_MAX_PIECES):
             links = [link for bundle in new for link in self._db.execute(earlier, (bundle,))]
-            new = {bundle for link in links for bundle in self._column(_BEFORE, *link)} - chosen
+            new = {bundle for link in links for bundle in self._column(_BEFORE, *link, NEAREST)} - chosen
             chosen |= new
         return chosen
 
