@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import gzip
+import hashlib
 import json
 import random
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from heapq import heappop, heappush
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 Json = dict[str, Any]
 MODEL = "claude-sonnet-4-5"
@@ -145,6 +150,95 @@ def agent_calls(writer: Writer, compact_at: int = COMPACT_AT, clock: bool = Fals
             cached, size = size * (pause.seconds < 300), size + tokens([content, answers])
 
 
+def _digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def current_transcript_rows(writer: Writer, compact_at: int = COMPACT_AT) -> Iterator[Json]:
+    """Yields a session as current Claude Code writes it, with an `api-request` row before each reply."""
+    setup = {"system": [text("You are a coding agent."), text(writer.lines(300))], "tools": writer.tools(20)}
+    shape, session, parent, now = _digest(setup), writer.id(), None, START
+
+    def own_row(kind: str, **fields: Any) -> Json:
+        time = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return {"type": kind, **fields, "sessionId": session, "version": "2.1.358", "timestamp": time}
+
+    def row(kind: str, **fields: Any) -> Json:
+        nonlocal parent
+        head, parent = {"parentUuid": parent, "isSidechain": False, "cwd": "/srv/orchard"}, writer.id()
+        return head | own_row(kind, **fields, uuid=parent)
+
+    yield own_row("api-request-shape", shapeHash=shape, shape=setup)
+    cached = 0
+    while True:
+        added = [{"role": "user", "content": [text(f"Summary of the work so far: {writer.lines(30)}")]}]
+        yield row("user", message=added[0])
+        link, kept, cached, size = {}, 0, min(cached, tokens(setup)), tokens([setup, added])
+        while size < compact_at:
+            name, last = (
+                writer.id(),
+                ["messages", kept + len(added) - 1, "content", len(added[-1]["content"]) - 1],
+            )
+            markers = [{"path": path, "value": {"type": "ephemeral"}} for path in (["system", 1], last)]
+            history = {**link, "keep": kept, "tail": list(map(_digest, added)), "cacheControl": markers}
+            params = {"model": "claude-opus-4-6", "max_tokens": 32_000}
+            yield own_row("api-request", id=name, shapeHash=shape, params=params, **history)
+            content, answers = writer.turn(45)
+            reply = {
+                "model": params["model"],
+                "id": f"msg_{name}",
+                "role": "assistant",
+                "stop_reason": "tool_use",
+            }
+            reply["usage"] = usage(cached, size - cached, tokens(content))
+            yield from (row("assistant", message=reply | {"content": [b]}, requestRef=name) for b in content)
+            now += (pause := writer.pause())
+            for block in answers:
+                copy = {"toolUseResult": {"stdout": block["content"]}} if "content" in block else {}
+                yield row("user", message={"role": "user", "content": [block]}, **copy)
+            link, kept = {"base": name}, kept + len(added)
+            added = [{"role": "assistant", "content": content}, {"role": "user", "content": answers}]
+            cached, size = size * (pause.seconds < 300), size + tokens([content, answers])
+        parent = None
+        yield row("system", subtype="compact_boundary", content="Conversation compacted")
+
+
+def chat_calls(writer: Writer, calls_per_day: int, per_user: bool = False) -> Iterator[Json]:
+    """Yields the calls of a chat service in order, without end. A conversation has one to seven calls."""
+    random, tools, rules = writer.random, writer.tools(4), writer.lines(220)
+    setup, order = tokens([tools, rules]), count()
+    waiting: list[tuple[float, int, int, str, list[Json], int]] = []
+    for start in count(0, 4 * 86_400 / calls_per_day):
+        system = f"The customer's number is {random.randrange(10**8)}.\n{rules}" if per_user else rules
+        is_warm = start > 0 and not per_user
+        heappush(waiting, (start, next(order), random.randint(1, 7), system, [], setup if is_warm else 0))
+        while waiting and waiting[0][0] <= start:
+            now, _, left, system, messages, cached = heappop(waiting)
+            question, answer = text(writer.lines(3)), text(writer.lines(10))
+            size = setup + tokens([*messages, question])
+            request = {
+                "model": MODEL,
+                "max_tokens": 1024,
+                "tools": tools,
+                "system": [text(system) | BREAKPOINT],
+            }
+            yield {
+                "time": (START + timedelta(seconds=now)).isoformat(timespec="milliseconds"),
+                "request": request | {"messages": [*messages, _user(question)]},
+                "usage": usage(cached, size - cached, tokens(answer)),
+            }
+            messages = [
+                *messages,
+                {"role": "user", "content": [question]},
+                {"role": "assistant", "content": [answer]},
+            ]
+            pause = random.uniform(10, 90) if random.random() < 0.93 else random.uniform(320, 7200)
+            shared = 0 if per_user else setup
+            cached = size if pause < 300 else shared
+            if left > 1:
+                heappush(waiting, (now + pause, next(order), left - 1, system, messages, cached))
+
+
 def save(path: Path, documents: Iterable[Json], max_bytes: float = float("inf")) -> Path:
     with path.open("wb") as file:
         for document in documents:
@@ -161,6 +255,33 @@ def transcript(path: Path, megabytes: int) -> Path:
 def transcript_with_evictions(path: Path, megabytes: int) -> Path:
     """Writes a transcript in which 2% of calls miss without a pause, so nearly all text is compared."""
     return save(path, transcript_rows(Writer(), evictions=0.02), megabytes * 1e6)
+
+
+def current_transcript(path: Path, megabytes: int) -> Path:
+    return save(path, current_transcript_rows(Writer()), megabytes * 1e6)
+
+
+def large_window(path: Path, megabytes: int) -> Path:
+    """Writes a current transcript that is compacted near 1M tokens."""
+    return save(path, current_transcript_rows(Writer(), 950_000), megabytes * 1e6)
+
+
+def chat(path: Path, calls: int) -> Path:
+    return save(path, islice(chat_calls(Writer(), 12_000), calls))
+
+
+def chat_per_user(path: Path, calls: int) -> Path:
+    return save(path, islice(chat_calls(Writer(), 12_000, per_user=True), calls))
+
+
+def chat_days(path: Path, days: int, calls_per_day: int = 100_000) -> Path:
+    """Writes a gzipped log for each day, with the names that logrotate gives."""
+    path.mkdir()
+    calls = chat_calls(Writer(), calls_per_day)
+    for age in range(days, 0, -1):
+        with gzip.open(path / f"calls.jsonl.{age}.gz", "wb", compresslevel=1) as file:
+            file.writelines(msgspec.json.encode(call) + b"\n" for call in islice(calls, calls_per_day))
+    return path
 
 
 def wire_log(path: Path, megabytes: int) -> Path:

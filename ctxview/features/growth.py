@@ -14,7 +14,8 @@ from ctxview.domain.calls import Call, Recording
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.summary import Summary
 from ctxview.engine.threads.link_names import NEAREST, origin_names, turns_of
-from ctxview.engine.threads.threads import Threads, ThreadStart, named_threads
+from ctxview.engine.threads.thread_names import KnownNames, ThreadStart, name_threads
+from ctxview.engine.threads.threads import Threads
 from ctxview.ingest.merging import shared_start
 
 MIN_CALLS = 300  # A shorter recording is simply analysed again.
@@ -125,10 +126,9 @@ def _joined(before: Threads, part: Threads, indexes: list[int], first_new: int, 
             indexes[at] for at in new if at >= first_new
         }
 
-    return named_threads(
-        links(before.parents, part.parents),
-        members(before.forks, part.forks),
-        links(before.nearest, part.nearest),
-        members(before.continuing, part.continuing),
-        lambda index: ThreadStart.of(calls[index]),
+    parents, forks = links(before.parents, part.parents), members(before.forks, part.forks)
+    named = name_threads(
+        parents, forks, lambda at: ThreadStart.of(calls[at]), KnownNames(before.named, start)
     )
+    continuing = members(before.continuing, part.continuing)
+    return Threads(parents, forks, links(before.nearest, part.nearest), continuing, named)

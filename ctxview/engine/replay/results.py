@@ -13,7 +13,8 @@ from ctxview.domain.location import Location
 from ctxview.domain.miss import Miss
 from ctxview.domain.prompt import Prompt
 from ctxview.engine.diff.request_pair import Relationship
-from ctxview.engine.threads.threads import MAIN, Threads
+from ctxview.engine.threads.thread_names import MAIN
+from ctxview.engine.threads.threads import Threads
 
 if TYPE_CHECKING:
     from ctxview.engine.cache.simulator import CacheResult
@@ -30,7 +31,7 @@ class Predecessor(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, threads: Threads, calls: Sequence[Call], index: int) -> Predecessor | None:
-        parent, is_side_thread = threads.parents[index], threads.names[index] != MAIN
+        parent, is_side_thread = threads.parents[index], threads.named.names[index] != MAIN
         if parent is not None:
             relationship = Relationship.FORKED_FROM if index in threads.forks else Relationship.PARENT
             return cls(parent, relationship, index in threads.continuing, is_side_thread)

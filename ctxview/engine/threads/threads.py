@@ -1,8 +1,7 @@
 """Groups the calls of a recording into the main thread, subagents, side requests and forks."""
 
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple, final
+from collections.abc import Hashable, Sequence
+from typing import final
 
 from msgspec import Struct
 
@@ -11,28 +10,9 @@ from ctxview.domain.request import same_messages
 from ctxview.engine.threads.parents import Parent, ParentFinder, same_opening
 from ctxview.engine.threads.similarity import same_setup, setup_keys
 from ctxview.engine.threads.summaries import asks_for_summary, opens_with_summary, replaces_setup
+from ctxview.engine.threads.thread_names import MAIN, NamedThreads, ThreadStart, name_threads
 
-MAIN = "main"
 _Child = tuple[int, bool]  # The index of a call, and whether it contains its parent's ending.
-
-
-class ThreadStart(NamedTuple):
-    """What the name of a thread needs to know about its first call."""
-
-    session: str
-    agent: str
-    has_tools: bool
-
-    @classmethod
-    def of(cls, call: Call) -> "ThreadStart":
-        return cls(call.session, call.agent, bool(call.request.tools.blocks))
-
-
-class _Thread(Struct, eq=False, gc=False):
-    first: ThreadStart
-    is_fork: bool
-    name: str = ""
-    calls: int = 1
 
 
 @final
@@ -40,11 +20,19 @@ class Threads(Struct, frozen=True):
     """The parent and the thread of each call. Every list and set uses the indexes of the calls."""
 
     parents: list[int | None]
-    names: list[str]
     forks: set[int]  # The calls that branch off their parent, while its thread goes on without them.
     nearest: list[int | None]
-    ids: list[int]  # Unlike a name, an id is never shared between sessions.
     continuing: set[int]  # The calls that contain their parent's last turn, and do not only share its setup.
+    named: NamedThreads
+
+    @property
+    def names(self) -> list[str]:
+        return self.named.names
+
+    @property
+    def ids(self) -> list[int]:
+        """Unlike a name, an id is never shared between sessions."""
+        return self.named.ids
 
     def earlier(self, index: int) -> int | None:
         """Returns the parent, or else the latest call with a similar setup, or else the previous call."""
@@ -72,33 +60,8 @@ def find_threads(calls: Sequence[Call]) -> Threads:
     found = ParentFinder(calls)
     branches = _Branches(calls, found.parents)
     continuing = {index for index, parent in enumerate(found.parents) if parent and parent.by_ending}
-    return named_threads(
-        branches.parents,
-        branches.forks,
-        found.nearest,
-        continuing,
-        lambda index: ThreadStart.of(calls[index]),
-    )
-
-
-def named_threads(
-    parents: list[int | None],
-    forks: set[int],
-    nearest: list[int | None],
-    continuing: set[int],
-    start_at: Callable[[int], ThreadStart],
-) -> Threads:
-    """Follows the links between the calls, to give each call the id and the name of its thread."""
-    threads, ids = list[_Thread](), list[int]()
-    for index, parent in enumerate(parents):
-        if parent is None or index in forks:
-            ids.append(len(threads))
-            threads.append(_Thread(start_at(index), index in forks))
-        else:
-            ids.append(ids[parent])
-            threads[ids[parent]].calls += 1
-    _name(threads)
-    return Threads(parents, [threads[each].name for each in ids], forks, nearest, ids, continuing)
+    named = name_threads(branches.parents, branches.forks, lambda index: ThreadStart.of(calls[index]))
+    return Threads(branches.parents, branches.forks, found.nearest, continuing, named)
 
 
 class _Branches:
@@ -197,21 +160,3 @@ class _Branches:
 
 def _starts_new_conversation(parent: Call, child: Call) -> bool:
     return not (child.request.has_reply and same_opening(parent, child))
-
-
-def _name(threads: list[_Thread]) -> None:
-    """Names each thread. The main one starts before its subagents, has tools, and has more than one call."""
-    mains: dict[str, _Thread] = {}
-    for thread in sorted(threads, key=lambda t: (t.is_fork, not t.first.has_tools, t.calls == 1)):
-        if not thread.first.agent:
-            mains.setdefault(thread.first.session, thread)
-    counts: Counter[str] = Counter()
-    for thread in threads:
-        if mains.get(thread.first.session) is thread:
-            thread.name = MAIN
-        elif thread.first.agent and not thread.is_fork:
-            thread.name = f"agent {thread.first.agent}"
-        else:
-            kind = "fork" if thread.is_fork else "side"
-            counts[kind] += 1
-            thread.name = f"{kind} {counts[kind]}"

@@ -16,7 +16,7 @@ from ctxview.engine.report.call_groups import CallGroups, totals_by
 from ctxview.engine.report.summary import Summary
 from ctxview.engine.report.totals import Totals
 from ctxview.engine.threads.naming import program_names, programs_with_setup
-from ctxview.engine.threads.threads import ThreadStart
+from ctxview.engine.threads.thread_names import ThreadStart
 from ctxview.features.avoidable import (
     Avoidable,
     UsedNames,

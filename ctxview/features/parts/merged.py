@@ -15,7 +15,8 @@ from ctxview.engine.report.call_groups import CallGroups
 from ctxview.engine.report.summary import Summary
 from ctxview.engine.report.totals import Totals, add_into
 from ctxview.engine.threads.naming import numbered
-from ctxview.engine.threads.threads import Threads, ThreadStart, named_threads
+from ctxview.engine.threads.thread_names import ThreadStart, name_threads
+from ctxview.engine.threads.threads import Threads
 from ctxview.features.avoidable import Avoidable, UsedNames, avoidable_content, worth_listing
 from ctxview.features.costs import Costs
 from ctxview.features.parts.analysing import Job, PartCosts, PartLinks, PartResult, analyse_part
@@ -92,7 +93,7 @@ class MergedParts:
     @cached_property
     def _threads(self) -> Threads:
         parents, nearest, forks, starts = self._links
-        return named_threads(parents, forks, nearest, set(), starts.__getitem__)
+        return Threads(parents, forks, nearest, set(), name_threads(parents, forks, starts.__getitem__))
 
     @cached_property
     def groups(self) -> CallGroups:

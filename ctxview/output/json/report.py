@@ -90,7 +90,7 @@ def _sibling_write(write: SiblingWrite) -> SiblingWriteJson:
 
 def requests_json(analysis: Analysis) -> Iterator[RequestJson]:
     calls, results, threads = analysis.calls, analysis.replay.results(), analysis.threads
-    indexes = analysis.part.indexes
+    indexes, names = analysis.part.indexes, threads.names
     for index in analysis.selected:
         call, result, parent = calls[index], results[index], threads.parents[index]
         usage, miss, predicted = call.usage, result.detected_miss, result.predicted
@@ -101,7 +101,7 @@ def requests_json(analysis: Analysis) -> Iterator[RequestJson]:
             "time": iso_time(call.time) if call.time else None,
             "session": call.session,
             "model": call.request.model,
-            "thread": threads.names[index],
+            "thread": names[index],
             "parent": None if parent is None else indexes[parent] + 1,
             "tokens": tokens,
             "counted_by": counted_by,

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.cost.items import CostItem, ItemKind
-from ctxview.engine.threads.threads import MAIN
+from ctxview.engine.threads.thread_names import MAIN
 from ctxview.output.text.cost_page import kind_title
 from ctxview.output.text.palette import FAINT, KIND_SYMBOLS
 from ctxview.output.text.timeline import COMPACTED, MISS

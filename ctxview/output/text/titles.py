@@ -8,7 +8,7 @@ from rich.text import Text
 from ctxview.claude.api.model_table import table_id
 from ctxview.engine.analysis import CallView, Totalled
 from ctxview.engine.report.totals import Totals
-from ctxview.engine.threads.threads import MAIN
+from ctxview.engine.threads.thread_names import MAIN
 from ctxview.output.text import costs
 from ctxview.output.text.layout import cell, short_model, visible
 from ctxview.output.text.palette import BAD, GOOD
