@@ -14,6 +14,7 @@ from ctxview.domain.calls import Call, Recording
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.summary import Summary
 from ctxview.engine.threads.link_names import NEAREST, origin_names, turns_of
+from ctxview.engine.threads.similarity import setup_keys
 from ctxview.engine.threads.thread_names import KnownNames, ThreadStart, name_threads
 from ctxview.engine.threads.threads import Threads
 from ctxview.ingest.merging import shared_start
@@ -62,7 +63,8 @@ class GrowingAnalysis:
         self._index()
         tail, threads = self._calls[start:], self.analysis.threads
         chosen = set(range(start - _REVISITED, start))
-        for name in {name for call in tail for name in (*origin_names(call), *turns_of(call)) if name}:
+        names = {name for call in tail for name in (*origin_names(call), *turns_of(call), _chat_name(call))}
+        for name in filter(None, names):
             having = self._named.get(name, [])
             if end := bisect_left(having, start):
                 chosen.update((having[0], *having[max(end - NEAREST, 0) : end]))
@@ -95,7 +97,13 @@ class GrowingAnalysis:
 
 
 def _names_of(call: Call) -> set[Hashable]:
-    return {*origin_names(call), turns_of(call)[0], call.reply_tag}
+    chat = _chat_name(call) if call.request.has_reply else None
+    return {*origin_names(call), turns_of(call)[0], call.reply_tag, chat}
+
+
+def _chat_name(call: Call) -> Hashable:
+    """A call with a reply shows that its setup is for conversations, and not for single questions."""
+    return "chat", setup_keys(call)[0]
 
 
 def _changes_earlier_threads(before: Threads, part: Threads, indexes: list[int], first_new: int) -> bool:

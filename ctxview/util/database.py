@@ -1,24 +1,44 @@
 """Temporary SQLite databases, for data that is too large for memory."""
 
 import sqlite3
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from ctxview.util.errors import CtxviewError
 
 _CHECK_SIGNALS_EVERY = 200_000  # Steps of SQLite's virtual machine.
 
 
-def temporary_database(tables: str) -> sqlite3.Connection:
+class TemporaryDatabase:
     """SQLite removes the file's name at once, so no other user can open it and a crash leaves nothing."""
-    database = sqlite3.connect("")
-    database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; {tables}")
-    database.set_progress_handler(lambda: 0, _CHECK_SIGNALS_EVERY)  # This lets Ctrl-C stop a long query.
-    return database
+
+    def __init__(self, tables: str) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)  # Any thread may be the one to free it.
+        self._db.set_progress_handler(lambda: 0, _CHECK_SIGNALS_EVERY)  # This lets Ctrl-C stop a long query.
+        weakref.finalize(self, self._db.close)
+        self.run(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; {tables}")
+
+    def run(self, script: str) -> None:
+        with _explained_errors():
+            self._db.executescript(script)
+
+    def write(self, statement: str, rows: Iterable[Any]) -> None:
+        with _explained_errors():
+            self._db.executemany(statement, rows)
+
+    def rows(self, query: str, *values: object) -> Iterator[Any]:
+        with _explained_errors():
+            yield from self._db.execute(query, values)
+
+    def row(self, query: str, *values: object) -> Any:
+        (row,) = self.rows(query, *values)
+        return row
 
 
 @contextmanager
-def database_errors() -> Iterator[None]:
+def _explained_errors() -> Iterator[None]:
     try:
         yield
     except sqlite3.OperationalError as error:

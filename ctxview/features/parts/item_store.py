@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 from ctxview.engine.cost.items import CostItem
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.features.avoidable import may_be_avoidable
-from ctxview.util.database import temporary_database
+from ctxview.util.database import TemporaryDatabase
 
 ItemRow = tuple[int, int, float, int, float, bool, bytes]  # The columns of the table.
 _IN_NO_REQUEST = -1
@@ -36,13 +36,13 @@ def item_row(each: ItemCost, request: int) -> ItemRow:
 
 class ItemStore:
     def __init__(self) -> None:
-        self._db = temporary_database(_TABLE)
+        self._db = TemporaryDatabase(_TABLE)
 
     def add(self, rows: list[ItemRow]) -> None:
-        self._db.executemany(_ADD, rows)
+        self._db.write(_ADD, rows)
 
     def __len__(self) -> int:
-        count: int = self._db.execute("SELECT COUNT(*) FROM items").fetchone()[0]
+        count: int = self._db.row("SELECT COUNT(*) FROM items")[0]
         return count
 
     def __iter__(self) -> Iterator[ItemCost]:
@@ -53,11 +53,9 @@ class ItemStore:
 
     def _ranked(self, condition: str) -> Iterator[ItemCost]:
         # Sorting only the rowids is much faster, and often only the first few items are read.
-        for (rowid,) in self._db.execute(
-            f"SELECT rowid FROM items WHERE {condition} ORDER BY usd DESC, rowid"
-        ):
+        for (rowid,) in self._db.rows(f"SELECT rowid FROM items WHERE {condition} ORDER BY usd DESC, rowid"):
             query = "SELECT request, usd, calls, tokens, packed FROM items WHERE rowid = ?"
-            request, usd, calls, tokens, packed = self._db.execute(query, (rowid,)).fetchone()
+            request, usd, calls, tokens, packed = self._db.row(query, rowid)
             fields, session, is_from_claude_code = pickle.loads(packed)
             origin = session, is_from_claude_code
             yield ItemCost(CostItem(*fields), usd, calls, round(tokens), *origin, request == _IN_NO_REQUEST)

@@ -23,7 +23,7 @@ from ctxview.features.parts.analysing import Job, PartCosts, PartLinks, PartResu
 from ctxview.features.parts.item_store import ItemStore
 from ctxview.features.parts.spool import Spool
 from ctxview.features.parts.workers import Workers
-from ctxview.util.database import temporary_database
+from ctxview.util.database import TemporaryDatabase
 from ctxview.util.progress import report_progress
 
 CALLS_PER_PART = 10_000
@@ -50,7 +50,7 @@ class MergedParts:
         self._starts: dict[ThreadStart, ThreadStart] = {}  # Most threads can share one object.
         self._program_names: dict[int, str] = {}
         self._by_program: dict[int | None, Totals] = {}
-        self._rows = temporary_database("CREATE TABLE parts (rows BLOB)")
+        self._rows = TemporaryDatabase("CREATE TABLE parts (rows BLOB)")
         self._items, self._used = ItemStore(), UsedNames(set(), set())
         self._group_costs: dict[str, float] = defaultdict(float)
         self._hours: list[tuple[datetime | None, float | None]] = []
@@ -69,7 +69,7 @@ class MergedParts:
         )
         self._program_names |= part.program_names
         add_into(self._by_program, part.by_program)
-        self._rows.execute("INSERT INTO parts VALUES (?)", (part.rows,))
+        self._rows.write("INSERT INTO parts VALUES (?)", [(part.rows,)])
         if part.costs:
             self._add_costs(part.costs)
 
@@ -107,7 +107,7 @@ class MergedParts:
     def rows(self, thread_text: Callable[[str], str] = str) -> Iterator[Any]:
         """Yields the rows that the job asked for. A part cannot know the names of its threads."""
         names = self._threads.names
-        for (packed,) in self._rows.execute("SELECT rows FROM parts"):
+        for (packed,) in self._rows.rows("SELECT rows FROM parts"):
             for row in pickle.loads(packed):
                 row["thread"] = thread_text(names[row["request"] - 1])
                 yield row

@@ -6,7 +6,6 @@ their conversations, and the first and the nearest calls with the same setup, us
 
 from __future__ import annotations
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -19,7 +18,7 @@ from ctxview.engine.threads.link_names import NEAREST
 from ctxview.features.parts.packing import DIGEST_SIZE, EPOCH, MICROSECOND, Chunk, Unpacker, pack
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.merging import without_duplicates
-from ctxview.util.database import temporary_database
+from ctxview.util.database import TemporaryDatabase
 
 _BEFORE_ALL = -(2**63)
 
@@ -29,7 +28,7 @@ _MAX_PIECES = 32  # A conversation is followed back through at most this many ch
 _TABLES = """
     CREATE TABLE setups (digest BLOB PRIMARY KEY, packed BLOB);
     CREATE TABLE bundles (id INTEGER PRIMARY KEY, continues, conversation, setups BLOB, packed BLOB);
-    CREATE TABLE names (bundle INTEGER, name INTEGER);
+    CREATE TABLE names (bundle INTEGER, name INTEGER, has_reply INTEGER);
     CREATE TABLE calls (file INTEGER, moment INTEGER, bundle INTEGER, position INTEGER, copy_name INTEGER);
 """
 # The rowids of `ordered` are the request numbers. `shared` has only the names that several bundles have.
@@ -38,13 +37,16 @@ _SORT = """
     CREATE INDEX ordered_by_bundle ON ordered (bundle, position);
     CREATE TABLE spans (bundle INTEGER PRIMARY KEY, first INTEGER);
     INSERT INTO spans SELECT bundle, MIN(rowid) - 1 FROM ordered GROUP BY bundle;
-    CREATE TABLE shared AS SELECT name, bundle, first FROM names JOIN spans USING (bundle)
+    CREATE TABLE shared AS SELECT name, bundle, first, has_reply FROM names JOIN spans USING (bundle)
         WHERE name IN (SELECT name FROM names GROUP BY name HAVING COUNT(*) > 1);
     DROP TABLE names;
     CREATE INDEX shared_by_bundle ON shared (bundle, name);
     CREATE INDEX shared_by_first ON shared (name, first, bundle);
+    CREATE INDEX shared_with_reply ON shared (name, first, bundle) WHERE has_reply;
 """
 _FIRST = "SELECT bundle FROM shared WHERE name = ? ORDER BY first LIMIT 1"
+# One call with a reply shows that a setup is used for conversations, and not only for single questions.
+_FIRST_WITH_REPLY = "SELECT bundle FROM shared WHERE name = ? AND has_reply ORDER BY first LIMIT 1"
 _BEFORE = "SELECT bundle FROM shared WHERE name = ? AND first < ? ORDER BY first DESC LIMIT ?"
 _AFTER = "SELECT bundle FROM shared WHERE name = ? AND first >= ? ORDER BY first LIMIT ?"
 _COPIES = """
@@ -71,7 +73,7 @@ class PackedPart(NamedTuple):
 
 class Spool:
     def __init__(self) -> None:
-        self._db: sqlite3.Connection = temporary_database(_TABLES)
+        self._db = TemporaryDatabase(_TABLES)
         self._bundles, self._latest = 0, _BEFORE_ALL
         self._files: set[int] = set()
         self.calls = 0
@@ -83,7 +85,7 @@ class Spool:
         for moment, bundle, position, copy_name in chunk.calls:
             self._latest = self._latest if moment is None else moment
             rows.append((file, self._latest, start + bundle, position, copy_name))
-        self._db.executemany("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", rows)
+        self._db.write("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", rows)
         self._files.add(file)
         self.calls += len(rows)
         if moments := [each.moment for each in chunk.calls if each.moment is not None]:
@@ -93,30 +95,30 @@ class Spool:
     def _add_bundles(self, chunk: Chunk) -> int:
         start, self._bundles = self._bundles, self._bundles + len(chunk.bundles)
         numbered = list(enumerate(chunk.bundles, start))
-        self._db.executemany("INSERT OR IGNORE INTO setups VALUES (?, ?)", chunk.setups.items())
+        self._db.write("INSERT OR IGNORE INTO setups VALUES (?, ?)", chunk.setups.items())
         rows = (
             (number, each.continues, each.conversation, b"".join(each.setups), each.packed)
             for number, each in numbered
         )
-        self._db.executemany("INSERT INTO bundles VALUES (?, ?, ?, ?, ?)", rows)
-        names = ((number, name) for number, each in numbered for name in each.names)
-        self._db.executemany("INSERT INTO names VALUES (?, ?)", names)
+        self._db.write("INSERT INTO bundles VALUES (?, ?, ?, ?, ?)", rows)
+        names = ((number, name, bool(each.conversation)) for number, each in numbered for name in each.names)
+        self._db.write("INSERT INTO names VALUES (?, ?, ?)", names)
         return start
 
     def calls_by_file(self, interner: Interner) -> dict[int, list[Call]]:
         """Returns every call, in the order in which they were added."""
-        rows = self._db.execute("SELECT rowid, file, bundle, position FROM calls").fetchall()
+        rows = list(self._db.rows("SELECT rowid, file, bundle, position FROM calls"))
         return _by_file(self._calls_at(rows, interner))
 
     def sort(self) -> None:
         """Merges the calls that are in several files, and puts the calls in order. Add no more after this."""
         if len(self._files) > 1:
-            copies = groupby(self._db.execute(_COPIES).fetchall(), itemgetter(0))
+            copies = groupby(list(self._db.rows(_COPIES)), itemgetter(0))
             groups = ([row[1:] for row in rows] for _, rows in copies)
             while batch := [row for group in islice(groups, _COPIES_AT_ONCE) for row in group]:
                 self._merge_copies(sorted(batch))
-        self._db.executescript(_SORT)
-        (self.calls,) = self._db.execute("SELECT COUNT(*) FROM ordered").fetchone()
+        self._db.run(_SORT)
+        (self.calls,) = self._db.row("SELECT COUNT(*) FROM ordered")
 
     def _merge_copies(self, rows: list[_Row]) -> None:
         calls = self._calls_at(rows, Interner())
@@ -133,9 +135,9 @@ class Spool:
             (start + placed.bundle, placed.position, rowids[call.where, call.time].pop(0))
             for call, placed in zip(merged, chunk.calls, strict=True)
         ]
-        self._db.executemany("UPDATE calls SET bundle = ?, position = ? WHERE rowid = ?", moves)
+        self._db.write("UPDATE calls SET bundle = ?, position = ? WHERE rowid = ?", moves)
         unused = ((rowid,) for each in rowids.values() for rowid in each)
-        self._db.executemany("DELETE FROM calls WHERE rowid = ?", unused)
+        self._db.write("DELETE FROM calls WHERE rowid = ?", unused)
 
     def _calls_at(self, rows: list[_Row], interner: Interner) -> dict[_Row, Call]:
         packed, setups = self._packed({bundle for _, _, bundle, _ in rows})
@@ -148,7 +150,7 @@ class Spool:
             own = range(start, min(start + size, self.calls))
             packed, setups = self._packed(self._bundles_for(own))
             indexes = "SELECT position, rowid - 1 FROM ordered WHERE bundle = ?"
-            bundles = [(each, dict(self._db.execute(indexes, (number,)))) for number, each in packed.items()]
+            bundles = [(each, dict(self._db.rows(indexes, number))) for number, each in packed.items()]
             yield PackedPart(own, bundles, setups)
 
     def _bundles_for(self, own: range) -> set[int]:
@@ -160,7 +162,7 @@ class Spool:
         )
         for name in self._column(names, own.start, own.stop):
             most = _MAX_BRANCHES if name in conversations else NEAREST
-            chosen |= self._column(_FIRST, name)
+            chosen |= self._column(_FIRST, name) | self._column(_FIRST_WITH_REPLY, name)
             chosen |= self._column(_BEFORE, name, own.start, most) | self._column(
                 _AFTER, name, own.stop, most
             )
@@ -168,7 +170,7 @@ class Spool:
         earlier = "SELECT continues, first FROM bundles JOIN spans ON id = bundle WHERE id = ? AND continues"
         new = set(chosen)
         for _ in range(_MAX_PIECES):
-            links = [link for bundle in new for link in self._db.execute(earlier, (bundle,))]
+            links = [link for bundle in new for link in self._db.rows(earlier, bundle)]
             new = {bundle for link in links for bundle in self._column(_BEFORE, *link, NEAREST)} - chosen
             chosen |= new
         return chosen
@@ -177,13 +179,13 @@ class Spool:
         packed, digests = {}, set[bytes]()
         for number in sorted(bundles):
             query = "SELECT setups, packed FROM bundles WHERE id = ?"
-            setups, packed[number] = self._db.execute(query, (number,)).fetchone()
+            setups, packed[number] = self._db.row(query, number)
             digests.update(setups[at : at + DIGEST_SIZE] for at in range(0, len(setups), DIGEST_SIZE))
         query = "SELECT packed FROM setups WHERE digest = ?"
-        return packed, {digest: self._db.execute(query, (digest,)).fetchone()[0] for digest in digests}
+        return packed, {digest: self._db.row(query, digest)[0] for digest in digests}
 
     def _column(self, query: str, *values: int) -> set[int]:
-        return {value for (value,) in self._db.execute(query, values)}
+        return {value for (value,) in self._db.rows(query, *values)}
 
 
 def _by_file(calls: dict[_Row, Call]) -> dict[int, list[Call]]:

@@ -16,6 +16,7 @@ from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress, progress_to
 from tests.support import random_sessions
 from tests.support.builders import analyse_files, request, result, talk, text, user, write
+from tests.support.comparing import rounded_json
 from tests.support.reference import described, no_short_cuts
 from tests.support.transcripts import digest, sent
 
@@ -56,15 +57,9 @@ def assert_same_calls_as_the_slow_way(path):
 
 
 def answers(run, path, *more):
-    """Sums of money may be taken in another order, so they are compared to the last decimal but one."""
     commands = (("report",), ("context", "-r", 9), ("diff", "-r", 12), *more)
     shown = [run(*command, path, "--json", "--tokenizer", "estimate") for command in commands]
-    return [(status, json.loads(out or "0", parse_float=_Near), errors) for status, out, errors in shown]
-
-
-class _Near(float):
-    def __eq__(self, other):
-        return isinstance(other, float) and abs(self - other) < 1e-7
+    return [(status, rounded_json(out), errors) for status, out, errors in shown]
 
 
 def assert_as_the_slow_way(run, path, *more):
