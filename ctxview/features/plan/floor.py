@@ -5,52 +5,39 @@ The floor may be impossible to reach, because the cache matches prefixes and not
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import partial
 from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.calls import Call
 from ctxview.domain.prompt import Prompt
 from ctxview.engine.tokens.counter import TokenCount
-from ctxview.features.plan.prices import MIN_CALLS_TO_FORK
 from ctxview.features.plan.scenario import PricedVariant, Scenario
 from ctxview.util.lineage import built_in_order
-from ctxview.util.two_cores import has_second_core, map_on_two_cores
 
 
 def floor_cost(scenario: Scenario, outcome: PricedVariant) -> float:
     """Returns the floor as a score. A block that is sent only once is priced as uncached input."""
-    calls, selected = outcome.variant.calls, scenario.recorded.selected
+    calls = outcome.variant.calls
     result_of = dict(zip(outcome.analysis.calls, outcome.analysis.replay.results(), strict=True))
     predicted = {
         index: simulated.predicted
         for index, call in enumerate(calls)
         if scenario.rewrites(index) and (simulated := result_of[call].simulated)
     }
-    scores, scores_of = dict(enumerate(outcome.scores)), partial(_floor_scores, scenario, calls, predicted)
-    chosen = [index for index in selected if index in predicted]
-    if len(chosen) >= MIN_CALLS_TO_FORK and has_second_core():  # Counting the new blocks takes the most time.
-        for half in map_on_two_cores(scores_of, [set(chosen[::2]), set(chosen[1::2])]):
-            scores |= half
-    else:
-        scores |= scores_of(set(chosen))
-    floor = sum(scores[index] for index in selected)
-    return min(floor, outcome.score)  # The sizes of single blocks are estimates.
-
-
-def _floor_scores(
-    scenario: Scenario, calls: list[Call], predicted: dict[int, BilledTokens], chosen: set[int]
-) -> dict[int, float]:
-    """Returns the floor of each chosen call. All the calls in `predicted` decide which blocks are new."""
-    finder, scores = _NewTextFinder(scenario, calls, chosen), {}
-    for _ in built_in_order(list(predicted), scenario.bases, finder.add):
-        pass
-    for index, (blocks, framing) in finder.new_texts.items():
-        resent, total = finder.resent[scenario.model_of(calls[index]).id], predicted[index].total
+    finder = _NewTextFinder(scenario, calls)
+    sent = built_in_order(list(predicted), scenario.bases, finder.add)
+    new_texts = {index: each.new for index, each in zip(predicted, sent, strict=True)}
+    floor = 0.0
+    for index in scenario.recorded.selected:
+        if index not in predicted:
+            floor += outcome.scores[index]
+            continue
+        (blocks, framing), total = new_texts[index], predicted[index].total
+        resent = finder.resent[scenario.model_of(calls[index]).id]
         new = min(round(sum(blocks.values()) + framing), total - predicted[index].read)
         written = min(round(sum([tokens for key, tokens in blocks.items() if key in resent])), new)
-        scores[index] = scenario.score(calls[index], BilledTokens(total - new, 0, written, new - written))
-    return scores
+        floor += scenario.score(calls[index], BilledTokens(total - new, 0, written, new - written))
+    return min(floor, outcome.score)  # The sizes of single blocks are estimates.
 
 
 class _NewText(NamedTuple):
@@ -61,16 +48,16 @@ class _NewText(NamedTuple):
 class _SentRequest(NamedTuple):
     prompt: Prompt
     resent_slots: int  # The blocks of this many first slots are already known to be resent.
+    new: _NewText
 
 
 class _NewTextFinder:
-    def __init__(self, scenario: Scenario, calls: list[Call], chosen: set[int]) -> None:
-        self._scenario, self._calls, self._chosen = scenario, calls, chosen
+    def __init__(self, scenario: Scenario, calls: list[Call]) -> None:
+        self._scenario, self._calls = scenario, calls
         self._counter = scenario.recorded.config.counter
         # For each model, the keys of the blocks that were sent at least once, and at least twice.
         self._sent: dict[str, set[Hashable]] = defaultdict(set)
         self.resent: dict[str, set[Hashable]] = defaultdict(set)
-        self.new_texts: dict[int, _NewText] = {}  # Only for the chosen calls.
 
     def add(self, index: int, base: _SentRequest | None) -> _SentRequest:
         prompt = self._scenario.prompt(self._calls[index], base.prompt if base else None)
@@ -79,13 +66,12 @@ class _NewTextFinder:
             shared = prompt.slot_list.common(base.prompt.slot_list)
             start = min(shared, base.resent_slots)
         opening = self._counter.opening(prompt)
-        if index in self._chosen:
-            self.new_texts[index] = self._new_text(self._calls[index], prompt, opening, shared)
+        new = self._new_text(self._calls[index], prompt, opening, shared)
         sent, resent = self._sent[prompt.model.id], self.resent[prompt.model.id]
         keys = [slot.block.key for slot in prompt.slot_list.between(start, prompt.length)]
         for each in (*keys, *opening):
             (resent if each in sent else sent).add(each)
-        return _SentRequest(prompt, shared)
+        return _SentRequest(prompt, shared, new)
 
     def _new_text(self, call: Call, prompt: Prompt, opening: dict[str, TokenCount], shared: int) -> _NewText:
         tier, blocks = (call.planned and call.planned.warm) or ("tools", 0)

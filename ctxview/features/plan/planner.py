@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.report.totals import DollarSum
+from ctxview.engine.tokens.counting_ahead import counting_ahead
 from ctxview.features.plan.fixes.changed_text import resend_unchanged
 from ctxview.features.plan.fixes.claude_code import NO_CHANGE, SettingsOutcome, SettingsTrials
 from ctxview.features.plan.fixes.effort import effort_as_message
@@ -78,8 +79,10 @@ class Plan:
 def plan_for(recorded: Analysis) -> Plan:
     scenario, usage = Scenario(recorded), UsageReplay(recorded)
     trials, current = _Trials(scenario), scenario.current
-    alone = dict(trials.alone())
-    best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
+    requests = (call.request for index, call in enumerate(recorded.calls) if scenario.rewrites(index))
+    with counting_ahead(recorded.config.counter, recorded.config.models, requests):  # For the floor.
+        alone = dict(trials.alone())
+        best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
     best = best if is_cheaper(best.score, current.score) else current
     settings = SettingsTrials(usage, current.score)
     chosen, results = settings.together(), _Options(scenario)
@@ -188,17 +191,9 @@ class _Trials:
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
         scenario = self._scenario
         if before not in self._timed:
-            retimed: dict[Fix, Variant] = {}
-            for fix in TTLS:
-                variant, known = (
-                    change_ttls(scenario, before.variant, fix),
-                    (before.variant, *retimed.values()),
-                )
-                if not any(variant.traffic.is_same_as(each.traffic) for each in known):
-                    retimed[fix] = variant
-            priced = scenario.priced(
-                [*retimed.values(), *keep_alive(scenario, before.variant)], before.threads
-            )
+            retimed = _distinct_ttls(scenario, before.variant)
+            variants = [*retimed.values(), *keep_alive(scenario, before.variant)]
+            priced = scenario.priced(variants, before.threads)
             timed = dict.fromkeys(TTLS, before) | dict(zip(retimed, priced, strict=False))
             pinged = priced[len(retimed) :] or [before]
             self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged)}
@@ -213,3 +208,13 @@ class _Trials:
         unmoved, *moved = cheapest
         best = scenario.cheapest(unmoved, *moved)
         return best if best.score < unmoved.score * (1 - _WORTH_MOVING) else unmoved
+
+
+def _distinct_ttls(scenario: Scenario, before: Variant) -> dict[Fix, Variant]:
+    """Leaves out a fix that changes nothing, or that changes the same as an earlier one."""
+    found: dict[Fix, Variant] = {}
+    for fix in TTLS:
+        variant = change_ttls(scenario, before, fix)
+        if not any(variant.traffic.is_same_as(each.traffic) for each in (before, *found.values())):
+            found[fix] = variant
+    return found

@@ -1,5 +1,6 @@
 """What makes a plan fast, against the plain and slow way."""
 
+import sys
 from collections import Counter
 from random import Random
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 import ctxview
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.request import groups_of
+from ctxview.engine.tokens import counting_ahead
 from ctxview.features.plan import floor, prices
 from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for
 from ctxview.features.plan.fixes.keep_alive import keep_alive
@@ -67,9 +69,22 @@ def test_two_cores_give_the_same_plan(monkeypatch):
     path = write(*service(1))
     on_one = ctxview.load(path).plan()
     monkeypatch.setattr(two_cores, "cores", lambda: 2)
-    for module in (prices, floor):
-        monkeypatch.setattr(module, "MIN_CALLS_TO_FORK", 0)
+    monkeypatch.setattr(prices, "MIN_CALLS_TO_FORK", 0)
+    monkeypatch.setattr(counting_ahead, "MIN_BLOCKS_TO_FORK", 0)
     assert ctxview.load(path).plan() == on_one
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
+def test_blocks_that_were_counted_ahead_are_not_counted_again(monkeypatch):
+    analysis, plain = analyse(*service(2)), analyse(*service(2))
+    counter, requests = analysis.config.counter, [call.request for call in analysis.calls]
+    monkeypatch.setattr(counting_ahead, "has_second_core", lambda: True)
+    monkeypatch.setattr(counting_ahead, "MIN_BLOCKS_TO_FORK", 0)
+    with counting_ahead.counting_ahead(counter, analysis.config.models, requests):
+        pass
+    expected = [plain.config.counter.prompt(view.prompt) for view in plain]
+    monkeypatch.setattr(counter, "_count", None)
+    assert [counter.prompt(view.prompt) for view in analysis] == expected
 
 
 @pytest.mark.parametrize("seed", range(3))
