@@ -1,6 +1,7 @@
 """Anchors: positions for a breakpoint that code can find in every request, such as "the last block"."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from ctxview.claude.api.layout import last_markable
@@ -60,10 +61,18 @@ class Ttls(NamedTuple):
     setup: str = "5m"  # For the breakpoints in the tools and the system prompt.
     history: str = "5m"
 
+    def at(self, slot: Slot) -> str:
+        return self.history if slot.tier == "messages" else self.setup
+
+
+def slots_for(prompt: Prompt, anchors: Iterable[Anchor]) -> dict[int, Slot]:
+    """Returns the slots that get a marker, in order, each under the length of its prefix."""
+    found = filter(None, [last_markable(prompt, anchor.slots_in(prompt)) for anchor in anchors])
+    return {covers: slot for slot, covers in sorted(found, key=itemgetter(1))}
+
 
 def breakpoints_for(prompt: Prompt, anchors: Iterable[Anchor], ttls: Ttls) -> list[tuple[Slot, Breakpoint]]:
-    found = filter(None, (last_markable(prompt, anchor.slots_in(prompt)) for anchor in anchors))
     return [
-        (slot, Breakpoint(slot.location(), ttls.history if slot.tier == "messages" else ttls.setup, covers))
-        for slot, covers in sorted(set(found), key=lambda each: each[1])
+        (slot, Breakpoint(slot.location(), ttls.at(slot), covers))
+        for covers, slot in slots_for(prompt, anchors).items()
     ]

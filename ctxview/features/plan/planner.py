@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from ctxview.features.plan.fixes.gateway import one_provider, pass_breakpoints
 from ctxview.features.plan.fixes.history import keep_block, keep_history, keep_thinking
 from ctxview.features.plan.fixes.keep_alive import keep_alive
 from ctxview.features.plan.fixes.move_volatile import move_volatile
-from ctxview.features.plan.fixes.placement import place_breakpoints
+from ctxview.features.plan.fixes.placement import BreakpointMover
 from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tools
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
 from ctxview.features.plan.floor import floor_cost
@@ -155,6 +155,7 @@ class _Trials:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self._rewritten: dict[tuple[Fix, ...], PricedVariant] = {(): scenario.current}
+        self._mover = lru_cache(maxsize=1)(partial(BreakpointMover, scenario))
         self._placed: dict[PricedVariant, PricedVariant] = {}
         self._timed: dict[PricedVariant, dict[Fix, PricedVariant]] = {}
 
@@ -185,7 +186,7 @@ class _Trials:
 
     def _place(self, before: PricedVariant) -> PricedVariant:
         if before not in self._placed:
-            self._placed[before] = place_breakpoints(self._scenario, before)
+            self._placed[before] = self._mover(before).moved()
         return self._placed[before]
 
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
@@ -203,7 +204,7 @@ class _Trials:
         """Chooses breakpoints and TTLs together, since an entry that expires unread is not worth writing."""
         scenario, bases = self._scenario, [before, self._place(before)]
         if has_pause(scenario):
-            bases.append(place_breakpoints(scenario, before, TTLS[Fix.TTL_1H]))
+            bases.append(self._mover(before).moved(TTLS[Fix.TTL_1H]))
         cheapest = (scenario.cheapest(base, *self._time(base).values()) for base in dict.fromkeys(bases))
         unmoved, *moved = cheapest
         best = scenario.cheapest(unmoved, *moved)

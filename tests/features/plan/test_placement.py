@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for
 from ctxview.features.plan.fixes import placement
-from ctxview.features.plan.fixes.placement import place_breakpoints
+from ctxview.features.plan.fixes.placement import BreakpointMover
 from ctxview.features.plan.scenario import Scenario, Variant
 from tests.support.builders import LONG, analyse, assistant, at, request, text, user
 
@@ -64,7 +64,7 @@ def test_no_placement_is_cheaper(shape, seed, monkeypatch):
     assert least < scenario.current.score
     for budget in (10**9, 0):
         monkeypatch.setattr(placement, "_EXHAUSTIVE", budget)
-        assert place_breakpoints(scenario, scenario.current).score <= least * (1 + 1e-6)
+        assert BreakpointMover(scenario, scenario.current).moved().score <= least * (1 + 1e-6)
 
 
 def test_a_long_program_is_searched_on_a_sample_that_holds_its_late_miss():
@@ -75,4 +75,4 @@ def test_a_long_program_is_searched_on_a_sample_that_holds_its_late_miss():
         history += [assistant("Yes.")]
     scenario = Scenario(analyse(*rows))
     assert scenario.current.analysis.summary.totals.misses == 1
-    assert place_breakpoints(scenario, scenario.current).analysis.summary.totals.misses == 0
+    assert BreakpointMover(scenario, scenario.current).moved().analysis.summary.totals.misses == 0

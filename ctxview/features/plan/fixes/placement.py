@@ -17,7 +17,7 @@ from ctxview.domain.calls import Call
 from ctxview.domain.prompt import Prompt, Slot
 from ctxview.engine.cache.prefixes import ONE_CACHE, PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import PromptCache, ServedCall
-from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for
+from ctxview.features.plan.anchors import LAST, PREVIOUS, SETUP, Anchor, Ttls, breakpoints_for, slots_for
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, true_size
 
 Placement = frozenset[Anchor]
@@ -152,34 +152,59 @@ def _reading_anchors(prompt: Prompt, shared: int) -> Iterator[Anchor]:
         yield Anchor("previous", previous_end(prompt) - shared)
 
 
-def place_breakpoints(scenario: Scenario, before: PricedVariant, ttls: Ttls | None = None) -> PricedVariant:
-    """Moves a program's breakpoints if its total cost falls. Without `ttls`, the program keeps its TTLs."""
-    calls, changes = list(before.variant.calls), list(before.variant.changes)
-    markers: dict[int, list[tuple[Slot, str]]] = {}
-    repeated = [program for program in scenario.programs if len(program) > 1]
-    repeated.sort(key=lambda program: -sum(before.scores[index] for index in program))
-    for program in repeated[:_MAX_PROGRAMS]:
-        chosen = _sample(scenario, before, program)
-        new_ttls = ttls or _ttls_of(scenario.prompt(calls[program[-1]]))
-        # Search with one TTL. Otherwise dropping a 1h breakpoint would look like a better placement.
-        search = PlacementSearch(scenario, calls, chosen, is_sample=chosen != program)
-        placement, is_moved = search.best(new_ttls.history), False
-        for index, prompt in zip(program, scenario.prompts(calls, program), strict=True):
-            points = breakpoints_for(prompt, placement, new_ttls)
-            is_moved |= _places(prompt) != [(point.covers, point.ttl) for _, point in points]
-            markers[index] = [(slot, point.ttl) for slot, point in points]
-        if is_moved:
-            changes.append(_change(program[-1], prompt, placement, new_ttls))
-    if len(changes) == len(before.variant.changes):
-        return before
-    for index, wanted in markers.items():
-        if (request := scenario.editor.marked(calls[index].request, wanted)) is not calls[index].request:
-            calls[index] = replace(calls[index], request=request)
-    return scenario.cheapest(before, *scenario.priced([Variant(calls, tuple(changes))], before.threads))
+class _Marking(NamedTuple):
+    """Where one call has its breakpoints, and where a placement would put them, by the slots they cover."""
+
+    sent: tuple[tuple[int, str], ...]  # Each with its TTL.
+    placed: dict[int, Slot]
+
+    def is_moved(self, ttls: Ttls) -> bool:
+        return self.sent != tuple([(covers, ttls.at(slot)) for covers, slot in self.placed.items()])
 
 
-def _places(prompt: Prompt) -> list[tuple[int, str]]:
-    return [(point.covers, point.ttl) for point in prompt.breakpoints]
+class BreakpointMover:
+    def __init__(self, scenario: Scenario, before: PricedVariant) -> None:
+        self._scenario, self._before = scenario, before
+        # By a program's first call. The searches for different TTLs often choose the same placement.
+        self._markings: dict[tuple[int, Placement], list[_Marking]] = {}
+
+    def moved(self, ttls: Ttls | None = None) -> PricedVariant:
+        """Moves a program's breakpoints if its total cost falls. Without `ttls`, it keeps its TTLs."""
+        scenario, before = self._scenario, self._before
+        calls, changes = list(before.variant.calls), list(before.variant.changes)
+        repeated = [program for program in scenario.programs if len(program) > 1]
+        repeated.sort(key=lambda program: -sum(before.scores[index] for index in program))
+        edits: list[tuple[list[int], list[_Marking], Ttls]] = []
+        for program in repeated[:_MAX_PROGRAMS]:
+            chosen, last = _sample(scenario, before, program), scenario.prompt(calls[program[-1]])
+            new_ttls = ttls or _ttls_of(last)
+            # Search with one TTL. Otherwise dropping a 1h breakpoint would look like a better placement.
+            search = PlacementSearch(scenario, calls, chosen, is_sample=chosen != program)
+            placement = search.best(new_ttls.history)
+            markings = self._markings_of(program, placement)
+            edits.append((program, markings, new_ttls))
+            if any(each.is_moved(new_ttls) for each in markings):
+                changes.append(_change(program[-1], last, placement, new_ttls))
+        if len(changes) == len(before.variant.changes):
+            return before
+        for program, markings, new_ttls in edits:
+            for index, marking in zip(program, markings, strict=True):
+                call, markers = calls[index], [(slot, new_ttls.at(slot)) for slot in marking.placed.values()]
+                request = scenario.editor.marked(call.request, markers)
+                calls[index] = call if request is call.request else replace(call, request=request)
+        return scenario.cheapest(before, *scenario.priced([Variant(calls, tuple(changes))], before.threads))
+
+    def _markings_of(self, program: list[int], placement: Placement) -> list[_Marking]:
+        if (program[0], placement) not in self._markings:
+            self._markings[program[0], placement] = [
+                _Marking(_places(prompt), slots_for(prompt, placement))
+                for prompt in self._scenario.prompts(self._before.variant.calls, program)
+            ]
+        return self._markings[program[0], placement]
+
+
+def _places(prompt: Prompt) -> tuple[tuple[int, str], ...]:
+    return tuple([(point.covers, point.ttl) for point in prompt.breakpoints])
 
 
 def _ttls_of(prompt: Prompt) -> Ttls:
