@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from ctxview.claude.api.cache_key import has_same_key_params
 from ctxview.domain.blocks import Block, fields_of
 from ctxview.domain.kinds import VOLATILE, Cause, Kind
 from ctxview.domain.prompt import Slot
-from ctxview.engine.analysis import Analysis
+from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.cache.divergence import Divergence
 from ctxview.engine.cache.field_edits import edits_between
 from ctxview.engine.diff.classify_text import is_invisible, kind_of_edit
-from ctxview.engine.diff.diagnosis import is_per_user_text
+from ctxview.engine.diff.diagnosis import is_per_user_text, is_short_opening
 from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.diff.resent import LONG_TEXT, stable_from
 from ctxview.features.plan.editor import HistoryEdit, with_parts
@@ -54,10 +55,11 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
     members = set(program)
     for index in program:
         view = analysis[index]
-        diagnosis, earlier = view.diagnosis, view.earlier
-        if not (diagnosis and earlier) or diagnosis.expected or diagnosis.kind in _BY_DESIGN:
+        earlier = view.earlier
+        if earlier is None or earlier.index not in members or _only_starts_conversation(earlier, view):
             continue
-        if earlier.index not in members or (requests := view.pair) is None:
+        diagnosis = view.diagnosis
+        if not diagnosis or diagnosis.expected or diagnosis.kind in _BY_DESIGN or not (requests := view.pair):
             continue
         divergence = requests.comparison.divergence
         is_first = divergence is not None and _is_in_template(requests, divergence)
@@ -74,6 +76,13 @@ def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBl
         )
         if divergence and is_replaced and requests.changed_in_place:
             yield ChangedBlock(index, divergence.old, divergence.new, is_first)
+
+
+def _only_starts_conversation(earlier: CallView, view: CallView) -> bool:
+    """This test is much faster than a diagnosis, which would say the same."""
+    if view.parent or not view.relationship.starts_thread:
+        return False
+    return has_same_key_params(earlier.prompt, view.prompt) and is_short_opening(earlier.prompt, view.prompt)
 
 
 def _is_in_template(requests: RequestPair, divergence: Divergence) -> bool:
