@@ -85,7 +85,6 @@ class SpoolingLoader(Loader):
     def __init__(self, paths: Sequence[Path], workers: Workers | None = None) -> None:
         """With `workers`, they read the logs."""
         super().__init__(paths, Interner())
-        self.state.between_documents = self._make_room
         self._workers = workers
         self._remote_paths: set[Path] = set()
         self._arriving: Iterator[tuple[Path, PackedFile | None]] = iter(())
@@ -110,7 +109,9 @@ class SpoolingLoader(Loader):
             paths = [path for path in dict.fromkeys(names) if path != STDIN and path.is_file()]
             self._remote_paths = set(paths)
             self._arriving = zip(paths, self._workers.run(partial(pack_file, Path.cwd()), paths), strict=True)
+        usual, self.state.between_documents = self.state.between_documents, self._make_room
         super().visit_all(units, may_skim)
+        self.state.between_documents = usual  # The cycle would keep the interner's tables in memory.
 
     def read(self, path: Path, is_raw_bodies: bool, skimmed: Skimmed | None) -> Iterable[Path]:
         while path in self._remote_paths and path not in self._arrived:
