@@ -23,7 +23,6 @@ _TOOL_SET_CHANGES = (Kind.TOOL_ADDED, Kind.TOOL_REMOVED, Kind.TOOLS_SWAPPED)
 
 def sort_tools(scenario: Scenario, before: PricedVariant) -> Variant | None:
     requests, changes, calls = dict[int, Request](), [], before.variant.calls
-    in_order = cache(partial(_in_order, scenario.editor))
     for program in scenario.programs:
         orders: dict[frozenset[str], list[str]] = {}
         for index in program:
@@ -31,6 +30,7 @@ def sort_tools(scenario: Scenario, before: PricedVariant) -> Variant | None:
             if orders.setdefault(frozenset(names), names) != names:
                 words = 'Sort the tools before each request: sorted(tools, key=lambda tool: tool["name"]).'
                 changes.append(PlanStep(Fix.SORT_TOOLS, index, _TOOLS, words))
+                in_order = cache(partial(_in_order, scenario.editor))
                 for n in program:
                     requests[n] = replace(calls[n].request, tools=in_order(calls[n].request.tools))
                 break
