@@ -29,6 +29,7 @@ def in_fork(job: Callable[[], Iterable[bytes]]) -> Iterator[Iterator[bytes]]:
             with os.fdopen(writing, "wb") as pipe:
                 for piece in job():
                     marshal.dump(piece, pipe)
+                    pipe.flush()  # The other process may be waiting for a short piece.
         finally:
             os._exit(0)
     os.close(writing)
