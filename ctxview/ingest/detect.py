@@ -106,14 +106,17 @@ class InputFile:
         return True
 
     def is_plain_transcript(self) -> bool:
-        """Returns whether this is an uncompressed UTF-8 transcript on disk, whose rows have fixed offsets."""
+        return self.plain_reader() is TranscriptReader
+
+    def plain_reader(self) -> type[Reader] | None:
+        """Returns the reader for a file of uncompressed UTF-8 JSON Lines, which have fixed offsets."""
         with suppress(OSError, ValueError, RecursionError):
             if self.source.path != STDIN and self.source.path.is_file():
                 with self.source.path.open("rb") as stream:
                     lines = iter(partial(stream.readline, _MAX_ROW_BYTES), b"")
                     kinds = (_reader_for(msgspec.json.decode(line, type=Fields)) for line in lines)
-                    return next(filter(None, islice(kinds, _MAX_ROWS_TRIED)), None) is TranscriptReader
-        return False
+                    return next(filter(None, islice(kinds, _MAX_ROWS_TRIED)), None)
+        return None
 
     def take(self, documents: Iterable[Document]) -> None:
         with self.source.reading():

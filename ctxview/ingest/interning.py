@@ -151,22 +151,22 @@ class Interner:
                 marked.append((len(blocks), ttl))
             blocks.append(self.block(kind, data))
         markers = self._markers.setdefault(tuple(marked), tuple(marked)) if marked else ()
-        return self._group(role, tuple(blocks), markers, isinstance(content, str), options, turn_scoped, ())
+        return self.group_of(role, tuple(blocks), markers, isinstance(content, str), options, turn_scoped, ())
 
     def joined(self, role: str, groups: Iterable[Group]) -> Group:
         blocks: list[Block] = []
         for group in groups:
             blocks += group.blocks
-        return self._group(role, tuple(blocks), (), False, None, False, ())
+        return self.group_of(role, tuple(blocks), (), False, None, False, ())
 
     def marked(self, group: Group, markers: Markers) -> Group:
-        return self._group(
+        return self.group_of(
             group.role, group.blocks, markers, False, group.options, group.turn_scoped, group.places
         )
 
     def placed(self, group: Group, places: Iterable[SentPath]) -> Group:
         rest = group.markers, group.shorthand, group.options, group.turn_scoped
-        return self._group(group.role, group.blocks, *rest, tuple(places))
+        return self.group_of(group.role, group.blocks, *rest, tuple(places))
 
     def edited(
         self, group: Group, blocks: Iterable[Block], markers: Markers, places: Iterable[SentPath]
@@ -174,7 +174,7 @@ class Interner:
         blocks = tuple(blocks)
         shorthand = group.shorthand and len(blocks) == 1 and not markers
         rest = shorthand, group.options, group.turn_scoped
-        return self._group(group.role, blocks, markers, *rest, tuple(places))
+        return self.group_of(group.role, blocks, markers, *rest, tuple(places))
 
     def adopt(self, request: Request) -> None:
         """Registers a request that another interner built, so that later requests share its parts."""
@@ -192,9 +192,9 @@ class Interner:
 
     def shared(self, group: Group) -> Group:
         """Returns this interner's object for a group that a forked process built."""
-        blocks = tuple(map(self._shared_block, group.blocks))
-        options = group.options and self._shared_block(group.options)
-        return self._group(
+        blocks = tuple(map(self.shared_block, group.blocks))
+        options = group.options and self.shared_block(group.options)
+        return self.group_of(
             sys.intern(group.role),
             blocks,
             group.markers,
@@ -204,7 +204,7 @@ class Interner:
             group.places,
         )
 
-    def _shared_block(self, block: Block) -> Block:
+    def shared_block(self, block: Block) -> Block:
         known = self._blocks[block.kind].setdefault(block.json, block)
         if known is block:
             self.distinct_bytes += len(block.json)
@@ -216,7 +216,8 @@ class Interner:
             node = self._histories[key] = extended(history, message)
         return node
 
-    def _group(self, *fields: Any) -> Group:
+    def group_of(self, *fields: Any) -> Group:
+        """Takes all the fields of a `Group`. Its blocks must be this interner's."""
         return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
 
     def block(self, kind: str, data: Json) -> Block:

@@ -15,6 +15,7 @@ from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import Input, InputFile
 from ctxview.ingest.discovery import files_passed_over, inputs_in, is_folder, is_log_file, size_of
 from ctxview.ingest.documents import Document
+from ctxview.ingest.fast.halves import read_in_halves
 from ctxview.ingest.fast.pool import skimmed_files
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.merging import (
@@ -162,7 +163,9 @@ class Loader:
     def read(self, path: Path, is_raw_bodies: bool, skimmed: Skimmed | None) -> Iterable[Path]:
         """Reads and keeps one input. Returns its companions, which are searched for only if they are used."""
         opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
-        if not (self._skims and isinstance(opened, InputFile) and opened.skim(skimmed)):
+        if not (
+            self._skims and isinstance(opened, InputFile) and (opened.skim(skimmed) or read_in_halves(opened))
+        ):
             opened.read()
         self.keep(path, opened)
         return opened.companions()

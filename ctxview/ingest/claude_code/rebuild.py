@@ -20,6 +20,7 @@ from ctxview.util.json import Json, parse
 from ctxview.util.limits import check_depth
 
 _Part = TypeVar("_Part")
+_Common = tuple[bytes, str, Markers, Markers]
 _SORTED = msgspec.json.Encoder(order="sorted")
 
 
@@ -29,7 +30,7 @@ class Settings(msgspec.Struct, frozen=True, gc=False):
     betas: str
 
 
-class SentRequest(msgspec.Struct, frozen=True, gc=False, array_like=True):
+class SentRequest(msgspec.Struct, gc=False, array_like=True):
     """What is kept of an `api-request` row."""
 
     id: str
@@ -68,6 +69,7 @@ class Rebuilder:
         self._interner = interner
         self.recorded = Recorded()
         self._settings: dict[bytes, Settings] = {}
+        self._common_fields: dict[_Common, _Common] = {}
         self._learned: set[Group] = set()
         self._built: dict[str, _Built] = {}  # A request always comes after its base.
         # For each hash or id that was not found: the place in `_built` of the first request that lacks it.
@@ -78,7 +80,7 @@ class Rebuilder:
         """Takes a row of one of the `REQUEST_ROW_TYPES`. Returns the request, if that is what the row has."""
         interner, recorded = self._interner, self.recorded
         if row.type == "api-request":
-            self._store(recorded.requests, row.id, sent := self._kept(row, agent))
+            self._store(recorded.requests, row.id, sent := self._compact(self._kept(row, agent)))
             return sent
         if row.type == "api-request-blob":
             self._store_blob(row.hash, interner.message(row.message, "message"))
@@ -91,7 +93,7 @@ class Rebuilder:
         """Takes what a forked process found in later rows."""
         shared = self._interner.shared
         for name, sent in other.requests.items():
-            self._store(self.recorded.requests, name, sent)
+            self._store(self.recorded.requests, name, self._compact(sent))
         for name, (tools, system) in other.shapes.items():
             self._store(self.recorded.shapes, name, (shared(tools), shared(system)))
         for name, message in other.blobs.items():
@@ -150,6 +152,13 @@ class Rebuilder:
             system_markers,
             message_markers,
         )
+
+    def _compact(self, sent: SentRequest) -> SentRequest:
+        """Makes a request use one copy of the fields that nearly all requests have in common."""
+        common = sent.params, sent.shape_hash, sent.tool_markers, sent.system_markers
+        common = self._common_fields.setdefault(common, common)
+        sent.params, sent.shape_hash, sent.tool_markers, sent.system_markers = common
+        return sent
 
     def settings_in(self, json: bytes) -> Settings:
         if json not in self._settings:

@@ -82,6 +82,7 @@ def _body_of(fields: Fields) -> Fields:
 
 class NativeReader(Reader):
     HAS_FINAL_CALLS = True
+    notes_json_style = True  # Only the first call of a file gets it.
 
     @staticmethod
     def recognises(fields: Fields) -> bool:
@@ -99,7 +100,9 @@ class NativeReader(Reader):
 
     def _take_call(self, document: Document) -> None:
         call = self.call_in(document)
-        self.found.append(call if self.found else replace(call, json_style=_json_style(document.json)))
+        if self.notes_json_style:
+            call, self.notes_json_style = replace(call, json_style=_json_style(document.json)), False
+        self.found.append(call)
 
     def call_in(self, document: Document) -> Call:
         return self.exchange_in(document).call(self.state.requests, self.source.here)
