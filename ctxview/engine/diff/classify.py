@@ -216,6 +216,8 @@ def _is_compaction(requests: RequestPair) -> bool:
     old, new = requests.before.tier("messages"), requests.after.tier("messages")
     if not new or bytes_in(old) <= len(new[0].block.json):
         return False
+    if _is_only_a_summary(old, new):
+        return True
     removed, added = (requests.slots("messages", state) for state in ("removed", "added"))
     if len(removed) < 2 or not any(slot.role == "assistant" for slot in removed):
         return False
@@ -224,3 +226,11 @@ def _is_compaction(requests: RequestPair) -> bool:
         return True
     kept = requests.slots("messages", "same")
     return new[0] in opening and any(slot.role == "assistant" for slot in kept)
+
+
+def _is_only_a_summary(old: list[Slot], new: list[Slot]) -> bool:
+    """Detects the usual compaction, without the slow alignment of a whole history."""
+    if len(new) > 1 or new[0].role != "user" or new[0].steps[1] != 0 or not is_summary(new[0].block):
+        return False
+    replies = [slot for slot in old if slot.role == "assistant"]
+    return len(replies) > 1 and new[0].block.key not in [slot.block.key for slot in old]

@@ -23,8 +23,9 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
-_FIRST_SHARE = 0.56  # The second process also has to warm up and to send its results, so it gets fewer calls.
-_LATEST = 32  # The warm-up has the conversations of this many of the last calls before the split.
+_FIRST_SHARE = 0.55  # The second process also has to warm up and to send its results, so it gets fewer calls.
+_LATEST = 32  # The warm-up has this many of the last calls before the split.
+_ANCESTORS = 32
 _MAX_WARM_UP = 0.7  # A warm-up with more than this share of the earlier calls saves too little time.
 
 
@@ -75,10 +76,17 @@ def _warm_up(replay: Replay, needed: set[int], split: int) -> list[int]:
     later_setups = set(setups[split:])
     last = {setup: index for index, setup in enumerate(setups[:split]) if setup in later_setups}
     first = {setups[index]: index for index in reversed(range(split)) if setups[index] in later_setups}
-    # Conversations are taken whole. Otherwise a read of their history would count as a read of the setup.
-    chosen = {roots[index] for index in chain(needed, first.values(), last.values())}.union(roots[-_LATEST:])
-    chosen.update([roots[each.earlier] for root in chosen if (each := predecessors[root])])
-    return [index for index, root in enumerate(roots) if root in chosen]
+    going_on = {roots[index] for index in needed}
+    chosen = {index for index, root in enumerate(roots) if root in going_on}
+    # The other calls come with their latest ancestors. Otherwise a short history could be taken for a setup.
+    new = {*first.values(), *last.values(), *range(max(split - _LATEST, 0), split)}
+    new.update(
+        [each.earlier for root in going_on | {roots[index] for index in new} if (each := predecessors[root])]
+    )
+    for _ in range(_ANCESTORS):
+        chosen |= new
+        new = {each.earlier for index in new if (each := predecessors[index]) and each.continues} - chosen
+    return sorted(chosen)
 
 
 def _state(entry: CacheEntry, replay: Replay, split: int) -> Hashable:

@@ -23,9 +23,10 @@ _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU 
 _Piece = dict[str, Group] | tuple[Skimmed, bytes]
 _MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
-# The file is split between these fractions of its size. The first part can be the smaller one, because the
-# process that reads it must also import the engine.
-_FROM, _TO = 0.41, 0.8
+# The first part is the smaller one, because the process that reads it must also import the engine. That
+# matters less in a file with recorded requests, which takes longer to read.
+_FIRST_SHARE, _FIRST_SHARE_WITH_REQUESTS, _MAX_SHIFT = 0.42, 0.48, 0.3
+_COMPACTION = b'"compact_boundary"'
 
 
 def skim(reader: TranscriptReader) -> Iterator[Document]:
@@ -116,5 +117,10 @@ def middle_of(path: Path) -> int | None:
     if (size := path.stat().st_size) < MIN_BYTES_TO_FORK or not may_fork() or cores() < 2:
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        found = content.find(b'"compact_boundary"', round(_FROM * size), round(_TO * size))
+        has_requests = content.find(b'"api-request"', size // 2, size // 2 + _BUFFER) > 0
+        ideal = round(size * (_FIRST_SHARE_WITH_REQUESTS if has_requests else _FIRST_SHARE))
+        after = content.find(_COMPACTION, ideal, ideal + round(_MAX_SHIFT * size))
+        distance = after - ideal if after > 0 else round(_MAX_SHIFT * size)
+        before = content.rfind(_COMPACTION, ideal - distance, ideal)
+        found = before if before > 0 else after
         return content.rfind(b"\n", 0, found) + 1 if found > 0 else None
