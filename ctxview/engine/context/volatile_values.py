@@ -41,7 +41,8 @@ _SHAPES: dict[ValueKind, re.Pattern[str]] = {
     "timestamp": re.compile(rf"(?:{TIME})(?:[.,]\d+)?|\d{{8}}[T_-]\d{{6}}|{_EASTERN_TIME}", re.ASCII),
     "date": re.compile(rf"(?:{_WEEKDAY},? )?(?:{_DATE}|{_OTHER_DATES})|\b{_WEEKDAY}\b", re.ASCII),
 }
-_NEAR, _STEP = 70, 16  # The characters searched on each side. The start is rounded, so results are reused.
+_BEFORE, _AFTER = 70, 36  # The characters that are searched on each side. A UUID has 36.
+_STEP = 8  # The index is rounded to this, so that a search can be reused.
 ANY_VALUE = re.compile("|".join(f"(?:{shape.pattern})" for shape in _SHAPES.values()), re.ASCII)
 
 
@@ -59,9 +60,10 @@ def labelled_values(text: str) -> Iterator[LabelledValue]:
 
 def kind_at(text: str, index: int) -> ValueKind | None:
     """Returns the kind of value that a changed character is part of. The value needs no label."""
-    start = max(index - _NEAR, 0) // _STEP * _STEP
+    rounded = index // _STEP * _STEP
+    start = max(rounded - _BEFORE, 0)
     cut = max(start - 2, 0)  # The patterns look back by up to two characters.
-    spans = _values_in(text[cut : start + 2 * _NEAR + _STEP], start - cut)
+    spans = _values_in(text[cut : rounded + _STEP + _AFTER], start - cut)
     return next((kind for kind, span in spans if index - cut in span), None)
 
 

@@ -66,7 +66,8 @@ def _reordered(edit: Edit) -> NamedChange | None:
     """Detects reordered keys or items. JSON inside a string counts too, as is common in tool results."""
     before, after = edit.before, edit.after
     with suppress(msgspec.DecodeError, RecursionError):
-        is_same_json = len(before) == len(after) and msgspec.json.decode(before) == msgspec.json.decode(after)
+        may_be_json = len(before) == len(after) and before.lstrip().startswith(("{", "["))
+        is_same_json = may_be_json and msgspec.json.decode(before) == msgspec.json.decode(after)
         if is_same_json and sorted(before) == sorted(after):
             return NamedChange(Kind.KEY_ORDER, "The same JSON keys are in a different order")
     if reordered_lines(before, after) and not kind_at(after, edit.index):

@@ -6,9 +6,9 @@ Matches do not overlap: `aaaa` counts once for every four letters of a word.
 
 import string
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
-from operator import add, mul, sub
+from operator import add, itemgetter, mul, sub
 from pathlib import Path
 
 import msgspec
@@ -76,14 +76,19 @@ _VIEWS = {
 }
 _NAMES = [f"{view}[{pattern}]" for view, patterns in _VIEWS.items() for pattern in patterns]
 _ENCODED = [[pattern.encode() for pattern in patterns] for patterns in _VIEWS.values()]
+_FEATURES = [*_NAMES, "foreign letters", "cl100k"]
+_LOWER_CASE, _ACCENTED = _NAMES.index("class[a]"), _NAMES.index("class[L]")
 _LONG, _SAME_END = 2000, 64  # Characters.
 _recent: deque[tuple[str, list[int]]] = deque(maxlen=8)  # The latest long texts that were counted in full.
 
 
 def patterns_in(text: str) -> dict[str, int]:
-    counts = dict(zip(_NAMES, _count(text) if len(text) < _LONG else _count_long(text), strict=True))
-    counts["foreign letters"] = min(counts["class[a]"], round(counts["class[L]"] / _ACCENTS_PER_LETTER))
-    return counts
+    return dict(zip(_FEATURES, _features_of(text), strict=False))
+
+
+def _features_of(text: str) -> list[int]:
+    counts = _count(text) if len(text) < _LONG else _count_long(text)
+    return [*counts, min(counts[_LOWER_CASE], round(counts[_ACCENTED] / _ACCENTS_PER_LETTER))]
 
 
 def _count_long(text: str) -> list[int]:
@@ -116,9 +121,13 @@ def estimate(text: str, weights: Mapping[str, float], cl100k: int = 0) -> int:
     """Returns the estimated tokens. With the tiktoken weights, the patterns correct the `cl100k` count."""
     if not text:
         return 0
-    counts = patterns_in(text)
-    counts["cl100k"] = cl100k
-    return max(1, round(sum(map(mul, weights.values(), map(counts.__getitem__, weights)))))
+    counts = _picker(tuple(weights))([*_features_of(text), cl100k])
+    return max(1, round(sum(map(mul, weights.values(), counts))))
+
+
+@cache
+def _picker(names: tuple[str, ...]) -> Callable[[list[int]], Iterable[int]]:
+    return itemgetter(*map(_FEATURES.index, names))
 
 
 class FittedWeights(msgspec.Struct, frozen=True):
