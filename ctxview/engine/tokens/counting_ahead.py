@@ -1,31 +1,29 @@
 """Counts blocks on a second core, while this process does other work that does not need their sizes yet."""
 
-import pickle
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from ctxview.claude.api.model_table import ModelTable
 from ctxview.domain.blocks import Block
 from ctxview.domain.models import Generation
 from ctxview.domain.request import Group, History, Request
 from ctxview.engine.tokens.counter import TokenCounter
-from ctxview.util.fork import in_fork
-from ctxview.util.two_cores import has_second_core
+from ctxview.util.two_cores import has_second_core, in_background
 
 MIN_BLOCKS_TO_FORK = 1000
 
 
-@contextmanager
-def counting_ahead(counter: TokenCounter, models: ModelTable, requests: Iterable[Request]) -> Iterator[None]:
+def counting_ahead(
+    counter: TokenCounter, models: ModelTable, requests: Iterable[Request]
+) -> AbstractContextManager[None]:
     """Waits for the counts at the end of the `with` block, and gives them to the counter."""
     blocks = _distinct_blocks(models, requests) if has_second_core() else []
     if len(blocks) < MIN_BLOCKS_TO_FORK:
-        yield
-        return
-    with in_fork(lambda: [pickle.dumps([counter.block(*each) for each in blocks])]) as answer:
-        yield
-        if packed := next(answer, None):
-            counter._blocks.update(zip(blocks, pickle.loads(packed), strict=True))
+        return nullcontext()
+    return in_background(
+        lambda: [counter.block(*each) for each in blocks],
+        lambda counts: counter._blocks.update(zip(blocks, counts, strict=True)),
+    )
 
 
 def _distinct_blocks(models: ModelTable, requests: Iterable[Request]) -> list[tuple[Block, Generation]]:

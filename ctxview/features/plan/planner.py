@@ -1,6 +1,6 @@
 """Tries each fix alone, and then combines the fixes that help. Every figure comes from a replay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache, partial
@@ -81,7 +81,7 @@ def plan_for(recorded: Analysis) -> Plan:
     trials, current = _Trials(scenario), scenario.current
     requests = (call.request for index, call in enumerate(recorded.calls) if scenario.rewrites(index))
     with counting_ahead(recorded.config.counter, recorded.config.models, requests):  # For the floor.
-        alone = dict(trials.alone())
+        alone = trials.alone()
         best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
     best = best if is_cheaper(best.score, current.score) else current
     settings = SettingsTrials(usage, current.score)
@@ -156,13 +156,18 @@ class _Trials:
         self._scenario = scenario
         self._rewritten: dict[tuple[Fix, ...], PricedVariant] = {(): scenario.current}
         self._mover = lru_cache(maxsize=1)(partial(BreakpointMover, scenario))
+        self._timings = lru_cache(maxsize=1)(partial(_timings, scenario))
         self._placed: dict[PricedVariant, PricedVariant] = {}
         self._timed: dict[PricedVariant, dict[Fix, PricedVariant]] = {}
 
-    def alone(self) -> Iterator[tuple[Fix, PricedVariant]]:
-        yield from ((fix, self._rewrite((fix,))) for fix in _REWRITES)
-        yield Fix.PLACE_BREAKPOINTS, self._place(self._scenario.current)
-        yield from self._time(self._scenario.current).items()
+    def alone(self) -> dict[Fix, PricedVariant]:
+        current = self._scenario.current
+        retimed, pinged = self._timings(current)
+        trials = [variant.traffic for variant in (*retimed.values(), *pinged)]
+        with self._scenario.pricer.pricing_ahead(trials, current.threads):
+            found = {fix: self._rewrite((fix,)) for fix in _REWRITES}
+            found[Fix.PLACE_BREAKPOINTS] = self._place(current)
+        return found | self._time(current)
 
     def together(self) -> PricedVariant:
         """Starts with all fixes, since some help only in combination, and drops those that add no saving."""
@@ -192,12 +197,11 @@ class _Trials:
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
         scenario = self._scenario
         if before not in self._timed:
-            retimed = _distinct_ttls(scenario, before.variant)
-            variants = [*retimed.values(), *keep_alive(scenario, before.variant)]
-            priced = scenario.priced(variants, before.threads)
+            retimed, pinged = self._timings(before)
+            priced = scenario.priced([*retimed.values(), *pinged], before.threads)
             timed = dict.fromkeys(TTLS, before) | dict(zip(retimed, priced, strict=False))
-            pinged = priced[len(retimed) :] or [before]
-            self._timed[before] = timed | {Fix.KEEP_ALIVE: scenario.cheapest(*pinged)}
+            kept_alive = scenario.cheapest(*priced[len(retimed) :] or [before])
+            self._timed[before] = timed | {Fix.KEEP_ALIVE: kept_alive}
         return self._timed[before]
 
     def _tune(self, before: PricedVariant) -> PricedVariant:
@@ -211,11 +215,14 @@ class _Trials:
         return best if best.score < unmoved.score * (1 - _WORTH_MOVING) else unmoved
 
 
-def _distinct_ttls(scenario: Scenario, before: Variant) -> dict[Fix, Variant]:
-    """Leaves out a fix that changes nothing, or that changes the same as an earlier one."""
-    found: dict[Fix, Variant] = {}
+def _timings(scenario: Scenario, before: PricedVariant) -> tuple[dict[Fix, Variant], list[Variant]]:
+    """Returns the variants with other TTLs, and those with pings.
+
+    A TTL is left out if it changes nothing, or if it changes the same as an earlier one.
+    """
+    retimed: dict[Fix, Variant] = {}
     for fix in TTLS:
-        variant = change_ttls(scenario, before, fix)
-        if not any(variant.traffic.is_same_as(each.traffic) for each in (before, *found.values())):
-            found[fix] = variant
-    return found
+        variant = change_ttls(scenario, before.variant, fix)
+        if not any(variant.traffic.is_same_as(each.traffic) for each in (before.variant, *retimed.values())):
+            retimed[fix] = variant
+    return retimed, list(keep_alive(scenario, before.variant))

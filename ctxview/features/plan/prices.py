@@ -4,6 +4,7 @@ A score is a cost in dollars, or at `USUAL_RATES` for a model that has no price.
 """
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from ctxview.engine.replay.results import Predecessor
 from ctxview.engine.report.totals import DollarSum, add_up
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.ingest.merging import in_time_order
-from ctxview.util.two_cores import has_second_core, map_on_two_cores
+from ctxview.util.two_cores import has_second_core, in_background, map_on_two_cores
 
 MIN_CALLS_TO_FORK = 1000  # With fewer calls, a second process saves too little time.
 
@@ -58,13 +59,24 @@ class Pricer:
         """
         known = list(map(self._known_price, trials))
         new = [each for each, price in zip(trials, known, strict=True) if price is None]
-        if len(new) > 1 and len(new[0].calls) >= MIN_CALLS_TO_FORK and has_second_core():
+        if len(new) > 1 and _is_worth_a_fork(new):
             prices = map_on_two_cores(partial(self._price_on_one_core, threads), new)
         else:
             prices = [self._add_up(each, self._replay(threads, each)) for each in new]
         self._known += zip(new, prices, strict=True)
         remaining = iter(prices)
         return [price or next(remaining) for price in known]
+
+    def pricing_ahead(
+        self, trials: Sequence[Traffic], threads: Threads | None
+    ) -> AbstractContextManager[None]:
+        """Replays the trials in the background. After the `with` block, `prices` needs no time for them."""
+        if not _is_worth_a_fork(trials):
+            return nullcontext()
+        return in_background(
+            lambda: self.prices(trials, threads),
+            lambda prices: self._known.extend(zip(trials, prices, strict=True)),
+        )
 
     def price_from(self, traffic: Traffic, replay: Replay) -> Price:
         """Returns the price of traffic that already has a replay."""
@@ -102,6 +114,10 @@ def at_usual_rates(call: Call, billed: BilledTokens | None) -> float:
     usage = call.billed_usage
     billed = billed or (BilledTokens.reported(usage, 0) if usage else BilledTokens())
     return USUAL_RATES.cost(billed, max(usage.output_tokens or 0, 0) if usage else 0)
+
+
+def _is_worth_a_fork(trials: Sequence[Traffic]) -> bool:
+    return bool(trials) and len(trials[0].calls) >= MIN_CALLS_TO_FORK and has_second_core()
 
 
 def _predecessor_for_price(threads: Threads, calls: Sequence[Call], index: int) -> Predecessor | None:

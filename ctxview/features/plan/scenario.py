@@ -162,7 +162,7 @@ class Scenario:
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
         self._ratios: dict[str, float] = {}
         self._faults: dict[tuple[PricedVariant, int], list[KnownFault]] = {}
-        self._pricer = Pricer(recorded.config)
+        self.pricer = Pricer(recorded.config)
         # A client that builds its own requests is replayed from its usage, so its calls stay as recorded.
         calls = [
             call if call.client.builds_requests else self.planned(n) for n, call in enumerate(recorded.calls)
@@ -217,7 +217,7 @@ class Scenario:
     def replay(self, variant: Variant) -> PricedVariant:
         """Prices a variant and keeps its analysis, for the fixes that build on it."""
         analysis = self.analysis_of(variant)
-        price = self._pricer.price_from(variant.traffic, analysis.replay)
+        price = self.pricer.price_from(variant.traffic, analysis.replay)
         return PricedVariant(variant, price, None if variant.pings else analysis.threads, lambda: analysis)
 
     def priced(self, variants: Sequence[Variant], threads: Threads | None = None) -> list[PricedVariant]:
@@ -225,7 +225,7 @@ class Scenario:
 
         Pass the `threads` of a variant that differs from these only in its markers and pings.
         """
-        prices = self._pricer.prices([variant.traffic for variant in variants], threads)
+        prices = self.pricer.prices([variant.traffic for variant in variants], threads)
         return [
             PricedVariant(variant, price, threads, partial(self.analysis_of, variant))
             for variant, price in zip(variants, prices, strict=True)

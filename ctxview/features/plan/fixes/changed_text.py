@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from ctxview.claude.api.cache_key import has_same_key_params
 from ctxview.domain.blocks import Block, fields_of
@@ -51,7 +52,18 @@ class ChangedBlock(NamedTuple):
         return not (named and named.kind in VOLATILE)  # 09:12 has the same characters as 09:21.
 
 
-def changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBlock]:
+# Two fixes ask for the same changes. They are kept by the program's first call, as long as the variant is.
+_found: WeakKeyDictionary[PricedVariant, dict[int, list[ChangedBlock]]] = WeakKeyDictionary()
+
+
+def changed_blocks(priced: PricedVariant, program: list[int]) -> list[ChangedBlock]:
+    by_program = _found.setdefault(priced, {})
+    if program[0] not in by_program:
+        by_program[program[0]] = list(_find_changed_blocks(priced.analysis, program))
+    return by_program[program[0]]
+
+
+def _find_changed_blocks(analysis: Analysis, program: list[int]) -> Iterator[ChangedBlock]:
     members = set(program)
     for index in program:
         view = analysis[index]
@@ -98,7 +110,7 @@ def _characters(text: str) -> Counter[str]:
 def resend_unchanged(scenario: Scenario, before: PricedVariant) -> Variant | None:
     requests, changes = {}, []
     for program in scenario.programs:
-        reformatted = [each for each in changed_blocks(before.analysis, program) if each.is_formatting_only]
+        reformatted = [each for each in changed_blocks(before, program) if each.is_formatting_only]
         if not reformatted:
             continue
         first: dict[Block, Block] = {}

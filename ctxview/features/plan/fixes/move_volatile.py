@@ -102,7 +102,7 @@ class _Update(NamedTuple):
 def move_volatile(scenario: Scenario, before: PricedVariant) -> Variant | None:
     requests, changes = {}, dict[object, PlanStep]()
     for program in scenario.programs:
-        movable = [changed for changed in changed_blocks(before.analysis, program) if _can_move(changed)]
+        movable = [changed for changed in changed_blocks(before, program) if _can_move(changed)]
         splits: dict[Block, SplitBlock] = {}
         for first, versions in _families(movable):
             if first.slot.tier != "messages" and _is_deploy(before, program, versions):
