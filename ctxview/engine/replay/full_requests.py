@@ -95,7 +95,7 @@ class CacheReplay:
         )
 
     def serve(
-        self, index: int, hashes: Hashes, predecessor: Predecessor | None, total: int | None
+        self, index: int, hashes: Hashes, predecessor: Predecessor | None, total: int | None, finds_miss: bool
     ) -> tuple[CacheResult, Miss | None]:
         """`total` is the reported size of the request, if there is one."""
         call, (before, now) = self._calls[index], hashes
@@ -107,6 +107,8 @@ class CacheReplay:
             return self.cache.serve(index, call, now, total, None)[0].simulated, None
         earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)
         later, lookup = self.cache.serve(index, call, now, total, earlier if predecessor.continues else None)
+        if not finds_miss:
+            return later.simulated, None
         is_sure = lookup.found is not None and self._calls[lookup.found.writer].usage is not None
         miss = find_miss(CallPair(earlier, later, predecessor.relationship, lookup, is_sure))
         return later.simulated, miss._replace(evidence="both") if miss and call.cache_report else miss

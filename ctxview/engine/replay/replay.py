@@ -47,9 +47,10 @@ class Replay:
         counter: TokenCounter,
         size_of: Callable[[int], int | None] | None = None,
         refusing: bool = True,
+        finds_misses: bool = True,
     ) -> None:
         """`size_of` returns the exact size of a request that has no usage, or None if that is unknown."""
-        self.calls = calls
+        self.calls, self._finds_misses = calls, finds_misses
         self._predecessor_of, self._size_of, self._refusing = predecessor_of, size_of, refusing
         self.models, self._counter = models, counter
         self._results: list[CallResult] = []
@@ -100,7 +101,15 @@ class Replay:
 
     def skipping_to(self, start: int, warm_up: list[int]) -> Replay:
         """Returns a replay that is at `start`, but has replayed only `warm_up` of the calls before it."""
-        other = Replay(self.calls, self._predecessor_of, self.models, self._counter, None, self._refusing)
+        other = Replay(
+            self.calls,
+            self._predecessor_of,
+            self.models,
+            self._counter,
+            None,
+            self._refusing,
+            self._finds_misses,
+        )
         chosen, other.predecessors = set(warm_up), [None] * start + self.predecessors[start:]
         for index in warm_up:
             if (predecessor := self.predecessors[index]) and predecessor.earlier in chosen:
@@ -186,7 +195,7 @@ class Replay:
         simulated = miss = None
         if hashes:
             total = tokens if is_one_pass else _size_as_sent(call)
-            simulated, miss = self.cache_replay.serve(index, hashes, predecessor, total)
+            simulated, miss = self.cache_replay.serve(index, hashes, predecessor, total, self._finds_misses)
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
         if simulated:

@@ -1,5 +1,6 @@
 """Counts a prompt block by block, offline. Each distinct block is counted once."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ctxview.claude.api.framing import (
@@ -87,6 +88,10 @@ class TokenCounter:
             count = TokenCount(*known) if known else self._weigh(block_sources(block, generation), generation)
             self._blocks[block, generation] = count
         return self._blocks[block, generation]
+
+    def remember(self, counts: Iterable[tuple[tuple[Block, Generation], TokenCount]]) -> None:
+        """Takes counts that another process has made."""
+        self._blocks.update(counts)
 
     def field(self, part: Field, generation: Generation) -> float:
         sources = TokenSources()

@@ -22,7 +22,7 @@ def counting_ahead(
         return nullcontext()
     return in_background(
         lambda: [counter.block(*each) for each in blocks],
-        lambda counts: counter._blocks.update(zip(blocks, counts, strict=True)),
+        lambda counts: counter.remember(zip(blocks, counts, strict=True)),
     )
 
 

@@ -90,8 +90,8 @@ class Pricer:
     def _replay(self, threads: Threads | None, traffic: Traffic) -> Replay:
         calls = traffic.in_order()
         threads = find_threads(calls) if threads is None or traffic.pings else threads
-        predecessor_of = partial(_predecessor_for_price, threads, calls)
-        return Replay(calls, predecessor_of, self._config.models, self._config.counter)
+        predecessor_of = partial(Predecessor.of, threads, calls)
+        return Replay(calls, predecessor_of, self._config.models, self._config.counter, finds_misses=False)
 
     def _price_on_one_core(self, threads: Threads | None, traffic: Traffic) -> Price:
         replay = self._replay(threads, traffic)
@@ -118,12 +118,6 @@ def at_usual_rates(call: Call, billed: BilledTokens | None) -> float:
 
 def _is_worth_a_fork(trials: Sequence[Traffic]) -> bool:
     return bool(trials) and len(trials[0].calls) >= MIN_CALLS_TO_FORK and has_second_core()
-
-
-def _predecessor_for_price(threads: Threads, calls: Sequence[Call], index: int) -> Predecessor | None:
-    """Leaves out a predecessor that serves only to explain a miss, which takes long and changes no price."""
-    is_needed = index in threads.continuing or calls[index].request.missing
-    return Predecessor.of(threads, calls, index) if is_needed else None
 
 
 def _is_same_call(one: Call, other: Call) -> bool:
