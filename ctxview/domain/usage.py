@@ -71,7 +71,7 @@ class ModelPass(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def has_cache_counts(self) -> bool:
         """Returns whether cache counts were reported. Missing counts do not mean zero."""
-        return self.reports_writes or self.cache_read_input_tokens is not None
+        return self.cache_creation_input_tokens is not None or self.cache_read_input_tokens is not None
 
     def counts(self) -> dict[str, int]:
         return {
@@ -102,7 +102,7 @@ class Usage(ModelPass):
 
     @property
     def billed_output(self) -> int:
-        return max((self.output_tokens or 0) + self.estimated_output_tokens, 0)
+        return count if (count := (self.output_tokens or 0) + self.estimated_output_tokens) > 0 else 0
 
     @property
     def exceeds_request(self) -> bool:
@@ -118,7 +118,7 @@ class Usage(ModelPass):
             return passes[0]
         if (self.server_tool_use or self.iterations) and self.exceeds_request:
             return None
-        return self if self.read or self.prompt_tokens else None
+        return self if (self.input_tokens or 0) > 0 or self.prompt_tokens else None
 
     @property
     def compaction(self) -> ModelPass | None:

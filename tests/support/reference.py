@@ -41,7 +41,7 @@ def every_message(interner, json):
 
 def _hashes_of(requests, sent):
     kept = _hashes_of(requests, requests[sent.base])[: sent.keep] if sent.base in requests else []
-    return kept + [""] * (len(kept) < sent.keep) + sent.tail
+    return kept + [hash("")] * (len(kept) < sent.keep) + sent.tail
 
 
 def whole_request(rebuilder, name):

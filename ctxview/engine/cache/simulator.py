@@ -186,7 +186,7 @@ class PromptCache:
         start = slots = parent.hashes.prompt.length
         for slot in hashes.prompt.slot_list.between(start, hashes.prompt.length):
             slots += 1
-            if slot.role != "assistant" or not slot.block.kind.endswith("_tool_result"):
+            if slot.role != "assistant" or "_tool_result" not in slot.block.kind:
                 continue
             is_resent = parent.simulated.breakpoints and hashes.has_prefix(start, parent.hashes.keys[start])
             if is_resent and hashes.keys[slots] not in self.entries.by_key:
@@ -243,18 +243,12 @@ class PromptCache:
         paid: _Paid,
     ) -> tuple[BreakpointResult, ...]:
         results, reached, end, read_slots = [], paid.read, paid.cached, paid.read_slots
-        last, stores_all = to_store[-1] if to_store else None, to_store == hashes.prompt.breakpoints
+        first_stored, last = (to_store[0].covers, to_store[-1]) if to_store else (0, None)
         for breakpoint in hashes.prompt.breakpoints:
-            covers, stored, is_last = (
-                breakpoint.covers,
-                stores_all or breakpoint in to_store,
-                breakpoint is last,
-            )
-            key, tokens, is_written = (
-                hashes.keys[covers],
-                sizes.prefix(covers),
-                stored and covers > read_slots,
-            )
+            covers, is_last = breakpoint.covers, breakpoint is last
+            key, tokens = hashes.keys[covers], sizes.prefix(covers)
+            stored = covers >= first_stored and (is_last or breakpoint in to_store)
+            is_written = stored and covers > read_slots
             entry = self.entries.get(key)
             if entry is None or not entry.is_alive(now) or not (stored or covers <= read_slots):
                 exact = entry is not None and entry.exact

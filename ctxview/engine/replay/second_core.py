@@ -23,7 +23,8 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
-_FIRST_SHARE = 0.55  # The second process also has to warm up and to send its results, so it gets fewer calls.
+_SENDING = 1.2  # A call takes this much longer in the second process, which also has to send its result.
+_SPLITS = [percent / 100 for percent in range(45, 76)]  # The shares of the first process that are tried.
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32
 _MAX_WARM_UP = 0.7  # A warm-up with more than this share of the earlier calls saves too little time.
@@ -38,22 +39,32 @@ class _SecondPart(NamedTuple):
 
 def finish_on_two_cores(replay: Replay) -> None:
     """Replays the first part of the calls, and adds the results of the rest if the guess was right."""
-    split = round(len(replay.calls) * _FIRST_SHARE)
-    with in_fork(lambda: _second_part(replay, split)) as answer:
-        if next(answer, None) is None:  # The warm-up would take as long as the first part.
-            return
+    roots: list[int] = []  # The first call of each call's conversation.
+    for each in replay.predecessors:
+        roots.append(roots[each.earlier] if each and each.continues else len(roots))
+    split = _best_split(roots)
+    with in_fork(lambda: _second_part(replay, roots, split)) as answer:
         replay.result(split - 1)
         packed = next(answer, None)
     if packed and _is_right(part := pickle.loads(packed), replay, split):
         replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
 
 
-def _second_part(replay: Replay, split: int) -> Iterator[bytes]:
+def _best_split(roots: list[int]) -> int:
+    """The second process has to replay a long conversation from its start, so it then gets fewer calls."""
+
+    def duration(split: int) -> float:
+        warm_up = roots[roots[split] : split].count(roots[split])
+        return max(split, warm_up + _SENDING * (len(roots) - split))
+
+    return min((max(int(share * len(roots)), 1) for share in _SPLITS), key=duration)
+
+
+def _second_part(replay: Replay, roots: list[int], split: int) -> Iterator[bytes]:
     needed = {each.earlier for each in replay.predecessors[split:] if each and each.earlier < split}
-    warm_up = _warm_up(replay, needed, split)
+    warm_up = _warm_up(replay, roots[:split], needed)
     if len(warm_up) > _MAX_WARM_UP * split:
         return
-    yield b""
     later = replay.skipping_to(split, warm_up)
     cache = later.cache_replay
     entries = {key: _state(entry, later, split) for key, entry in cache.cache.entries.by_key.items()}
@@ -66,12 +77,9 @@ def _second_part(replay: Replay, split: int) -> Iterator[bytes]:
     yield pickle.dumps(_SecondPart(keys, entries, predecessors, results[split:]), pickle.HIGHEST_PROTOCOL)
 
 
-def _warm_up(replay: Replay, needed: set[int], split: int) -> list[int]:
+def _warm_up(replay: Replay, roots: list[int], needed: set[int]) -> list[int]:
     """Returns the conversations that go on after the split, and the calls that cached their setups."""
-    calls, predecessors = replay.calls, replay.predecessors
-    roots: list[int] = []
-    for index, each in enumerate(predecessors[:split]):
-        roots.append(roots[each.earlier] if each and each.continues else index)
+    calls, predecessors, split = replay.calls, replay.predecessors, len(roots)
     setups = [(call.request.model, call.request.tools, call.request.system) for call in calls]
     later_setups = set(setups[split:])
     last = {setup: index for index, setup in enumerate(setups[:split]) if setup in later_setups}

@@ -20,6 +20,7 @@ from ctxview.util.json import Json, parse
 from ctxview.util.limits import check_depth
 
 _Part = TypeVar("_Part")
+_Name = TypeVar("_Name", str, int)
 _Common = tuple[bytes, str, Markers, Markers]
 _SORTED = msgspec.json.Encoder(order="sorted")
 
@@ -40,7 +41,7 @@ class SentRequest(msgspec.Struct, gc=False, array_like=True):
     shape_hash: str
     base: str | None
     keep: int
-    tail: list[str]
+    tail: list[int]  # A hash of each hash, which takes a quarter of the memory.
     tool_markers: Markers
     system_markers: Markers
     message_markers: dict[int, Markers]  # By the index of the message.
@@ -51,8 +52,8 @@ class Recorded(msgspec.Struct):
 
     requests: dict[str, SentRequest] = {}
     shapes: dict[str, tuple[Group, Group]] = {}  # The tools and the system prompt.
-    blobs: dict[str, Group] = {}
-    messages: dict[str, Group] = {}  # From ordinary rows. A blob with the same hash is preferred.
+    blobs: dict[int, Group] = {}
+    messages: dict[int, Group] = {}  # From ordinary rows. A blob with the same hash is preferred.
 
 
 class _Built(msgspec.Struct, frozen=True):
@@ -73,7 +74,7 @@ class Rebuilder:
         self._learned: set[Group] = set()
         self._built: dict[str, _Built] = {}  # A request always comes after its base.
         # For each hash or id that was not found: the place in `_built` of the first request that lacks it.
-        self._lacking: dict[str, int] = {}
+        self._lacking: dict[str | int, int] = {}
         self.outdated: list[str] = []  # The ids of the requests that later rows may have changed.
 
     def add(self, row: RequestRow, agent: str) -> SentRequest | None:
@@ -83,7 +84,7 @@ class Rebuilder:
             self._store(recorded.requests, row.id, sent := self._compact(self._kept(row, agent)))
             return sent
         if row.type == "api-request-blob":
-            self._store_blob(row.hash, interner.message(row.message, "message"))
+            self._store_blob(hash(row.hash), interner.message(row.message, "message"))
         elif row.shape:
             shape = interner.setup("tools", row.shape.tools), interner.setup("system", row.shape.system)
             self._store(recorded.shapes, row.shape_hash, shape)
@@ -96,10 +97,10 @@ class Rebuilder:
             self._store(self.recorded.requests, name, self._compact(sent))
         for name, (tools, system) in other.shapes.items():
             self._store(self.recorded.shapes, name, (shared(tools), shared(system)))
-        for name, message in other.blobs.items():
-            self._store_blob(name, shared(message))
-        for name, message in other.messages.items():
-            self._store_message(name, shared(message))
+        for key, message in other.blobs.items():
+            self._store_blob(key, shared(message))
+        for key, message in other.messages.items():
+            self._store_message(key, shared(message))
 
     def learn(self, messages: Iterable[Group]) -> None:
         """Stores these messages under the hashes that Claude Code would give them."""
@@ -110,7 +111,7 @@ class Rebuilder:
             blocks = [block.data for block in message.blocks]
             for content in (blocks, blocks[0]["text"]) if message.shorthand else (blocks,):
                 encoded = _SORTED.encode({"role": message.role, "content": content})
-                self._store_message(sha256(encoded).hexdigest(), message)
+                self._store_message(hash(sha256(encoded).hexdigest()), message)
 
     def request(self, name: str) -> Request:
         """Returns the request with this id. Rows are not in order, so its bases may need building first."""
@@ -147,7 +148,7 @@ class Rebuilder:
             row.shape_hash,
             row.base,
             row.keep,
-            row.tail,
+            list(map(hash, row.tail)),
             tool_markers,
             system_markers,
             message_markers,
@@ -168,24 +169,24 @@ class Rebuilder:
             self._settings[json] = Settings(str(logged.get("model", "")), params, betas_in(logged))
         return self._settings[json]
 
-    def _store(self, parts: dict[str, _Part], name: str, part: _Part) -> None:
+    def _store(self, parts: dict[_Name, _Part], name: _Name, part: _Part) -> None:
         if name in parts and parts[name] != part:
             self._drop_requests(0)
         elif name in self._lacking:
             self._drop_requests(self._lacking[name])
         parts[name] = part
 
-    def _store_blob(self, name: str, message: Group) -> None:
+    def _store_blob(self, name: int, message: Group) -> None:
         if name not in self.recorded.blobs and self.recorded.messages.get(name, message) is not message:
             self._drop_requests(0)
         self._store(self.recorded.blobs, name, message)
 
-    def _store_message(self, name: str, message: Group) -> None:
+    def _store_message(self, name: int, message: Group) -> None:
         self.recorded.messages.setdefault(name, message)
         if name in self._lacking:
             self._drop_requests(self._lacking[name])
 
-    def _note_lack(self, name: str) -> None:
+    def _note_lack(self, name: str | int) -> None:
         self._lacking.setdefault(name, len(self._built))
 
     def _drop_requests(self, start: int) -> None:
@@ -206,7 +207,7 @@ class Rebuilder:
         if unknown is not None and unknown >= kept:
             unknown = None
         # One unknown message stands for all those that the base should have had.
-        for name in ["", *sent.tail] if kept < sent.keep else sent.tail:
+        for name in [hash(""), *sent.tail] if kept < sent.keep else sent.tail:
             message = recorded.blobs.get(name) or recorded.messages.get(name)
             unmarked = interner.extend(unmarked, message or interner.joined("user", ()))
             if message is None:

@@ -20,7 +20,7 @@ from ctxview.util.processes import cores, may_fork
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
 # The last piece has all but the messages, and the hashes of its ids. A forked process gives the same hashes.
-_Piece = dict[str, Group] | tuple[Skimmed, bytes]
+_Piece = dict[int, Group] | tuple[Skimmed, bytes]
 _MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
 # The first part is the smaller one, because the process that reads it must also import the engine. That
@@ -85,7 +85,7 @@ def _packed(found: Skimmed | None, names: bytes = b"") -> Iterator[bytes]:
 
 def _unpacked(pieces: Iterable[bytes]) -> tuple[Skimmed | None, bytes]:
     """Returns None if the last piece is missing."""
-    messages: dict[str, Group] = {}
+    messages: dict[int, Group] = {}
     with suppress(msgspec.DecodeError):
         for piece in map(msgspec.msgpack.Decoder(_Piece).decode, pieces):
             if isinstance(piece, tuple):
