@@ -36,7 +36,7 @@ _FILES_TRIED = 5
 _NO_CALL = "ctxview found no call in this log"
 
 
-class Found(NamedTuple):
+class FileContent(NamedTuple):
     """The result of reading one input. The input itself is dropped, to free what its reader kept."""
 
     calls: list[Call]
@@ -109,7 +109,7 @@ def side_names(left: Path, right: Path) -> tuple[str, str]:
 class Loader:
     def __init__(self, paths: Sequence[Path], interner: Interner) -> None:
         self.paths, self.state = paths, LoadState(interner)
-        self._found: dict[Path, Found] = {}
+        self._found: dict[Path, FileContent] = {}
         self._names: dict[str, Path] = {}  # One file can be reached by several paths.
         self._named, self._skims = set(paths), False
         self.passed_over: list[Skipped] = []
@@ -150,10 +150,10 @@ class Loader:
                 self.visit(path, is_raw_bodies, next(skimmed) if path in listed else None)
                 progress.finish_file(sizes[path])
 
-    def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> Found:
+    def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> FileContent:
         is_named, path = path in self._named, self.first_name(path)
         if self.is_read_as_body(path):
-            return Found([], [], False, True)
+            return FileContent([], [], False, True)
         if path not in self._found:
             companions = self.read(path, is_raw_bodies, skimmed)
             for companion in companions if is_named else ():
@@ -183,7 +183,7 @@ class Loader:
         has_calls = is_useful or any(each.unit == "calls" for each in skipped)
         if not has_calls and is_log_file(path) and path not in self._named:
             skipped = [Skipped(str(path), None, _NO_CALL, is_unreadable=False, unit="files")]
-        self._found[path] = Found(calls, skipped, opened.is_indirect, is_useful)
+        self._found[path] = FileContent(calls, skipped, opened.is_indirect, is_useful)
 
     def recording(self) -> Recording:
         by_file, skipped = self._calls_by_file()

@@ -26,6 +26,10 @@ def may_fork() -> bool:
     return sys.platform == "linux" and threading.active_count() == 1 and not _is_worker
 
 
+def has_second_core() -> bool:
+    return cores() > 1 and may_fork()
+
+
 def start_worker() -> None:
     global _is_worker
     _is_worker = True

@@ -9,14 +9,16 @@ from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
 
-class Progress(NamedTuple):
+class StepProgress(NamedTuple):
     step: str
     done: int
     total: int  # 0 if it is not known.
     unit: Literal["bytes", "requests"]
 
 
-_listeners: dict[int, Callable[[Progress], None]] = {}  # By process id, so that a forked process has none.
+_listeners: dict[
+    int, Callable[[StepProgress], None]
+] = {}  # By process id, so that a forked process has none.
 _tasks: list[str] = []
 
 
@@ -24,7 +26,7 @@ def report_progress(
     step: str, done: int, total: int, unit: Literal["bytes", "requests"] = "requests"
 ) -> None:
     if _listeners and (listener := _listeners.get(os.getpid())):
-        listener(Progress(_tasks[-1] if _tasks else step, done, total, unit))
+        listener(StepProgress(_tasks[-1] if _tasks else step, done, total, unit))
 
 
 def is_progress_shown() -> bool:
@@ -32,7 +34,7 @@ def is_progress_shown() -> bool:
 
 
 @contextmanager
-def progress_to(listener: Callable[[Progress], None]) -> Iterator[None]:
+def progress_to(listener: Callable[[StepProgress], None]) -> Iterator[None]:
     _listeners[os.getpid()] = listener
     try:
         yield

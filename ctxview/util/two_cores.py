@@ -6,14 +6,9 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from ctxview.util.fork import in_fork
-from ctxview.util.processes import cores, may_fork
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
-
-
-def has_second_core() -> bool:
-    return cores() > 1 and may_fork()
 
 
 @contextmanager

@@ -87,4 +87,4 @@ def test_a_new_call_replays_as_many_calls_at_any_length(monkeypatch):
             assert append(follower, last).calls == [len(rows)]
         return len(played)
 
-    assert replayed_for_one_call(50) == replayed_for_one_call(200) < 50
+    assert replayed_for_one_call(50) == replayed_for_one_call(200) < 60

@@ -27,7 +27,7 @@ from ctxview.engine.replay.stated_causes import with_stated_cause
 from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.errors import CtxviewError
-from ctxview.util.processes import cores, may_fork
+from ctxview.util.processes import has_second_core
 from ctxview.util.progress import report_progress
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Replay:
 
     def _is_worth_a_second_core(self) -> bool:
         """A second process must not ask the API for sizes, or be the one to find damage in a skimmed file."""
-        if len(self.calls) < MIN_CALLS_TO_FORK or self._size_of or cores() < 2 or not may_fork():
+        if len(self.calls) < MIN_CALLS_TO_FORK or self._size_of or not has_second_core():
             return False
         return MissingPart.SETUP not in map(attrgetter("request.missing"), self.calls)
 

@@ -8,7 +8,8 @@ from ctxview.domain.blocks import Block
 from ctxview.domain.models import Generation
 from ctxview.domain.request import Group, History, Request
 from ctxview.engine.tokens.counter import TokenCounter
-from ctxview.util.two_cores import has_second_core, in_background
+from ctxview.util.processes import has_second_core
+from ctxview.util.two_cores import in_background
 
 MIN_BLOCKS_TO_FORK = 1000
 

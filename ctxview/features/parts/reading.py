@@ -12,7 +12,7 @@ from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import Input, InputFile
 from ctxview.ingest.documents import STDIN
 from ctxview.ingest.interning import Interner
-from ctxview.ingest.loader import Found, Loader
+from ctxview.ingest.loader import FileContent, Loader
 from ctxview.ingest.merging import continued_reply
 from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.readers.bedrock_log import is_body_file
@@ -118,7 +118,7 @@ class SpoolingLoader(Loader):
             self._arrived.update([next(self._arriving)])
         if packed := self._arrived.pop(path, None):
             self._add(path, packed.chunks)
-            self._found[path] = Found([], packed.skipped, packed.is_indirect, True)
+            self._found[path] = FileContent([], packed.skipped, packed.is_indirect, True)
             return ()
         return super().read(path, is_raw_bodies, skimmed)
 

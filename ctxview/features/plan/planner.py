@@ -26,6 +26,7 @@ from ctxview.features.plan.remaining import RemainingMisses, remaining_misses
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, is_cheaper
 from ctxview.features.plan.targets import targets_of
 from ctxview.features.plan.usage_replay import Choices, UsageReplay
+from ctxview.util.progress import working_on
 
 _REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
     Fix.RESEND_UNCHANGED: resend_unchanged,
@@ -185,20 +186,23 @@ class _Trials:
     def _rewrite(self, fixes: tuple[Fix, ...]) -> PricedVariant:
         if fixes not in self._rewritten:
             before = self._rewrite(fixes[:-1])
-            variant = _REWRITES[fixes[-1]](self._scenario, before)
-            self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
+            with working_on(f"Trying {fixes[-1].value}"):
+                variant = _REWRITES[fixes[-1]](self._scenario, before)
+                self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
         return self._rewritten[fixes]
 
     def _place(self, before: PricedVariant) -> PricedVariant:
         if before not in self._placed:
-            self._placed[before] = self._mover(before).moved()
+            with working_on(f"Trying {Fix.PLACE_BREAKPOINTS.value}"):
+                self._placed[before] = self._mover(before).moved()
         return self._placed[before]
 
     def _time(self, before: PricedVariant) -> dict[Fix, PricedVariant]:
         scenario = self._scenario
         if before not in self._timed:
             retimed, pinged = self._timings(before)
-            priced = scenario.priced([*retimed.values(), *pinged], before.threads)
+            with working_on("Trying other TTLs"):
+                priced = scenario.priced([*retimed.values(), *pinged], before.threads)
             timed = dict.fromkeys(TTLS, before) | dict(zip(retimed, priced, strict=False))
             kept_alive = scenario.cheapest(*priced[len(retimed) :] or [before])
             self._timed[before] = timed | {Fix.KEEP_ALIVE: kept_alive}

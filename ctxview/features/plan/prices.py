@@ -19,7 +19,8 @@ from ctxview.engine.replay.results import Predecessor
 from ctxview.engine.report.totals import DollarSum, add_up
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.ingest.merging import in_time_order
-from ctxview.util.two_cores import has_second_core, in_background, map_on_two_cores
+from ctxview.util.processes import has_second_core
+from ctxview.util.two_cores import in_background, map_on_two_cores
 
 MIN_CALLS_TO_FORK = 1000  # With fewer calls, a second process saves too little time.
 
@@ -39,7 +40,7 @@ class Traffic(NamedTuple):
         )
 
 
-class Price(NamedTuple):
+class TrafficPrice(NamedTuple):
     """What a plan keeps of a replay. The whole replay is too large to keep for every variant."""
 
     scores: list[float]  # The cost of each recorded call, including its pings.
@@ -50,9 +51,9 @@ class Price(NamedTuple):
 class Pricer:
     def __init__(self, config: AnalysisConfig) -> None:
         self._config = config
-        self._known: list[tuple[Traffic, Price]] = []
+        self._known: list[tuple[Traffic, TrafficPrice]] = []
 
-    def prices(self, trials: Sequence[Traffic], threads: Threads | None) -> list[Price]:
+    def prices(self, trials: Sequence[Traffic], threads: Threads | None) -> list[TrafficPrice]:
         """Replays each trial, unless other fixes have led to the same traffic.
 
         `threads` are those of the calls without the pings, if they are known and the same in all the trials.
@@ -78,13 +79,13 @@ class Pricer:
             lambda prices: self._known.extend(zip(trials, prices, strict=True)),
         )
 
-    def price_from(self, traffic: Traffic, replay: Replay) -> Price:
+    def price_from(self, traffic: Traffic, replay: Replay) -> TrafficPrice:
         """Returns the price of traffic that already has a replay."""
         price = self._add_up(traffic, replay)
         self._known.append((traffic, price))
         return price
 
-    def _known_price(self, traffic: Traffic) -> Price | None:
+    def _known_price(self, traffic: Traffic) -> TrafficPrice | None:
         return next((price for other, price in self._known if traffic.is_same_as(other)), None)
 
     def _replay(self, threads: Threads | None, traffic: Traffic) -> Replay:
@@ -93,12 +94,12 @@ class Pricer:
         predecessor_of = partial(Predecessor.of, threads, calls)
         return Replay(calls, predecessor_of, self._config.models, self._config.counter, finds_misses=False)
 
-    def _price_on_one_core(self, threads: Threads | None, traffic: Traffic) -> Price:
+    def _price_on_one_core(self, threads: Threads | None, traffic: Traffic) -> TrafficPrice:
         replay = self._replay(threads, traffic)
         replay.result(len(replay.calls) - 1)  # `results` would use a second core, which another trial has.
         return self._add_up(traffic, replay)
 
-    def _add_up(self, traffic: Traffic, replay: Replay) -> Price:
+    def _add_up(self, traffic: Traffic, replay: Replay) -> TrafficPrice:
         played, period = list(zip(replay.calls, replay.results(), strict=True)), self._config.period
         if period.is_limited:
             played = [each for each in played if period.includes(each[0].time)]
@@ -107,7 +108,7 @@ class Pricer:
         for call, result in played:
             scores[owners[call]] += result.bill.cost if result.bill else at_usual_rates(call, result.billed)
         totals = add_up(played)
-        return Price(scores, totals.split, totals.cost)
+        return TrafficPrice(scores, totals.split, totals.cost)
 
 
 def at_usual_rates(call: Call, billed: BilledTokens | None) -> float:

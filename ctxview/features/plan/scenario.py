@@ -30,7 +30,7 @@ from ctxview.engine.diff.request_pair import RequestPair
 from ctxview.engine.threads.threads import Threads
 from ctxview.features.plan.editor import RequestEditor
 from ctxview.features.plan.observations import Observations
-from ctxview.features.plan.prices import Price, Pricer, Traffic, at_usual_rates
+from ctxview.features.plan.prices import Pricer, Traffic, TrafficPrice, at_usual_rates
 from ctxview.util.json import Json
 from ctxview.util.lineage import built_in_order
 
@@ -126,7 +126,7 @@ class Variant(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class PricedVariant:
     variant: Variant
-    price: Price
+    price: TrafficPrice
     threads: Threads | None  # Those of the calls without the pings, if they are known.
     analyse: Callable[[], Analysis]
 

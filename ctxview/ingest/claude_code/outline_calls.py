@@ -7,7 +7,7 @@ from ctxview.domain.calls import Call, FilePosition
 from ctxview.domain.request import MissingPart, Request
 from ctxview.ingest.claude_code.between_replies import BetweenReplies
 from ctxview.ingest.claude_code.outline import Outline
-from ctxview.ingest.claude_code.rebuild import SentRequest
+from ctxview.ingest.claude_code.rebuild import LoggedRequest
 from ctxview.ingest.claude_code.reply_usage import repaired
 from ctxview.ingest.claude_code.row_texts import RowTexts
 from ctxview.ingest.readers.base import LoadState
@@ -23,14 +23,14 @@ class OutlineCalls:
     def __init__(self, file: str, state: LoadState, texts: RowTexts) -> None:
         self._where, self._texts = FilePosition(file), texts
         self._interner, self._rebuilder = state.interner, state.rebuilder
-        self.sent: dict[str | None, SentRequest] = {}  # The file's recorded requests, by id.
+        self.sent: dict[str | None, LoggedRequest] = {}  # The file's recorded requests, by id.
         self._answered: list[Call] = []
         self._unanswered: dict[str | None, Call | None] = {}  # By id. It is None until its call is built.
         self._between = BetweenReplies()
         self._session = self._folder = ""
         self._outdated_seen = len(self._rebuilder.outdated)
 
-    def add_request(self, sent: SentRequest) -> None:
+    def add_request(self, sent: LoggedRequest) -> None:
         self.sent[sent.id], self._unanswered[sent.id] = sent, None
 
     def update(self, outline: Outline, first_reply_to: Mapping[str | None, int]) -> list[Call]:

@@ -25,13 +25,13 @@ _Common = tuple[bytes, str, Markers, Markers]
 _SORTED = msgspec.json.Encoder(order="sorted")
 
 
-class Settings(msgspec.Struct, frozen=True, gc=False):
+class _Settings(msgspec.Struct, frozen=True, gc=False):
     model: str
     params: Json
     betas: str
 
 
-class SentRequest(msgspec.Struct, gc=False, array_like=True):
+class LoggedRequest(msgspec.Struct, gc=False, array_like=True):
     """What is kept of an `api-request` row."""
 
     id: str
@@ -50,7 +50,7 @@ class SentRequest(msgspec.Struct, gc=False, array_like=True):
 class Recorded(msgspec.Struct):
     """What the rows say about requests. Each part is stored under its id or hash."""
 
-    requests: dict[str, SentRequest] = {}
+    requests: dict[str, LoggedRequest] = {}
     shapes: dict[str, tuple[Group, Group]] = {}  # The tools and the system prompt.
     blobs: dict[int, Group] = {}
     messages: dict[int, Group] = {}  # From ordinary rows. A blob with the same hash is preferred.
@@ -69,7 +69,7 @@ class Rebuilder:
     def __init__(self, interner: Interner) -> None:
         self._interner = interner
         self.recorded = Recorded()
-        self._settings: dict[bytes, Settings] = {}
+        self._settings: dict[bytes, _Settings] = {}
         self._common_fields: dict[_Common, _Common] = {}
         self._learned: set[Group] = set()
         self._built: dict[str, _Built] = {}  # A request always comes after its base.
@@ -77,7 +77,7 @@ class Rebuilder:
         self._lacking: dict[str | int, int] = {}
         self.outdated: list[str] = []  # The ids of the requests that later rows may have changed.
 
-    def add(self, row: RequestRow, agent: str) -> SentRequest | None:
+    def add(self, row: RequestRow, agent: str) -> LoggedRequest | None:
         """Takes a row of one of the `REQUEST_ROW_TYPES`. Returns the request, if that is what the row has."""
         interner, recorded = self._interner, self.recorded
         if row.type == "api-request":
@@ -125,7 +125,7 @@ class Rebuilder:
                 self._built[sent.id] = self._build(sent)
         return self._built[name].request
 
-    def _kept(self, row: RequestRow, agent: str) -> SentRequest:
+    def _kept(self, row: RequestRow, agent: str) -> LoggedRequest:
         self.settings_in(params := bytes(row.params))  # This raises now if they are damaged.
         tool_markers: Markers = ()
         system_markers: Markers = ()
@@ -140,7 +140,7 @@ class Rebuilder:
                     tool_markers += ((n, ttl),)
                 case ["messages", index, "content", n, *_] if isinstance(index, int) and isinstance(n, int):
                     message_markers[index] = (*message_markers.get(index, ()), (n, ttl))
-        return SentRequest(
+        return LoggedRequest(
             row.id,
             agent,
             row.timestamp,
@@ -154,19 +154,19 @@ class Rebuilder:
             message_markers,
         )
 
-    def _compact(self, sent: SentRequest) -> SentRequest:
+    def _compact(self, sent: LoggedRequest) -> LoggedRequest:
         """Makes a request use one copy of the fields that nearly all requests have in common."""
         common = sent.params, sent.shape_hash, sent.tool_markers, sent.system_markers
         common = self._common_fields.setdefault(common, common)
         sent.params, sent.shape_hash, sent.tool_markers, sent.system_markers = common
         return sent
 
-    def settings_in(self, json: bytes) -> Settings:
+    def settings_in(self, json: bytes) -> _Settings:
         if json not in self._settings:
             logged = parse(json, Json, "params")
             check_depth(logged)
             params = {name: value for name, value in logged.items() if name not in ("model", "betas")}
-            self._settings[json] = Settings(str(logged.get("model", "")), params, betas_in(logged))
+            self._settings[json] = _Settings(str(logged.get("model", "")), params, betas_in(logged))
         return self._settings[json]
 
     def _store(self, parts: dict[_Name, _Part], name: _Name, part: _Part) -> None:
@@ -196,7 +196,7 @@ class Rebuilder:
         while self._lacking and next(reversed(self._lacking.values())) >= start:
             self._lacking.popitem()
 
-    def _build(self, sent: SentRequest) -> _Built:
+    def _build(self, sent: LoggedRequest) -> _Built:
         interner, recorded, settings = self._interner, self.recorded, self.settings_in(sent.params)
         base = None if sent.base is None else self._built.get(sent.base)
         if sent.base is not None and base is None:

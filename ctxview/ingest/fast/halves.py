@@ -11,7 +11,7 @@ from ctxview.ingest.documents import STDIN, Document
 from ctxview.ingest.readers.native import NativeReader
 from ctxview.ingest.streams import lines_of
 from ctxview.util.fork import in_fork
-from ctxview.util.processes import cores, may_fork
+from ctxview.util.processes import has_second_core
 
 # With fewer calls, a fork saves no time. With more, both halves together would need too much memory.
 MIN_CALLS, _MAX_CALLS = 3000, 50_000
@@ -36,7 +36,7 @@ def read_in_halves(opened: InputFile) -> bool:
 
 def _middle_of(path: Path) -> int | None:
     """Returns the offset of a line near the middle, if the file has a suitable number of lines."""
-    if path == STDIN or not may_fork() or cores() < 2:
+    if path == STDIN or not has_second_core():
         return None
     with suppress(OSError):
         if path.is_file() and (size := path.stat().st_size) > MIN_CALLS:

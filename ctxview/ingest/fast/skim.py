@@ -16,7 +16,7 @@ from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import lines_of
 from ctxview.util.errors import CtxviewError
 from ctxview.util.fork import in_fork
-from ctxview.util.processes import cores, may_fork
+from ctxview.util.processes import has_second_core
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
 # The last piece has all but the messages, and the hashes of its ids. A forked process gives the same hashes.
@@ -114,7 +114,7 @@ def _skimmed(reader: TranscriptReader, takes_requests: bool) -> Skimmed | None:
 
 def middle_of(path: Path) -> int | None:
     """Returns where to split the file: the offset of a line near the middle that looks like a compaction."""
-    if (size := path.stat().st_size) < MIN_BYTES_TO_FORK or not may_fork() or cores() < 2:
+    if (size := path.stat().st_size) < MIN_BYTES_TO_FORK or not has_second_core():
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         has_requests = content.find(b'"api-request"', size // 2, size // 2 + _BUFFER) > 0

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ctxview.util.progress import Progress, is_progress_shown, progress_to
+from ctxview.util.progress import StepProgress, is_progress_shown, progress_to
 
 if TYPE_CHECKING:
     import rich.progress
@@ -24,7 +24,7 @@ def progress_bar() -> Iterator[None]:
         return
     bar, due = None, time.monotonic() + _DELAY
 
-    def draw(progress: Progress) -> None:
+    def draw(progress: StepProgress) -> None:
         nonlocal bar, due
         if time.monotonic() > due:
             bar, due = bar or _started_bar(), time.monotonic() + _TICK
@@ -41,7 +41,7 @@ def progress_bar() -> Iterator[None]:
             bar.stop()
 
 
-def _amount(progress: Progress) -> str:
+def _amount(progress: StepProgress) -> str:
     scale, unit = (1e6, "MB") if progress.unit == "bytes" else (1, progress.unit)
     done = f"{progress.done / scale:,.0f}"
     return f"{done} of {progress.total / scale:,.0f} {unit}" if progress.total else f"{done} {unit}"

@@ -125,8 +125,7 @@ def guesses(monkeypatch):
     """Forks for any recording, and lists whether each guess was right."""
     verdicts, is_right = [], second_core._is_right
     monkeypatch.setattr(replay, "MIN_CALLS_TO_FORK", 2)
-    monkeypatch.setattr(replay, "may_fork", lambda: True)
-    monkeypatch.setattr(replay, "cores", lambda: 2)
+    monkeypatch.setattr(replay, "has_second_core", lambda: True)
     monkeypatch.setattr(second_core, "_LATEST", 2)
     monkeypatch.setattr(second_core, "_MAX_WARM_UP", 1)
     monkeypatch.setattr(

@@ -17,7 +17,7 @@ from ctxview.features.plan.fixes.keep_alive import keep_alive
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls
 from ctxview.features.plan.scenario import Fix, Scenario
 from ctxview.ingest.interning import Interner
-from ctxview.util import two_cores
+from ctxview.util import processes
 from ctxview.util.shared_list import SharedList
 from tests.support.builders import LONG, analyse, assistant, at, mark, request, usage, user, write
 
@@ -68,7 +68,7 @@ def test_the_same_traffic_is_replayed_once():
 def test_two_cores_give_the_same_plan(monkeypatch):
     path = write(*service(1))
     on_one = ctxview.load(path).plan()
-    monkeypatch.setattr(two_cores, "cores", lambda: 2)
+    monkeypatch.setattr(processes, "cores", lambda: 2)
     monkeypatch.setattr(prices, "MIN_CALLS_TO_FORK", 0)
     monkeypatch.setattr(counting_ahead, "MIN_BLOCKS_TO_FORK", 0)
     assert ctxview.load(path).plan() == on_one

@@ -12,6 +12,7 @@ from ctxview.ingest import interning, loader
 from ctxview.ingest.claude_code import conversation, row_texts
 from ctxview.ingest.fast import pool, skim
 from ctxview.ui.cli import progress_bar
+from ctxview.util import processes
 from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress, progress_to
 from tests.support import random_sessions
@@ -30,9 +31,8 @@ def every_file_is_large(monkeypatch):
     monkeypatch.setattr(skim, "MIN_BYTES_TO_FORK", 0)
     monkeypatch.setattr(skim, "_MESSAGES_PER_PIECE", 7)
     monkeypatch.setattr(pool, "MIN_BYTES_FOR_POOL", 0)
-    monkeypatch.setattr(skim, "may_fork", lambda: sys.platform == "linux")
-    monkeypatch.setattr(pool, "may_fork", skim.may_fork)
-    for module in (skim, pool):
+    for module in (processes, pool):
+        monkeypatch.setattr(module, "may_fork", lambda: sys.platform == "linux")
         monkeypatch.setattr(module, "cores", lambda: 2)
 
 
@@ -83,7 +83,7 @@ def test_a_transcript_with_recorded_requests(run, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_folder_with_recorded_requests(monkeypatch, seed):
-    monkeypatch.setattr(pool, "may_fork", skim.may_fork if seed else lambda: False)
+    monkeypatch.setattr(pool, "may_fork", processes.may_fork if seed else lambda: False)
     for number in range(5):
         recorded_transcript(10 * seed + number, f"all/{number}.jsonl", session=f"s{number}", turns=15)
     recorded_transcript(10 * seed, "all/resumed.jsonl", session="s0", turns=25)
@@ -123,7 +123,7 @@ def test_a_wire_log(run, seed):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_folder_with_a_resumed_session_and_a_stranger(run, monkeypatch, seed):
-    monkeypatch.setattr(pool, "may_fork", skim.may_fork if seed else lambda: False)
+    monkeypatch.setattr(pool, "may_fork", processes.may_fork if seed else lambda: False)
     for number in range(5):
         transcript(10 * seed + number, f"all/{number}.jsonl", session=f"s{number}", turns=15)
     transcript(10 * seed, "all/resumed.jsonl", session="s0", turns=25)
