@@ -31,6 +31,7 @@ from ctxview.ingest.readers.sdk_log import SdkLogReader
 from ctxview.ingest.readers.spans import SpanReader
 from ctxview.ingest.unsupported import describe_object
 from ctxview.util.json import Fields, items_of, top_level
+from ctxview.util.progress import report_progress
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
 READERS: tuple[type[Reader], ...] = (
@@ -124,7 +125,7 @@ class InputFile:
                 self.source.attempt(self._take, document)
                 if not number % _DOCUMENTS_PER_PAUSE:
                     self.state.between_documents(self)
-                    self.state.progress.report()
+                    report_progress(self.state.progress)
 
     def calls(self) -> list[Call]:
         return self.reader.calls() if self.reader else []

@@ -28,7 +28,7 @@ from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.readers.batches import join_results
 from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.util.errors import CtxviewError
-from ctxview.util.progress import LoadProgress
+from ctxview.util.progress import LoadProgress, report_progress
 
 MIN_BYTES_TO_SKIM = 4_000_000  # Fewer bytes than this are read in full, so that damage is reported at once.
 MIN_BYTES_FOR_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
@@ -142,6 +142,8 @@ class Loader:
         progress, sizes = self.state.progress, {path: size_of(path) for path in units}
         self.note_body_files(units)
         progress.total = sum(sizes.values())
+        if progress.total:  # Standard input has no size, and the user may be typing.
+            report_progress(progress)
         self._skims = may_skim and progress.total >= MIN_BYTES_TO_SKIM
         # This process reads the named files, to find their companions. A folder already lists all its files.
         listed = {path: size for path, size in sizes.items() if self._skims and path not in self._named}
@@ -149,6 +151,7 @@ class Loader:
             for path, is_raw_bodies in units.items():
                 self.visit(path, is_raw_bodies, next(skimmed) if path in listed else None)
                 progress.finish_file(sizes[path])
+                report_progress(progress)
 
     def visit(self, path: Path, is_raw_bodies: bool = False, skimmed: Skimmed | None = None) -> FileContent:
         is_named, path = path in self._named, self.first_name(path)

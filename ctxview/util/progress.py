@@ -6,27 +6,24 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 
 class StepProgress(NamedTuple):
     step: str
     done: int
-    total: int  # 0 if it is not known.
-    unit: Literal["bytes", "requests"]
+    total: int
+    unit: str = "requests"
 
 
-_listeners: dict[
-    int, Callable[[StepProgress], None]
-] = {}  # By process id, so that a forked process has none.
+ProgressListener = Callable[["StepProgress | LoadProgress"], None]
+_listeners: dict[int, ProgressListener] = {}  # By process id, so that a forked process has none.
 _tasks: list[str] = []
 
 
-def report_progress(
-    step: str, done: int, total: int, unit: Literal["bytes", "requests"] = "requests"
-) -> None:
+def report_progress(progress: StepProgress | LoadProgress) -> None:
     if _listeners and (listener := _listeners.get(os.getpid())):
-        listener(StepProgress(_tasks[-1] if _tasks else step, done, total, unit))
+        listener(progress)
 
 
 def is_progress_shown() -> bool:
@@ -34,7 +31,7 @@ def is_progress_shown() -> bool:
 
 
 @contextmanager
-def progress_to(listener: Callable[[StepProgress], None]) -> Iterator[None]:
+def progress_to(listener: ProgressListener) -> Iterator[None]:
     _listeners[os.getpid()] = listener
     try:
         yield
@@ -44,7 +41,7 @@ def progress_to(listener: Callable[[StepProgress], None]) -> Iterator[None]:
 
 @contextmanager
 def working_on(task: str) -> Iterator[None]:
-    """Reports the progress of the steps inside under this name."""
+    """Shows the progress of the steps inside under this name."""
     _tasks.append(task)
     try:
         yield
@@ -52,8 +49,14 @@ def working_on(task: str) -> Iterator[None]:
         _tasks.remove(task)
 
 
+def current_task() -> str | None:
+    return _tasks[-1] if _tasks else None
+
+
 class LoadProgress:
     """Progress in bytes. It asks the open file for its position, so the readers do no extra work."""
+
+    step, unit = "Reading", "bytes"
 
     def __init__(self) -> None:
         self.total = self.finished = 0
@@ -62,11 +65,6 @@ class LoadProgress:
 
     def finish_file(self, size: int) -> None:
         self.file, self.finished = None, self.finished + size
-        self.report()
-
-    def report(self) -> None:
-        if _listeners:
-            report_progress("Reading", self.done, self.total, "bytes")
 
     @property
     def done(self) -> int:

@@ -28,7 +28,7 @@ from ctxview.engine.threads.summaries import asks_for_summary
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.errors import CtxviewError
 from ctxview.util.processes import has_second_core
-from ctxview.util.progress import report_progress
+from ctxview.util.progress import StepProgress, report_progress
 
 if TYPE_CHECKING:
     from ctxview.engine.replay.full_requests import CacheReplay
@@ -80,7 +80,7 @@ class Replay:
                         self.cache_replay.prepare(batch)
                     for each in batch:
                         results.append(self._play(each))
-                    report_progress("Replaying", len(results), len(self.calls))
+                    self._report()
         return results[index]
 
     def results(self) -> list[CallResult]:
@@ -89,9 +89,13 @@ class Replay:
             from ctxview.engine.replay.second_core import finish_on_two_cores
 
             finish_on_two_cores(self)
+            self._report()
         while self.done < len(self.calls):
             self.result(min(self.done + _CALLS_PER_LOCK, len(self.calls)) - 1)
         return self._results
+
+    def _report(self) -> None:
+        report_progress(StepProgress("Replaying", self.done, len(self.calls)))
 
     def _is_worth_a_second_core(self) -> bool:
         """A second process must not ask the API for sizes, or be the one to find damage in a skimmed file."""

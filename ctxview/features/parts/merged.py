@@ -24,7 +24,7 @@ from ctxview.features.parts.item_store import ItemStore
 from ctxview.features.parts.spool import Spool
 from ctxview.features.parts.workers import Workers
 from ctxview.util.database import TemporaryDatabase
-from ctxview.util.progress import report_progress
+from ctxview.util.progress import StepProgress, report_progress
 
 CALLS_PER_PART = 10_000
 
@@ -32,9 +32,10 @@ CALLS_PER_PART = 10_000
 def analyse_in_parts(recording: Recording, spool: Spool, job: Job, workers: Workers) -> MergedParts:
     merged = MergedParts(recording, job)
     results = workers.run(partial(analyse_part, job), spool.parts(CALLS_PER_PART))
-    for done in range(0, spool.calls, CALLS_PER_PART):
-        report_progress("Replaying", done, spool.calls)
-        merged.add(next(results))
+    report_progress(StepProgress("Replaying", 0, spool.calls))
+    for result in results:
+        merged.add(result)
+        report_progress(StepProgress("Replaying", merged.calls, spool.calls))
     if not merged.summary.cells:
         raise job.period.no_request_error(recording.name, spool.times)
     return merged
@@ -55,6 +56,10 @@ class MergedParts:
         self._group_costs: dict[str, float] = defaultdict(float)
         self._hours: list[tuple[datetime | None, float | None]] = []
         self._late_compactions: list[Avoidable] = []
+
+    @property
+    def calls(self) -> int:
+        return len(self._links.parents)
 
     def add(self, part: PartResult) -> None:
         self.summary = Summary.merged(self.summary, part.summary)
@@ -111,6 +116,7 @@ class MergedParts:
             for row in pickle.loads(packed):
                 row["thread"] = thread_text(names[row["request"] - 1])
                 yield row
+                report_progress(StepProgress("Writing", row["request"], self.calls))
 
     def costs(self) -> Costs:
         key = self._job.cost_key or ""

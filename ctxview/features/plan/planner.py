@@ -85,8 +85,10 @@ def plan_for(recorded: Analysis) -> Plan:
         alone = trials.alone()
         best = min(trials.together(), *alone.values(), key=lambda outcome: outcome.score)
     best = best if is_cheaper(best.score, current.score) else current
-    settings = SettingsTrials(usage, current.score)
-    chosen, results = settings.together(), _Options(scenario)
+    with working_on("Trying Claude Code's settings"):
+        settings = SettingsTrials(usage, current.score)
+        chosen = settings.together()
+    results = _Options(scenario)
     options = [
         results.of(fix, alone.get(fix, current), settings.alone.get(fix, NO_CHANGE))
         for fix in Fix
@@ -186,14 +188,14 @@ class _Trials:
     def _rewrite(self, fixes: tuple[Fix, ...]) -> PricedVariant:
         if fixes not in self._rewritten:
             before = self._rewrite(fixes[:-1])
-            with working_on(f"Trying {fixes[-1].value}"):
+            with working_on(f"Trying {fixes[-1].id}"):
                 variant = _REWRITES[fixes[-1]](self._scenario, before)
                 self._rewritten[fixes] = self._scenario.replay(variant) if variant else before
         return self._rewritten[fixes]
 
     def _place(self, before: PricedVariant) -> PricedVariant:
         if before not in self._placed:
-            with working_on(f"Trying {Fix.PLACE_BREAKPOINTS.value}"):
+            with working_on(f"Trying {Fix.PLACE_BREAKPOINTS.id}"):
                 self._placed[before] = self._mover(before).moved()
         return self._placed[before]
 

@@ -21,14 +21,15 @@ def export(options: InputOptions, form: str, output: str | None) -> None:
         if output is None and sys.stdout.isatty():
             raise CtxviewError("Parquet is a binary format; use -o to write it to a file")
         require_pyarrow()
-    if output not in (None, "-"):
-        require_free_name(Path(output))
+    path = None if output in (None, "-") else Path(output)
+    if path:
+        require_free_name(path)
     with progress_bar():
         analysis = analyse_any_length(options, rows_of if form in _ROW_WRITERS else None)
         writer = _ROW_WRITERS.get(form)
         written = writer(rows_in(analysis, rows_of, visible)) if writer else [as_prometheus(analysis)]
-    if output in (None, "-"):
+        if path:
+            save_new(path, written, private=False)  # A collector may run as another user.
+    if not path:
         sys.stdout.buffer.writelines(written)
-    else:
-        save_new(Path(output), written, private=False)  # A collector may run as another user.
     print_skipped(analysis.recording.skipped)
