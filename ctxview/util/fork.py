@@ -1,12 +1,14 @@
 """Runs one job in a forked process. It starts much faster than `multiprocessing` does."""
 
-import marshal
 import os
+import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
+
+_PIPE_BYTES = 1 << 20  # With the usual 64 KB, the two processes often wait for each other.
 
 
 @contextmanager
@@ -15,7 +17,11 @@ def in_fork(job: Callable[[], Iterable[bytes]]) -> Iterator[Iterator[bytes]]:
     if sys.platform != "linux":
         yield iter(())
         return
+    import fcntl
+
     reading, writing = os.pipe()
+    with suppress(OSError):
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     try:
         child = os.fork()
     except OSError:  # A sandbox may forbid new processes.
@@ -28,7 +34,7 @@ def in_fork(job: Callable[[], Iterable[bytes]]) -> Iterator[Iterator[bytes]]:
             os.close(reading)
             with os.fdopen(writing, "wb") as pipe:
                 for piece in job():
-                    marshal.dump(piece, pipe)
+                    pickle.dump(piece, pipe)
                     pipe.flush()  # The other process may be waiting for a short piece.
         finally:
             os._exit(0)
@@ -43,6 +49,6 @@ def in_fork(job: Callable[[], Iterable[bytes]]) -> Iterator[Iterator[bytes]]:
 
 
 def _pieces_in(pipe: BinaryIO) -> Iterator[bytes]:
-    with suppress(EOFError):
+    with suppress(EOFError, pickle.UnpicklingError):
         while True:
-            yield marshal.load(pipe)
+            yield pickle.load(pipe)

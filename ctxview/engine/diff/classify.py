@@ -1,7 +1,7 @@
 """Names what changed at the first divergence: a parameter, a tool, the system prompt or the history."""
 
 from collections.abc import Iterable
-from itertools import dropwhile, takewhile
+from itertools import accumulate, dropwhile, takewhile
 from typing import Any
 
 from ctxview.claude.api.cache_key import SWITCHES, switched_on_by
@@ -214,7 +214,8 @@ def _is_split_differently(requests: RequestPair, divergence: Divergence, slot: S
 def _is_compaction(requests: RequestPair) -> bool:
     """Returns whether replies were replaced by a summary, or by a new opening before the kept turns."""
     old, new = requests.before.tier("messages"), requests.after.tier("messages")
-    if not new or bytes_in(old) <= len(new[0].block.json):
+    sizes = accumulate(len(slot.block.json) for slot in old)
+    if not new or all(size <= len(new[0].block.json) for size in sizes):
         return False
     if _is_only_a_summary(old, new):
         return True

@@ -45,9 +45,8 @@ def finish_on_two_cores(replay: Replay) -> None:
     split = _best_split(roots)
     with in_fork(lambda: _second_part(replay, roots, split)) as answer:
         replay.result(split - 1)
-        packed = next(answer, None)
-    if packed and _is_right(part := pickle.loads(packed), replay, split):
-        replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
+        if (packed := next(answer, None)) and _is_right(part := pickle.loads(packed), replay, split):
+            replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
 
 
 def _best_split(roots: list[int]) -> int:

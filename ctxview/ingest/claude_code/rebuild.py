@@ -235,9 +235,10 @@ class Rebuilder:
         """Adds the markers. Up to the first message that is marked differently, the base has the history."""
         history, same = None, 0
         if base:
-            same = kept
-            for index, _ in markers.items() ^ base.message_markers.items():
-                same = min(same, index)
+            same, before = kept, base.message_markers
+            for index in (*markers, *before):
+                if index < same and markers.get(index) != before.get(index):
+                    same = index
             history = first_messages(base.request.history, same)
         rest = []
         while unmarked and unmarked.length > same:
