@@ -72,6 +72,14 @@ class CacheResult(Struct, frozen=True, gc=False):
         return [each for each in self.breakpoints if each.stored]
 
     @property
+    def places(self) -> dict[int, Location]:
+        """Returns where the request's breakpoints and its read end, by slots."""
+        places = {each.breakpoint.covers: each.breakpoint.location for each in self.breakpoints}
+        if self.read_to and self.read_to.location:
+            places.setdefault(self.read_to.slots, self.read_to.location)
+        return places
+
+    @property
     def last_stored(self) -> BreakpointResult | None:
         last = None
         for each in self.breakpoints:
@@ -124,24 +132,30 @@ class PromptCache:
         self.entries = CacheEntries()
 
     def serve(
-        self, index: int, call: Call, hashes: PrefixHashes, total: int | None, parent: ServedCall | None
+        self,
+        index: int,
+        call: Call,
+        hashes: PrefixHashes,
+        total: int | None,
+        earlier: ServedCall | None,
+        continues: bool = True,
     ) -> tuple[ServedCall, Lookup]:
-        """Serves one call. `total` is its true size, if known, and `parent` is the call that it continues."""
+        """Serves one call, which is compared with `earlier`. `total` is its true size, if that is known."""
         planned, entries = call.planned, self.entries
         if planned and planned.gateway:
             hashes = hashes.marked(_passed_on(hashes.prompt, planned.gateway))
         last_answered = -1
         # A request that contains its parent's reply was sent after that reply, whatever the timestamps say.
-        if parent and call.request.message_count > parent.call.request.message_count:
-            last_answered = parent.index
-            self._add_server_entries(parent, hashes)
+        if earlier and continues and call.request.message_count > earlier.call.request.message_count:
+            last_answered = earlier.index
+            self._add_server_entries(earlier, hashes)
         now, prompt, report = timestamp_of(call), hashes.prompt, call.cache_report
         if planned and planned.warm:
             self._warm(index, now, hashes, *planned.warm)
 
         # 1. Predict a read of the longest entry that matches a prefix and is usable.
         sizes = PrefixSizes(hashes, self._counter, total, entries.by_key)
-        lookup = self._look_up(hashes, sizes, now, last_answered)
+        lookup = self._look_up(hashes, sizes, now, last_answered, earlier)
         cacheable, minimum = [], prompt.model.min_cached
         for breakpoint in prompt.breakpoints:
             if sizes.prefix(breakpoint.covers) >= minimum:
@@ -203,19 +217,26 @@ class PromptCache:
             self.entries.put(hashes, slots, CacheEntry(next(ttls, DEFAULT_TTL), index, now, None))
 
     def _look_up(
-        self, hashes: PrefixHashes, sizes: PrefixSizes, now: float | None, last_answered: int
+        self,
+        hashes: PrefixHashes,
+        sizes: PrefixSizes,
+        now: float | None,
+        last_answered: int,
+        earlier: ServedCall | None,
     ) -> Lookup:
         """Finds the longest readable entry. Entries are copied, because serving the request changes them."""
         prompt, keys, entries, by_key = hashes.prompt, hashes.keys, self.entries, self.entries.by_key
         unread: dict[int, tuple[UnreadReason, CacheEntry]] = {}
         lookback: set[int] | None = None  # It is slow to list, and most requests read an entry near the end.
         slots = 1 + (prompt.length if prompt.length < entries.longest else entries.longest)
+        wanted: set[int] | None = None  # Beyond the lookback, only the earlier call's entries explain a miss.
         while slots := slots - 1:
-            if (key := keys[slots]) not in by_key:
+            if (wanted is not None and slots not in wanted) or (key := keys[slots]) not in by_key:
                 continue
             entry = by_key[key]
             if lookback is None and not is_near_breakpoint(prompt, slots):
                 lookback = within_lookback(prompt)
+                wanted = lookback.union(earlier.simulated.places if earlier else ())
             if entry.absent:
                 reason = entry.absent
             elif entry.by_server and sizes.prefix(slots) < prompt.model.min_cached:

@@ -106,7 +106,7 @@ class CacheReplay:
         if not (before and predecessor and (simulated := self._results[predecessor.earlier].simulated)):
             return self.cache.serve(index, call, now, total, None)[0].simulated, None
         earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)
-        later, lookup = self.cache.serve(index, call, now, total, earlier if predecessor.continues else None)
+        later, lookup = self.cache.serve(index, call, now, total, earlier, predecessor.continues)
         if not finds_miss:
             return later.simulated, None
         is_sure = lookup.found is not None and self._calls[lookup.found.writer].usage is not None

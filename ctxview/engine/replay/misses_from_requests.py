@@ -193,12 +193,9 @@ def _second_cause(pair: CallPair, ttl: str) -> str:
 
 def _unread_entry(pair: CallPair) -> Miss | None:
     """Checks the entries that the earlier request wrote or read, longest first, for one that was not read."""
-    simulated, unread = pair.earlier.simulated, pair.lookup.unread
-    if not unread:
+    if not (unread := pair.lookup.unread):
         return None
-    places = {each.breakpoint.covers: each.breakpoint.location for each in simulated.breakpoints}
-    if simulated.read_to and simulated.read_to.location:
-        places.setdefault(simulated.read_to.slots, simulated.read_to.location)
+    places = pair.earlier.simulated.places
     for slots in sorted(places.keys() & unread.keys(), reverse=True):
         if pair.later.hashes.has_prefix(slots, pair.earlier.hashes.keys[slots]):
             lost = pair.short_of(pair.lookup.sizes.prefix(slots))
