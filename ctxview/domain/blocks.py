@@ -25,6 +25,15 @@ _OFF_BY_DEFAULT = frozenset({"is_error", "defer_loading", "strict"})
 _COMMON_KINDS = frozenset({"text", "thinking", "tool_use", "tool_result"})
 _NESTING_FIELDS = frozenset({"source", "citations", "tool_references", "tool"})  # `content` may nest too.
 _TEXT_OPENING = b'{"type":"text","text":"'
+# The order of the fields in a normal form. The blocks below are usually sent in that order, so their JSON
+# is their normal form already.
+_FIELD_ORDER = ("tool_use_id", "type", "id", "name", "input", "text", "thinking", "signature", "content")
+_RANKS = {name: rank for rank, name in enumerate(_FIELD_ORDER)}
+_PLAIN_BLOCKS = {  # The names of the fields, and then the types of their values.
+    "thinking": ("type", "thinking", "signature", str, str, str),
+    "tool_use": ("type", "id", "name", "input", str, str, str, dict),
+    "tool_result": ("tool_use_id", "type", "content", str, str, str),
+}
 _as_key = struct.Struct("q").pack  # Turns a hash into 8 bytes.
 _TAG_LENGTH = 200  # The tag of a text is computed from its length and this many of its last characters.
 # A cheap fingerprint. Blocks with the same id or key have the same tag, and few other blocks do.
@@ -53,8 +62,11 @@ class Block(msgspec.Struct, frozen=True, eq=False, gc=False, array_like=True):
         if kind == "text" and len(data) == 2 and json.startswith(_TEXT_OPENING):  # It is in its normal form.
             text = data["text"]
             return cls(kind, json, _as_key(hash(json)), text_tag(kind, text), not text)
-        key, call_id = _as_key(hash(encode(_normal_object(data)))), _call_id(data)
+        call_id = _call_id(data)
         tag = call_id or tag_of(kind, data)
+        if (*data, *map(type, data.values())) == _PLAIN_BLOCKS.get(kind):
+            return cls(kind, json, _as_key(hash(json)), tag, False, data.get("name", ""), call_id)
+        key = _as_key(hash(encode(_normal_object(data))))
         name = str(data.get("name") or data.get("mcp_server_name") or "")
         empty = kind in ("text", "compaction") and not (data.get("text") or data.get("content"))
         if (
@@ -135,7 +147,7 @@ def _normal(value: Any) -> Any:
 
 def _normal_object(fields: Json) -> Json:
     normal = {}
-    for name in sorted(fields, reverse=True):  # This is the order in which nearly all text blocks are sent.
+    for name in sorted(fields, key=lambda name: (_RANKS.get(name, len(_RANKS)), name)):
         value = fields[name]
         if not _is_significant(name, value):
             continue
