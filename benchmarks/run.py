@@ -1,6 +1,6 @@
 """Checks every speed goal. Most goals are a ratio of two times, shown as `a / b`. See docs/speed.md.
 
-    scripts/benchmark [report] [peers] [folder] [cost] [start] [keys] [shapes]
+    scripts/benchmark [current] [follow] [report] [peers] [folder] [cost] [start] [keys] [shapes]
 
 The script needs Linux or macOS, and about 2 GB in the temporary folder. It exits 1 if a goal is missed.
 The goal for `cost` is set on real sessions. To check it, name a folder of them in CTXVIEW_SESSIONS.
@@ -13,6 +13,7 @@ import os
 import shutil
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,8 @@ from terminal import Terminal
 from timing import CTXVIEW, Command, in_turns, json_loop
 
 import ctxview
+from ctxview.engine.analysis import Analysis
+from ctxview.features.follow import RecordingFollower
 
 ROUNDS = 9
 SAMPLE = ("--sample", "coding-agent")
@@ -47,6 +50,19 @@ SHAPES = {
 }
 
 
+# The input and its size, the command, and the limits for its time (in loops) and its memory (in MB).
+CURRENT = [
+    ("current transcript", inputs.current_transcript, 100, "report", 3, 200),
+    ("1M window", inputs.large_window, 100, "report", 3, 200),
+    ("1M window", inputs.large_window, 100, "plan", 15, 300),
+    ("chat service", inputs.chat, 12_000, "report", 3, 100),
+    ("chat service", inputs.chat, 12_000, "check", 5, 100),
+    ("chat service", inputs.chat, 12_000, "plan", 15, 300),
+    ("a prompt for each user", inputs.chat_per_user, 12_000, "report", 6, 150),
+]
+NEW_LINES = 60
+
+
 class Figure(NamedTuple):
     what: str
     value: float
@@ -66,14 +82,66 @@ class Figure(NamedTuple):
 
 @cache
 def input_file(home: Path, write: Callable[[Path, int], Path], size: int) -> Path:
-    # The peers look for the large transcript where Claude Code keeps it.
-    folder = home / ".claude/projects/p" if (write, size) == (inputs.transcript, 100) else home
+    return write(home / f"{write.__name__}-{size}.jsonl", size)
+
+
+def home_with(transcript: Path, home: Path) -> Path:
+    """Returns a home folder that has only this transcript, where Claude Code would keep it."""
+    folder = home / transcript.stem / ".claude/projects/p"
     folder.mkdir(parents=True, exist_ok=True)
-    return write(folder / f"{write.__name__}-{size}.jsonl", size)
+    if not (folder / transcript.name).exists():
+        (folder / transcript.name).hardlink_to(transcript)
+    return home / transcript.stem
 
 
 def as_json(command: str, path: Path) -> Command:
     return [CTXVIEW, command, path, "--json", *(("--fail-on", "never") if command == "check" else ())]
+
+
+def current(home: Path) -> Iterator[Figure]:
+    for name, write, size, command, most, megabytes in CURRENT:
+        path, tenth = input_file(home, write, size), input_file(home, write, size // 10)
+        commands = {
+            "whole": as_json(command, path),
+            "tenth": as_json(command, tenth),
+            "loop": json_loop(path),
+        }
+        commands |= {"one core": [*ONE_CORE, *commands["whole"]]} if ONE_CORE else {}
+        runs, what = in_turns(commands, home, 3), f"{command}, {name}"
+        whole, loop = runs["whole"], runs["loop"]
+        took = f"{whole.median():.2f} s for {path.stat().st_size / 1e6:.0f} MB"
+        yield Figure(f"{what} / json.loads loop", whole.over(loop), most, took)
+        yield Figure(f"{what} / a tenth of the size", whole.over(runs["tenth"]), 11)
+        yield Figure(f"{what}, memory", whole.median("megabytes"), megabytes, unit=" MB")
+        if alone := runs.get("one core"):
+            yield Figure(
+                f"{what}, on one core / json.loads loop", alone.over(loop), note=f"{alone.median():.2f} s"
+            )
+
+
+def follow(home: Path) -> Iterator[Figure]:
+    def seconds_per_call(path: Path) -> float:
+        lines, live, seconds = path.read_bytes().splitlines(keepends=True), home / "live.jsonl", []
+        live.write_bytes(b"".join(lines[:-NEW_LINES]))
+        follower = RecordingFollower([live], Analysis.of)
+        follower.update(follower.first(lambda: None))
+        for line in lines[-NEW_LINES:]:
+            with live.open("ab") as file:
+                file.write(line)
+            began = time.perf_counter()
+            if analysis := follower.poll():
+                follower.update(analysis)
+                seconds.append(time.perf_counter() - began)
+        return statistics.median(seconds)
+
+    for name, write, size in (
+        ("chat service", inputs.chat, 12_000),
+        ("current transcript", inputs.current_transcript, 100),
+    ):
+        whole, tenth = (seconds_per_call(input_file(home, write, each)) for each in (size, size // 10))
+        yield Figure(
+            f"a new call, {name} / at a tenth of the length", whole / tenth, 3, f"{1000 * whole:.0f} ms"
+        )
 
 
 def report(home: Path) -> Iterator[Figure]:
@@ -99,18 +167,21 @@ def report(home: Path) -> Iterator[Figure]:
 
 def against_peers(home: Path) -> Iterator[Figure]:
     peers.install(folder := home / "peers")
-    transcript, log = input_file(home, inputs.transcript, 100), input_file(home, inputs.wire_log, 300)
-    for path, others, rounds in (
-        (transcript, peers.on_transcript(folder), ROUNDS),
-        (log, peers.on_wire_log(folder, log), 1),
+    log, on_transcript = input_file(home, inputs.wire_log, 300), peers.on_transcript(folder)
+    for what, path, others, rounds, limit in (
+        ("current transcript", input_file(home, inputs.current_transcript, 100), on_transcript, 5, None),
+        ("1M window", input_file(home, inputs.large_window, 100), on_transcript, 5, None),
+        ("older transcript", input_file(home, inputs.transcript, 100), on_transcript, ROUNDS, 1),
+        ("API log", log, peers.on_wire_log(folder, log), 1, 1),
     ):
         installed = {name: command for name, command in others.items() if Path(command[0]).exists()}
         for name in others.keys() - installed.keys():
             print(f"  {name} could not be installed")
-        runs = in_turns({"ctxview": as_json("report", path), **installed}, home, rounds)
+        runs = in_turns({"ctxview": as_json("report", path), **installed}, home_with(path, home), rounds)
         for name in installed:
-            limit, took = 2 if name == "ccusage" else 1, f"{name} takes {runs[name].median():.2f} s"
-            yield Figure(f"report / {name}", runs["ctxview"].over(runs[name]), limit, took)
+            most = 2 if limit and name == "ccusage" else limit
+            took = f"{name} takes {runs[name].median():.2f} s"
+            yield Figure(f"report, {what} / {name}", runs["ctxview"].over(runs[name]), most, took)
 
 
 def folder(home: Path) -> Iterator[Figure]:
@@ -144,7 +215,10 @@ def start(home: Path) -> Iterator[Figure]:
         with Terminal(command, home) as terminal:
             return terminal.until("quit"), terminal.quit()
 
-    log = input_file(home, inputs.wire_log, 300)
+    log, home = (
+        input_file(home, inputs.wire_log, 300),
+        home_with(input_file(home, inputs.transcript, 100), home),
+    )
     for name, arguments in {"a sample": SAMPLE, "300 MB": [log], "the list of sessions": []}.items():
         commands = ([CTXVIEW, *arguments], [sys.executable, "-c", EMPTY_APP])
         rounds = [[paint_and_quit(command) for command in commands] for _ in range(ROUNDS)]
@@ -203,6 +277,8 @@ def shapes(home: Path) -> Iterator[Figure]:
 
 
 PARTS = {
+    "current": current,
+    "follow": follow,
     "report": report,
     "peers": against_peers,
     "folder": folder,

@@ -32,6 +32,7 @@ from ctxview.util.progress import LoadProgress, report_progress
 
 MIN_BYTES_TO_SKIM = 4_000_000  # Fewer bytes than this are read in full, so that damage is reported at once.
 MIN_BYTES_FOR_PREVIEW, _PREVIEW = 50_000_000, 1_000_000  # Bytes.
+_GZIP_RATIO = 10  # A log is usually at least this many times as large as its gzip file.
 _FILES_TRIED = 5
 _NO_CALL = "ctxview found no call in this log"
 
@@ -75,7 +76,8 @@ def load(
 def load_preview(paths: Sequence[Path]) -> Recording | None:
     """Returns the first calls of a recording that is slow to load, or None if it has no such preview."""
     files = [path for each in paths for path, is_raw_bodies in inputs_in(each).inputs if not is_raw_bodies]
-    if (size := sum(map(size_of, files))) < MIN_BYTES_FOR_PREVIEW:
+    size = sum(size_of(path) * (_GZIP_RATIO if path.suffix == ".gz" else 1) for path in files)
+    if size < MIN_BYTES_FOR_PREVIEW:
         return None
     loader = Loader(paths, Interner())
     for path in filter(Path.is_file, files[:_FILES_TRIED]):

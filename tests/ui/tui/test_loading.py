@@ -99,6 +99,13 @@ async def test_following_an_empty_file_says_what_it_waits_for():
         assert "live" in await until(pilot, "request 2/2")
 
 
+def test_a_gzipped_log_counts_as_larger_than_its_file(large, monkeypatch):
+    content = gzip.compress(write(*CALLS).read_bytes())
+    monkeypatch.setattr(loader, "MIN_BYTES_FOR_PREVIEW", 5 * len(content))
+    Path("packed.gz").write_bytes(content)
+    assert loader.load_preview([Path("packed.gz")])
+
+
 def test_only_json_lines_have_a_start_to_show(large):
     Path("packed.gz").write_bytes(gzip.compress(write(*CALLS).read_bytes()))
     Path("whole.json").write_text(json.dumps(CALLS, indent=1))
