@@ -188,6 +188,9 @@ def test_equal_reply_ids_from_a_mock_do_not_merge_calls():
     assert len(load([write(*rows)]).calls) == 2
 
 
+THOUGHT = {"type": "thinking", "thinking": "Hmm.", "signature": "abc"}
+
+
 @pytest.mark.parametrize(
     ("one", "other", "are_the_same"),
     [
@@ -196,6 +199,10 @@ def test_equal_reply_ids_from_a_mock_do_not_merge_calls():
         (result("t", "a"), result("t", [{"text": "a", "type": "text"}]) | {"is_error": False}, True),
         (result("t", "a"), result("t", [text("a") | {"citations": [{"type": "x"}]}]), False),
         (result("t", ""), result("t", []), False),
+        ({"tool_use_id": "t", "type": "tool_result", "content": "a"}, result("t", [text("a")]), True),
+        (use("t", a=1), dict(reversed(use("t", a=1).items())), True),
+        (THOUGHT, dict(reversed(THOUGHT.items())), True),
+        (THOUGHT, THOUGHT | {"signature": "other"}, False),
         (use("t") | {"input": {"a": 1, "b": 2}}, use("t") | {"input": {"b": 2, "a": 1}}, False),
         (use("t") | {"input": {"a": 1}}, use("t") | {"input": {"a": True}}, False),
     ],

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from ctxview.features.parts import workers
+from ctxview.util.errors import CtxviewError
 from tests.support import random_sessions
 from tests.support.builders import request, write
 from tests.support.comparing import rounded_json
@@ -74,6 +75,14 @@ def test_a_worker_is_killed_during_the_run(run, cluster, in_parts, rotated_logs,
     size = len(whole["requests"]) // 6 + 1
     crossing = [each for each in whole["requests"][size:] if each["parent"] and each["parent"] <= size]
     assert any(each["predicted"]["cache_read_input_tokens"] for each in crossing)
+
+
+def test_a_job_that_kills_every_worker(cluster):
+    with (
+        pytest.raises(CtxviewError, match="give each more memory"),
+        workers.dask_workers(cluster.scheduler_address),
+    ):
+        raise distributed.KilledWorker("analyse_part", None, 3)
 
 
 def test_a_worker_with_another_version(run, cluster, monkeypatch):
