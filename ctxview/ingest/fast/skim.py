@@ -25,7 +25,7 @@ _MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
 # The first part is the smaller one, because the process that reads it must also import the engine. That
 # matters less in a file with recorded requests, which takes longer to read.
-_FIRST_SHARE, _FIRST_SHARE_WITH_REQUESTS, _MAX_SHIFT = 0.42, 0.48, 0.3
+_FIRST_SHARE, _FIRST_SHARE_WITH_REQUESTS, _MAX_SHIFT = 0.42, 0.47, 0.3
 _COMPACTION = b'"compact_boundary"'
 
 
