@@ -23,7 +23,8 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
-_SENDING = 1.2  # A call takes this much longer in the second process, which also has to send its result.
+# The time to send a result, and to diagnose a new system prompt, if a usual call takes 1.
+_SENDING, _NEW_SYSTEM = 0.2, 6
 _SPLITS = [percent / 100 for percent in range(45, 76)]  # The shares of the first process that are tried.
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32
@@ -42,19 +43,20 @@ def finish_on_two_cores(replay: Replay) -> None:
     roots: list[int] = []  # The first call of each call's conversation.
     for each in replay.predecessors:
         roots.append(roots[each.earlier] if each and each.continues else len(roots))
-    split = _best_split(roots)
+    split = _best_split(roots, systems=len({call.request.system for call in replay.calls}))
     with in_fork(lambda: _second_part(replay, roots, split)) as answer:
         replay.result(split - 1)
         if (packed := next(answer, None)) and _is_right(part := pickle.loads(packed), replay, split):
             replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
 
 
-def _best_split(roots: list[int]) -> int:
+def _best_split(roots: list[int], systems: int) -> int:
     """The second process has to replay a long conversation from its start, so it then gets fewer calls."""
+    slowdown = 1 + _SENDING / (1 + _NEW_SYSTEM * systems / len(roots))
 
     def duration(split: int) -> float:
         warm_up = roots[roots[split] : split].count(roots[split])
-        return max(split, warm_up + _SENDING * (len(roots) - split))
+        return max(split, warm_up + slowdown * (len(roots) - split))
 
     return min((max(int(share * len(roots)), 1) for share in _SPLITS), key=duration)
 
