@@ -45,6 +45,7 @@ class PreviewScreen(RecordingScreen):
         moved = moved_calls(start.calls, whole.calls)
         await self._bar.remove()
         self.inspection = None
+        self.clear_headline()  # It describes only the start, and the new one takes a while.
         self.grow(whole, moved, index if self.index == opened_on else moved.get(self.index, index))
         self.replay()
         self.show_skipped(whole.recording.skipped)

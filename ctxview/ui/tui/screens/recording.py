@@ -136,6 +136,10 @@ class RecordingScreen(BaseScreen):
         for tab in self._tabs.query(RequestTab):
             tab.replayed(self._summary)
 
+    def clear_headline(self) -> None:
+        self._headline_target = None
+        self._context_tab.show_headline("")
+
     def _show_headline(self, analysis: Analysis, headline: Headline) -> None:
         if analysis is self.analysis:
             self._headline_target = target_of(headline)

@@ -46,7 +46,7 @@ class ContextTab(RequestTab):
             yield RegionTree()
             yield TextView()
 
-    def show_headline(self, headline: ToWidth) -> None:
+    def show_headline(self, headline: ToWidth | str) -> None:
         self.query_one("#headline", Static).update(headline)
 
     def fill(self, inspection: Inspection) -> None:
