@@ -49,7 +49,7 @@ ONE_CACHE = CacheScope()
 
 @final
 class PrefixHashes:
-    __slots__ = ("_counted", "_counted_slots", "_seeds", "keys", "prompt", "scope")
+    __slots__ = ("_counted", "_counted_slots", "_original", "_seeds", "keys", "prompt", "scope")
 
     def __init__(
         self, prompt: Prompt, scope: CacheScope = ONE_CACHE, base: PrefixHashes | None = None
@@ -72,6 +72,7 @@ class PrefixHashes:
         self.keys: SharedList[int] = known.continued(reused + 1, keys, prompt.slot_list.shared + 1)
         self._counted: SharedList[float] | None = None
         self._counted_slots = 0
+        self._original: PrefixHashes | None = None  # A copy leaves the counting to this, so it is done once.
         if base and base._counted_slots:
             self._counted, self._counted_slots = base._counted, min(base._counted_slots, reused)
 
@@ -81,6 +82,7 @@ class PrefixHashes:
         other.prompt, other.scope = replace(self.prompt, breakpoints=breakpoints), self.scope
         other._seeds, other.keys = self._seeds, self.keys
         other._counted, other._counted_slots = self._counted, self._counted_slots
+        other._original = self._original or self
         return other
 
     def has_prefix(self, slots: int, key: int) -> bool:
@@ -91,6 +93,8 @@ class PrefixHashes:
 
     def counted(self, slots: int, counter: TokenCounter) -> float:
         """Returns the offline token count of the first `slots` blocks."""
+        if self._original:
+            return self._original.counted(slots, counter)
         sums, done = self._counted or SharedList.of([0.0]), self._counted_slots
         if slots > done:
             counts = (each.tokens for each in counter.slots(self.prompt, done, slots))

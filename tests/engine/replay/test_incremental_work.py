@@ -8,8 +8,10 @@ import pytest
 from ctxview.claude.api import layout
 from ctxview.claude.api.model_table import ModelTable
 from ctxview.engine.cache import entries
+from ctxview.engine.cache.prefixes import PrefixHashes
 from ctxview.engine.replay import replay, second_core
 from ctxview.engine.tokens import estimator
+from ctxview.engine.tokens.counter import TokenCounter
 from tests.support.branches import branching
 from tests.support.builders import (
     LONG,
@@ -118,6 +120,14 @@ def test_a_text_gets_the_same_counts_after_a_similar_text(seed):
     assert len(estimator._recent) == 1
     estimator._recent.clear()
     assert from_known == estimator.patterns_in(edited)
+
+
+def test_copies_with_other_breakpoints_count_the_blocks_once(monkeypatch):
+    analysis, counted, slots = analyse(request(*talk(3))), [], TokenCounter.slots
+    monkeypatch.setattr(TokenCounter, "slots", lambda *args: counted.append(args) or slots(*args))
+    hashes = PrefixHashes(prompt := analysis[0].prompt)
+    sizes = {hashes.marked([]).counted(prompt.length, analysis.config.counter) for _ in range(3)}
+    assert len(sizes) == len(counted) == 1
 
 
 @pytest.fixture

@@ -72,10 +72,10 @@ async def test_the_start_of_a_large_one_can_be_used_meanwhile(gate, large, keys,
 @synchronous
 async def test_the_headline_of_the_start_goes_when_the_rest_arrives(gate, large, monkeypatch):
     async with app_on(write(*CALLS)).run_test() as pilot:
-        await until(pilot, "in 5 requests")
+        await until(pilot, "No request misses")
         monkeypatch.setattr(preview.PreviewScreen, "_show_headline", lambda *args: None)
         gate.set()
-        assert "in 5 requests" not in await until(pilot, "request 20/20")
+        assert "No request misses" not in await until(pilot, "request 20/20")
 
 
 @synchronous
