@@ -230,7 +230,7 @@ def test_the_meter_counts_every_byte():
     with progress_to(lambda progress: seen.append(progress.done)):
         loader.load(paths, progress := LoadProgress())
     first, second = (path.stat().st_size for path in paths)
-    assert (seen, progress.total) == ([first, first + second], first + second)
+    assert (seen, progress.total) == ([0, first, first + second], first + second)
 
 
 def test_resent_messages_in_another_field_are_not_taken_for_the_requests():
