@@ -129,6 +129,12 @@ class Call(msgspec.Struct, frozen=True, eq=False):
         return (self.usage.context_tokens or None) if self.usage else None
 
     @property
+    def size_as_sent(self) -> int | None:
+        """Returns the reported tokens of the request alone, without what the server added to it."""
+        first = self.usage.first_pass if self.usage else None
+        return first.prompt_tokens if first else None
+
+    @property
     def cache_report(self) -> ModelPass | None:
         """Returns the usage of the request as it was sent, or None if that has no cache counts."""
         first = self.usage.first_pass if self.usage else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, final
 
 from msgspec import Struct
@@ -38,6 +39,10 @@ class BilledTokens(NamedTuple):
         if written_1h is None:
             written_1h = round(min(up_to_1h - read, written)) if up_to_1h > read else 0
         return cls(read, written_1h, written - written_1h, usage.uncached)
+
+    @classmethod
+    def sum_of(cls, splits: Iterable[BilledTokens]) -> BilledTokens:
+        return cls(*map(sum, zip(*splits, strict=True)))
 
     @classmethod
     def written_for(cls, ttl: str, tokens: int) -> BilledTokens:

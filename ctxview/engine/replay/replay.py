@@ -198,7 +198,7 @@ class Replay:
         is_one_pass = report is usage and not (usage and usage.iterations)
         simulated = miss = None
         if hashes:
-            total = tokens if is_one_pass else _size_as_sent(call)
+            total = tokens if is_one_pass else call.size_as_sent
             simulated, miss = self.cache_replay.serve(index, hashes, predecessor, total, self._finds_misses)
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
@@ -227,11 +227,6 @@ class Replay:
         rates = self.rates(call, paid.total)
         cost = rates.extra_cost(paid, miss.tokens) if rates else None if miss.tokens else 0.0
         return miss._replace(cost_usd=cost, surviving_tokens=paid.read)
-
-
-def _size_as_sent(call: Call) -> int | None:
-    first = call.usage.first_pass if call.usage else None
-    return first.prompt_tokens if first else None
 
 
 def _skip_refused(predecessor: Predecessor, refused: CallResult) -> Predecessor:

@@ -152,7 +152,7 @@ def add_into(totals: dict[_Key, Totals], more: Mapping[_Key, Totals]) -> None:
 
 def _sum_of(splits: list[BilledTokens | None]) -> BilledTokens | None:
     known = [split for split in splits if split is not None]
-    return BilledTokens(*map(sum, zip(*known, strict=True))) if known else None
+    return BilledTokens.sum_of(known) if known else None
 
 
 def _wastes_of(misses: list[Miss]) -> tuple[Waste, ...]:

@@ -7,7 +7,6 @@ from itertools import accumulate
 from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from ctxview.claude.api.pricing import BilledTokens
-from ctxview.domain.calls import Call
 from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.rules import Level, Rule
@@ -62,13 +61,8 @@ class _Details(TypedDict, total=False):
     fault: Fault
 
 
-def reported_size(call: Call) -> int | None:
-    first = call.usage and call.usage.first_pass
-    return first.prompt_tokens if first else None
-
-
 def sizes_of(view: CallView) -> PrefixSizes:
-    return PrefixSizes(PrefixHashes(view.prompt), view.analysis.config.counter, reported_size(view.call), {})
+    return PrefixSizes(PrefixHashes(view.prompt), view.analysis.config.counter, view.call.size_as_sent, {})
 
 
 class CheckedRequest:

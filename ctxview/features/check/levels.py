@@ -47,8 +47,8 @@ class LossJudge:
                 billed[program].append(tokens)
                 ideal[program].append(tokens.with_more_read(result.waste.tokens) if result.waste else tokens)
         # For each program: its tokens as they were billed, and as they would be billed with no misses.
-        self._billed = {program: _sum_of(each) for program, each in billed.items()}
-        self._ideal = {program: _sum_of(each) for program, each in ideal.items()}
+        self._billed = {program: BilledTokens.sum_of(each) for program, each in billed.items()}
+        self._ideal = {program: BilledTokens.sum_of(each) for program, each in ideal.items()}
 
     def judged(self, merged: Finding, hidden: Iterable[Finding] = ()) -> Finding:
         """Returns a finding, with its repeats merged, at the level that its loss supports.
@@ -84,11 +84,7 @@ class LossJudge:
     def _totals_beside(self, finding: Finding) -> Iterator[BilledTokens]:
         programs = {self._programs[view.index] for view in finding.calls}
         for totals in (self._billed, self._ideal):
-            yield _sum_of(totals[program] for program in programs if program in totals)
-
-
-def _sum_of(splits: Iterable[BilledTokens]) -> BilledTokens:
-    return BilledTokens(*map(sum, zip(*splits, strict=True)))
+            yield BilledTokens.sum_of(totals[program] for program in programs if program in totals)
 
 
 def _at_most_a_warning(finding: Finding) -> Finding:

@@ -9,7 +9,7 @@ from ctxview.domain.location import Location
 from ctxview.domain.prompt import Slot
 from ctxview.domain.rules import Level, Rule
 from ctxview.engine.context.window import window_for
-from ctxview.features.check.findings import CheckedRequest, Finding, reported_size
+from ctxview.features.check.findings import CheckedRequest, Finding
 from ctxview.util.format import first_few
 
 # Anthropic says that the model starts to pick the wrong tool more often with 30 to 50 tools.
@@ -30,7 +30,7 @@ def loaded_tools(checked: CheckedRequest) -> Iterator[Finding]:
     max_tokens = settings.max_tool_share * window.size
     are_too_many = count > (_MANY_TOOLS if max_tools is None else max_tools)
     # To find the size of the tools, every block is counted. A small request needs none of that.
-    if not are_too_many and (size := reported_size(call)) is not None and size <= max_tokens:
+    if not are_too_many and (size := call.size_as_sent) is not None and size <= max_tokens:
         return
     tokens = checked.sizes.prefix(count)
     billed = BilledTokens(read=tokens) if prompt.breakpoints else BilledTokens(uncached=tokens)

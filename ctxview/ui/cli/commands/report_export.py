@@ -24,9 +24,9 @@ def export(options: InputOptions, form: str, output: str | None) -> None:
     path = None if output in (None, "-") else Path(output)
     if path:
         require_free_name(path)
+    writer = _ROW_WRITERS.get(form)
     with progress_bar():
-        analysis = analyse_any_length(options, rows_of if form in _ROW_WRITERS else None)
-        writer = _ROW_WRITERS.get(form)
+        analysis = analyse_any_length(options, rows_of if writer else None)
         written = writer(rows_in(analysis, rows_of, visible)) if writer else [as_prometheus(analysis)]
         if path:
             save_new(path, written, private=False)  # A collector may run as another user.
