@@ -29,9 +29,8 @@ from ctxview.domain.prompt import (
 from ctxview.domain.request import Group, History, Markers, Request, first_messages
 from ctxview.util.shared_list import SharedList
 
-_MOVING_MARKERS = (
-    8  # A marker on one of this many last messages will probably move, which changes the message.
-)
+# A marker on one of this many last messages will probably move, which changes the message.
+_MOVING_MARKERS = 8
 _DROPS_BLOCKS = {True: frozenset({"compaction"}), False: THINKING | {"compaction"}}  # By `keeps_thinking`.
 
 

@@ -94,9 +94,8 @@ class CacheEntries:
         self.by_key: dict[int, CacheEntry] = {}  # The times of these entries may be old. `get` updates them.
         self.longest = 0  # No entry has more slots than this.
         self._shortest = sys.maxsize
-        self._reads: dict[int, _Reads] = defaultdict(
-            _Reads
-        )  # By the key of the prefix that is renewed at once.
+        # The reads are stored under the key of the prefix that is renewed at once.
+        self._reads: dict[int, _Reads] = defaultdict(_Reads)
 
     def get(self, key: int) -> CacheEntry | None:
         entry = self.by_key.get(key)

@@ -72,7 +72,8 @@ class PrefixHashes:
         self.keys: SharedList[int] = known.continued(reused + 1, keys, prompt.slot_list.shared + 1)
         self._counted: SharedList[float] | None = None
         self._counted_slots = 0
-        self._original: PrefixHashes | None = None  # A copy leaves the counting to this, so it is done once.
+        # A copy from `marked` asks its original for token counts, so that all copies share them.
+        self._original: PrefixHashes | None = None
         if base and base._counted_slots:
             self._counted, self._counted_slots = base._counted, min(base._counted_slots, reused)
 

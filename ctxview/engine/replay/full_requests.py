@@ -22,9 +22,8 @@ from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.shared_list import SharedList
 
-Hashes = tuple[
-    PrefixHashes | None, PrefixHashes
-]  # For a call's predecessor, if that was served, and the call.
+# The hashes of a call's predecessor, if that was served, and then those of the call itself.
+Hashes = tuple[PrefixHashes | None, PrefixHashes]
 _ALLOWED_BEFORE_THINKING = (Kind.KEY_ORDER, Kind.THINKING_REMOVED, Kind.TURN_SCOPED)
 
 
@@ -45,9 +44,8 @@ class CacheReplay:
         # The hashes of a call are kept until the last call that is compared with it has been served.
         self._needed_until = {each.earlier: index for index, each in enumerate(predecessors) if each}
         self._kept: dict[int, PrefixHashes] = {}
-        self.sent_keys: list[SharedList[int]] | None = (
-            None  # If this is set, each call's keys are added to it.
-        )
+        # If this is set, each call's keys are added to it.
+        self.sent_keys: list[SharedList[int]] | None = None
         self._usual_scope = CacheScope(
             next(filter(None, map(attrgetter("workspace"), calls)), ""),
             next(filter(None, map(attrgetter("provider"), calls)), ""),

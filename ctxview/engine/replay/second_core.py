@@ -23,8 +23,9 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
-# The time to send a result, and to diagnose a new system prompt, if a usual call takes 1.
-_SENDING, _NEW_SYSTEM = 0.2, 6
+# These two times are multiples of the time that a usual call takes to replay.
+_SENDING = 0.2  # Sending one result to the first process.
+_NEW_SYSTEM = 6  # Diagnosing a call that has a new system prompt.
 _SPLITS = [percent / 100 for percent in range(45, 76)]  # The shares of the first process that are tried.
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32

@@ -53,9 +53,8 @@ class PartLinks(NamedTuple):
 
 class PartCosts(NamedTuple):
     groups: dict[str, float]
-    hours: dict[
-        datetime | None, float | None
-    ]  # The cost in each hour that has a call. None if it has no cost.
+    # The cost of each hour that has a call, or None if no call in that hour has a price.
+    hours: dict[datetime | None, float | None]
     items: list[ItemRow]
     used: UsedNames
     late_compactions: list[Avoidable]

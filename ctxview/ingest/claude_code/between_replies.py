@@ -17,9 +17,8 @@ class BetweenReplies:
         self.activities: list[Activity | None] = []
         self._events: list[Sequence[tuple[Event, str]]] = []  # The events before each reply.
         self._events_taken = 0
-        self._waiting: dict[str, list[tuple[Event, str]]] = defaultdict(
-            list
-        )  # By agent, as are the next two.
+        # The next three have an entry for each agent.
+        self._waiting: dict[str, list[tuple[Event, str]]] = defaultdict(list)
         self._latest: dict[str, int] = {}  # The latest reply that did not fail.
         self._failed: dict[str, list[int]] = defaultdict(list)  # The failures since that reply.
         self._compacted_at: dict[int, int] = {}

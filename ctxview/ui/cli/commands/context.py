@@ -16,7 +16,7 @@ def print_context(options: InputOptions, request: int | None, as_json: bool) -> 
     with progress_bar():
         analysis = analyse(options)
         view = analysis.request(request)
-        analysis.replay.result(view.index)
+        analysis.replay.result(view.index)  # This is slow, so it runs while the bar is shown.
     if as_json:
         print_json(context_json(view))
     else:
