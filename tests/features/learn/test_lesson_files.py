@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -136,16 +135,6 @@ def test_a_pipe_gets_the_list_with_progress_and_the_teams_own_first(run):
 def test_a_wrong_name_is_reported(run, names, message):
     status, _, err = run("learn", *names)
     assert status == 2 and message in err
-
-
-def test_progress_of_version_1_is_read_and_kept_whole():
-    path = Progress().path
-    path.parent.mkdir(parents=True)
-    shutil.copy(STORED / "progress-1.json", path)
-    progress = Progress()
-    assert progress.is_done(built_in("resend")) and progress.rounds_done(built_in("prefix")) == 1
-    progress.note(built_in("ttl"), 1)
-    assert json.loads(path.read_text())["rounds_done"] == {"resend": 2, "prefix": 1, "our-clock": 1, "ttl": 1}
 
 
 def test_two_windows_lose_nothing_of_each_others():

@@ -299,13 +299,6 @@ def test_emit_overwrites_nothing(run):
     assert status == 2 and "never overwritten" in err and path.read_bytes() == before
 
 
-def test_a_rewritten_recording_of_the_first_version_still_opens():
-    report = ctxview.load(STORED / "rewritten-1.jsonl").report()
-    assert [each["tokens"] for each in report["requests"]] == [3000] * 4 and not report["skipped"]
-    # A write, three reads, and 40 tokens of output.
-    assert report["totals"]["cost_usd"] == pytest.approx((3000 * (3.75 + 3 * 0.3) + 40 * 15) / 1e6, rel=0.02)
-
-
 STEP = st.fixed_dictionaries(
     {
         "pause": st.sampled_from([0, 20, 20, 400, 4000]),

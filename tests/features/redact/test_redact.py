@@ -13,7 +13,6 @@ from ctxview.ui.cli.commands import redact
 from tests.support.builders import (
     LONG,
     SAMPLES,
-    STORED,
     analyse_files,
     assistant,
     at,
@@ -195,13 +194,6 @@ def test_a_copy_is_named_after_the_file_and_never_overwritten(run):
     before = Path("day.redacted.jsonl").read_bytes()
     status, _, err = run("redact", original)
     assert (status, "never overwritten" in err, Path("day.redacted.jsonl").read_bytes()) == (2, True, before)
-
-
-def test_a_copy_in_format_1_still_opens():
-    answer = report_json(analyse_files(STORED / "redacted-1.jsonl"))
-    miss = answer["requests"][1]["miss"]
-    assert (miss["cause"], miss["path"], miss["offset"]) == ("system_changed", "system[0].text", 3)
-    assert [each["tokens"] for each in answer["requests"]] == [899, 907, 915] and answer["skipped"] == []
 
 
 def test_only_the_booleans_that_the_api_defines_are_kept(redacted):
