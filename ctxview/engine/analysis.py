@@ -57,6 +57,8 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     models: ModelTable
     counter: TokenCounter
     api: ApiCounter | None  # This is set only with `--tokenizer api`.
+    # This is ctok, if the recording is too large for it. It counts only the request that the user looks at.
+    slow_counter: TokenCounter | None = None
     window: int | None = None
     buffer: int | None = None
     period: Period = ALL_TIME
@@ -65,9 +67,10 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     @classmethod
     def of(cls, recording: Recording, settings: Settings, tokenizer: str) -> AnalysisConfig:
         counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
-        return cls(
-            settings, ModelTable(settings.models), counter, ApiCounter() if tokenizer == "api" else None
-        )
+        best = TokenCounter(choose_tokenizer(tokenizer, 0), recording.counted)
+        api = ApiCounter() if tokenizer == "api" else None
+        slow_counter = None if best.name == counter.name else best
+        return cls(settings, ModelTable(settings.models), counter, api, slow_counter)
 
 
 class Part(NamedTuple):

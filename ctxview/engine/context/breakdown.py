@@ -67,6 +67,9 @@ class Item:
         fields = {stretch.steps for stretch in self.ranges}
         return self.slot.location(fields.pop() if len(fields) == 1 else ()) if self.slot else None
 
+    def has_same_place(self, other: "Item") -> bool:
+        return (self.position, self.ranges) == (other.position, other.ranges)
+
     def holds(self, steps: Steps, index: int) -> bool:
         return any(part.steps == steps and part.start <= index < part.end for part in self.ranges)
 

@@ -1,6 +1,6 @@
 """Measures one request in detail: its sizes, its regions, and who can share each breakpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -22,7 +22,9 @@ from ctxview.engine.context.transcript_sizes import (
     starts_with_summary,
 )
 from ctxview.engine.context.window import window_for
+from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import KnownSize, Sizes, fit_sizes
+from ctxview.engine.tokens.tokenizers import CTOK_BUDGET
 
 _MAX_KNOWN_SIZES = 100  # Each one needs a comparison of two requests. Older blocks are scaled together.
 
@@ -61,8 +63,27 @@ class Inspection(MeasuredRequest):
         return narrowest([region.scope, *inside]) if region.scope else None
 
 
-def inspect_request(view: CallView) -> Inspection:
-    measured = measure(view)
+def best_counter(view: CallView, max_bytes: int = CTOK_BUDGET) -> TokenCounter:
+    """Returns the slow counter if it has at most `max_bytes` left to count, and otherwise the usual one."""
+    config = view.analysis.config
+    if slow := config.slow_counter:
+        left = sum(len(block.json) for block in slow.uncounted(view.prompt) if not block.has_image)
+        if left <= max_bytes:
+            return slow
+    return config.counter
+
+
+def recount(view: CallView, counter: TokenCounter, is_wanted: Callable[[], bool]) -> Inspection | None:
+    """Inspects the request with a slow counter. If it is stopped, the counter keeps what it has counted."""
+    for block in counter.uncounted(view.prompt):
+        if not is_wanted():
+            return None
+        counter.block(block, view.prompt.model.tokenizer)
+    return inspect_request(view, counter)
+
+
+def inspect_request(view: CallView, counter: TokenCounter | None = None) -> Inspection:
+    measured = measure(view, counter or best_counter(view))
     prompt, breakdown = measured.prompt, measured.breakdown
     narrowings = find_narrowings(prompt, breakdown, _neighbours(view))
     prefixes = None if prompt.request.missing or not prompt.breakpoints else _session_prefixes(view.analysis)
@@ -75,20 +96,20 @@ def inspect_request(view: CallView) -> Inspection:
 
 
 @lru_cache(maxsize=4)
-def measure(view: CallView) -> MeasuredRequest:
+def measure(view: CallView, counter: TokenCounter) -> MeasuredRequest:
     config, sides = view.analysis.config, view.analysis.recording.sides
-    call, prompt, sizes, splitter = view.call, view.prompt, _sizes(view), _splitter(config)
+    call, prompt, sizes, splitter = view.call, view.prompt, _sizes(view, counter), _splitter(config, counter)
     is_compacted = call.request.missing is MissingPart.SETUP and starts_with_summary(view)
     items = list(list_items(prompt, sizes, splitter, is_compacted))
-    deferred = list(deferred_items(prompt, splitter, config.counter))
+    deferred = list(deferred_items(prompt, splitter, counter))
     window = window_for(view, sizes.total)
     name = sides[view.index] if sides else f"request {view.number}"
     return MeasuredRequest(view.index, name, call, prompt, sizes, Breakdown(items, deferred, window))
 
 
 @lru_cache(maxsize=2)
-def _splitter(config: AnalysisConfig) -> RegionSplitter:
-    return RegionSplitter(config.settings.regions or (), config.counter)
+def _splitter(config: AnalysisConfig, counter: TokenCounter) -> RegionSplitter:
+    return RegionSplitter(config.settings.regions or (), counter)
 
 
 @lru_cache(maxsize=2)
@@ -108,11 +129,11 @@ def _neighbours(view: CallView) -> list[Comparison]:
     return [each.comparison for each in near if not each.relationship.starts_thread and each.comparison][:2]
 
 
-def _sizes(view: CallView) -> Sizes:
+def _sizes(view: CallView, counter: TokenCounter) -> Sizes:
     call, prompt = view.call, view.prompt
     if call.request.missing is MissingPart.SETUP and call.reported_tokens:
-        return sizes_from_usage(view)
-    counter, api = view.analysis.config.counter, view.analysis.config.api
+        return sizes_from_usage(view, counter)
+    api = view.analysis.config.api
     total, counted_by = view.exact_size() or (None, counter.name)
     complete = call.request.missing is None and not (call.usage and call.usage.exceeds_request)
     known = list(islice(_earlier_sizes(view), _MAX_KNOWN_SIZES)) if total and complete else []

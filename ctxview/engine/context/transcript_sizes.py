@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from ctxview.claude.api.model_table import table_id
 from ctxview.domain.calls import Call
 from ctxview.engine.analysis import CallView
+from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.engine.tokens.sizes import Sizes
 from ctxview.engine.tokens.turn_sizes import Turn, fit_turns
 
@@ -51,8 +52,7 @@ def starts_with_summary(view: CallView) -> bool:
     return any(each.call.after_compaction for each in _ancestors(view))
 
 
-def sizes_from_usage(view: CallView) -> Sizes:
-    counter = view.analysis.config.counter
+def sizes_from_usage(view: CallView, counter: TokenCounter) -> Sizes:
     calls = _same_history(view)
     *_, first = _ancestors(view)
     known_setup = None

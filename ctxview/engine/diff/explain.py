@@ -152,7 +152,8 @@ def diff_request(view: CallView, earlier: CallView | None = None) -> Diff | None
     else:
         relationship = Relationship.CHOSEN
         before, after = replay_pair(analysis.replay, analysis.threads, earlier.index, view.index)
-    left, right = measure(earlier), measure(view)
+    counter = view.analysis.config.counter  # The lost tokens must agree with the report.
+    left, right = measure(earlier, counter), measure(view, counter)
     requests = RequestPair.of(left.prompt, right.prompt, relationship)
     follows = not relationship.starts_thread and (is_default or earlier == view.parent)
     kept = kept_between(before, after, requests, right.call.cache_report if follows else None)

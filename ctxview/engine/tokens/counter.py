@@ -89,6 +89,10 @@ class TokenCounter:
             self._blocks[block, generation] = count
         return self._blocks[block, generation]
 
+    def uncounted(self, prompt: Prompt) -> set[Block]:
+        generation = prompt.model.tokenizer
+        return {slot.block for slot in prompt.slots if (slot.block, generation) not in self._blocks}
+
     def remember(self, counts: Iterable[tuple[tuple[Block, Generation], TokenCount]]) -> None:
         """Takes counts that another process has made."""
         self._blocks.update(counts)

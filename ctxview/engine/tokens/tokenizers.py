@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import tiktoken
 
 _CTOK_VERSIONS = {"v1": "3.0", "v2": "4.8"}
-_CTOK_BUDGET = 1_000_000  # `auto` uses ctok up to this many bytes, as ctok counts only about 0.4 MB a second.
+CTOK_BUDGET = 1_000_000  # `auto` waits for ctok up to this many bytes. It counts only about 0.4 MB a second.
 
 
 class Tokenizer(NamedTuple):
@@ -65,7 +65,7 @@ def choose_tokenizer(name: str, text_bytes: int) -> Tokenizer:
     has_ctok = find_spec("ctok") is not None
     if name == "ctok" and not has_ctok:
         raise CtxviewError("--tokenizer ctok needs the ctok package, which ctxview installs on Python 3.12+")
-    if name == "ctok" or (name in ("auto", "api") and has_ctok and text_bytes <= _CTOK_BUDGET):
+    if name == "ctok" or (name in ("auto", "api") and has_ctok and text_bytes <= CTOK_BUDGET):
         return Tokenizer("ctok", count_with_ctok)
     if name == "tiktoken":
         cl100k()

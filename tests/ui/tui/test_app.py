@@ -176,7 +176,7 @@ async def test_a_tiny_terminal_still_shows_each_tab():
 
 @synchronous
 async def test_a_failure_while_counting_ends_the_app_with_its_message(monkeypatch):
-    def refuse(view):
+    def refuse(view, counter):
         raise CtxviewError("count_tokens failed")
 
     analysis = analyse(request())

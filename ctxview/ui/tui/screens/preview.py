@@ -35,6 +35,9 @@ class PreviewScreen(RecordingScreen):
     def on_mount(self) -> None:
         self.call_after_refresh(self.run_worker, self._load_whole)
 
+    def is_busy(self) -> bool:
+        return self._bar.is_attached or super().is_busy()
+
     async def _load_whole(self) -> None:
         start, opened_on = self.analysis, self.analysis.request().index
         try:

@@ -12,7 +12,7 @@ from textual.widgets import Footer, Input, Static, TabbedContent
 
 from ctxview.domain.calls import Skipped
 from ctxview.engine.analysis import Analysis
-from ctxview.engine.context.inspection import Inspection, inspect_request
+from ctxview.engine.context.inspection import Inspection, best_counter, inspect_request, recount
 from ctxview.engine.report.summary import Summary
 from ctxview.features.headline import Headline, headline_of
 from ctxview.features.learn.loader import built_in
@@ -38,6 +38,7 @@ from ctxview.util.format import counted
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.25
+_INSTANT_BYTES = 20_000  # Once ctok is loaded, it counts this much in about 50 ms.
 _STEP = Binding.Group("request", compact=True)
 KEY_OWNERS = (ContextTab, DiffTab, DiffPanes, TimelineTab, AdviceList, CostTab, CostTree)  # For the help.
 _WIDGET_KEYS = (
@@ -72,7 +73,7 @@ class RecordingScreen(BaseScreen):
             "timeline" if self.FOLLOWS else "diff" if analysis.recording.sides else "context"
         )
         self.inspection: Inspection | None = None
-        self._inspecting = False
+        self._inspecting = self._recounting = self._has_recounted = self._has_headline = False
         self._summary: Summary | None = None
         self._headline_target: JumpTarget | None = None
 
@@ -105,6 +106,7 @@ class RecordingScreen(BaseScreen):
 
     def on_unmount(self) -> None:
         self.analysis.replay.abandon()
+        self.inspection = None  # This stops a recount.
 
     def grow(self, analysis: Analysis, moved: Mapping[int, int], index: int) -> None:
         """Switches to a longer recording. `moved` maps each remaining call's old index to its new one."""
@@ -137,13 +139,14 @@ class RecordingScreen(BaseScreen):
             tab.replayed(self._summary)
 
     def clear_headline(self) -> None:
-        self._headline_target = None
+        self._headline_target, self._has_headline = None, False
         self._context_tab.show_headline("")
 
     def _show_headline(self, analysis: Analysis, headline: Headline) -> None:
         if analysis is self.analysis:
-            self._headline_target = target_of(headline)
+            self._headline_target, self._has_headline = target_of(headline), True
             self._context_tab.show_headline(ToWidth(partial(headline_line, analysis, headline)))
+            self._start_recount()
 
     def select(self, index: int) -> None:
         self.index = index
@@ -156,16 +159,47 @@ class RecordingScreen(BaseScreen):
         # Only one inspection runs at a time, so holding a key skips requests instead of queueing them.
         elif not self._inspecting and (self.inspection is None or self.inspection.index != index):
             self._inspecting = True
-            self._run_job(
-                lambda analysis: inspect_request(analysis[min(index, len(analysis.calls) - 1)]),
-                self._inspected,
-            )
+            self._run_job(partial(self._inspect, index), self._inspected)
+
+    def _inspect(self, index: int, analysis: Analysis) -> Inspection:
+        view = analysis[min(index, len(analysis.calls) - 1)]
+        counter = best_counter(view, _INSTANT_BYTES) if self._has_recounted else analysis.config.counter
+        return inspect_request(view, counter)
 
     def _inspected(self, analysis: Analysis, inspection: Inspection) -> None:
         self.inspection, self._inspecting = inspection if analysis is self.analysis else None, False
         self._fill_active_tab()
         if self.inspection is None or inspection.index != self.index:
             self.select(self.index)
+        self._start_recount()
+
+    def is_busy(self) -> bool:
+        """Returns whether the user is waiting for something, which a recount would delay."""
+        return self._inspecting or self._recounting or not self._has_headline
+
+    def _is_shown(self, inspection: Inspection) -> bool:
+        return self.inspection is inspection and self._tabs.active in ("context", "breakpoints")
+
+    def _start_recount(self) -> None:
+        """Counts the request on screen again with ctok, if the recording is too large to wait for that."""
+        slow, shown = self.analysis.config.slow_counter, self.inspection
+        if (
+            slow
+            and shown
+            and shown.sizes.split_by != slow.name
+            and self._is_shown(shown)
+            and not self.is_busy()
+        ):
+            self._recounting, is_wanted = True, partial(self._is_shown, shown)
+            self._run_job(lambda analysis: recount(analysis[shown.index], slow, is_wanted), self._recounted)
+
+    def _recounted(self, analysis: Analysis, inspection: Inspection | None) -> None:
+        self._recounting = False
+        self._has_recounted |= inspection is not None
+        if inspection and inspection.index == self.index and not self._inspecting:
+            self._inspected(analysis, inspection)
+        else:
+            self._start_recount()
 
     def _fill_active_tab(self) -> None:
         tab = self._tabs.active_pane
@@ -176,6 +210,7 @@ class RecordingScreen(BaseScreen):
         self.select(self.index)
         if not self._inspecting:
             self._fill_active_tab()
+        self._start_recount()
         if isinstance(event.pane, RequestTab) and event.pane is self._tabs.active_pane:
             event.pane.take_focus()
 

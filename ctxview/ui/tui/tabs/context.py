@@ -109,7 +109,7 @@ class ContextTab(RequestTab):
             text_view.show(Text(), "")
             return
         item = items[0]
-        if self._revealed and items == [self._revealed[0]]:
+        if self._revealed and len(items) == 1 and item.has_same_place(self._revealed[0]):
             query = query or self._revealed[1]
         heading = str(item.location or item.label.name)
         if len(items) > 1:
