@@ -86,9 +86,9 @@ class Session:
         check_cost_key(by)
         return cost_json(self._during(since, until), by)
 
-    def rows(self) -> list[RowJson]:
+    def rows(self, *, since: When = None, until: When = None) -> list[RowJson]:
         """Returns one row for each call, as `ctxview report --format jsonl` does. No row has prompt text."""
-        return list(rows_of(self._with_api_counts))
+        return list(rows_of(self._during(since, until)))
 
     def check(
         self,
@@ -202,7 +202,7 @@ def _failure_lines(result: CheckResult) -> Iterator[str]:
     for number, finding in enumerate(result.failures):
         yield ""
         yield from (line.plain for line in finding_lines(finding, with_file=not result.runs))
-        if number < _MAX_DIFFS and (finding.pair or finding.tab == "diff"):
+        if number < _MAX_DIFFS and (finding.pair or finding.is_at_divergence):
             diff = diff_request(finding.pair[1] if finding.pair else finding.first)
             yield from (line.plain for line in (side_by_side(diff, _DIFF_WIDTH, False) if diff else ()))
 

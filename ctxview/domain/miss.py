@@ -43,8 +43,12 @@ class Miss(NamedTuple):
 
     @property
     def group_key(self) -> Hashable:
-        """Returns a key for grouping repeats. A path in the history moves every turn, so it is ignored."""
-        place = "messages" if self.cause is Cause.MESSAGES_CHANGED else steps_of(self.location)
+        """Returns a key for grouping repeats.
+
+        A path in the history moves every turn, and an order may first differ at any tool. Both are ignored.
+        """
+        has_moving_path = self.cause is Cause.MESSAGES_CHANGED or self.kind is Kind.TOOL_ORDER
+        place = () if has_moving_path else steps_of(self.location)
         # In a transcript, the summary is all that separates two mechanisms of the same kind.
         is_inferred = self.evidence == "usage" and self.cause is not Cause.TTL_EXPIRED
         inferred_from = (self.trigger, self.summary if not self.location else "") if is_inferred else None

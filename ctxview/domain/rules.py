@@ -53,3 +53,6 @@ class Rule(Enum):
     @property
     def id(self) -> str:
         return self.name.lower().replace("_", "-")
+
+
+REFUSALS = (Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST)  # The API answers with a 400.

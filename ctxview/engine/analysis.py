@@ -27,7 +27,7 @@ from ctxview.engine.replay.replay import Replay
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.report.call_groups import CallGroups, call_groups
 from ctxview.engine.report.summary import Summary
-from ctxview.engine.threads.naming import prompt_names
+from ctxview.engine.threads.naming import feature_names, prompt_names
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.engine.tokens.count_tokens_api import ApiCounter
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
@@ -197,6 +197,10 @@ class Analysis:
     @cached_property
     def prompt_names(self) -> list[str]:
         return prompt_names(self.calls, self.threads)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return feature_names(self.calls, self.prompt_names)
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -1,6 +1,7 @@
 """Picks the most important fact about a recording: the largest avoidable cost, a finding or an expense."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens
@@ -23,6 +24,8 @@ class TopMiss(NamedTuple):
     view: CallView
     miss: Miss
     item: Item | None = None  # The item that contains the divergence.
+    similar: Sequence[int] = ()  # The indexes of all the calls that have such a miss.
+    usd: float | None = None  # What those calls wasted together.
 
 
 class TopExpense(NamedTuple):
@@ -49,13 +52,16 @@ def headline_of(analysis: Analysis) -> Headline:
         return content[0]
     if summary.misses:
         is_expensive = wasted.unknown or (wasted.usd or 0) >= least
-        return (None if is_expensive else _top_expense(analysis)) or _top_miss(analysis, *summary.misses[0])
+        return (None if is_expensive else _top_expense(analysis)) or _top_miss(analysis)
     return _top_finding(analysis) or _top_expense(analysis)
 
 
-def _top_miss(analysis: Analysis, index: int, miss: Miss) -> TopMiss:
+def _top_miss(analysis: Analysis) -> TopMiss:
+    """Returns the worst miss of the group of similar misses that wasted the most."""
+    index, miss, _, cost = analysis.summary.similar_misses()[0]
     diff = diff_request(analysis[index]) if miss.at_divergence else None
-    return TopMiss(analysis[index], miss, diff.item if diff else None)
+    similar = [at for at, each in analysis.summary.misses if each.group_key == miss.group_key]
+    return TopMiss(analysis[index], miss, diff.item if diff else None, similar, cost.usd)
 
 
 def _top_finding(analysis: Analysis) -> Finding | None:

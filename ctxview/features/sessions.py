@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ctxview.claude.claude_code.sessions import (
     Transcript,
+    ending_of,
     first_prompt_of,
     projects_folder,
-    title_of,
     transcripts,
 )
 from ctxview.util.errors import CtxviewError
@@ -37,10 +38,16 @@ class ListedSession:
     title: str | None = None  # The session's name, or else its first prompt.
     prompt: str = ""
     folder: str = ""  # The working folder. The name of the transcript's folder alone does not give this.
+    last_reply: datetime | None = None
     requests: int | None = None
     totals: Totals | None = None
     # A resumed session repeats calls from another file. This has the calls that were found again elsewhere.
     repeated: dict[str, Spent] = field(default_factory=dict)
+
+    @property
+    def last_active(self) -> float:
+        """Prefers the time of the last reply, because copying or renaming a session changes its file."""
+        return self.last_reply.timestamp() if self.last_reply else self.file.modified
 
     @property
     def project(self) -> str:
@@ -56,7 +63,7 @@ class ListedSession:
 
 
 ORDERS: dict[str, Callable[[ListedSession], Any]] = {
-    "latest": lambda session: -session.file.modified,
+    "latest": lambda session: -session.last_active,
     "cost": lambda session: -session.spent.cost,
     "waste": lambda session: -session.spent.wasted,
     "project": lambda session: session.project.casefold(),
@@ -87,7 +94,8 @@ class SessionList:
         """Reads all titles (which is quick), then the totals, newest first. Yields after each step."""
         for number, session in enumerate(self.sessions, 1):
             session.folder, session.prompt = first_prompt_of(session.file.path)
-            session.title = title_of(session.file.path) or session.prompt
+            title, session.last_reply = ending_of(session.file.path)
+            session.title = title or session.prompt
             if number % _TITLES_PER_STEP == 0:
                 yield True
         yield True
@@ -96,7 +104,7 @@ class SessionList:
         from ctxview.settings import load_settings
 
         settings = load_settings(self._config)
-        for session in self.sessions:
+        for session in self.listed():
             with suppress(CtxviewError):
                 analysis = Analysis.of(load([session.file.path]), settings, "estimate")
                 self._note_repeats(session, analysis)

@@ -14,4 +14,7 @@ TAG_KEY = "tag:"
 
 def check_cost_key(key: str) -> None:
     if key not in COST_KEYS and not (key.startswith(TAG_KEY) and key != TAG_KEY):
-        raise CtxviewError(f"costs cannot be grouped by {key}; use {', '.join(COST_KEYS)} or tag:NAME")
+        tag = f"{TAG_KEY}{key.removeprefix(TAG_KEY) or 'NAME'}"
+        raise CtxviewError(
+            f"costs cannot be grouped by {key}; use {', '.join(COST_KEYS)}, or {tag} for a tag"
+        )

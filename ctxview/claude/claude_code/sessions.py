@@ -1,16 +1,21 @@
-"""Finds Claude Code's transcripts on this machine, and reads the title and the first prompt of each."""
+"""Finds Claude Code's transcripts on this machine, and reads the start and the end of each."""
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctxview.claude.claude_code.markers import command_in
 from ctxview.domain.blocks import content_blocks
+from ctxview.util.errors import CtxviewError
 from ctxview.util.files import expanded
-from ctxview.util.json import decoded
+from ctxview.util.json import Json, decoded
+from ctxview.util.period import Period
+from ctxview.util.time import parse_time
 
 _MAX_ROWS = 400  # The first prompt is always near the start of a transcript.
 _TITLE_BYTES = 1 << 18  # Claude Code writes a title again and again, so it is near the end of a transcript.
@@ -21,6 +26,11 @@ _LONGEST_PROMPT = 300
 class Transcript(NamedTuple):
     path: Path
     modified: float
+
+
+class SessionEnding(NamedTuple):
+    title: str  # The latest name that the user or Claude Code gave the session, or an empty string.
+    last_reply: datetime | None
 
 
 class FirstPrompt(NamedTuple):
@@ -42,16 +52,35 @@ def transcripts() -> list[Transcript]:
     return sorted(found, key=lambda each: -each.modified)
 
 
-def title_of(path: Path) -> str:
-    """Returns the latest name that the user or Claude Code gave the session, or an empty string."""
+def active_folder(period: Period) -> Path:
+    """Returns the folder of the transcripts. Raises if none of them was changed in or after the period."""
+    found, folder = transcripts(), projects_folder()
+    if not found:
+        raise CtxviewError(f"there are no Claude Code sessions in {folder}; give a PATH or --sample NAME")
+    if period.since and found[0].modified < period.since.timestamp():
+        last = f"{datetime.fromtimestamp(found[0].modified, UTC):%Y-%m-%d %H:%M}"
+        raise CtxviewError(
+            f"no Claude Code session in {folder} was active {period}; the last change was at {last}"
+        )
+    return folder
+
+
+def ending_of(path: Path) -> SessionEnding:
     with suppress(OSError, RecursionError), path.open("rb") as file:
         file.seek(max(path.stat().st_size - _TITLE_BYTES, 0))
-        lines = [line for line in file if b'-title"' in line]
-        for kind, name in _TITLE_ROWS.items():
-            for row in map(decoded, reversed(lines)):
-                if isinstance(row, dict) and row.get("type") == kind and isinstance(row.get(name), str):
-                    return " ".join(row[name][:_LONGEST_PROMPT].split())
-    return ""
+        lines = file.readlines()[::-1]
+        times = (parse_time(row["timestamp"]) for row in _rows_with(lines, "assistant", "timestamp"))
+        titles = (row[name] for kind, name in _TITLE_ROWS.items() for row in _rows_with(lines, kind, name))
+        return SessionEnding(" ".join(next(titles, "")[:_LONGEST_PROMPT].split()), next(times, None))
+    return SessionEnding("", None)
+
+
+def _rows_with(lines: list[bytes], kind: str, field: str) -> Iterator[Json]:
+    """Yields the rows of this type whose field is a string."""
+    quoted = f'"{kind}"'.encode()
+    for row in (decoded(line) for line in lines if quoted in line):
+        if isinstance(row, dict) and row.get("type") == kind and isinstance(row.get(field), str):
+            yield row
 
 
 def first_prompt_of(path: Path) -> FirstPrompt:

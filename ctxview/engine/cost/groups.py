@@ -43,9 +43,10 @@ def most_expensive_first(groups: Iterable[CostGroup]) -> list[CostGroup]:
 
 
 def useful_keys(ledger: Ledger) -> list[str]:
-    """Returns `kind`, and the other keys that divide this recording into several groups."""
+    """Returns `kind`, and the other keys that divide this recording. Those that name an owner are first."""
     tags = dict.fromkeys(TAG_KEY + name for call in ledger.analysis.calls for name, _ in call.tags)
-    return [key for key in (*COST_KEYS, *tags) if key == "kind" or len(groups_by(ledger, key)) > 1]
+    keys = dict.fromkeys(("kind", *tags, "prompt", "project", *COST_KEYS))
+    return [key for key in keys if key == "kind" or len(groups_by(ledger, key)) > 1]
 
 
 def _by_item(items: list[ItemCost], key: str) -> Iterator[CostGroup]:
@@ -92,7 +93,8 @@ def _names(analysis: Analysis, key: str) -> list[str]:
             return analysis.prompt_names
         case "conversation":
             return [call.conversation for call in calls]
-    return [dict(call.tags).get(key.removeprefix(TAG_KEY), "") for call in calls]
+    tag = key.removeprefix(TAG_KEY)  # Groups add up to the bill, so a call with two values gets one name.
+    return [", ".join(sorted({value for name, value in call.tags if name == tag})) for call in calls]
 
 
 def _agent(call: Call) -> str:

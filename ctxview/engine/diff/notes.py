@@ -17,7 +17,7 @@ from ctxview.engine.context.inspection import MeasuredRequest
 from ctxview.engine.diff.diagnosis import Diagnosis, may_lose_more
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.tokens.sizes import NOISE, near_minimum
-from ctxview.util.format import amount, duration
+from ctxview.util.format import amount, duration, excerpt
 
 _WEAKER_EVIDENCE = "This result is inferred from usage and is less certain, as the request is incomplete."
 _TRIGGERS = {
@@ -49,7 +49,7 @@ def notes_on(
     if requests.relationship.starts_thread:
         notes.insert(0, Note(f"This request starts a new conversation, so it is compared with {left.name}."))
     if right.call.failure and not right.call.usage and requests.relationship is not Relationship.CHOSEN:
-        failure = right.call.failure[:40]
+        failure = excerpt(right.call.failure, 40)
         notes.append(Note(f"This request failed with {failure}, so it did not use the cache."))
     if kept is None:
         return [*notes, *_on_incomplete(requests, left, right)]

@@ -45,6 +45,13 @@ class MoreMisses(NamedTuple):
         return MoreMisses(self.misses + other.misses, DollarSum.of_sums((self.cost, other.cost)))
 
 
+class SimilarMisses(NamedTuple):
+    request: int  # The index of the call that had `worst`.
+    worst: Miss
+    others: MoreMisses
+    cost: DollarSum  # Of all of them.
+
+
 @dataclass
 class Caveats:
     """The number of calls that each caveat applies to."""
@@ -65,15 +72,17 @@ class Caveats:
         traced = [call for call in calls if call.omissions and not call.request.missing]
         without_body = MissingPart.BODY
         return cls(
-            len(partial),
-            sum(call.request.missing is without_body and not call.failure for call in partial),
-            sum(call.may_hide_miss for call in (*partial, *traced)),
-            sum(call.may_hide_miss for call in traced),
-            sum(call.has_unknown_ttl for call in traced),
-            sum(call.has_unlisted_tools for call in traced),
-            sum(Omission.PARAMETERS in call.omissions for call in traced),
-            sum(1 for call in calls if call.planned),
-            sum(call.request.through_gateway for call in calls if call.request.dialect),
+            partial=len(partial),
+            without_content=sum(
+                call.request.missing is without_body and not call.failure for call in partial
+            ),
+            may_hide_misses=sum(call.may_hide_miss for call in (*partial, *traced)),
+            unknown_breakpoints=sum(call.may_hide_miss for call in traced),
+            unknown_ttl=sum(call.has_unknown_ttl for call in traced),
+            unlisted_tools=sum(call.has_unlisted_tools for call in traced),
+            unknown_parameters=sum(Omission.PARAMETERS in call.omissions for call in traced),
+            rewritten=sum(1 for call in calls if call.planned),
+            through_gateway=sum(call.request.through_gateway for call in calls if call.request.dialect),
         )
 
     def plus(self, other: Caveats) -> Caveats:
@@ -172,6 +181,15 @@ class Summary:
         kept = [index for index, _ in worst] + [each.request for each in self.compactions]
         sessions = {index: self.session_at[index] for index in kept}
         return replace(self, wasteful=worst, more_misses=more, session_at=sessions)
+
+    def similar_misses(self) -> list[SimilarMisses]:
+        """Returns the groups of similar misses, starting with the group that wasted the most."""
+        worst, groups = self.with_worst_misses(), []
+        for index, miss in worst.misses:
+            others = worst.more_misses.get(miss.group_key, MoreMisses())
+            cost = DollarSum.of_sums((DollarSum.of([miss.cost_usd]), others.cost))
+            groups.append(SimilarMisses(index, miss, others, cost))
+        return sorted(groups, key=lambda each: cost_rank(each.cost.usd, each.worst.tokens), reverse=True)
 
     def _add_other_model(self, models: tuple[str, str], bill: Bill) -> None:
         known = self.other_models.get(models, Bill(0.0, 0.0))

@@ -1,11 +1,11 @@
 """Names a group of calls, such as the calls of one program, after its first call."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TypeVar
 
 from ctxview.domain.blocks import text_of
-from ctxview.domain.calls import Call
+from ctxview.domain.calls import CODE_TAG, Call
 from ctxview.engine.threads.threads import Threads
 from ctxview.util.format import counted, excerpt
 from ctxview.util.text_diff import sentences_in
@@ -71,3 +71,26 @@ def _main_text(call: Call) -> str:
     blocks = (block for block in call.request.system.blocks if not block.is_billing)
     longest = max(blocks, key=lambda block: len(block.json), default=None)
     return text_of(longest) if longest else ""
+
+
+def feature_names(calls: list[Call], prompts: list[str]) -> list[str]:
+    """Returns the name of each call's feature. The names are empty unless the app has several features.
+
+    A feature is named by a tag that follows the prompt, such as the service, or else by the prompt itself.
+    """
+    own = [index for index, call in enumerate(calls) if not call.client.builds_requests]
+    values: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))  # By tag and prompt.
+    for index in own:
+        for tag, value in calls[index].tags:
+            values[tag][prompts[index]].add(value)
+    best = {prompts[index]: prompts[index] for index in own}
+    most = 1
+    for tag, by_prompt in values.items():
+        named = {prompt: min(each) for prompt, each in by_prompt.items() if len(each) == 1}
+        if tag != CODE_TAG and len(named) == len(by_prompt) and (count := len(set(named.values()))) > most:
+            best, most = {prompt: named.get(prompt, prompt) for prompt in best}, count
+    if len(best) < 2:
+        return [""] * len(calls)
+    return [
+        "" if call.client.builds_requests else best[name] for call, name in zip(calls, prompts, strict=True)
+    ]

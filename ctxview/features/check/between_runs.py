@@ -6,8 +6,8 @@ known format. The turns of a conversation may differ, as no other conversation c
 
 import dataclasses
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -26,6 +26,7 @@ from ctxview.engine.diff.diagnosis import Diagnosis, diagnose, is_per_user_text
 from ctxview.engine.diff.later_faults import Fault, faults_between
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.diff.resent import LONG_TEXT, stable_from
+from ctxview.features.check.breakpoints import ON_THE_SYSTEM_PROMPT
 from ctxview.features.check.findings import CheckedRequest, Finding, complete_threads, sizes_of
 from ctxview.settings import CheckSettings
 from ctxview.util.format import excerpt
@@ -37,6 +38,10 @@ _QUOTED = (*_EDITS, Kind.TIMESTAMP, Kind.DATE, Kind.ID)
 _MOVE_TO_THE_END = "Make this text the same in every run, or move it to the last message."
 _MOVE_BEHIND = "Move the text that changes to its own block, after the one that has the breakpoint."
 _SAME_TOOLS = "Send the same tools in every run. Put anything that changes in the last message."
+_NO_BREAKPOINT_IN_SETUP = (
+    "The system prompt has no breakpoint of its own. "
+    "Each conversation that starts with a different question writes it to the cache again."
+)
 _ALWAYS_THE_SAME = "It was the same in every run, so this matters only if it changes in production."
 _WORD_START, _WORD_END = re.compile(r"\S{0,30}\Z"), re.compile(r"\S?(?:\S{0,34}[^\s.,;])?")
 
@@ -48,20 +53,23 @@ class OtherRuns:
 
     def differences(self, analysis: Analysis, settings: CheckSettings) -> list[Finding]:
         found: dict[Hashable, Finding] = {}
+        text = cache(_text)
         for checked in _distinct_requests(analysis, settings):
             for number, recording in enumerate(self.recordings, 2):
-                other = _counterpart(checked.view, recording.calls)
+                other = _counterpart(checked.view, recording.calls, text)
                 for each in (*_in_setup(checked, other.request), *_in_first_messages(checked, other.request)):
                     if each.group_key not in found:
                         calls = [replace(call, time=None, first_byte=None) for call in (checked.call, other)]
                         pair = analysis.with_calls(calls, ("run 1", f"run {number}"))
                         found[each.group_key] = dataclasses.replace(each, pair=pair)
+            if not any(each.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK for each in found.values()):
+                found |= {each.rule: each for each in _unshared_setup(checked)}
         return list(found.values())
 
     def corrected(self, findings: Iterable[Finding], differences: list[Finding]) -> Iterator[Finding]:
         """Yields the first run's findings that `differences` lacks, at the level that all runs support."""
         for each in findings:
-            is_guess = each.tab == "context"  # It comes from a label in one request.
+            is_guess = each.is_from_content
             same_place = (
                 other for other in differences if steps_of(other.location) == steps_of(each.location)
             )
@@ -109,21 +117,20 @@ def _next_turn(checked: CheckedRequest) -> CallView | None:
     return checked.next if checked.next and not _starts_conversation(checked.next) else None
 
 
-@lru_cache(maxsize=2 * _MAX_COMPARED)
 def _text(request: Request) -> str:
     return "\n".join(
         [request.model, *(text_of(block) for each in groups_of(request) for block in each.blocks)]
     )
 
 
-def _counterpart(view: CallView, others: list[Call]) -> Call:
+def _counterpart(view: CallView, others: list[Call], text: Callable[[Request], str]) -> Call:
     """Returns the same call in another run. Calls that are sent in parallel may come in any order."""
-    request, ours = view.call.request, _text(view.call.request)
+    request, ours = view.call.request, text(view.call.request)
     nearest = [others[n] for n in sorted(range(len(others)), key=lambda n: abs(n - view.index))]
     same_turn = [each for each in nearest if each.request.message_count == request.message_count]
 
     def likeness(other: Call) -> float:
-        theirs = _text(other.request)
+        theirs = text(other.request)
         return shared_length(ours, theirs) / max(len(ours), len(theirs), 1)
 
     return max((same_turn or nearest)[:_MAX_COMPARED], key=likeness)
@@ -184,6 +191,23 @@ def _in_first_messages(checked: CheckedRequest, other: Request) -> Iterator[Find
         yield _finding(checked, Fault(requests, divergence, diagnosis), level)
 
 
+def _unshared_setup(checked: CheckedRequest) -> Iterator[Finding]:
+    """Reports a setup that is cached only with the first question. The runs hide this, as they repeat it."""
+    prompt, sizes = checked.prompt, checked.sizes
+    if checked.call.request.has_reply or not prompt.breakpoints or prompt.cached_slots < prompt.length:
+        return
+    shared = sizes.prefix(prompt.cached_within(prompt.length - 1))
+    if sizes.prefix(prompt.start_of("messages")) - shared >= prompt.model.min_cached:
+        yield checked.finding(
+            Rule.BREAKPOINT_ON_CHANGING_BLOCK,
+            _NO_BREAKPOINT_IN_SETUP,
+            ON_THE_SYSTEM_PROMPT,
+            prompt.breakpoints[-1].location,
+            checked.at_risk(prompt.length - 1),
+            level="warning",
+        )
+
+
 def _finding(checked: CheckedRequest, fault: Fault, level: Level) -> Finding:
     _, divergence, diagnosis = fault
     kind, edit, prompt = diagnosis.kind, divergence.edit, checked.prompt
@@ -194,11 +218,12 @@ def _finding(checked: CheckedRequest, fault: Fault, level: Level) -> Finding:
     elif rule is Rule.TOOLS_CHANGED:
         fix = _SAME_TOOLS
     example = f": {_changed_words(edit)}" if edit.in_string and kind in _QUOTED else ""
+    why = " The stable text before it has no breakpoint." if diagnosis.fix_of is Kind.UNMARKED_PREFIX else ""
     cached = checked.sizes.prefix(prompt.cached_slots or len(prompt.slots))
     is_minor = kind is Kind.DATE or doubt_about(kind, divergence.cause) or cached < prompt.model.min_cached
     return checked.finding(
         diagnosis.rule or rule,
-        f"Two runs of the program differ. {summary}{example}.",
+        f"Two runs of the program differ. {summary}{example}.{why}",
         fix,
         edit.location,
         checked.at_risk(divergence.position),

@@ -10,7 +10,7 @@ from ctxview.engine.replay.common_misses import DROPPED
 from ctxview.engine.tokens.sizes import near_minimum
 from ctxview.features.check.findings import CheckedRequest, Finding
 
-_ON_THE_SYSTEM_PROMPT = "Add a breakpoint on the last block of the system prompt."
+ON_THE_SYSTEM_PROMPT = "Add a breakpoint on the last block of the system prompt."
 _NO_COUNTS = (
     "The usage has no cache counts. A gateway probably dropped the breakpoints, or hides those counts."
 )
@@ -18,7 +18,7 @@ _PASS_COUNTS = (
     "Log the whole usage object, or send one request to the API directly to see whether it is cached."
 )
 _SHORTENED = "A 1h breakpoint was billed as a 5m write, so a gateway probably dropped the ttl"
-_MOVE_LATER = "Move this breakpoint to a later block, or remove it."
+_HARMLESS = "Nothing needs fixing. A later breakpoint caches this text, and this one costs nothing."
 
 
 def no_breakpoint(checked: CheckedRequest) -> Iterator[Finding]:
@@ -59,9 +59,9 @@ def below_minimum(checked: CheckedRequest) -> Iterator[Finding]:
             Rule.BELOW_MINIMUM,
             (checked.view,),
             f"The prefix is below this model's minimum of {minimum:,} tokens, so {outcome}.",
-            Kind.BELOW_MINIMUM.fix if caches_nothing else _MOVE_LATER,
+            Kind.BELOW_MINIMUM.fix if caches_nothing else _HARMLESS,
             breakpoint.location,
-            tokens=tokens,
+            tokens=tokens if caches_nothing else None,
             cost_usd=checked.view.extra_cost(BilledTokens(uncached=tokens)) if caches_nothing else None,
             level="error" if caches_nothing and is_sure else "note",
             group_key=caches_nothing,
@@ -124,7 +124,7 @@ def only_on_the_question(checked: CheckedRequest) -> Iterator[Finding]:
         yield checked.finding(
             Rule.BREAKPOINT_ON_CHANGING_BLOCK,
             "The only breakpoint is on the question, so a different question misses the cache.",
-            _ON_THE_SYSTEM_PROMPT,
+            ON_THE_SYSTEM_PROMPT,
             breakpoints[0].location,
             BilledTokens.written_for(breakpoints[0].ttl, tokens),
             level="note",
@@ -138,7 +138,7 @@ def compaction_unmarked_system(checked: CheckedRequest) -> Iterator[Finding]:
         yield checked.finding(
             Rule.COMPACTION_UNMARKED_SYSTEM,
             "When the server compacts this conversation, the tools and system prompt must be cached again.",
-            _ON_THE_SYSTEM_PROMPT,
+            ON_THE_SYSTEM_PROMPT,
             checked.prompt.slots[checked.prompt.start_of("messages") - 1].location(),
             BilledTokens(written_5m=tokens),
         )

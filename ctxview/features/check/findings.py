@@ -51,6 +51,16 @@ class Finding:
     def first(self) -> CallView:
         return self.calls[0]
 
+    @property
+    def is_at_divergence(self) -> bool:
+        """Returns whether the location is where two requests differ."""
+        return self.tab == "diff"
+
+    @property
+    def is_from_content(self) -> bool:
+        """Returns whether the evidence is only what one request contains, such as a labelled time."""
+        return self.tab == "context"
+
 
 class _Details(TypedDict, total=False):
     level: Level

@@ -15,15 +15,17 @@
   built_on: python
   snippets:
     stable_first: |
-      # In create_agent, pass this message as system_prompt.
       system = SystemMessage([{"type": "text", "text": STABLE_TEXT, "cache_control": {"type": "ephemeral"}}])
       model.invoke([system, HumanMessage(f"{changing_text}\n\n{question}")])
+      # With create_agent, use AnthropicPromptCachingMiddleware() instead. It must come last in the list of
+      # middleware, after any @dynamic_prompt. The changing text still goes in the user's message.
     history: |
-      system = SystemMessage([{"type": "text", "text": STABLE_TEXT, "cache_control": {"type": "ephemeral"}}])
-      model.invoke([system, *history], cache_control={"type": "ephemeral"})
-      # Or, in an agent:
+      # With create_agent. This middleware must come last in the list, after any @dynamic_prompt.
       from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
       agent = create_agent(model, tools, system_prompt=STABLE_TEXT, middleware=[AnthropicPromptCachingMiddleware()])
+      # Without an agent:
+      system = SystemMessage([{"type": "text", "text": STABLE_TEXT, "cache_control": {"type": "ephemeral"}}])
+      model.invoke([system, *history], cache_control={"type": "ephemeral"})
     sorted_tools: |
       tools = sorted(tools, key=lambda tool: tool.name)  # Then pass them to bind_tools or create_agent.
     long_ttl: |

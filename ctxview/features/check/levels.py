@@ -9,7 +9,7 @@ from ctxview.domain.kinds import Kind
 from ctxview.domain.location import steps_of
 from ctxview.domain.miss import SMALL_LOSS
 from ctxview.domain.prompt import bytes_in
-from ctxview.domain.rules import Rule
+from ctxview.domain.rules import REFUSALS, Rule
 from ctxview.engine.analysis import Analysis, CallView
 from ctxview.engine.diff.later_faults import faults_between
 from ctxview.engine.replay.common_misses import QUIET_HOURS
@@ -18,10 +18,7 @@ from ctxview.features.check.findings import Finding
 
 _SMALL_SHARE = 0.001  # Of all input tokens. Losing these adds about 1% to a bill that has only cache reads.
 # The tokens of these findings are not a loss.
-_NOT_A_LOSS = (
-    *(Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST),
-    *(Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED),
-)
+_NOT_A_LOSS = (*REFUSALS, Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED)
 _FROM_TRAFFIC = (Rule.IDLE_PAST_TTL, Rule.PARALLEL_RACE)
 _CHANCE = 0.05  # The share of first questions that may have a long text in common by chance.
 _BY_CHANCE = "Nothing needs fixing. Only a few requests have this text in common."

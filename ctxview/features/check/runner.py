@@ -118,7 +118,7 @@ def _unless_known(analysis: Analysis, risks: Iterable[Finding], known: list[Find
 
 def _covers(known: Finding, risk: Finding) -> bool:
     is_same_rule = known.rule is risk.rule
-    if risk.tab == "diff":
+    if risk.is_at_divergence:
         return is_same_rule and known.group_key == risk.group_key
     if is_same_rule and (known.rule in _ALSO_FOUND_AS_MISSES or known.fix == risk.fix):
         return True
@@ -126,7 +126,7 @@ def _covers(known: Finding, risk: Finding) -> bool:
         return True
     # A clock can be in the same block as other text that changes, and needs its own fix.
     is_clock = risk.rule is Rule.VOLATILE_VALUE and risk.level == "error"
-    is_same_place = known.tab == "diff" and steps_of(known.location) == steps_of(risk.location)
+    is_same_place = known.is_at_divergence and steps_of(known.location) == steps_of(risk.location)
     return is_same_place and (is_same_rule or not is_clock) and risk.rule is not Rule.COLD_START
 
 

@@ -32,19 +32,20 @@ def with_sources(analysis: Analysis, findings: list[Finding]) -> list[Finding]:
 
 
 def _fault_of(finding: Finding) -> Fault | None:
-    if finding.fault or not (finding.is_measured and finding.tab == "diff"):
+    if finding.fault or not (finding.is_measured and finding.is_at_divergence):
         return finding.fault
     return Fault.of(finding.first.pair, finding.first.diagnosis)
 
 
 def _source_of(finding: Finding, search: SourceSearch) -> SourceLine | None:
     prompt, fault = finding.first.prompt, _fault_of(finding)
-    if fault and finding.kind is not Kind.UNMARKED_PREFIX:
+    # If stable text only lacks a breakpoint, the text that changes is already in the right place.
+    if fault and Kind.UNMARKED_PREFIX not in (finding.kind, fault.diagnosis.fix_of):
         line = search.of_fault(fault)
         if line or finding.rule not in _ABOUT_A_BREAKPOINT:
             return line
     position = position_of(prompt, finding.location) if finding.location else None
-    if finding.tab == "context" and finding.kind and position:
+    if finding.is_from_content and finding.kind and position:
         return search.of_value(position, finding.kind)
     if finding.rule in _ABOUT_A_BREAKPOINT:
         return search.of_breakpoint()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -23,6 +22,7 @@ from ctxview.features.plan.fixes.tools import defer_tools, keep_tools, sort_tool
 from ctxview.features.plan.fixes.ttl import TTLS, change_ttls, has_pause, timed_programs
 from ctxview.features.plan.floor import floor_cost
 from ctxview.features.plan.remaining import RemainingMisses, remaining_misses
+from ctxview.features.plan.savings import FeatureSaving, by_feature, days_covered, per_month
 from ctxview.features.plan.scenario import Fix, PlanStep, PricedVariant, Scenario, Variant, is_cheaper
 from ctxview.features.plan.targets import targets_of
 from ctxview.features.plan.usage_replay import Choices, UsageReplay
@@ -41,8 +41,6 @@ _REWRITES: dict[Fix, Callable[[Scenario, PricedVariant], Variant | None]] = {
     Fix.MOVE_VOLATILE: move_volatile,
     Fix.DEFER_TOOLS: defer_tools,
 }
-_MONTH = timedelta(days=30)
-_ABOUT_A_DAY = timedelta(hours=23)  # The first and last call of a daily log are a little under a day apart.
 _WORTH_MOVING = 0.01  # Combined with other fixes, moving breakpoints must save at least this share.
 
 
@@ -68,6 +66,8 @@ class Plan:
     current: HitRateAndCost  # The unchanged recording, replayed in the same way as the fixes.
     options: list[FixResult]  # Sorted with the largest saving first.
     best: FixResult
+    features: list[FeatureSaving]  # What `best` saves in each feature. Empty unless there are several.
+    days: float | None  # The length of the traffic. None if it is too short to give a saving per month.
     floor_usd: float | None
     over_floor: float | None  # The cost with `best`, as a multiple of the floor.
     replayed: int  # How many requests were replayed. The others are incomplete or refused, and unchanged.
@@ -100,6 +100,8 @@ def plan_for(recorded: Analysis) -> Plan:
         _figures(current, NO_CHANGE),
         sorted(options, key=lambda option: (not option.changes, -option.saved_share)),
         results.of(Fix.ALL, best, chosen),
+        by_feature(scenario, best, results.days),
+        results.days,
         None if best.price.cost.unknown else floor,
         (best.score + chosen.effect.score) / floor if floor else None,
         sum(map(scenario.rewrites, recorded.selected)) + usage.replayed,
@@ -123,24 +125,29 @@ class _Options:
     """Builds the result of each fix."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._current, self._recorded = scenario.current, scenario.recorded
-        self._targets = targets_of(scenario)
-        times = [call.time for index in self._recorded.selected if (call := self._recorded.calls[index]).time]
-        span = max(times) - min(times) if times else timedelta()
-        self._months = max(span, timedelta(days=1)) / _MONTH if span >= _ABOUT_A_DAY else None
+        self._current, self._targets = scenario.current, targets_of(scenario)
+        self._programs = {index: program for program in scenario.programs for index in program}
+        self.days = days_covered(scenario.recorded)
 
     def of(self, fix: Fix, outcome: PricedVariant, settings: SettingsOutcome) -> FixResult:
         """The rewritten requests and the settings affect different calls, so their effects add up."""
         current = self._current
         before, after = _figures(current, NO_CHANGE).cost.usd, _figures(outcome, settings)
         saved = None if before is None or after.cost.usd is None else before - after.cost.usd
-        monthly = saved / self._months if saved is not None and self._months else None
+        monthly = per_month(saved, self.days)
         score = outcome.score + settings.effect.score
         share = 1 - score / current.score if current.score else 0.0
-        steps = tuple(each._replace(target=self._targets[each.call]) for each in outcome.variant.changes)
+        steps = tuple(each._replace(target=self._targets[each.call]) for each in self._in_order(outcome))
         return FixResult(
             fix, after, saved, monthly, share, is_cheaper(score, current.score), steps + settings.changes
         )
+
+    def _in_order(self, outcome: PricedVariant) -> list[PlanStep]:
+        """Returns the steps, starting with those for the program that saves the most."""
+        changes, before, after = outcome.variant.changes, self._current.scores, outcome.scores
+        programs = {self._programs[each.call][0]: self._programs[each.call] for each in changes}
+        added = {first: sum(after[n] - before[n] for n in program) for first, program in programs.items()}
+        return sorted(changes, key=lambda each: added[self._programs[each.call][0]])
 
 
 def _rewritten(scenario: Scenario, best: PricedVariant, choices: Choices) -> Analysis:

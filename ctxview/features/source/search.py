@@ -31,7 +31,9 @@ _GENERATORS = {
     Kind.TIMESTAMP: r"datetime\.(?:utc)?now\(|time\.(?:strftime|ctime|asctime)\(|new Date\(\)|Time\.now\b",
     Kind.ID: r"uuid[147]\(|randomUUID\(|token_hex\(|nanoid\(",
 }
-_MARKER = re.compile(r"cache_control|cacheControl|cachePoint|CacheControl|anthropic_cache")
+_MARKER = re.compile(
+    r"cache_control|cacheControl|cachePoint|CacheControl|anthropic_cache|CachingMiddleware\("
+)
 _TRIMS_THE_HISTORY = re.compile(
     r"(?i:messages|history|turns)(?:\[-[\w *]+:\]|\.slice\(-|\.pop\(0\)|\.shift\(\))|\btrim_messages\("
 )
@@ -42,7 +44,7 @@ _SYSTEM_ARGUMENT = re.compile(
     r"""\b(?:system|system_prompt|instructions)=|\b(?:system|instructions)["']?: """
     r"""|SystemMessage\(|["']system["'],"""
 )
-_AGENT = re.compile(r"= Agent\(")
+_AGENT = re.compile(r"= Agent\(|\bcreate_(?:react_)?agent\(")
 
 
 class SourceSearch:

@@ -1,7 +1,7 @@
 """What each rule of `check` means, for a code scanning alert. docs/check.md has the details."""
 
 from ctxview.domain.kinds import Kind
-from ctxview.domain.rules import Rule
+from ctxview.domain.rules import REFUSALS, Rule
 
 CACHING_DOCS = "https://platform.claude.com/docs/en/build-with-claude/prompt-caching"
 _REFUSED = "The API answers with a 400 error."
@@ -12,7 +12,7 @@ _CONSEQUENCES = {
     Rule.BREAKPOINT_ON_CHANGING_BLOCK: "No later request can read the entry that this breakpoint writes.",
     Rule.NO_BREAKPOINT: "The prefix costs the full input price in every request.",
     Rule.BELOW_MINIMUM: "The API ignores the breakpoint, and gives no error.",
-    **dict.fromkeys((Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST), _REFUSED),
+    **dict.fromkeys(REFUSALS, _REFUSED),
     Rule.LOOKBACK_GAP: "The entry exists, but the request does not find it.",
     **dict.fromkeys(
         (Rule.TOOL_ORDER, Rule.TOOLS_CHANGED), "The tools come first, so the whole prefix is lost."

@@ -2,9 +2,17 @@
 
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
 from ctxview.features.plan.remaining import RemainingMisses
+from ctxview.features.plan.savings import FeatureSaving
 from ctxview.features.plan.scenario import PlanStep, settings_in
 from ctxview.output.json.encode import SCHEMA, path_json, rounded, skipped_json
-from ctxview.output.json.schema import ChangeJson, FiguresJson, OptionJson, PlanJson, RemainingJson
+from ctxview.output.json.schema import (
+    ChangeJson,
+    FeatureSavingJson,
+    FiguresJson,
+    OptionJson,
+    PlanJson,
+    RemainingJson,
+)
 
 
 def _figures(figures: HitRateAndCost) -> FiguresJson:
@@ -38,6 +46,15 @@ def _option(option: FixResult) -> OptionJson:
     }
 
 
+def _feature(feature: FeatureSaving) -> FeatureSavingJson:
+    return {
+        "name": feature.name or None,
+        "cost_usd": rounded(feature.cost_usd),
+        "saved_usd": rounded(feature.saved_usd),
+        "saved_usd_per_month": rounded(feature.saved_usd_per_month),
+    }
+
+
 def _remaining(remaining: RemainingMisses) -> RemainingJson:
     return {
         "kind": remaining.example.kind.id,
@@ -59,6 +76,8 @@ def plan_json(plan: Plan) -> PlanJson:
         "current": _figures(plan.current),
         "options": list(map(_option, plan.options)),
         "best": _option(plan.best),
+        "features": list(map(_feature, plan.features)),
+        "days": plan.days and round(plan.days, 3),
         "settings": settings_in(plan.best.changes),
         "remaining": list(map(_remaining, plan.remaining)),
         "floor_usd": rounded(plan.floor_usd),

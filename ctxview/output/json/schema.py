@@ -402,6 +402,13 @@ class RemainingJson(TypedDict):
     advice: str  # What can still be done.
 
 
+class FeatureSavingJson(TypedDict):
+    name: str | None  # The name of the [feature](report.md#groups). It is null for calls that have no prompt.
+    cost_usd: float | None  # What its calls cost in `current`.
+    saved_usd: float | None  # What `best` saves in its calls.
+    saved_usd_per_month: float | None  # That saving in 30 days. It is null if `days` is null.
+
+
 class PlanJson(DocumentJson):
     requests: int  # The number of calls.
     replayed_requests: int  # The number of calls that were replayed, from their requests or their usage.
@@ -410,6 +417,9 @@ class PlanJson(DocumentJson):
     current: FiguresJson  # The figures from replaying the unchanged requests.
     options: list[OptionJson]  # Every fix, largest saving first. Fixes with nothing to change come last.
     best: OptionJson  # All helpful fixes together. If none helps, it has the figures of `current`.
+    # What `best` saves in each feature, largest saving first. It is empty unless there are several.
+    features: list[FeatureSavingJson]
+    days: float | None  # The [days of traffic](plan.md#the-figures). It is null with less than a day.
     settings: dict[str, Any]  # What `best` adds to Claude Code's `settings.json`.
     remaining: list[RemainingJson]  # The misses of your own code that `best` does not remove.
     floor_usd: float | None  # The [lowest possible cost](plan.md#the-figures).

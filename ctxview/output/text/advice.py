@@ -1,24 +1,26 @@
-"""The findings of `check` and the fixes of `plan` as one list, for the Advice tab."""
+"""The Advice tab's one list: the findings of `check`, the fixes of `plan` and the avoidable content."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
-from ctxview.domain.location import Location
-from ctxview.domain.rules import LEVELS
-from ctxview.engine.analysis import CallView
+from ctxview.domain.rules import LEVELS, Rule
+from ctxview.engine.analysis import Analysis
+from ctxview.features.avoidable import Avoidable
 from ctxview.features.check.findings import Finding, Tab
 from ctxview.features.check.runner import CheckResult
 from ctxview.features.plan.planner import FixResult, Plan
 from ctxview.features.plan.scenario import Fix
 from ctxview.output.text import check as check_text
-from ctxview.output.text import links
+from ctxview.output.text import cost_page, links
 from ctxview.output.text import plan as plans
+from ctxview.output.text.jump_target import JumpTarget
 from ctxview.output.text.layout import source_text, visible
-from ctxview.output.text.palette import FAINT, GOOD
+from ctxview.output.text.palette import FAINT, GOOD, WARN
+from ctxview.output.text.titles import DisplayNames, feature_of
 from ctxview.util.format import SMALLEST_USD, dollars
 
 _TAB_FOR_FIX: dict[Fix, Tab] = {
@@ -28,22 +30,8 @@ _TAB_FOR_FIX: dict[Fix, Tab] = {
     Fix.DEFER_TOOLS: "context",
     Fix.PLACE_BREAKPOINTS: "breakpoints",
 }
+_LONGER_TTLS = (Fix.TTL_1H, Fix.TTL_MIXED, Fix.SUBAGENT_TTL_1H)
 _COST_WIDTH = 8
-
-
-class JumpTarget(NamedTuple):
-    tab: Tab
-    call: int
-    location: Location | None = None
-
-    @classmethod
-    def of(cls, finding: Finding) -> JumpTarget:
-        return cls(finding.tab, finding.first.index, finding.location)
-
-    @classmethod
-    def of_miss(cls, view: CallView) -> JumpTarget:
-        miss = view.result.miss
-        return cls("diff" if miss and miss.at_divergence else "timeline", view.index)
 
 
 class AdviceEntry(NamedTuple):
@@ -61,46 +49,76 @@ def _row(usd: float | None, label: tuple[str, str], title: str, note: str) -> Te
     return Text.assemble((cost, "bold"), kind, visible(title), (f"  {note}", FAINT))
 
 
-def _finding_entry(finding: Finding) -> AdviceEntry:
+def _finding_entry(finding: Finding, plan: Plan | None) -> AdviceEntry:
     label, tokens = (finding.level, check_text.LEVEL_STYLES[finding.level]), finding.tokens or 0
     note = visible(str(finding.source)) if finding.source else f"request {finding.first.number}"
-    row = _row(finding.cost_usd, label, finding.message.removesuffix("."), note)
+    feature = feature_of(finding.first.analysis, (view.index for view in finding.calls))
+    times = f"{len(finding.calls):,}×" if finding.is_measured and finding.calls[1:] else ""
+    title = " ".join(filter(None, [feature and f"{feature}:", times, finding.message.removesuffix(".")]))
     lesson = finding.rule.lesson
     where = Text(f"In {check_text.location_text(finding)}", FAINT)
     if finding.source:
         where = Text("  ").join([source_text(finding.source), where])
-    detail = [where, *links.with_link(check_text.body(finding), lesson), *check_text.snippet_lines(finding)]
+    body = [*check_text.body(finding), *_if_longer_ttl_fails(finding, plan)]
+    detail = [where, *links.with_link(body, lesson), *check_text.snippet_lines(finding)]
     rank = finding.cost_usd or 0, 0, LEVELS.index(finding.level), tokens
+    row = _row(finding.cost_usd, label, title, note)
     return AdviceEntry(finding.rule.id, row, detail, JumpTarget.of(finding), rank, lesson)
 
 
+def _if_longer_ttl_fails(finding: Finding, plan: Plan | None) -> Iterator[Text]:
+    """The usual fix for an expiry is a longer TTL, but the plan may have found that it costs more."""
+    if plan and finding.rule is Rule.IDLE_PAST_TTL:
+        tried = [each for each in plan.options if each.fix in _LONGER_TTLS and each.changes]
+        is_chosen = any(each.fix in _LONGER_TTLS for each in plan.best.changes)
+        if tried and not is_chosen and not any(each.helps for each in tried):
+            yield Text("The plan tried the 1-hour TTL, and it saves no money in this recording.", WARN)
+
+
 def _fix_entry(plan: Plan, option: FixResult) -> AdviceEntry:
-    row = _row(option.saved_usd, ("fix", f"bold {GOOD}"), option.fix.title, f"saves {plans.share(option)}")
-    detail = [
-        plans.before_and_after(plan, option),
-        *plans.per_month(option),
-        Text(),
-        *plans.change_lines(option.changes),
-    ]
-    if option.changes == plan.best.changes:
-        detail += [Text(), *plans.floor_line(plan), *plans.caveats(plan)]
+    monthly = plans.monthly(option.saved_usd_per_month)
+    note = f"saves {plans.share(option)}" + (f", {monthly} a month" if monthly else "")
+    row = _row(option.saved_usd, ("fix", f"bold {GOOD}"), option.fix.title, note)
+    is_best = option.changes == plan.best.changes
+    features = list(plans.feature_table(plan)) if is_best else []
+    # A table starts with an empty line. Here that line is more useful after it.
+    detail = [*features[1:], *features[:1], *plans.change_lines(option.changes), Text()]
+    detail += [plans.before_and_after(plan, option), *plans.per_month(plan, option)]
+    if is_best:
+        detail += [*plans.floor_line(plan), *plans.caveats(plan)]
     change = option.changes[0]
     target = JumpTarget(_TAB_FOR_FIX.get(change.fix, "timeline"), change.call, change.location)
-    return AdviceEntry(option.fix.id, row, detail, target, (option.saved_usd or 0, option.saved_share))
+    return AdviceEntry(option.fix.title, row, detail, target, (option.saved_usd or 0, option.saved_share))
 
 
-def entries(check: CheckResult, plan: Plan | None) -> list[AdviceEntry]:
+def _content_entry(analysis: Analysis, names: DisplayNames, found: Avoidable) -> AdviceEntry:
+    place = cost_page.avoidable_place(names, found)
+    row = _row(found.usd, ("content", WARN), found.message.removesuffix("."), place)
+    lines = [Text(visible(found.message)), Text.assemble(("Fix: ", "bold"), found.action)]
+    detail = [Text(f"In {place}", FAINT), *links.with_link(lines, cost_page.LESSON)]
+    target = JumpTarget.of_avoidable(analysis, found)
+    return AdviceEntry("Avoidable content", row, detail, target, (found.usd,), cost_page.LESSON)
+
+
+def entries(check: CheckResult, plan: Plan | None, content: Sequence[Avoidable] = ()) -> list[AdviceEntry]:
     """Returns the largest amounts first. The combined plan is listed only if no single fix equals it."""
-    listed = list(map(_finding_entry, check.findings))
+    listed = [_finding_entry(finding, plan) for finding in check.findings]
     if plan:
         is_new = all(option.changes != plan.best.changes for option in plan.options)
         options = [plan.best] * is_new + plan.options
         listed += [_fix_entry(plan, option) for option in options if option.helps and option.changes]
+    if plan and plan.from_usage:  # The plan has priced Claude Code's compactions already, and more exactly.
+        content = [each for each in content if each.type != "late_compaction"]
+    names = DisplayNames(check.analysis)
+    listed += [_content_entry(check.analysis, names, each) for each in content]
     return sorted(listed, key=lambda entry: entry.rank, reverse=True)
 
 
 def summary_lines(check: CheckResult, plan: Plan | None) -> Iterator[Text]:
-    yield Text.assemble(("Check  ", "bold"), check_text.verdict_line(check))
+    # Nobody has a CI job for Claude Code's requests, so passing or failing would mean nothing.
+    is_own = not all(call.client.builds_requests for call in check.analysis.calls)
+    found = check_text.verdict_line(check) if is_own else Text(check_text.counts_sentence(check).capitalize())
+    yield Text.assemble(("Check  ", "bold"), found)
     if plan is None:
         status = Text("Replaying the recording with each fix…", FAINT)
     elif not plan.replayed:

@@ -6,18 +6,17 @@ from rich.text import Text
 
 from ctxview.claude.api.model_table import fallback_notice
 from ctxview.domain.calls import CODE_TAG
-from ctxview.domain.rules import LEVELS, Level, Rule
+from ctxview.domain.rules import LEVELS, REFUSALS, Level, Rule
 from ctxview.features.check.findings import Finding
 from ctxview.features.check.runner import CheckResult
-from ctxview.output.text import links
-from ctxview.output.text.costs import log_caveats
+from ctxview.output.text import costs, links
+from ctxview.output.text.caveats import log_caveats
 from ctxview.output.text.layout import place, source_text, visible
 from ctxview.output.text.palette import BAD, FAINT, GOOD, WARN, WRITTEN
 from ctxview.util.format import amount, counted, dollars
 from ctxview.util.source_files import MAX_FILES
 
 LEVEL_STYLES: dict[Level, str] = {"error": f"bold {BAD}", "warning": f"bold {WARN}", "note": FAINT}
-_REFUSALS = (Rule.TOO_MANY_BREAKPOINTS, Rule.TTL_ORDER, Rule.INVALID_REQUEST)
 _TOOL_LIMITS = (Rule.TOOLS_TOO_LARGE, Rule.TOO_MANY_TOOLS)
 _IMPACTS = {
     Rule.LOW_HIT_RATE: "To reach the target, {tokens} more tokens must come from the cache.",
@@ -25,7 +24,7 @@ _IMPACTS = {
     Rule.THIN_DEFERRED_TOOL: "The model may never find {tokens} tokens of tool definitions.",
     Rule.COLD_START: "Each conversation that starts with a cold cache writes {tokens} tokens{cost} again.",
     **dict.fromkeys(_TOOL_LIMITS, "The tools add {tokens} tokens{cost} to every request."),
-    **dict.fromkeys(_REFUSALS, "The whole request ({tokens} tokens) fails."),
+    **dict.fromkeys(REFUSALS, "The whole request ({tokens} tokens) fails."),
 }
 _LOST, _AT_RISK = "{tokens} tokens{cost} were lost.", "{tokens} tokens{cost} are at risk in each call."
 
@@ -34,6 +33,8 @@ def tokens_at_risk(finding: Finding) -> str:
     if not finding.tokens:
         return ""
     template = _IMPACTS.get(finding.rule, _LOST if finding.is_measured else _AT_RISK)
+    if template is _LOST and finding.calls[1:]:
+        template = f"In {len(finding.calls):,} such requests, {_LOST}"
     cost = f" ({dollars(finding.cost_usd)})" if finding.cost_usd else ""
     return template.format(tokens=amount(finding.tokens), cost=cost)
 
@@ -77,13 +78,17 @@ def finding_lines(finding: Finding, with_snippet: bool = True, with_file: bool =
     yield from (Text("  ") + each for each in (*body(finding), *snippet, *links.command(finding.rule.lesson)))
 
 
-def verdict_line(check: CheckResult) -> Text:
+def counts_sentence(check: CheckResult) -> str:
     counts, requests = check.counts, counted(len(check.analysis.calls), "request")
     found = ", ".join(counted(counts[level], level) for level in reversed(LEVELS) if counts[level])
     ignored = f" ({check.ignored:,} ignored by the settings)" if check.ignored else ""
-    verdict = ("Failed", f"bold {BAD}") if check.failures else ("Passed", f"bold {GOOD}")
     runs = f", compared across {check.runs} runs" if check.runs else ""
-    return Text.assemble(verdict, f": {found or 'no problems found'} in {requests}{runs}{ignored}.")
+    return f"{found or 'no problems found'} in {requests}{runs}{ignored}."
+
+
+def verdict_line(check: CheckResult) -> Text:
+    verdict = ("Failed", f"bold {BAD}") if check.failures else ("Passed", f"bold {GOOD}")
+    return Text.assemble(verdict, f": {counts_sentence(check)}")
 
 
 def limits(check: CheckResult) -> Iterator[str]:
@@ -104,4 +109,8 @@ def check_page(check: CheckResult) -> Iterator[Text]:
         shown.add(finding.snippet)
         yield Text()
     yield from (Text(each, FAINT) for each in limits(check))
+    if check.runs:
+        totals = check.analysis.summary.totals
+        figures = ("a hit rate of ", costs.hit_rate(totals), " and a cost of ", costs.cost(totals))
+        yield Text.assemble("With an empty cache, one run would have ", *figures, ".")
     yield verdict_line(check)

@@ -14,14 +14,16 @@ from ctxview.engine.report.totals import DollarSum
 from ctxview.features.avoidable import Avoidable
 from ctxview.features.costs import Costs
 from ctxview.output.text import costs
+from ctxview.output.text.caveats import price_caveats
 from ctxview.output.text.layout import Cell, short_model, table, visible
 from ctxview.output.text.palette import FAINT, KIND_SYMBOLS, WARN, WRITTEN
-from ctxview.output.text.titles import DisplayNames, page_heading
+from ctxview.output.text.titles import NO_PROMPT, DisplayNames, page_heading
 from ctxview.util.format import amount, excerpt, shorten_middle
 from ctxview.util.options import TAG_KEY
 
 _MAX_GROUPS, _MAX_ITEMS, _MAX_AVOIDABLE = 12, 10, 5
 _BAR_WIDTH, _SHORTEST_NAME = 20, 20
+LESSON = "carry"  # It explains why content costs money on every turn.
 COMPACTION_PRICE = (
     "The price of a late compaction leaves out misses and the content in other findings. "
     "For Claude Code, `ctxview plan` gives the whole saving."
@@ -44,7 +46,7 @@ _NO_VALUE_TITLES = {
     "agent": "(not a subagent)",
     "day": "(no time)",
     "window": "(no time)",
-    "prompt": "(no recorded prompt)",
+    "prompt": NO_PROMPT,
     "server": "(no MCP server)",
 }
 
@@ -103,14 +105,14 @@ def cost_page(analysis: Totalled, found: Costs, everything: bool, width: int) ->
         yield from _avoidable(found.avoidable, names, everything)
         yield Text("\nAn item costs its output, its first write and every later read.", FAINT)
         yield _how_to_open(analysis.recording.files, items[0])
-    yield from costs.price_caveats(summary)
+    yield from price_caveats(summary)
 
 
 def _how_to_open(files: Mapping[str, str], first: ItemCost) -> Text:
     if len(files) == 1:
-        return Text("To see an item's text, open this input with `ctxview` and press 7.", FAINT)
+        return Text("To see an item's text, open this input with `ctxview` and go to the Cost tab.", FAINT)
     path = shlex.quote(files[first.session])
-    return Text(f"To see the first item's text, run `ctxview {visible(path)}` and press 7.", FAINT)
+    return Text(f"To see the first item's text, run `ctxview {visible(path)}` and go to the Cost tab.", FAINT)
 
 
 def _left_out(costs_usd: Sequence[float], noun: str) -> Iterator[Text]:
@@ -132,13 +134,18 @@ def _groups(
     yield from _left_out([group.usd for group in groups[len(shown) :]], "group")
 
 
-def _place(names: DisplayNames, index: int, session: str) -> str:
+def place_of(names: DisplayNames, index: int, session: str) -> str:
     """A request's number is no help if it counts the requests of many sessions."""
     return names.session(session) if names.has_several_sessions else f"request {index + 1}"
 
 
+def avoidable_place(names: DisplayNames, found: Avoidable) -> str:
+    sessions = len({part.session for part in found.items})
+    return f"{sessions:,} sessions" if sessions > 1 else place_of(names, found.request, found.session)
+
+
 def _items(shown: list[ItemCost], names: DisplayNames, width: int) -> Iterator[Text]:
-    places = [shorten_middle(_place(names, each.item.request, each.session), 24) for each in shown]
+    places = [shorten_middle(place_of(names, each.item.request, each.session), 24) for each in shown]
     room = max(width - max(map(len, places), default=0) - 29, _SHORTEST_NAME)
     columns: dict[str, Sequence[Cell]] = {
         "Item": [item_title(each.item, min(room, 80)) for each in shown],
@@ -155,10 +162,7 @@ def _avoidable(found: list[Avoidable], names: DisplayNames, everything: bool) ->
     if shown:
         yield Text("\nAvoidable content", "bold")
     for each in shown:
-        sessions = len({part.session for part in each.items})
-        place = (
-            f" ({sessions:,} sessions)" if sessions > 1 else f" ({_place(names, each.request, each.session)})"
-        )
+        place = f" ({avoidable_place(names, each)})"
         yield Text.assemble(
             (avoidable_price(each), f"bold {WARN}"), " ", visible(each.message), (place, FAINT)
         )

@@ -15,9 +15,8 @@ from ctxview.engine.cost.items import CostItem, ItemKind
 from ctxview.engine.cost.ledger import ItemCost
 from ctxview.features.avoidable import Avoidable
 from ctxview.output.text import cost_page, costs
-from ctxview.output.text.advice import JumpTarget
 from ctxview.output.text.layout import cell, visible
-from ctxview.output.text.palette import FAINT, KIND_SYMBOLS, WARN
+from ctxview.output.text.palette import BAD, FAINT, KIND_SYMBOLS, WARN
 from ctxview.output.text.titles import DisplayNames
 from ctxview.util.format import amount, counted, excerpt
 
@@ -36,6 +35,7 @@ class CostBranch:
     load: Callable[[CostBranch], list[CostBranch]] | None = None  # None for a leaf.
     leaf: ItemCost | None = None
     avoidable: Avoidable | None = None
+    wasted: float = 0.0  # For a group of calls, what its misses wasted.
 
     @cached_property
     def children(self) -> list[CostBranch]:
@@ -57,6 +57,8 @@ def top_branches(analysis: Analysis, key: str, avoidable: list[Avoidable]) -> li
         name, colour = partial(cost_page.group_title, group, key, names), cost_page.group_colour(group, key)
         members = partial(_members, partial(group.items_in, ledger))
         branches.append(CostBranch(name, group.usd, colour, 0, (key, group.name), members))
+        misses = (analysis[index].result.waste for index in group.indexes or ())
+        branches[-1].wasted = sum(miss.cost_usd or 0 for miss in misses if miss)
     return branches
 
 
@@ -127,16 +129,18 @@ def visible_rows(branches: list[CostBranch], opened: set[tuple[object, ...]]) ->
 def row(branch: CostBranch, is_open: bool, total: float, largest: float, width: int) -> Text:
     """Returns one line. A full bar stands for `largest`, and a share is of `total`."""
     bar_width, leaf = min(max(width // 6, 6), 24), None if branch.avoidable else branch.leaf
-    has_facts = leaf is not None and width >= _MIN_WIDTH_FOR_FACTS
+    facts = Text(_size(leaf), FAINT) if leaf else _wasted(branch.wasted)
+    has_facts = bool(leaf or branch.wasted) and width >= _MIN_WIDTH_FOR_FACTS
+    facts.align("right", max(_FACTS_WIDTH, facts.cell_len + 1))
     opener = "  " * branch.depth + ("  " if not branch.load else "▾ " if is_open else "▸ ")
-    room = width - bar_width - _FIGURES_WIDTH - len(opener) - _FACTS_WIDTH * has_facts
+    room = width - bar_width - _FIGURES_WIDTH - len(opener) - (facts.cell_len if has_facts else 0)
     price = (
         cost_page.avoidable_price(branch.avoidable) if branch.avoidable else costs.usd(branch.usd, short=True)
     )
     return Text.assemble(
         (opener, FAINT),
         cell(branch.title(room), room),
-        (_size(leaf).rjust(_FACTS_WIDTH), FAINT) if leaf and has_facts else "",
+        facts if has_facts else "",
         f"{price:>9}",
         (f"{cost_page.share_of(branch.usd, total):>5} ", FAINT),
         ""
@@ -145,35 +149,31 @@ def row(branch: CostBranch, is_open: bool, total: float, largest: float, width: 
     )
 
 
+def _wasted(usd: float) -> Text:
+    return Text(f"{costs.usd(usd, short=True)} wasted", BAD)
+
+
 def _size(each: ItemCost) -> str:
     return amount(each.tokens) + f" ×{each.calls:,}" * (each.calls > 1) if each.tokens else ""
 
 
 def detail(analysis: Analysis, branch: CostBranch) -> tuple[str, str]:
     """Returns a heading and a text. A group shows its most expensive item."""
-    found, first = branch.avoidable, branch
+    found, first, names = branch.avoidable, branch, DisplayNames(analysis)
     if found:
         note = f" {cost_page.COMPACTION_PRICE}" * (found.type == "late_compaction")
-        return f"Avoidable, request {found.request + 1}", f"{found.message} {found.action}{note}"
+        return (
+            f"Avoidable, in {cost_page.avoidable_place(names, found)}",
+            f"{found.message} {found.action}{note}",
+        )
     while first.children and not (first.leaf or first.avoidable):
         first = first.children[0]
     if first.avoidable or not first.leaf:
         return detail(analysis, first) if first.avoidable else ("", "")
     each, item = first.leaf, first.leaf.item
-    facts = [f"{amount(each.tokens)} tokens"] * bool(each.tokens) + [f"request {item.request + 1}"]
+    facts = [f"{amount(each.tokens)} tokens"] * bool(each.tokens) + [
+        cost_page.place_of(names, item.request, each.session)
+    ]
     facts += [f"sent {counted(each.calls, 'time')}"] * (each.calls > 0 and item.kind is not ItemKind.MISS)
     heading = ("" if first is branch else "Most expensive: ") + ", ".join(facts)
     return heading, item.text_in(item.slot_in(analysis[item.request].prompt) if item.steps else None)
-
-
-def target_of(analysis: Analysis, item: CostItem) -> JumpTarget:
-    """Returns where the item arrived."""
-    view = analysis[item.request]
-    if item.kind is ItemKind.MISS:
-        return JumpTarget.of_miss(view)
-    slot = item.slot_in(view.prompt) if item.steps else None
-    return JumpTarget("context", item.request, slot and item.location_in(slot))
-
-
-def avoidable_target(analysis: Analysis, found: Avoidable) -> JumpTarget:
-    return target_of(analysis, found.items[0].item) if found.items else JumpTarget("timeline", found.request)

@@ -93,8 +93,10 @@ def _no_divergence(diff: Diff, style: str) -> Text:
     if comparison.relation == "identical":
         return Text(f"No difference: the cache sees the same prompt as in {earlier}.", style)
     added = diff.right.sizes.slots[comparison.shared_slots :]
-    extent = "the recorded part" if diff.right.call.request.missing else "all"
-    verdict = (f"No divergence: this request starts with {extent} of {earlier}", style)
+    is_partial = bool(diff.right.call.request.missing)
+    extent = "the recorded part" if is_partial else "all"
+    opening = "The recording does not show a change" if is_partial and diff.other_miss else "No divergence"
+    verdict = (f"{opening}: this request starts with {extent} of {earlier}", style)
     return Text.assemble(verdict, f" and adds {counted(len(added), 'block')}.")
 
 

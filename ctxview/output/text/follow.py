@@ -11,7 +11,7 @@ from ctxview.output.text import costs, diff_summary, links
 from ctxview.output.text.layout import visible
 from ctxview.output.text.palette import BAD, FAINT, WARN
 from ctxview.output.text.titles import DisplayNames
-from ctxview.util.format import amount
+from ctxview.util.format import amount, excerpt
 
 
 def miss_alert(view: CallView, miss: Miss) -> str:
@@ -36,9 +36,10 @@ def _call(view: CallView, names: DisplayNames) -> Text:
     line = Text(f"{view.number:>4}  ") + Text(f"{call.time:%H:%M:%S}  " if call.time else "", FAINT)
     line.append(f"{names.thread(view.thread, view.call.session)[:14]:<8}  ")
     if result.refused:
-        return line + Text(f"failed: {visible(call.failure[:40])}" if call.failure else "refused", WARN)
+        return line + Text(
+            f"failed: {visible(excerpt(call.failure, 40))}" if call.failure else "refused", WARN
+        )
     if result.billed is None:
         return line + Text("no usage recorded", FAINT)
-    sign = "" if result.reported else "~"
-    counts = {part: f"{sign}{getattr(result.billed, part):,}" for part in ("read", "written", "uncached")}
+    counts = {part: costs.billed(result, part) for part in ("read", "written", "uncached")}
     return line + Text(" ".join(f"{count:>8} {part}" for part, count in counts.items()))

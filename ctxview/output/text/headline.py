@@ -7,10 +7,11 @@ from ctxview.features.avoidable import Avoidable
 from ctxview.features.check.findings import Finding
 from ctxview.features.headline import BillPart, Headline, TopExpense, TopMiss
 from ctxview.output.text import check, costs, diff_summary, links
-from ctxview.output.text.advice import JumpTarget
 from ctxview.output.text.cost_page import avoidable_price
+from ctxview.output.text.jump_target import JumpTarget
 from ctxview.output.text.layout import visible
 from ctxview.output.text.palette import BAD, GOOD, WARN
+from ctxview.output.text.titles import feature_of
 from ctxview.util.format import amount, counted, dollars, excerpt
 
 _PARTS: dict[BillPart, str] = {"read": "Rereading the context", "new": "New input", "output": "Output"}
@@ -39,22 +40,28 @@ def headline_line(analysis: Analysis, headline: Headline, width: int) -> Text:
     return Text(" ").join(filter(None, [lead, Text(visible(excerpt(rest, room))), link]))
 
 
+def _which_misses(analysis: Analysis, top: TopMiss) -> str:
+    misses, feature = analysis.summary.totals.misses, feature_of(analysis, top.similar)
+    inside = f" in {feature}" if feature else ""
+    if 1 < len(top.similar) < misses and top.usd:
+        return f"{len(top.similar):,} of them{inside} cost {dollars(top.usd)}"
+    return f"{'The most expensive is request' if misses > 1 else 'Request'} {top.view.number}{inside}"
+
+
 def _words(analysis: Analysis, headline: Headline) -> tuple[Text, str]:
     """Returns the highlighted opening, and the rest, which may be shortened to fit."""
     totals = analysis.summary.totals
-    about = "~" if totals.estimated else ""
-    bill = about + costs.usd(totals.cost)
+    bill = costs.bill(totals)
     match headline:
         case TopMiss(view, miss) if view.result.refused:
             return Text(f"✗ Request {view.number} fails.", f"bold {BAD}"), f"{miss.summary}."
         case TopMiss(view, miss, item):
             where = f", in {diff_summary.region_of(item).plain}" if item else ""
-            price = f" wasted {about}{costs.usd(totals.wasted)} of {bill}" if totals.wasted.usd else ""
-            which = "The most expensive is request" if totals.misses > 1 else "Request"
+            price = f" wasted {costs.wasted(totals)} of {bill}" if totals.wasted.usd else ""
             lead = Text(f"✗ {costs.misses(totals)}{price}.", f"bold {BAD}")
-            return lead, f"{which} {view.number}: {miss.summary}{where}."
+            return lead, f"{_which_misses(analysis, headline)}: {miss.summary}{where}."
         case Avoidable():
-            lead = Text(f"! Largest avoidable cost: {avoidable_price(headline)} of {bill}.", f"bold {WARN}")
+            lead = Text(f"! Avoidable content: {avoidable_price(headline)} of {bill}.", f"bold {WARN}")
             return lead, headline.message
         case Finding():
             lead = Text(f"! {headline.level.title()}:", check.LEVEL_STYLES[headline.level])

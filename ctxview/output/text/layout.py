@@ -92,3 +92,14 @@ def source_text(source: SourceLine) -> Text:
 
 def short_model(model: str) -> str:
     return visible(model.removeprefix("claude-") or "no model")
+
+
+def fitted_table(
+    columns: Mapping[str, Sequence[Cell]], left: Sequence[str], width: int, may_drop: Sequence[str]
+) -> list[Text]:
+    """Returns a table that leaves out the columns in `may_drop`, one by one, until it fits the width."""
+    rows = list(table(columns, left))
+    if not may_drop or max(row.cell_len for row in rows) <= width:
+        return rows
+    kept = {name: cells for name, cells in columns.items() if name != may_drop[0]}
+    return fitted_table(kept, left, width, may_drop[1:])

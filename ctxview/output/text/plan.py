@@ -9,15 +9,21 @@ from ctxview.claude.api.model_table import fallback_notice
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
 from ctxview.features.plan.scenario import Fix, PlanStep, StepTarget, settings_in
 from ctxview.output.text import costs
-from ctxview.output.text.layout import Cell, short_model, table, visible
+from ctxview.output.text.layout import Cell, fitted_table, short_model, table, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN, WRITTEN
-from ctxview.output.text.titles import page_heading
+from ctxview.output.text.titles import NO_PROMPT, page_heading
 from ctxview.util.format import counted, dollars, excerpt
 
-_MAX_CHANGES = 12
+_MAX_CHANGES, _MAX_FEATURES = 12, 8
+_FEATURE_WIDTH = 40
+_WHOLE_DOLLARS_FROM = 10
 _BILL_TOLERANCE = 0.02  # A replay that is further than this from the recorded cost gets a warning.
 _MAX_EXAMPLE_WIDTH = 72
 _NO_DIFFERENCE = 0.0005  # A share of the cost.
+_FOR_ALL_SESSIONS = (
+    "A setting applies to every session. Run `ctxview plan` with no path to price it on them all."
+)
+_ONLY_TOGETHER = "Each row is one fix alone. A fix that costs more alone can save money after the others."
 NOTHING_HELPS = "None of the fixes makes this recording cheaper."
 
 
@@ -57,10 +63,33 @@ def floor_line(plan: Plan) -> Iterator[Text]:
         yield Text(f"{cost} is {above} the floor{floor}. {meaning}")
 
 
-def per_month(option: FixResult) -> Iterator[Text]:
-    if option.helps and option.saved_usd_per_month:
-        saving = Text(f"about {dollars(option.saved_usd_per_month)} a month", f"bold {GOOD}")
-        yield Text.assemble("With the same traffic every day, this saves ", saving, ".")
+def monthly(usd: float | None) -> str:
+    """A month is an extrapolation, so a larger amount is shown without its cents."""
+    if not usd or usd < 0:
+        return ""
+    return f"${usd:,.0f}" if usd >= _WHOLE_DOLLARS_FROM else dollars(usd)
+
+
+def per_month(plan: Plan, option: FixResult) -> Iterator[Text]:
+    if option.helps and plan.days and (usd := monthly(option.saved_usd_per_month)):
+        days = "1 day" if round(plan.days, 1) == 1 else f"{round(plan.days, 1):,g} days"
+        subject = "all the fixes save" if option.fix is Fix.ALL else "this fix saves"
+        saving = (f"about {usd} a month", f"bold {GOOD}")
+        yield Text.assemble(f"The recording covers {days}. At that rate, {subject} ", saving, ".")
+
+
+def feature_table(plan: Plan) -> Iterator[Text]:
+    if plan.features and plan.best.helps:
+        shown = plan.features[:_MAX_FEATURES]
+        columns: dict[str, list[Cell]] = {
+            "Feature": [visible(excerpt(each.name, _FEATURE_WIDTH)) or NO_PROMPT for each in shown],
+            "cost now": [costs.usd(each.cost_usd, short=True) for each in shown],
+            "the fixes save": [costs.usd(max(each.saved_usd, 0), short=True) for each in shown],
+            "a month": [monthly(each.saved_usd_per_month) for each in shown],
+        }
+        yield from table(columns, left=["Feature"])
+        if more := plan.features[_MAX_FEATURES:]:
+            yield Text(f"And {counted(len(more), 'more feature')}. Use --json to list them all.", FAINT)
 
 
 def _target(target: StepTarget) -> str:
@@ -70,17 +99,26 @@ def _target(target: StepTarget) -> str:
     return f"{prompt} ({listed})" if listed else prompt
 
 
+def _settings_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
+    if settings := settings_in(changes):
+        yield Text("Add to ~/.claude/settings.json (ctxview never edits it):", "bold")
+        yield from (Text(line, WRITTEN) for line in json.dumps(settings, indent=2).splitlines()[1:-1])
+        yield Text()
+
+
 def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
-    listed = list(changes)
+    listed, target = list(changes), None
+    yield from _settings_lines(listed)
     for number, change in enumerate(listed[:_MAX_CHANGES], 1):
+        if change.target.is_needed and not change.is_setting and change.target != target:
+            gap, target = "\n" if target else "", change.target
+            yield Text(gap + visible(f"For {_target(target)}:"), "italic")
         inside = f", {change.location}" if change.location else ""
         where = "" if change.is_setting else f"  request {change.number}{inside}"
         yield Text.assemble(
             (f"{number}. " * (len(listed) > 1) + change.fix.title, "bold"),
             (visible(where), FAINT),
         )
-        if change.target.is_needed and not change.is_setting:
-            yield Text(visible(f"For {_target(change.target)}"), FAINT)
         yield Text(visible(change.words))
         if change.example and not change.is_setting:
             flat = json.dumps(change.example, ensure_ascii=False)
@@ -89,9 +127,6 @@ def change_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
             yield from (Text(f"    {visible(line)}", WRITTEN) for line in lines)
     if more := listed[_MAX_CHANGES:]:
         yield Text(f"And {len(more):,} more. Use --json to list them all.", FAINT)
-    if settings := settings_in(listed):
-        yield Text("\nAdd to ~/.claude/settings.json (ctxview never edits it):", "bold")
-        yield from (Text(line, WRITTEN) for line in json.dumps(settings, indent=2).splitlines()[1:-1])
     if assumed := " ".join(dict.fromkeys(change.assumes for change in listed if change.assumes)):
         yield Text(f"\n{assumed}", WARN)
 
@@ -123,6 +158,11 @@ def caveats(plan: Plan) -> Iterator[Text]:
         yield Text(
             f"For {which}, settings were priced from usage and times, as if the work stayed the same.", FAINT
         )
+    if settings_in(plan.best.changes) and len(summary.by_session) == 1:
+        yield Text(_FOR_ALL_SESSIONS, FAINT)
+    yield from (
+        Text(each.value.format(counted(n, "request")), FAINT) for each, n in summary.corrections.items()
+    )
     if not plan.is_timed:
         yield Text("TTLs and keep-alive were not tried. They need several calls with timestamps.", FAINT)
     if not any(call.billed_usage for call in plan.recorded.calls):
@@ -145,12 +185,14 @@ def nothing_to_replay(plan: Plan) -> Text:
     first = plan.recorded[plan.recorded.selected[0]]
     miss = first.result.miss
     reason = (
-        f"{miss.summary}. {miss.fix}" if miss else f"The first one failed with {first.call.failure[:40]}."
+        f"{miss.summary}. {miss.fix}"
+        if miss
+        else f"The first one failed with {excerpt(first.call.failure, 40)}."
     )
     return Text(visible(f"Every request fails, so no fix can be tried. {reason}"))
 
 
-def plan_page(plan: Plan) -> Iterator[Text]:
+def plan_page(plan: Plan, width: int) -> Iterator[Text]:
     recorded, best = plan.recorded, plan.best
     yield page_heading(recorded)
     if not plan.replayed:
@@ -164,9 +206,14 @@ def plan_page(plan: Plan) -> Iterator[Text]:
         "hit rate": list(map(hit_rate, figures)),
         "cost": ["" if each.cost.usd is None else costs.usd(each.cost) for each in figures],
         "": ["", *map(_effect, rows)],
+        "a month": ["", *(monthly(option.saved_usd_per_month) if option.helps else "" for option in rows)],
     }
-    yield from table(columns, left=["Fix", ""])
-    saving = per_month(best) if best.helps else [Text(NOTHING_HELPS, "bold")]
+    yield from fitted_table(columns, ["Fix", ""], width, may_drop=["hit rate"])
+    chosen = {change.fix for change in best.changes}
+    if any(option.fix in chosen and not option.helps for option in rows):
+        yield Text(_ONLY_TOGETHER, FAINT)
+    yield from feature_table(plan)
+    saving = per_month(plan, best) if best.helps else [Text(NOTHING_HELPS, "bold")]
     if verdict := [*saving, *floor_line(plan)]:
         yield from (Text(), *verdict)
     if best.helps:

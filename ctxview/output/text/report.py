@@ -11,16 +11,18 @@ from ctxview.domain.calls import Call
 from ctxview.engine.analysis import Analysis, Totalled
 from ctxview.engine.diff.notes import notes_on_miss
 from ctxview.engine.replay.results import CallResult
-from ctxview.engine.report.summary import Summary
+from ctxview.engine.report.summary import MoreMisses, Summary
 from ctxview.engine.report.totals import DollarSum, Totals
 from ctxview.output.text import costs, diff_summary, links
-from ctxview.output.text.layout import Cell, short_model, table, visible
+from ctxview.output.text.caveats import all_caveats
+from ctxview.output.text.layout import Cell, fitted_table, short_model, table, visible
 from ctxview.output.text.palette import BAD, FAINT, WARN
-from ctxview.output.text.titles import DisplayNames, page_heading
-from ctxview.util.format import amount, counted, shorten_middle
+from ctxview.output.text.titles import NO_PROMPT, DisplayNames, page_heading
+from ctxview.util.format import amount, counted, excerpt, shorten_middle
 
 _MAX_MISSES, _MAX_COMPACTIONS, _MAX_GROUPS, _MAX_REQUESTS = 5, 5, 10, 50
 _OTHER_SESSION_COLUMNS, _OTHER_COLUMNS, _SHORTEST_NAME = 60, 48, 16
+_Tables = dict[tuple[str, str], dict[str, Totals]]  # By title and the noun for a row, then by row.
 _COUNTS = ("read", "written", "uncached", "predicted read")
 
 
@@ -47,15 +49,18 @@ def report_page(analysis: Totalled, rows: Iterable[TableRow], everything: bool, 
     yield Text("Wasted      ") + costs.waste(summary)
     if summary.compactions:
         yield Text("Compaction  ") + costs.compacted(summary)
-    yield from costs.caveats(summary)
+    yield from all_caveats(summary)
+    most = None if everything else _MAX_GROUPS
+    yield from _by_label(analysis, _feature_tables(analysis), width, most)
     yield from _causes(totals)
     yield from _misses(analysis, names, None if everything else _MAX_MISSES)
     yield from _compactions(analysis, names, None if everything else _MAX_COMPACTIONS)
     show_groups = sessions > 1 or analysis.recording.is_folder
-    most = None if everything else _MAX_GROUPS
     if show_groups:
         yield from _sessions(analysis, names, width, most)
-    yield from _features(analysis, width, most)
+    yield from _by_label(
+        analysis, {("Conversation", "conversation"): analysis.groups.by_conversation}, width, most
+    )
     if show_groups or len(summary.by_model) > 1:
         yield from _groups({"Model": list(map(short_model, summary.by_model))}, summary.by_model.values())
     if show_groups or len(summary.by_day) > 1:
@@ -79,10 +84,14 @@ def _causes(totals: Totals) -> Iterator[Text]:
 
 def _misses(analysis: Totalled, names: DisplayNames, most: int | None) -> Iterator[Text]:
     """Yields the misses. If `most` is set, similar misses are shown once, by their most expensive case."""
-    summary = analysis.summary if most is None else analysis.summary.with_worst_misses()
+    summary = analysis.summary
     if summary.misses:
         yield Text("\nMost expensive misses", "bold")
-    for index, miss in summary.misses[:most]:
+    if most is None:
+        listed = [(index, miss, MoreMisses()) for index, miss in summary.misses]
+    else:
+        listed = [(each.request, each.worst, each.others) for each in summary.similar_misses()[:most]]
+    for index, miss, others in listed:
         price = "" if miss.cost_usd is None else f", {costs.usd(miss.cost_usd)}"
         yield Text.assemble(
             (f"Request {index + 1}", "bold"),
@@ -94,7 +103,7 @@ def _misses(analysis: Totalled, names: DisplayNames, most: int | None) -> Iterat
         )
         notes = diff_summary.notes(notes_on_miss(miss, with_evidence=False))
         lines = [diff_summary.miss_line(miss), Text(miss.fix), *notes]
-        if others := summary.more_misses.get(miss.group_key):
+        if others.misses:
             which = "unexplained" if miss.basis == "unexplained" else "similar"
             count = counted(others.misses, f"more {which} miss", f"more {which} misses")
             lines.append(Text(f"And {count} ({costs.priced(others.cost)}).", FAINT))
@@ -140,26 +149,32 @@ def _sessions(analysis: Totalled, names: DisplayNames, width: int, most: int | N
     yield from _left_out([totals[session] for session in ranked[len(order) :]], "cheaper session")
 
 
-def _features(analysis: Totalled, width: int, most: int | None) -> Iterator[Text]:
-    """Yields the totals by prompt, by each tag and by conversation, where these divide the recording."""
-    summary, tables = analysis.summary, dict[tuple[str, str], dict[str, Totals]]()
-    if analysis.groups.has_own_requests:
-        tables["Prompt", "prompt"] = {
-            name or "(none)": each for name, each in analysis.groups.by_prompt.items()
-        }
+def _feature_tables(analysis: Totalled) -> _Tables:
+    tables: _Tables = {}
     for (tag, value), totals in analysis.groups.by_tag.items():
         tables.setdefault((f"Tag {tag}", "value"), {})[value] = totals
-    tables["Conversation", "conversation"] = analysis.groups.by_conversation
+    if analysis.groups.has_own_requests:
+        tables["Prompt", "prompt"] = {
+            name or NO_PROMPT: each for name, each in analysis.groups.by_prompt.items()
+        }
+    return tables
+
+
+def _by_label(analysis: Totalled, tables: _Tables, width: int, most: int | None) -> Iterator[Text]:
+    """Yields the tables that divide the recording. Each starts with the row that wasted the most."""
+    summary = analysis.summary
     room = max(width - _OTHER_COLUMNS, _SHORTEST_NAME)
     for (title, noun), rows in tables.items():
         if any(each.requests < summary.totals.requests for each in rows.values()):
-            ranked = sorted(rows, key=lambda name: -(rows[name].cost.usd or 0))
+            ranked = sorted(
+                rows, key=lambda name: (-(rows[name].wasted.usd or 0), -(rows[name].cost.usd or 0))
+            )
             shown = ranked[:most]
             labels = {
                 visible(shorten_middle(title, room)): [visible(shorten_middle(each, room)) for each in shown]
             }
             yield from _groups(labels, [rows[name] for name in shown])
-            yield from _left_out([rows[name] for name in ranked[len(shown) :]], f"cheaper {noun}")
+            yield from _left_out([rows[name] for name in ranked[len(shown) :]], f"more {noun}")
 
 
 def _days(summary: Summary, most: int | None) -> Iterator[Text]:
@@ -196,7 +211,7 @@ def table_rows(analysis: Analysis, everything: bool) -> Iterator[TableRow]:
             "session": call.session,
             "time": call.time,
             "model": short_model(table_id(call.request.model)),
-            "counts": (*(_billed(result, part) for part in _COUNTS[:-1]), predicted),
+            "counts": (*(costs.billed(result, part) for part in _COUNTS[:-1]), predicted),
             "cost": costs.usd(result.bill.cost) if result.bill else "",
             "outcome": _outcome(call, result),
         }
@@ -205,12 +220,7 @@ def table_rows(analysis: Analysis, everything: bool) -> Iterator[TableRow]:
 def _outcome(call: Call, result: CallResult) -> tuple[str, str]:
     if result.miss:
         return costs.cause_name(result.miss.label), BAD if result.waste else WARN
-    return f"(failed: {visible(call.failure[:30])})" if call.failure else "", FAINT
-
-
-def _billed(result: CallResult, part: str) -> str:
-    sign = "" if result.reported or result.refused else "~"
-    return f"{sign}{getattr(result.billed, part):,}" if result.billed else "-"
+    return f"(failed: {visible(excerpt(call.failure, 30))})" if call.failure else "", FAINT
 
 
 def _requests(summary: Summary, calls: list[TableRow], names: DisplayNames, width: int) -> Iterator[Text]:
@@ -227,9 +237,4 @@ def _requests(summary: Summary, calls: list[TableRow], names: DisplayNames, widt
         "cost": [call["cost"] for call in calls],
         "miss": [Text(*call["outcome"]) if call["outcome"][0] else "" for call in calls],
     }
-    for dropped in ("", "model", "UTC"):
-        columns.pop(dropped, None)
-        rows = list(table(columns, left=["UTC", "model", "thread", "miss"]))
-        if max(row.cell_len for row in rows) <= width:
-            break
-    yield from rows
+    yield from fitted_table(columns, ["UTC", "model", "thread", "miss"], width, may_drop=["model", "UTC"])

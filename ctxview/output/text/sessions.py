@@ -84,7 +84,7 @@ def _project_width(width: int) -> int:
 
 
 def _session(session: ListedSession, width: int) -> Text:
-    idle = time.time() - session.file.modified
+    idle = time.time() - session.last_active
     age = "now" if idle < 60 else f"{duration(idle).split()[0]} ago"
     placeholder = Text("…" if session.title is None else "(no prompt)", FAINT)
     return _columns(

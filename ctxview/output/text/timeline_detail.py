@@ -15,7 +15,7 @@ from ctxview.output.text import costs, diff_summary, links
 from ctxview.output.text.layout import place, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN
 from ctxview.output.text.timeline import PARTS
-from ctxview.util.format import amount
+from ctxview.util.format import amount, excerpt
 
 
 def heading(view: CallView) -> Text:
@@ -52,7 +52,7 @@ def detail(view: CallView, summary: Summary | None) -> Iterator[Text]:
             yield from links.with_link([paragraph], miss.kind.lesson)
             yield from diff_summary.notes(notes_on_miss(miss))
     elif result.refused:
-        failure = visible(call.failure[:40])
+        failure = visible(excerpt(call.failure, 40))
         yield Text(f"This request failed with {failure}, so it read, wrote and cost nothing.", WARN)
     elif not (result.reported or result.simulated):
         yield Text("This request is incomplete and has no usage, so it cannot be checked.", WARN)

@@ -1,20 +1,22 @@
 """Short names for sessions and threads, and the title line above a request."""
 
+from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
 
 from rich.text import Text
 
 from ctxview.claude.api.model_table import table_id
-from ctxview.engine.analysis import CallView, Totalled
+from ctxview.engine.analysis import Analysis, CallView, Totalled
 from ctxview.engine.report.totals import Totals
 from ctxview.engine.threads.thread_names import MAIN
 from ctxview.output.text import costs
 from ctxview.output.text.layout import cell, short_model, visible
 from ctxview.output.text.palette import BAD, GOOD
-from ctxview.util.format import counted
+from ctxview.util.format import counted, excerpt
 
-_SHORT_ID_LENGTH, _SHORTEST_NAME = 8, 12
+_SHORT_ID_LENGTH, _SHORTEST_NAME, _FEATURE_LENGTH = 8, 12, 24
+NO_PROMPT = "(no recorded prompt)"
 
 
 class DisplayNames:
@@ -39,6 +41,12 @@ class DisplayNames:
         return visible(name)
 
 
+def feature_of(analysis: Analysis, indexes: Iterable[int]) -> str:
+    """Returns the short name of the feature that has all these calls, or else an empty string."""
+    names = {analysis.feature_names[index] for index in indexes}
+    return excerpt(names.pop(), _FEATURE_LENGTH) if len(names) == 1 else ""
+
+
 def page_heading(analysis: Totalled) -> Text:
     """Returns the first line of a command's output, which says what its totals cover."""
     sessions = len(analysis.summary.by_session)
@@ -51,9 +59,11 @@ def page_heading(analysis: Totalled) -> Text:
 def title(view: CallView, totals: Totals | None, width: int, follows: bool = False) -> Text:
     """Returns the title line. To keep the figures whole, it shortens the file name, then drops the model."""
     analysis, thread = view.analysis, view.thread
+    if thread != MAIN and not view.call.client.builds_requests:
+        thread = view.call.conversation or thread  # Each user's conversation is a side thread.
     request = Text.assemble(
         (f"  request {view.number}/{len(analysis.calls)}", "bold"),
-        "" if thread == MAIN else f" ({visible(thread)[:14]})",
+        "" if thread == MAIN else f" ({visible(excerpt(thread, 14))})",
     )
     model, figures = f"  {short_model(table_id(view.call.request.model))}", Text()
     if totals and totals.hit_rate is not None and (totals.with_usage or totals.requests > 2):

@@ -15,6 +15,7 @@ from ctxview.ui.cli.options import (
     chosen_format,
     config_option,
     cost_keys,
+    file_output_option,
     files,
     format_option,
     json_option,
@@ -120,8 +121,8 @@ def diff(options: InputOptions, request: int | None, against: int | None, as_jso
     "--all",
     "everything",
     is_flag=True,
-    help="List every miss, session, day and request. By default, the report lists five kinds of miss, ten "
-    "sessions and ten days. It lists the requests only if there are 50 or fewer.",
+    help="List every miss, group and request in the text report. By default, it lists five kinds of miss and "
+    "ten rows in each table, and the requests only if there are 50 or fewer.",
 )
 @json_option
 @format_option("csv", "jsonl", "parquet", "prometheus")
@@ -131,12 +132,13 @@ def report(
 ) -> None:
     """Show the hit rate, the cost and the most expensive misses.
 
-    For a folder or several sessions, the report also shows totals by session, model and day.
+    The report also shows totals by feature, session, model and day. Without a PATH, it reads all your Claude
+    Code sessions.
 
     The csv, jsonl and parquet formats have one row for each call, and the prometheus format has the totals.
     These four formats contain no prompt text.
     """
-    form = chosen_format(form, as_json)
+    form, options = chosen_format(form, as_json), options.or_all_sessions()
     if form not in ("text", "json"):
         from ctxview.ui.cli.commands.report_export import export
 
@@ -167,6 +169,7 @@ def cost(options: InputOptions, by: str, everything: bool, as_json: bool) -> Non
 
     \b
       ctxview cost --since 5h               what used my quota this afternoon?
+      ctxview cost --by window              each five-hour quota window
       ctxview cost --by project             all Claude Code sessions, by project
       ctxview cost calls.jsonl --by tool    what each tool's calls and results cost
 
@@ -231,7 +234,7 @@ def check(options: InputOptions, checks: CheckOptions) -> int:
     metavar="SECONDS",
     help="Stop a run that takes longer than this. Default: 60.",
 )
-@output_option("Also save the requests of all runs in this new file.")
+@file_output_option("Also save the requests of all runs in this new file.")
 @config_option
 @check_options
 @click.argument("command", nargs=-1, required=True, shell_complete=files)
@@ -244,8 +247,9 @@ def probe(
       ctxview probe -- python agent.py
       ctxview probe --call-tool search --format github -- node agent.js
 
-    The command really runs, three times, with all its side effects. Its calls to Claude go to a stand-in on
-    this machine, so they need no API key and cost nothing. Its output goes to standard error.
+    The command really runs (three times by default), with all its side effects. Its calls to Claude go to a
+    stand-in on this machine, so they need no API key and cost nothing. Its output goes to standard
+    error.
 
     The exit status is 1 if the check finds an error, and 2 if the command fails, hangs or makes no call.
     """
@@ -257,22 +261,20 @@ def probe(
 @cli.command()
 @recording_options
 @period_options
-@click.option(
-    "--emit",
-    metavar="FILE",
-    shell_complete=files,
-    help="Apply the best fixes to the recording, and write the result to this new file.",
-)
+@file_output_option("Apply the best fixes to the recording, and write the result to this new file.", "--emit")
 @json_option
-def plan(options: InputOptions, as_json: bool, emit: str | None) -> None:
-    """Try each fix on a recording, and rank the fixes by money saved."""
+def plan(options: InputOptions, as_json: bool, output: str | None) -> None:
+    """Try each fix on a recording, and rank the fixes by money saved.
+
+    Without a PATH, the command reads all your Claude Code sessions, and prices Claude Code's settings.
+    """
     from ctxview.ui.cli.commands.plan import print_plan
 
-    print_plan(options, as_json, emit)
+    print_plan(options, as_json, output)
 
 
 @cli.command(context_settings={"allow_interspersed_args": False})
-@output_option("Write the recording to this new file. Default: ctxview-DATE-TIME.jsonl.")
+@file_output_option("Write the recording to this new file. Default: ctxview-DATE-TIME.jsonl.")
 @click.argument("command", nargs=-1, required=True, shell_complete=files)
 def record(output: str | None, command: tuple[str, ...]) -> int:
     """Run a command, and record its calls to Claude.

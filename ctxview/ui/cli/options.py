@@ -99,6 +99,18 @@ class InputOptions(NamedTuple):
 
         return Period.of(self.since, self.until)
 
+    @property
+    def has_input(self) -> bool:
+        return bool(self.paths or self.samples)
+
+    def or_all_sessions(self) -> InputOptions:
+        """Returns options that read all Claude Code sessions, if the user named no input."""
+        if self.has_input:
+            return self
+        from ctxview.claude.claude_code.sessions import active_folder
+
+        return self._replace(paths=(str(active_folder(self.period)),))
+
     def files(self) -> list[Path]:
         from ctxview.ingest.samples import paths_of
 
@@ -215,6 +227,18 @@ def output_option(help: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", metavar="FILE", shell_complete=files, help=help)
 
 
+def file_output_option(help: str, *other_names: str) -> Callable[[Command], Command]:
+    """Returns `-o` for a command that needs its standard output for something else."""
+
+    def refuse_dash(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+        if name == "-":
+            raise click.BadParameter("give a file name, because standard output is already in use")
+        return name
+
+    names = ("-o", "--output", *other_names, "output")
+    return click.option(*names, metavar="FILE", shell_complete=files, callback=refuse_dash, help=help)
+
+
 def source_option(default: str | None = None) -> Callable[[Command], Command]:
     about = "Find the lines that cause the problems in the project in DIR."
     return click.option(
@@ -246,7 +270,8 @@ def check_options(run: Callable[..., object]) -> Callable[..., object]:
         click.option(
             "--min-hit-rate",
             type=click.FloatRange(0, 1),
-            help="Fail if the hit rate is lower than this. Default: 0.85, if misses explain most of the gap.",
+            help="Fail if the hit rate is lower than this, such as 0.9. Without this option, a rate below "
+            "0.85 fails only if misses are the main reason.",
         ),
         click.option(
             "--baseline",

@@ -27,7 +27,7 @@ def print_skipped(skipped: Sequence[Skipped]) -> None:
     for problem in skipped[:_MAX_WARNINGS]:
         print_error(f"skipped {problem}")
     if len(skipped) > _MAX_WARNINGS:
-        print_error(f"skipped {len(skipped) - _MAX_WARNINGS:,} more; use --json to list them all")
+        print_error(f"skipped {len(skipped) - _MAX_WARNINGS:,} more; `ctxview report --json` lists them all")
 
 
 def print_json(document: Mapping[str, object]) -> None:

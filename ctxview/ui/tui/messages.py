@@ -12,7 +12,7 @@ from ctxview.util.errors import CtxviewError
 if TYPE_CHECKING:
     from ctxview.engine.analysis import Analysis, CallView
     from ctxview.features.learn.lessons import Lesson
-    from ctxview.output.text.advice import JumpTarget
+    from ctxview.output.text.jump_target import JumpTarget
 
 
 @dataclass

@@ -19,6 +19,7 @@ _COMPACTION = (
     f"and to leave {amount(settings.TOKENS_AFTER_COMPACTION, exact=True)} more than the conversation's "
     "smallest request. It loses detail, and the cost of reading files again is not included."
 )
+_WHY_NOT_SMALLER = "A smaller window loses more detail, and this one gives most of the saving."
 _CUT = "The model is assumed never to open a file with the full output."
 
 
@@ -75,7 +76,7 @@ class SettingsTrials:
             limit = amount(choices.window - CLAUDE_CODE.compaction_buffer, exact=True)
             more = tried[choices].compactions
             added = f", which makes {counted(more, 'more compaction')}" * (more > 0)
-            words = f"It then compacts at {limit} tokens{added}.{self._windows(tried)}"
+            words = f"It then compacts at {limit} tokens{added}.{self._windows(choices, tried)}"
             return _set(step, settings.COMPACT_WINDOW, choices.window, words)._replace(assumes=_COMPACTION)
         if choices.pause_tokens:
             size = amount(choices.pause_tokens, exact=True)
@@ -93,13 +94,14 @@ class SettingsTrials:
         words = f"Writes then cost {price}, but a pause of 5 to 60 minutes {result} a miss ({pauses} here)."
         return _set(step, settings.SUBAGENT_TTL if of_agents else settings.MAIN_TTL, ttl, words)
 
-    def _windows(self, tried: dict[Choices, Effect]) -> str:
+    def _windows(self, chosen: Choices, tried: dict[Choices, Effect]) -> str:
         shares = {each.window or 0: effect.score / (self._bill or 1) for each, effect in tried.items()}
         listed = (
             f"{amount(size, exact=True)} {f'saves {-share:.0%}' if share < 0 else f'costs {share:.0%} more'}"
             for size, share in shares.items()
         )
-        return f" By window: {', '.join(listed)}." if len(tried) > 1 else ""
+        why = "" if min(tried, key=lambda each: tried[each].score) == chosen else f" {_WHY_NOT_SMALLER}"
+        return f" By window: {', '.join(listed)}.{why}" if len(tried) > 1 else ""
 
 
 def _set(step: PlanStep, name: str, value: object, words: str) -> PlanStep:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ctxview.claude.api.ttl import marker_for, outlasts
 from ctxview.features.plan.anchors import Ttls
 from ctxview.features.plan.scenario import Fix, PlanStep, Scenario, Variant
-from ctxview.util.format import duration
+from ctxview.util.format import counted, duration
 
 TTLS = {Fix.TTL_5M: Ttls("5m", "5m"), Fix.TTL_1H: Ttls("1h", "1h"), Fix.TTL_MIXED: Ttls("1h", "5m")}
 _ADVICE = {
@@ -24,15 +24,23 @@ def timed_programs(scenario: Scenario) -> Iterator[list[int]]:
     return (each for each in scenario.programs if len(each) > 1 and all(calls[index].time for index in each))
 
 
-def longest_pause(scenario: Scenario, program: list[int]) -> tuple[float, int]:
-    """Returns the longest pause, in a conversation or between any two calls, and the call that ends it."""
+def _pauses(scenario: Scenario, program: list[int]) -> Iterator[tuple[float, int]]:
+    """Yields the pause before each call, with its index. That is since its parent, or else the last call."""
     calls, replay = scenario.recorded.calls, scenario.recorded.replay
-    between = [(calls[end].seconds_since(calls[start]) or 0, end) for start, end in pairwise(program)]
-    return max([*between, *((replay.result(index).idle or 0, index) for index in program)])
+    for start, end in pairwise(program):
+        yield max(calls[end].seconds_since(calls[start]) or 0, replay.result(end).idle or 0), end
+
+
+def _reason(ttls: Ttls, pauses: list[float]) -> str:
+    covered = sum(outlasts(pause, "5m") and not outlasts(pause, "1h") for pause in pauses)
+    if ttls.setup == "1h" and covered:
+        return f"these calls have {counted(covered, 'pause')} of 5 to 60 minutes"
+    return f"the longest pause between these calls is {duration(max(pauses))}"
 
 
 def has_pause(scenario: Scenario) -> bool:
-    return any(outlasts(longest_pause(scenario, program)[0], "5m") for program in timed_programs(scenario))
+    pauses = (pause for program in timed_programs(scenario) for pause, _ in _pauses(scenario, program))
+    return any(outlasts(pause, "5m") for pause in pauses)
 
 
 def change_ttls(
@@ -45,7 +53,7 @@ def change_ttls(
         for index, request in changed.items():
             calls[index] = replace(calls[index], request=request)
         if changed:
-            pause, index = longest_pause(scenario, program)
-            reason = f"(the longest pause in this recording is {duration(pause)})"
-            changes.append(PlanStep(fix, index, None, f"{_ADVICE[fix]} {reason}:", marker_for(ttls.setup)))
+            pauses = list(_pauses(scenario, program))
+            words = f"{_ADVICE[fix]} ({_reason(ttls, [pause for pause, _ in pauses])}):"
+            changes.append(PlanStep(fix, max(pauses)[1], None, words, marker_for(ttls.setup)))
     return Variant(calls, tuple(changes))

@@ -1,28 +1,20 @@
 """`ctxview cost`, as text or JSON."""
 
-from pathlib import Path
-
-from ctxview.claude.claude_code.sessions import projects_folder, transcripts
 from ctxview.engine.analysis import Analysis
 from ctxview.features.costs import Costs
 from ctxview.ui.cli.inputs import analyse_any_length
 from ctxview.ui.cli.options import InputOptions
 from ctxview.ui.cli.output import page_width, print_json, print_lines, print_skipped
 from ctxview.ui.cli.progress_bar import progress_bar
-from ctxview.util.errors import CtxviewError
 from ctxview.util.options import check_cost_key
-from ctxview.util.period import Period
 
 
 def print_cost(options: InputOptions, key: str, everything: bool, as_json: bool) -> None:
     check_cost_key(key)
-    changed_since = None
-    if not (options.paths or options.samples):
-        options = options._replace(paths=(str(_sessions_folder(options.period)),))
-        # Old files are not even read, except for quota windows, whose limits depend on earlier calls.
-        changed_since = None if key == "window" else options.period.since
+    # Old sessions are not even read, except for quota windows, whose limits depend on earlier calls.
+    changed_since = None if options.has_input or key == "window" else options.period.since
     with progress_bar():
-        analysis = analyse_any_length(options, cost_key=key, changed_since=changed_since)
+        analysis = analyse_any_length(options.or_all_sessions(), cost_key=key, changed_since=changed_since)
         costs = Costs.of(analysis, key) if isinstance(analysis, Analysis) else analysis.costs()
     if as_json:
         from ctxview.output.json.cost import streamed_cost_json
@@ -33,12 +25,3 @@ def print_cost(options: InputOptions, key: str, everything: bool, as_json: bool)
 
         print_lines(cost_page(analysis, costs, everything, page_width()))
     print_skipped(analysis.recording.skipped)
-
-
-def _sessions_folder(period: Period) -> Path:
-    found, folder = transcripts(), projects_folder()
-    if not found:
-        raise CtxviewError(f"there are no Claude Code sessions in {folder}; give a PATH")
-    if period.since and found[0].modified < period.since.timestamp():
-        raise CtxviewError(f"no Claude Code session in {folder} was active {period}")
-    return folder

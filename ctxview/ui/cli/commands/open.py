@@ -26,7 +26,7 @@ def run_open(options: InputOptions, follow: bool, request: int | None) -> int:
 
         print_instead(options, follow, request)
         return 0
-    files = options.files() if options.paths or options.samples else []
+    files = options.files() if options.has_input else []
     sys.setswitchinterval(_SWITCH_SECONDS)
     return app_for(files, follow, request, options).run_or_raise()
 

@@ -20,7 +20,7 @@ _LIST_WIDTH = 100
 def print_instead(options: InputOptions, follow: bool, request: int | None) -> None:
     if follow:
         _print_updates(RecordingFollower(options.files(), analyser(options)))
-    elif options.paths or options.samples:
+    elif options.has_input:
         print_report(options, as_json=False, request=request)
     else:
         _print_session_list(SessionList(options.config_path))

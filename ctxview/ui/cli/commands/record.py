@@ -15,8 +15,6 @@ from ctxview.util.format import counted
 
 
 def run_record(command: Sequence[str], output: str | None) -> int:
-    if output == "-":
-        raise CtxviewError("-o needs a file name, because the recorded command uses standard output")
     program, upstream_url = with_full_path(command), upstream()
     path = Path(output) if output else default_path()
     with creating(path):

@@ -16,16 +16,17 @@ from ctxview.ui.tui.screens.base import in_background
 from ctxview.ui.tui.screens.follow import FollowScreen
 from ctxview.ui.tui.screens.loading import LoadBar
 from ctxview.ui.tui.screens.recording import RecordingScreen
+from ctxview.ui.tui.tabs.base import RequestTab
 from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress
 
 
 class PreviewScreen(RecordingScreen):
     def __init__(
-        self, start: Analysis, progress: LoadProgress, load: Callable[[], tuple[Analysis, int]], tab: str = ""
+        self, start: Analysis, progress: LoadProgress, load: Callable[[], tuple[Analysis, int]]
     ) -> None:
         """`load` returns the analysis of the whole recording, and the index of the request to select."""
-        super().__init__(start, tab=tab)
+        super().__init__(start)
         self._bar, self._load = LoadBar(progress, "Only the start is shown so far"), load
 
     def compose(self) -> ComposeResult:
@@ -33,7 +34,12 @@ class PreviewScreen(RecordingScreen):
         yield self._bar
 
     def on_mount(self) -> None:
+        self._set_preview(True)
         self.call_after_refresh(self.run_worker, self._load_whole)
+
+    def _set_preview(self, is_preview: bool) -> None:
+        for tab in self.query(RequestTab):
+            tab.is_preview = is_preview
 
     def is_busy(self) -> bool:
         return self._bar.is_attached or super().is_busy()
@@ -47,6 +53,7 @@ class PreviewScreen(RecordingScreen):
             return
         moved = moved_calls(start.calls, whole.calls)
         await self._bar.remove()
+        self._set_preview(False)
         self.inspection = None
         self.clear_headline()  # It describes only the start, and the new one takes a while.
         self.grow(whole, moved, index if self.index == opened_on else moved.get(self.index, index))
@@ -75,6 +82,6 @@ def main_screen(
         first = follower.first(wait)
         index = None if request is None else first.request(request).index
         return partial(FollowScreen, follower, first, index)
-    if start := load_preview(files):
-        return partial(PreviewScreen, analyse(start), progress, whole, tab)
+    if not tab and (start := load_preview(files)):  # The list opens only tabs about the whole recording.
+        return partial(PreviewScreen, analyse(start), progress, whole)
     return partial(RecordingScreen, *whole(), tab)

@@ -16,8 +16,8 @@ from ctxview.engine.context.inspection import Inspection, best_counter, inspect_
 from ctxview.engine.report.summary import Summary
 from ctxview.features.headline import Headline, headline_of
 from ctxview.features.learn.loader import built_in
-from ctxview.output.text.advice import JumpTarget
 from ctxview.output.text.headline import headline_line, target_of
+from ctxview.output.text.jump_target import JumpTarget
 from ctxview.output.text.layout import ToWidth
 from ctxview.output.text.titles import title
 from ctxview.ui.tui.learn.course import LearnTab
@@ -76,6 +76,7 @@ class RecordingScreen(BaseScreen):
         self._inspecting = self._recounting = self._has_recounted = self._has_headline = False
         self._summary: Summary | None = None
         self._headline_target: JumpTarget | None = None
+        self._way_back: dict[str, str] = {}  # After a link was followed: its tab, by the tab that it opened.
 
     def compose(self) -> ComposeResult:
         self._title = Static(id="title")
@@ -226,7 +227,10 @@ class RecordingScreen(BaseScreen):
 
     def _go_to(self, target: JumpTarget) -> None:
         self._tabs.query_one(f"#{target.tab}", RequestTab).jump_target = target
+        start = self._tabs.active
         self.action_tab(target.tab)
+        self._way_back = {target.tab: start} if start != target.tab else {}
+        self.refresh_bindings()
         self.select(min(target.call, len(self.analysis.calls) - 1))
         if target.tab == self._tabs.active and not self._inspecting:
             self._fill_active_tab()
@@ -252,11 +256,20 @@ class RecordingScreen(BaseScreen):
         if self._tabs.active_pane is not self._timeline:
             self.action_tab("diff")
 
+    def action_back(self) -> None:
+        if start := self._way_back.get(self._tabs.active):
+            self.action_tab(start)
+        else:
+            super().action_back()
+
     def action_tab(self, name: str) -> None:
+        self._way_back = {}
         self._tabs.active = name
         self._tabs.query_one(f"#{name}", RequestTab).take_focus()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back" and self._way_back and self._tabs.active in self._way_back:
+            return True
         is_typing = action == "search" and isinstance(self.focused, Input)
         return not is_typing and super().check_action(action, parameters)
 

@@ -71,14 +71,15 @@ class SessionListScreen(BaseScreen):
     CATCHES_FAILURES = True
     AUTO_FOCUS = "#choices"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("c", "cost", "cost", tooltip="Show where the money of the listed sessions went"),
+        Binding("c", "open_all('cost')", "cost", tooltip="Show where the money of the listed sessions went"),
+        Binding("a", "open_all('advice')", "advice", tooltip="Show what to change, for the listed sessions"),
         Binding("o", "sort", "sort", tooltip="Sort by time, cost, waste or project"),
         # A priority binding is handled before the next key, so fast typing reaches the box.
         Binding("slash", "filter", "filter", priority=True, tooltip="Filter by title, project or id"),
         Binding("escape", "end_filter", show=False),
         Binding("down", "leave_filter", show=False),
         Binding("f", "follow", "follow", tooltip="Follow this session as it grows"),
-        Binding("s", "samples", "samples", tooltip="Go to the samples"),
+        Binding("s", "samples", "samples", show=False, tooltip="Go to the samples"),
         Binding("l", "learn", "learn", show=False, tooltip="Open the course"),
     ]
 
@@ -136,7 +137,7 @@ class SessionListScreen(BaseScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "filter" and self._filter.has_focus:
             return False
-        if action in ("cost", "sort", "filter"):
+        if action in ("open_all", "sort", "filter"):
             return bool(self._session_list.sessions)
         return self._filter.display if action == "end_filter" else super().check_action(action, parameters)
 
@@ -155,10 +156,10 @@ class SessionListScreen(BaseScreen):
         if path := self._list.chosen.path:
             self.app.push_screen(self._opening([path], True, ""))
 
-    def action_cost(self) -> None:
+    def action_open_all(self, tab: str) -> None:
         filtered = [each.file.path for each in self._listed if each.requests != 0]
         if paths := filtered if self._filter.value else [self._session_list.folder]:
-            self.app.push_screen(self._opening(paths, False, "cost"))
+            self.app.push_screen(self._opening(paths, False, tab))
 
     def action_sort(self) -> None:
         names = list(ORDERS)

@@ -1,6 +1,6 @@
-"""The Advice tab: findings and fixes in one list, with the most expensive first."""
+"""The Advice tab: findings, fixes and avoidable content in one list, with the most expensive first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -16,6 +16,7 @@ from textual.widgets import OptionList
 
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
+from ctxview.features.avoidable import Avoidable, avoidable_in
 from ctxview.features.check.runner import CheckResult, check
 from ctxview.features.plan.planner import Plan, plan_for
 from ctxview.output.text import advice
@@ -52,7 +53,7 @@ class AdviceTab(RequestTab):
         self._analysis = analysis
         self._last_started: Analysis | None = None
         self._entries: list[advice.AdviceEntry] = []
-        self._is_working = False
+        self._is_working = self._is_complete = False
 
     def compose(self) -> ComposeResult:
         self._outlook = SelectableText(Text("Checking…", FAINT), id="outlook")
@@ -69,7 +70,7 @@ class AdviceTab(RequestTab):
         self._start()
 
     def _start(self) -> None:
-        if self.display and not self._is_working and self._last_started is not self._analysis:
+        if self.may_start and not self._is_working and self._last_started is not self._analysis:
             self._last_started, self._is_working = self._analysis, True
             self._advise(self._analysis)
 
@@ -80,18 +81,24 @@ class AdviceTab(RequestTab):
     async def _advise(self, analysis: Analysis) -> None:
         try:
             checked = await in_background(partial(check, analysis))
-            if not self._entries:  # When following, keep the old list until the new one is complete.
+            if not self._is_complete:  # When following, keep the old list until the new one is complete.
                 self._list_entries(checked, None)
-            self._list_entries(checked, await in_background(partial(plan_for, analysis)))
+            plan = await in_background(partial(plan_for, analysis))
+            if not self._is_complete:
+                self._list_entries(checked, plan)
+            self._list_entries(checked, plan, await in_background(partial(avoidable_in, analysis)))
+            self._is_complete = True
         except CtxviewError as error:
             self.post_message(Failed(error))
             return
         self._is_working = False
         self._start()
 
-    def _list_entries(self, checked: CheckResult, plan: Plan | None) -> None:
+    def _list_entries(
+        self, checked: CheckResult, plan: Plan | None, content: Sequence[Avoidable] = ()
+    ) -> None:
         chosen = self._entries[self._list.highlighted] if self._list.highlighted else None
-        self._entries = advice.entries(checked, plan)
+        self._entries = advice.entries(checked, plan, content)
         self._outlook.update(Group(*advice.summary_lines(checked, plan)))
         self._list.set_options([entry.row for entry in self._entries])
         same = (

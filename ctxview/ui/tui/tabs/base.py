@@ -10,7 +10,7 @@ from ctxview.domain.location import Location
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.report.summary import Summary
-from ctxview.output.text.advice import JumpTarget
+from ctxview.output.text.jump_target import JumpTarget
 from ctxview.ui.tui.screens.base import Selected
 
 TABS = ("context", "breakpoints", "diff", "timeline", "advice", "learn", "cost")
@@ -33,6 +33,12 @@ class RequestTab(TabPane):
     selected = Selected()
     jump_target: JumpTarget | None = None  # A location to show as soon as its request is shown.
     lesson: str | None = None  # The lesson for what the tab shows, which may not be the request's miss.
+    is_preview = False  # Only the start of the recording is loaded.
+
+    @property
+    def may_start(self) -> bool:
+        """Returns whether to work out an answer about the whole recording. The start alone would mislead."""
+        return self.display and not self.is_preview
 
     def present(self, inspection: Inspection) -> None:
         if inspection is not self.inspection:

@@ -18,8 +18,10 @@ from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.cost.groups import useful_keys
 from ctxview.features.avoidable import Avoidable, avoidable_in
-from ctxview.output.text import cost_chart, cost_tree, costs
+from ctxview.output.text import cost_chart, cost_page, cost_tree, costs, links
+from ctxview.output.text.caveats import price_caveats
 from ctxview.output.text.cost_tree import CostBranch
+from ctxview.output.text.jump_target import JumpTarget
 from ctxview.output.text.layout import ToWidth, visible
 from ctxview.output.text.palette import FAINT, KEY
 from ctxview.ui.tui.messages import Failed, Jump
@@ -79,6 +81,9 @@ class CostTree(CursorRows):
         self._list_rows()
         self.choose(min(1, len(self._rows)))
 
+    def close_avoidable(self) -> None:
+        self._opened.discard(cost_tree.AVOIDABLE)
+
     def _list_rows(self) -> None:
         self._rows = list(cost_tree.visible_rows(self._top, self._opened))
         self.set_row_count(len(self._rows))
@@ -121,7 +126,7 @@ class CostTab(RequestTab):
         Binding("g", "regroup(1)", "group by", tooltip="Cost: group by the next key, such as tool or file"),
         Binding("G", "regroup(-1)", show=False, tooltip="Cost: group by the previous key"),
     ]
-    lesson = "carry"
+    lesson = cost_page.LESSON
 
     def __init__(self, title: str, analysis: Analysis, id: str) -> None:
         super().__init__(title, id=id)
@@ -158,7 +163,7 @@ class CostTab(RequestTab):
 
     def _start(self) -> None:
         is_current = self._costs and self._costs.analysis is self._analysis
-        if self.display and not (self._is_working or is_current):
+        if self.may_start and not (self._is_working or is_current):
             self._is_working = True
             self._add_up(self._analysis)
 
@@ -182,10 +187,15 @@ class CostTab(RequestTab):
         self._key = keys[(keys.index(self._key) + step) % len(keys)] if self._key in keys else keys[0]
         totals = analysis.summary.totals
         bill, extent = costs.bill(totals), f" in {counted(totals.requests, 'request')}, by "
-        self._heading.update(Text.assemble("Cost ", (bill, "bold"), extent, (visible(self._key), KEY)))
+        advice = links.to_action("What to change", "5", "screen.tab('advice')")
+        self._heading.update(
+            Text.assemble("Cost ", (bill, "bold"), extent, (visible(self._key), KEY), ". ", advice)
+        )
+        if step:
+            self._tree.close_avoidable()  # It is the same for every key, and would hide the new groups.
         self._tree.show(cost_tree.top_branches(analysis, self._key, avoidable), totals.cost.usd or 0)
         if not totals.cost.usd:
-            self._text.show(Text(), "\n".join(each.plain for each in costs.price_caveats(analysis.summary)))
+            self._text.show(Text(), "\n".join(each.plain for each in price_caveats(analysis.summary)))
 
     def on_cost_tree_moved(self, event: CostTree.Moved) -> None:
         if self._costs is None:
@@ -195,9 +205,9 @@ class CostTab(RequestTab):
         self._text.show(Text(heading), text)
         self.selected = Selected(text, branch.leaf.item.path if branch.leaf else None)
         if branch.avoidable:
-            target = cost_tree.avoidable_target(analysis, branch.avoidable)
+            target = JumpTarget.of_avoidable(analysis, branch.avoidable)
         elif branch.leaf:
-            target = cost_tree.target_of(analysis, branch.leaf.item)
+            target = JumpTarget.of_item(analysis, branch.leaf.item)
         else:
             return
         self._chart.point_at(target.call)

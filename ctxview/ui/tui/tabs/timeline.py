@@ -13,7 +13,8 @@ from textual.widgets import Static
 from ctxview.engine.analysis import Analysis
 from ctxview.engine.context.inspection import Inspection
 from ctxview.engine.report.summary import Summary
-from ctxview.output.text import costs, timeline, timeline_detail
+from ctxview.output.text import timeline, timeline_detail
+from ctxview.output.text.caveats import all_caveats
 from ctxview.output.text.layout import ToWidth
 from ctxview.output.text.palette import FAINT
 from ctxview.output.text.timeline import Lanes
@@ -73,7 +74,7 @@ class TimelineTab(RequestTab):
         self._rows.point_at(index)
         self._chart.point_at(index)
         self._pane.border_title = timeline_detail.heading(self._analysis[index])
-        caveats = costs.caveats(self._summary) if self._summary else ()
+        caveats = all_caveats(self._summary) if self._summary else ()
         detail = list(timeline_detail.detail(self._analysis[index], self._summary))
         result = self._analysis[index].result_if_ready
         miss = result.detected_miss if result else None
