@@ -14,7 +14,7 @@ from ctxview.util.json import Json
 
 _KINDS = ("tool", "system", "user", "assistant", "history")
 _FILLER = "{{filler}}"  # Marks where the padding goes. Without it, the padding goes at the end.
-_FILLING = "(The rest of {} goes on like this, as filler.)"
+_FILLING = "(More text of {}, to make this block longer.)"
 MAX_TOKENS = 1_000_000
 
 

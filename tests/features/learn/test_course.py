@@ -58,19 +58,19 @@ def test_the_engine_gives_the_answers_that_the_reveals_explain():
         for id in COURSE
     }
     assert answers == {
-        "resend": ["About 55k", "The second"],
+        "resend": ["About 55k", "Two"],
         "prefix": ["Only the part before the rules"],
         "breakpoints": ["Nothing", "The rules"],
-        "order": ["A quarter more"],
+        "order": ["About 125%"],
         "sharing": ["The tools and the system prompt", "About 24%"],
         "messages": ["The tools"],
         "tools": ["Nothing"],
         "mcp": ["Everything that request 1 contained"],
-        "models": ["More than twice as much"],
+        "models": ["About 250%"],
         "ttl": ["Three", "All six"],
         "compaction": ["Nothing", "Nothing"],
         "diagnose": ["An id in a tool changed"],
-        "carry": ["Over four times as much", "Over nine tenths"],
+        "carry": ["Over four times as much", "Over 90%"],
     }
 
 
@@ -84,7 +84,7 @@ def test_the_engine_gives_the_answers_that_the_reveals_explain():
         ("order", 0, ["down question 2", "down clock 4", "up handbook"]),
         ("messages", 0, ["down notice 4"]),
         ("tools", 0, ["up edit"]),
-        ("models", 0, ["leave_out history", "put_back brief"]),
+        ("models", 0, ["leave_out history", "put_back job"]),
         ("models", 0, ["leave_out history", "type question it config/http.toml"]),
         ("ttl", 0, ["keep_alive on"]),
         ("ttl", 1, ["ttl 1h"]),
@@ -106,7 +106,7 @@ def test_other_sound_solutions_pass(id, number, steps):
         ("prefix", 1, ["mark catalogue question"], "The API must accept every request"),
         ("order", 0, ["type clock {{time}} 12:00:00", "down question 2"], "Claude still needs {{time}}"),
         ("mcp", 0, ["defer mcp__github__api mcp__chat__api"], "Claude can search for the deferred tools"),
-        ("models", 0, ["leave_out history"], "The messages to Haiku name the file"),
+        ("models", 0, ["leave_out history"], "Haiku is told the file name (config/http.toml)"),
         ("diagnose", 0, ["type refund {{id}} none", "down context 3"], "No request misses the cache"),
     ],
 )

@@ -13,8 +13,9 @@ rounds:
     watch: 2
     say: >-
       The API stores a prefix only where you set a breakpoint. A stored prefix is called a cache entry. A
-      request can have up to {most_breakpoints} breakpoints. This program classifies one new ticket in each
-      request. The rules and the examples never change. The only breakpoint, shown as [1], is on the rules.
+      request can have up to {most_breakpoints} breakpoints. In each request, this program replaces {{ticket}}
+      with a new support ticket. The rules and the examples never change. The only breakpoint, shown as [1],
+      is on the rules.
     ask:
       question: How much of request 2 is read from the cache?
       figure: hit_rate@2
@@ -24,7 +25,9 @@ rounds:
       that, so the API does not cache them, and it gives no error. The examples are long enough, but there is
       no breakpoint after them.
     goal:
-      say: Set a breakpoint where it works. Press `b` to add or remove a breakpoint on the selected block.
+      say: >-
+        Set a breakpoint so that the rules and the examples are cached. Press `b` to add or remove a
+        breakpoint on the selected block.
       needs:
         Request 2 has a hit rate of 90% or more: hit_rate@2 >= 90%
       hints:
@@ -54,9 +57,9 @@ rounds:
       figure: hit_rate@2
       choices: {The rules and the contract: 94%, The rules: 9%, Nothing: 0%}
     reveal: >-
-      Only {hit_rate@2} is read. From each breakpoint, the API searches back for a cache entry, but only
-      through {lookback} blocks. This limit is called the lookback. The entry that ends with the contract is
-      still in the cache and still matches, but it is too far from the last breakpoint to be found.
+      Only {hit_rate@2} is read. The API looks for a cache entry only in the last {lookback} blocks up to each
+      breakpoint. This limit is called the lookback. The entry that ends with the contract is still in the
+      cache and still matches, but it is too far from the last breakpoint to be found.
     goal:
       say: Make request 2 read the contract from the cache, without removing any block.
       needs:

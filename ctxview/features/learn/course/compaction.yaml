@@ -17,14 +17,15 @@ rounds:
     say: >-
       The context window is almost full, so the history must be replaced with a summary. This is called
       compaction. Request 2 asks for the summary in the obvious way: it sends the same history, with no tools
-      and with a special system prompt for writing summaries.
+      and with a special system prompt for writing summaries. It is a side request, and request 1 is its
+      parent.
     ask:
       question: How much of request 2 is read from the cache?
       figure: hit_rate@2
       choices: {The history: 99%, About half: 50%, Nothing: 0%}
     reveal: >-
-      The history is the same, but the tools and the system prompt before it are different. So the longest
-      request of the session misses the cache completely, and costs {cost@2}.
+      The history is the same, but the tools and the system prompt before it differ from request 1. So the
+      longest request of the session misses the cache completely, and costs {cost@2}.
     goal:
       say: >-
         Turn request 2 into a fork: a request that keeps the prefix of request 1 and only adds the instruction
@@ -34,7 +35,7 @@ rounds:
       may_change: [summariser]
       hints:
         - The summary does not need the tools, but the cached prefix starts with them.
-        - Press `x` on "files" and "prompt" to put them back. Then press `x` on "summariser" to leave it out.
+        - Press `x` on "files" and "prompt" to restore them. Then press `x` on "summariser" to remove it.
       solution: [put_back files prompt, leave_out summariser]
       done: >-
         The same summary now costs {cost@2}. The history, the instruction and the summary must all fit in the
@@ -56,9 +57,9 @@ rounds:
       - {user: message, text: Now the refunds., mark: 5m}
       - send
     say: >-
-      The API can also do the compaction for you. Here it starts when only {buffer@1} of the window's {window}
-      tokens are left. Request 1 is over that limit, so the API replies with a compaction block, which
-      replaces the history from request 2 on. The only breakpoint is on the last message.
+      The API can also do the compaction for you. Here it starts at 150,000 tokens. Request 1 is larger, so
+      the API returns a summary (a compaction block). In later requests, the API uses that summary and drops
+      the history before it. The only breakpoint is on the last message.
     ask:
       question: How much of request 2 is read? Its tools and system prompt have not changed.
       figure: hit_rate@2

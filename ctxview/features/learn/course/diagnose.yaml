@@ -28,24 +28,24 @@ rounds:
         An id in a tool changed: id
         The order of the tools changed: tool_order
     reveal: >-
-      The second line of the "refund" tool's description has a trace id, which changes in every request. A
-      diff names only the first cause of a miss, so there may be more. Fix this one, look again, and repeat
-      until the hit rate is high.
+      The second line of the "refund" tool's description has a trace id, which changes in every request. The
+      diff also lists later changes, but the first one causes the miss. (A "harmless" change does not affect
+      the cache.) Fix the first one, look again, and repeat.
     goal:
       say: >-
         Fix all the misses in this session. Claude does not need the trace id, but it does need the time of
-        the last warehouse report.
+        the last warehouse report. Press `n` to go to the next request that misses.
       needs:
         The hit rate is 85% or more: hit_rate >= 85%
         No request misses the cache: misses = 0
       may_change: [refund]
       hints:
-        - There are three problems. After each fix, press `n` to go to the next request that misses.
+        - There are three problems. After each fix, press `n` and read the red line.
         - >-
           Press `i` on "refund" and delete {{id}} from its second line. Then move "context" to the end with
           `>`.
         - The last two misses come after long pauses. Press `T` or `k`.
       solution: ['type refund {{id}} ""', down context 3, ttl 1h]
       done: >-
-        The hit rate is now {hit_rate}, and the bill is {saved} lower. Next, run `ctxview` to open one of your
-        own sessions, and add `ctxview check` to your CI pipeline.
+        The hit rate is now {hit_rate}, and the bill is {saved} lower than before your changes. Next, run
+        `ctxview` to open one of your own sessions, and add `ctxview check` to your CI pipeline.

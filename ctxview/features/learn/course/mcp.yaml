@@ -17,19 +17,20 @@ rounds:
     watch: 2
     goal:
       say: >-
-        The tools use {tool_tokens} tokens, mostly for two MCP servers that this task does not need. `d`
-        defers a tool (defer_loading): it stays out of the prompt until Claude finds it with tool search. `x`
-        adds a block that is left out.
+        The tools use {tool_tokens} tokens, mostly for two MCP servers (external sources of tools) that this
+        task does not need. Press `d` to defer a tool (defer_loading). A deferred tool is not in the prompt
+        until Claude searches for it. To search, Claude needs the tool "tool_search". Press `x` on that block
+        to add it.
       needs:
         The tools use less than 5% of the context window: tool_tokens / window < 5%
         Claude can search for the deferred tools: tools has tool_search
       hints:
-        - If you leave a server out, Claude can never use it. Defer it.
+        - If you remove a server, Claude can never use it. Defer it.
         - Press `d` on both "mcp" blocks, and `x` on "tool_search".
       solution: [defer mcp__github__api mcp__chat__api, put_back tool_search]
       done: >-
-        The tools now use {tool_tokens} tokens, and the bill is {saved} lower. Claude can still find and use
-        every tool.
+        The tools now use {tool_tokens} tokens, and the bill is {saved} lower than before your change. Claude
+        can still find and use every tool.
 
   - blocks:
       - {tool: builtin, text: Works on files., tokens: 4000, count: 5}
@@ -59,6 +60,6 @@ rounds:
       figure: hit_rate@2
       choices: {Everything that request 1 contained: 97%, The built-in tools: 15%, Nothing: 0%}
     reveal: >-
-      {hit_rate@2} is read. The API does not add the tool to the tool list. It loads the tool at the position
-      of the search result, at the end of the history, so the prefix does not change. You can even add new
-      deferred tools in the middle of a session.
+      {hit_rate@2} is read. You send open_pr with the other tools, so its row is among them. But the API puts
+      a deferred tool after the search result ("found"), at the end of the history. So the prefix does not
+      change. You can even add new deferred tools in the middle of a session.

@@ -11,7 +11,7 @@ rounds:
     before:
       - send
       - turn
-      - {system: notice, text: The user has frozen the folder billing/. Do not edit it.}
+      - {system: notice, text: The user has locked the folder billing/. Do not edit it.}
     say: >-
       Late in a long session, the user locks the folder billing/, and Claude needs to know. This is an
       instruction, so the program adds a notice to the end of the system prompt. It removes nothing and
@@ -25,11 +25,11 @@ rounds:
         The tools: 5%
     reveal: >-
       The end of the system prompt is still near the start of the request. The whole history comes after it,
-      so the history is lost. The original system prompt is lost too, because it had no breakpoint. One short
-      notice caused {lost} tokens to be written again, which wasted {wasted}.
+      so the history cannot be read from the cache. The original system prompt cannot be read either, because
+      it had no breakpoint. One short notice caused {lost} tokens to be written again, which wasted {wasted}.
     goal:
       say: >-
-        Give Claude the notice without losing any cached tokens. `<` moves a block up and `>` moves it down.
+        Give Claude the notice without causing a cache miss. Press `<` or `>` to move a block up or down.
       needs:
         The request still mentions billing/: text@2 has billing/
         Request 2 has a hit rate of 98% or more: hit_rate@2 >= 98%
@@ -39,4 +39,5 @@ rounds:
       solution: [down notice 5]
       done: >-
         Add to a conversation only at its end. Send the time, a changed file or a new rule as a message, and
-        keep that message in the history. Claude Code does this with system-reminder tags.
+        keep that message in the history. Claude Code does this too. It puts such text in a user message,
+        inside a <system-reminder> tag.

@@ -23,17 +23,17 @@ rounds:
       {{time}} and {{question}} with new values each time it sends a request. The only breakpoint is on the
       last block.
     ask:
-      question: What do {requests} of these requests cost, compared with no caching?
+      question: What do these {requests} requests cost, if their cost without caching is 100%?
       figure: cost / cost_without_cache
-      choices: {About a third as much: 33%, The same: 100%, A quarter more: 125%}
+      choices: {About 33%: 33%, About 100%: 100%, About 125%: 125%}
     reveal: >-
       They cost {cost / cost_without_cache} of the normal price, which is worse than no caching. The time is
       in the first line, so every request has a different prefix. Each request pays extra to write
       {written@last} tokens that are never read.
     goal:
       say: >-
-        Reorder the blocks, but keep all five. `<` moves a block up and `>` moves it down, even from the
-        system prompt into the messages.
+        Reorder the blocks, but keep all five. Press `<` or `>` to move a block up or down. A block can move
+        from the system prompt into the messages.
       needs:
         Requests 2 to 6 have a hit rate of 95% or more: hit_rate@2- >= 95%
       hints:
@@ -42,4 +42,4 @@ rounds:
       solution: [down question 2, down clock 5]
       done: >-
         A good order is: system prompt, long documents, examples, breakpoint, and then everything that
-        changes. Claude gets the same information, and the bill is {saved} lower.
+        changes. Claude gets the same information, and the bill is {saved} lower than before your change.

@@ -5,7 +5,7 @@ model: claude-sonnet-4-6
 rounds:
   - blocks: &blocks
       - {tool: find_order, text: Finds an order by its number., tokens: 1500, mark: 5m}
-      - {system: rules, text: You answer the customers of a bicycle shop. Be brief., tokens: 2000, mark: 5m}
+      - {system: rules, text: Be brief., tokens: 2000, mark: 5m}
       - {user: catalogue, text: The catalogue of this season., tokens: 12000}
       - {user: question, text: "Do you sell tyres for a gravel bike?", mark: 5m}
     before: [send, turn, type rules "Be brief." "Be brief!"]
@@ -22,9 +22,10 @@ rounds:
         Only the part before the rules: 12%
         Nothing: 0%
     reveal: >-
-      Only {hit_rate@2} is read. The cache does not store separate blocks. It stores prefixes. A prefix is
-      everything from the start of the request up to a breakpoint. The catalogue did not change, but it comes
-      after the change, so it is written again. This is called a cache miss, and here it wasted {wasted}.
+      Only {hit_rate@2} of request 2 is read. The cache does not store separate blocks. It stores prefixes. A
+      prefix is everything from the start of the request up to a breakpoint. The catalogue did not change, but
+      it comes after the change, so it is written again. This is called a cache miss, and here it wasted
+      {wasted}.
     goal:
       say: Fix the miss. Select "rules", press `i` to edit its text, and change the "!" back to ".".
       needs:
@@ -40,16 +41,16 @@ rounds:
     before: [send, turn]
     goal:
       say: >-
-        Now break the cache on purpose. Request 2 reads everything that request 1 cached. Lose as much as you
-        can by changing one character: press `i` on a block, type, and press `Enter`. Press `u` to undo and
-        try another block.
+        Now break the cache on purpose. Request 2 reads everything that request 1 cached. Change one character
+        so that nothing is read from the cache. Press `i` on a block, type, and press `Enter`. Press `u` to
+        undo and try another block.
       needs:
         Request 2 reads no tokens from the cache: read@2 = 0
       hints:
-        - Everything after a change is lost. Which block comes first?
+        - Nothing after a change can be read from the cache. Which block comes first?
         - Press `i` on "find_order" and type any character.
       solution: [type find_order Finds xFinds]
       done: >-
-        The earlier the change is, the more tokens you lose, and the API gives no error. This request now
-        costs {cost@2}. Press `3` to see how ctxview finds the changed byte. It does the same for your own
-        files.
+        The earlier the change is, the more tokens are written again. The API gives no error. This request now
+        costs {cost@2}. Press `3` for the diff, where ctxview shows the changed byte. It does the same for
+        your own files.

@@ -35,8 +35,8 @@ rounds:
     reveal: >-
       {hit_rate@2} is read. All sessions share the tools and the system prompt. Sessions in the same project
       could also share the memory file, but it has no breakpoint. The other messages belong to one session
-      only. Press `1` to see how large each part is (as in /context), or `2` to see who can share each
-      breakpoint.
+      only. Press `1` to see the size of each part. Press `2` to see which sessions can share each cache
+      entry.
     goal:
       say: >-
         Let sessions in the same project share the memory file. Sessions in other projects must still share
@@ -63,8 +63,9 @@ rounds:
       project: [shop]
     unlabelled: true
     say: >-
-      The context window limits the size of a request. Press `1` to see what fills it here, as /context does
-      in Claude Code. Your own sessions also open on that screen. Press `Esc` to come back.
+      The context window limits the size of a request. Here, "builtin" is Claude Code's own system tools. The
+      MCP tools come from an external server, through the Model Context Protocol. Press `1` to see what fills
+      the window, and `Esc` to come back.
     ask:
       question: How much of the window do the system tools and the MCP tools use together?
       figure: tool_tokens / window
@@ -72,3 +73,5 @@ rounds:
     reveal: >-
       The tools use {tool_tokens} of the window's {window} tokens before the user has typed anything. Cached
       tokens are cheap, but they use as much space as other tokens. Lesson 8 shows how to get that space back.
+      When you open your own session, ctxview first shows the screen that `1` opens here. In Claude Code, the
+      /context command shows a similar list.

@@ -13,8 +13,8 @@ rounds:
     before: [send, up read, {assistant: reply, text: The test passes now.}, unmark task,
              {user: message, text: Commit it., mark: 5m}]
     say: >-
-      This agent keeps its tools in a set, so their order can change. Request 1 listed them as bash, edit,
-      read. Request 2 has exactly the same tools, but two of them have changed places.
+      This agent stores its tools in a Python set, which has no fixed order. Request 1 listed them as bash,
+      edit, read. Request 2 has exactly the same tools, but two of them have changed places.
     ask:
       question: How much of request 2 is read from the cache?
       figure: hit_rate@2
@@ -24,9 +24,10 @@ rounds:
         The first tool: 4%
         Nothing: 0%
     reveal: >-
-      The tools come first in a request, so any change to them loses everything after them. That includes
-      adding a tool, removing one, editing a description and changing the order. Changing tool_choice does
-      less harm, but it still loses all the messages.
+      The tools come first in a request, so after any change to them, everything that follows must be written
+      again. That includes adding a tool, removing one, editing a description and changing the order. If you
+      change only the tool_choice parameter, the tools and the system prompt can still be read, but the
+      messages cannot.
     goal:
       say: >-
         Put the tools back in the order that request 1 used: bash, edit, read.
@@ -54,9 +55,9 @@ rounds:
       - leave_out edit
     goal:
       say: >-
-        Claude called a tool to enter plan mode, and the tool result says that edits will be refused. To be
-        safe, the program also removed the "edit" tool, which caused a miss. Fix the miss. `x` leaves a block
-        out or puts it back.
+        Claude called a tool to enter plan mode, in which it may read files but not change them. To be safe,
+        the program also removed the "edit" tool, which caused a miss. Fix the miss. Press `x` to remove or
+        restore a block.
       needs:
         Request 2 has a hit rate of 95% or more: hit_rate@2 >= 95%
       hints:
