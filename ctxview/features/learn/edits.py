@@ -80,6 +80,8 @@ def move(draft: Draft, index: int, by: int) -> Draft:
         pieces[index], pieces[to] = pieces[to], piece
         return _with_pieces(draft, pieces)
     role = {("system", 1): "user", ("messages", -1): "system"}.get((piece.tier, by))
+    if role is None and not 0 <= to < len(pieces):
+        raise CtxviewError(f"this block is already {'first' if by < 0 else 'last'}")
     if role is None:
         raise CtxviewError("this block cannot move further: the order is always tools, system, messages")
     if any(part.block.get("type") != "text" or part.role == "assistant" for part in piece.parts):

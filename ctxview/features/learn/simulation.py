@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,6 +11,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec.structs import replace
 
+from ctxview.claude.api.model_table import table_id
 from ctxview.claude.api.validation import warm_up_max_tokens
 from ctxview.domain.calls import Call, FilePosition, Recording
 from ctxview.engine.analysis import Analysis
@@ -29,6 +31,8 @@ class LiveEntry(NamedTuple):
     name: str  # The name of the last piece in this cache entry.
     tokens: int
     seconds_left: float
+    other_model: str | None  # The model that wrote the entry, if the request uses a different one.
+    is_ready: bool  # False while a parallel request is still writing the entry.
 
 
 class PieceResult(NamedTuple):
@@ -83,20 +87,54 @@ class Simulation:
         # For each cache key: the request that first wrote the entry, and the entry's slots and tokens.
         self._entries: dict[int, tuple[int, int, int]] = {}
         self._alive = []
+        self._being_written: list[set[int]] = []  # For each request, the keys that parallel requests write.
+        written_at: dict[datetime, set[int]] = {}
         for index, each in enumerate(sent):
             self._alive.append(analysis.replay.alive_at(each.time.timestamp()))
+            written_now = written_at.setdefault(each.time, set())
+            self._being_written.append(set(written_now))
             simulated = analysis[index].result.simulated
             for entry in simulated.stored if simulated else ():
                 self._entries.setdefault(entry.key, (index, entry.breakpoint.covers, entry.tokens))
+                if entry.written:
+                    written_now.add(entry.key)
 
     def live_entries(self, index: int) -> list[LiveEntry]:
-        """Returns the entries that are in the cache when the request arrives, newest first."""
+        """Returns the entries that are in the cache when the request arrives.
+
+        The entries of the request's own model come first, and the newest of them is the first.
+        """
         alive = self._alive[index]
-        live = [(*self._entries[key], left) for key, left in alive.items() if key in self._entries]
-        return [
-            LiveEntry(self._name_at(writer, slots - 1), tokens, left)
-            for writer, slots, tokens, left in sorted(live, reverse=True)
+        live = [(*self._entries[key], left, key) for key, left in alive.items() if key in self._entries]
+        entries = [
+            LiveEntry(
+                self._name_at(writer, slots - 1),
+                tokens,
+                left,
+                other_model=None if self._model(writer) == self._model(index) else self._model(writer),
+                is_ready=key not in self._being_written[index],
+            )
+            for writer, slots, tokens, left, key in sorted(live, reverse=True)
         ]
+        return sorted(entries, key=lambda entry: entry.other_model is not None)
+
+    def _model(self, index: int) -> str:
+        return table_id(self.sent[index].draft.model)
+
+    def names_by_path(self, index: int) -> dict[str, str]:
+        """Returns the name of each block's piece, by the path that the engine's messages use for it."""
+        names, slots = self._names[index], self.analysis[index].prompt.slots
+        return {str(slot.location()): names[slot.steps] for slot in slots if slot.steps in names}
+
+    def pause_before(self, index: int) -> float | None:
+        """Returns the seconds since the previous request, if either of the two is a keep-alive request.
+
+        The engine may compare such a request with an older one, and its idle time then looks like an expiry.
+        """
+        if not index:
+            return None
+        earlier, later = self.sent[index - 1 : index + 1]
+        return (later.time - earlier.time).total_seconds() if earlier.is_ping or later.is_ping else None
 
     def _name_at(self, index: int, position: int) -> str:
         return self._names[index].get(self.analysis[index].prompt.slots[position].steps, "")

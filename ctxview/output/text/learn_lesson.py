@@ -48,8 +48,14 @@ def words(text: str, figure: Callable[[str], Metric]) -> Text:
     return line + text[end:]
 
 
+def keys_in(text: str) -> set[str]:
+    return {found[1] for found in _TOKENS.finditer(text) if found[1]}
+
+
 def goal_lines(conditions: Sequence[GoalCondition]) -> Iterator[Text]:
     for label, is_met, value in conditions:
+        if value and value.unit == "ratio" and "%" in label:
+            value = value._replace(unit="share")  # The figure uses the same unit as its label.
         now = f"  now {metric_text(value)}" if value and value.unit != "text" else ""
         sign, colour = ("✓ ", GOOD) if is_met else ("○ ", WARN) if value else ("✗ ", BAD)
         now_colour = GOOD if is_met else WARN

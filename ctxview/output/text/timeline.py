@@ -23,7 +23,7 @@ _MAX_LANES = 5  # Threads that find no free lane share the last one.
 PARTS = {"read": Symbol("█", GOOD), "written": Symbol("▒", WRITTEN), "uncached": Symbol("░", FAINT)}
 MISS, COMPACTED = Symbol("✗", BAD), Symbol("◆", WARN)
 _NEARLY_EXPIRED = 0.8
-_SHORTEST_BAR, _MISS_WIDTH = 8, 26
+_SHORTEST_BAR, _MISS_WIDTH, _SPELLED_OUT_MISS_WIDTH = 8, 26, 34
 
 
 class Lanes:
@@ -105,8 +105,15 @@ def overview(summary: Summary, width: int) -> Iterator[Text]:
 class TimelineLayout:
     """The columns of the Timeline for one width. A narrower terminal gets fewer columns."""
 
-    def __init__(self, analysis: Analysis, lanes: Lanes, width: int, largest: int) -> None:
-        """`largest` is the number of tokens that a full-length bar represents."""
+    def __init__(
+        self, analysis: Analysis, lanes: Lanes, width: int, largest: int, for_learners: bool = False
+    ) -> None:
+        """`largest` is the number of tokens that a full-length bar represents.
+
+        With `for_learners`, a miss says what its price means, and the bar is shorter to make room.
+        """
+        self._for_learners = for_learners
+        self._miss_width = _SPELLED_OUT_MISS_WIDTH if for_learners and width >= 74 else _MISS_WIDTH
         self._analysis, self._lanes, self._largest = analysis, lanes, max(largest, 1)
         self._names = DisplayNames(analysis)
         calls = analysis.calls
@@ -122,7 +129,7 @@ class TimelineLayout:
             "bar": (0, _Column("", 0)),
             "tokens": (0, _Column("tokens", 6, True)),
             "cost": (100 if has_threads else 70, _Column("cost", 8, True)),
-            "miss": (0, _Column("  miss", _MISS_WIDTH if width >= 60 else 1)),
+            "miss": (0, _Column("  miss", self._miss_width if width >= 60 else 1)),
         }
         self._columns = {
             name: each for name, (least, each) in wanted.items() if least is not None and width >= least
@@ -132,13 +139,18 @@ class TimelineLayout:
 
     def header(self) -> Text:
         titles: dict[str, Text] = {name: Text(column.title, FAINT) for name, column in self._columns.items()}
+        if self._for_learners:  # Their screen names the bar's parts in the line above.
+            return self._line(titles)
         legend = [Text.assemble(symbol, (f" {name}", FAINT)) for name, symbol in PARTS.items()]
         while Text(" ").join(legend).cell_len > self._columns["bar"].width:
             legend.pop()
         return self._line(titles | {"bar": Text(" ").join(legend)})
 
-    def row(self, index: int, note: str = "", names_miss: bool = True) -> Text:
-        """Returns the row of one request. `note` is shown in the last column if no miss is named there."""
+    def row(self, index: int, note: str = "", names_miss: bool = True, idle: float | None = None) -> Text:
+        """Returns the row of one request. `note` is shown in the last column if no miss is named there.
+
+        `idle` replaces the request's own idle time.
+        """
         view = self._analysis[index]
         call, result = view.call, view.result_if_ready
         cells = {
@@ -152,11 +164,11 @@ class TimelineLayout:
             has_failed = call.failure and result.refused
             is_exact = bool(call.reported_tokens)
             cells |= {
-                "idle": self._idle(result),
+                "idle": self._idle(result, result.idle if idle is None else idle),
                 "bar": Text(f"failed: {visible(call.failure)}", WARN) if has_failed else self._bar(result),
                 "tokens": Text(amount(result.tokens, is_exact) if result.tokens else ""),
                 "cost": Text(costs.usd(result.bill.cost, short=True) if result.bill else ""),
-                "miss": (_miss(result) if names_miss else None) or Text(note, FAINT),
+                "miss": (self._miss(result) if names_miss else None) or Text(note, FAINT),
             }
         return self._line(cells)
 
@@ -168,15 +180,15 @@ class TimelineLayout:
             fitted.append(cell(Text.assemble(padding, text), column.width))
         return Text(" ").join(fitted)
 
-    def _idle(self, result: CallResult) -> Text:
-        if result.predecessor is None or result.idle is None:
+    def _idle(self, result: CallResult, idle: float | None) -> Text:
+        if result.predecessor is None or idle is None:
             return Text()
         ttl = self._analysis[result.predecessor.earlier].result.ttl
         if ttl not in LIFETIMES:
-            return Text(f"{duration(result.idle)}   ", FAINT)
-        used = result.idle / LIFETIMES[ttl]
+            return Text(f"{duration(idle)}   ", FAINT)
+        used = idle / LIFETIMES[ttl]
         style = f"bold {BAD}" if used > 1 else WARN if used > _NEARLY_EXPIRED else FAINT
-        return Text(f"{duration(result.idle)}{'>' if used > 1 else '/'}{ttl}", style)
+        return Text(f"{duration(idle)}{'>' if used > 1 else '/'}{ttl}", style)
 
     def _bar(self, result: CallResult) -> Text:
         parts, width = segments(result), self._columns["bar"].width
@@ -189,11 +201,12 @@ class TimelineLayout:
         drawn = ((symbol.glyph * n, symbol.colour) for (symbol, _), n in zip(parts, cells, strict=True))
         return Text.assemble(*drawn)
 
-
-def _miss(result: CallResult) -> Text:
-    miss, symbol = result.miss, miss_symbol(result)
-    if miss is None or symbol is None:
-        return Text()
-    price = f" {costs.usd(miss.cost_usd, short=True)}" if miss.cost_usd else ""
-    cause = excerpt(f"{symbol.glyph} {costs.cause_name(miss.label)}", _MISS_WIDTH - len(price))
-    return Text.assemble((cause, symbol.colour), (price, "bold"))
+    def _miss(self, result: CallResult) -> Text:
+        miss, symbol = result.miss, miss_symbol(result)
+        if miss is None or symbol is None:
+            return Text()
+        price = f" {costs.usd(miss.cost_usd, short=True)}" if miss.cost_usd else ""
+        if price and self._miss_width == _SPELLED_OUT_MISS_WIDTH:
+            price = f" {'wasted' if result.waste else 'cost'}{price}"
+        cause = excerpt(f"{symbol.glyph} {costs.cause_name(miss.label)}", self._miss_width - len(price))
+        return Text.assemble((cause, symbol.colour), (price, "bold"))

@@ -26,26 +26,29 @@ class _Lessons(OptionList):
 
 
 class Course(Vertical):
-    def __init__(self, custom: Sequence[Lesson] = ()) -> None:
+    def __init__(self, custom: Sequence[Lesson] = (), opened: Lesson | None = None) -> None:
         super().__init__()
-        self._custom = custom
+        self._custom, self._opened = custom, opened
 
     def compose(self) -> ComposeResult:
         self._welcome, self._list = Static(id="welcome"), _Lessons(classes="first-focus", compact=True)
         yield from (self._welcome, self._list)
 
     def fill(self) -> None:
-        """Lists the lessons, and puts the cursor on the first one that is not done."""
+        """Lists the lessons, and puts the cursor on the first unfinished one, from the one last opened."""
         self._lessons, progress = [*self._custom, *map(built_in, COURSE)], Progress()
         self._welcome.update(render.welcome(self._lessons, progress))
         rows = [render.course_row(each, progress) for each in self._lessons]
         self._list.set_options([*rows, render.SANDBOX])
-        unfinished = (index for index, lesson in enumerate(self._lessons) if not progress.is_done(lesson))
-        self._list.highlighted = next(unfinished, len(self._lessons))
+        unfinished = [index for index, lesson in enumerate(self._lessons) if not progress.is_done(lesson)]
+        start = self._lessons.index(self._opened) if self._opened in self._lessons else 0
+        later = [index for index in unfinished if index >= start]
+        self._list.highlighted = (later or unfinished or [len(self._lessons)])[0]
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         index, custom_count = event.option_index, len(self._custom)
         following = self._lessons[index : custom_count if index < custom_count else None]
+        self._opened = following[0] if following else self._opened
         self.post_message(OpenLessons(following) if following else OpenSandbox())
 
 
@@ -55,7 +58,8 @@ class CourseScreen(BaseScreen):
     def __init__(self, custom: Sequence[Lesson] = (), first: Message | None = None) -> None:
         """`first` is a message that opens a lesson or the sandbox immediately."""
         super().__init__()
-        self._course, self._first = Course(custom), first
+        opened = first.lessons[0] if isinstance(first, OpenLessons) else None
+        self._course, self._first = Course(custom, opened), first
 
     def compose(self) -> ComposeResult:
         title = Text.assemble(("ctxview learn", "bold"), "  Learn how the prompt cache works by breaking it")

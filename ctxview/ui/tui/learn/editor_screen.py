@@ -1,7 +1,7 @@
 """The base of the lesson and sandbox screens: the keys that edit a request, and their footer."""
 
 from collections.abc import Callable
-from functools import partial
+from operator import attrgetter
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
@@ -14,6 +14,7 @@ from ctxview.features.learn.block_specs import INSERTABLE_BLOCKS
 from ctxview.features.learn.draft import Draft, Piece, editable_text, text_in
 from ctxview.features.learn.sandbox import UndoableState
 from ctxview.output.text.layout import ToWidth, visible
+from ctxview.output.text.learn_editor import model_choice
 from ctxview.output.text.links import pressable
 from ctxview.ui.tui.learn.editor_view import EditorState, EditorView, SentRequests
 from ctxview.ui.tui.learn.typing_box import TypingBox
@@ -30,29 +31,55 @@ _MORE_KEYS = (("↑ ↓", "Select a block"),)
 EDITING: list[BindingType] = [
     Binding("i", "type", "edit", tooltip="Edit the block's text (or double-click); Enter finishes"),
     Binding("b", "breakpoint", "breakpoint", tooltip="Add or remove a breakpoint on the block"),
-    Binding("left_curly_bracket", "move_breakpoint(-1)", show=False, tooltip="Move this breakpoint up"),
-    Binding("right_curly_bracket", "move_breakpoint(1)", show=False, tooltip="Move this breakpoint down"),
-    Binding("less_than_sign", "move(-1)", "up", tooltip="Move the block up"),
-    Binding("greater_than_sign", "move(1)", "down", tooltip="Move the block down"),
-    Binding("x", "leave_out", "in/out", tooltip="Leave the block out, or put it back"),
+    Binding(
+        "left_curly_bracket",
+        "move_breakpoint(-1)",
+        "breakpoint up",
+        show=False,
+        tooltip="Move this breakpoint up",
+    ),
+    Binding(
+        "right_curly_bracket",
+        "move_breakpoint(1)",
+        "breakpoint down",
+        show=False,
+        tooltip="Move this breakpoint down",
+    ),
+    Binding("less_than_sign", "move(-1)", "move up", tooltip="Move the block up"),
+    Binding("greater_than_sign", "move(1)", "move down", tooltip="Move the block down"),
+    Binding("x", "leave_out", "remove/restore", tooltip="Remove the block from the request, or restore it"),
     Binding("T", "ttl", "TTL", tooltip="Switch every breakpoint's TTL: 5 minutes or 1 hour"),
-    Binding("B", "one_ttl", show=False, tooltip="Switch this breakpoint's TTL: 5 minutes or 1 hour"),
-    Binding("a", "add", show=False, tooltip="Add a tool, a system prompt block or a message"),
-    Binding("d", "defer", show=False, tooltip="Turn defer_loading on or off for the tool"),
-    Binding("o", "sort", show=False, tooltip="Sort the tools by name"),
-    Binding("O", "shuffle", show=False, tooltip="Shuffle the tools"),
-    Binding("m", "model", show=False, tooltip="Choose the model"),
-    Binding("c", "tool_choice", show=False, tooltip="Change tool_choice"),
-    Binding("A", "automatic", show=False, tooltip="Turn automatic caching on or off"),
-    Binding("k", "keep_alive", show=False, tooltip="Turn keep-alive requests during pauses on or off"),
+    Binding(
+        "B", "one_ttl", "one TTL", show=False, tooltip="Switch this breakpoint's TTL: 5 minutes or 1 hour"
+    ),
+    Binding("a", "add", "add", show=False, tooltip="Add a tool, a system prompt block or a message"),
+    Binding("d", "defer", "defer", show=False, tooltip="Turn defer_loading on or off for the tool"),
+    Binding("o", "sort", "sort tools", show=False, tooltip="Sort the tools by name"),
+    Binding("O", "shuffle", "shuffle tools", show=False, tooltip="Shuffle the tools"),
+    Binding("m", "model", "model", show=False, tooltip="Choose the model"),
+    Binding("c", "tool_choice", "tool_choice", show=False, tooltip="Change tool_choice"),
+    Binding("A", "automatic", "automatic caching", show=False, tooltip="Turn automatic caching on or off"),
+    Binding(
+        "k",
+        "keep_alive",
+        "keep-alive",
+        show=False,
+        tooltip="Turn keep-alive requests during pauses on or off",
+    ),
     Binding("u", "undo", "undo", tooltip="Undo the last change"),
-    Binding("U", "redo", show=False, tooltip="Redo the change that you undid"),
-    Binding("r", "restart", show=False, tooltip="Undo all changes and start again"),
+    Binding("U", "redo", "redo", show=False, tooltip="Redo the change that you undid"),
+    Binding("r", "restart", "restart", show=False, tooltip="Undo all changes and start again"),
     Binding("full_stop", "menu", "more", tooltip="Open a menu of all the edits"),
 ]
 VIEWING: list[BindingType] = [
-    Binding("left_square_bracket", "watch(-1)", show=False, tooltip="Show the previous request"),
-    Binding("right_square_bracket", "watch(1)", show=False, tooltip="Show the next request"),
+    Binding(
+        "left_square_bracket",
+        "watch(-1)",
+        "previous request",
+        show=False,
+        tooltip="Show the previous request",
+    ),
+    Binding("right_square_bracket", "watch(1)", "next request", show=False, tooltip="Show the next request"),
     *(
         Binding(str(n), f"inspect('{tab}')", tab, show=tab == "diff", tooltip=f"Open the {tab.title()} tab")
         for n, tab in enumerate(TABS[: TABS.index("learn")], 1)
@@ -61,13 +88,17 @@ VIEWING: list[BindingType] = [
 
 
 class KeyBar(Static):
+    def __init__(self, is_shown: Callable[[Binding], bool] = attrgetter("show")) -> None:
+        super().__init__()
+        self._is_shown = is_shown
+
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.update(ToWidth(self._lines)))
         self.update(ToWidth(self._lines))
 
     def _lines(self, width: int) -> Text:
         bindings = (each.binding for each in self.screen.active_bindings.values())
-        active = [each for each in bindings if each.show or each.action == "command_palette"]
+        active = [each for each in bindings if self._is_shown(each) or each.action == "command_palette"]
         lines = [Text()]
         for binding in active:
             key = pressable(self.app.get_key_display(binding), f" {binding.description}")
@@ -96,11 +127,11 @@ class EditorScreen(BaseScreen):
         self.refresh_bindings()
 
     def attempt(self, change: Callable[[], object]) -> None:
+        self.app.clear_notifications()  # A message about an earlier edit would cover the result of this one.
         try:
             change()
         except CtxviewError as error:
             words = visible(str(error))
-            self.app.clear_notifications()
             self.notify(f"{words[:1].upper()}{words[1:]}.", severity="warning", timeout=3, markup=False)
         self.changed()
 
@@ -190,9 +221,11 @@ class EditorScreen(BaseScreen):
         self._edit(edits.keep_alive, not self.editor.draft.keep_alive)
 
     def action_model(self) -> None:
-        models = self.editor.simulator.analysis.config.models.priced()
-        dialog = MenuDialog("Choose the model", models, self.editor.draft.model)
-        self.ask(dialog, partial(self._edit, edits.use_model))
+        models, current = self.editor.simulator.analysis.config.models, self.editor.draft.model
+        ids = {model_choice(id, models[id]): id for id in models.priced()}
+        title = "Choose the model (input price, and shortest cached prefix)"
+        dialog = MenuDialog(title, list(ids), model_choice(current, models[current]))
+        self.ask(dialog, lambda choice: self._edit(edits.use_model, ids[choice]))
 
     def action_add(self) -> None:
         def add(choice: str) -> None:

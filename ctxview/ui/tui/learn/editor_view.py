@@ -22,6 +22,7 @@ from ctxview.ui.tui.widgets.cursor_rows import CursorRows
 from ctxview.ui.tui.widgets.text_view import TextView
 
 _SCREEN_ROWS_PER_CACHE_ROW = 15
+_CURSOR_AND_SCROLLBAR = 2  # Columns.
 _MAX_SHOWN = 10_000  # Characters.
 
 
@@ -33,6 +34,7 @@ class EditorState(NamedTuple):
     sent: int  # How many of the simulation's requests have been sent.
     shows_result: bool = True  # Whether to show what is read and written.
     is_labelled: bool = True  # Whether to show the causes of misses.
+    shows_titles: bool = True  # Whether there is room for the column titles of the requests.
 
 
 class Blocks(CursorRows):
@@ -49,9 +51,15 @@ class Blocks(CursorRows):
         )
         self._pieces = state.draft.pieces
         self.set_row_count(len(self._rows))
-        self.choose(self.cursor)
+        self._select(self.cursor)
 
     def choose(self, index: int) -> None:
+        if self._rows.added_count and index > self.cursor == len(self._pieces) - 1:
+            self.app.clear_notifications()
+            self.notify("Later turns add the rows below, so you cannot select them.", timeout=3)
+        self._select(index)
+
+    def _select(self, index: int) -> None:
         self.point_at(min(index, len(self._pieces) - 1))
         if index >= len(self._pieces):
             self.scroll_end(animate=False, immediate=True)
@@ -69,6 +77,8 @@ class Blocks(CursorRows):
 
 
 class SentRequests(CursorRows, can_focus=False):
+    DEFAULT_CSS = "SentRequests { scrollbar-gutter: stable; }"  # The rows keep the width of their header.
+
     @dataclass
     class Watched(Message):
         index: int
@@ -79,14 +89,27 @@ class SentRequests(CursorRows, can_focus=False):
         self.set_row_count(len(state.simulation.sent))
         self.point_at(state.watched)
 
+    def header(self, width: int) -> Text:
+        """Returns the column titles, lined up with rows that have a cursor and may have a scrollbar."""
+        return Text(" ") + self._layout_for(width - _CURSOR_AND_SCROLLBAR).header()
+
     def row(self, index: int, width: int) -> Text:
-        analysis, state = self._state.simulation.analysis, self._state
+        state, simulation = self._state, self._state.simulation
+        note = "keep-alive" if simulation.sent[index].is_ping else ""
+        if index >= state.sent:
+            note = "not sent yet"
+        return self._layout_for(width).row(index, note, state.is_labelled, simulation.pause_before(index))
+
+    def _layout_for(self, width: int) -> timeline.TimelineLayout:
+        analysis = self._state.simulation.analysis
         if self._laid_out is None or self._laid_out[0] != width:
             largest = max(result.tokens or 0 for result in analysis.replay)
             lanes = Lanes([0] * len(analysis.calls))
-            self._laid_out = width, timeline.TimelineLayout(analysis, lanes, width, largest)
-        note = "not sent yet" if index >= state.sent else "keep-alive" * state.simulation.sent[index].is_ping
-        return self._laid_out[1].row(index, note, state.is_labelled)
+            self._laid_out = (
+                width,
+                timeline.TimelineLayout(analysis, lanes, width, largest, for_learners=True),
+            )
+        return self._laid_out[1]
 
     def choose(self, index: int) -> None:
         self.post_message(self.Watched(index))
@@ -100,11 +123,12 @@ class EditorView(Container):
         self._text = TextView()
         self._text.can_focus = False
         self._request = Vertical(self._bar, self.blocks, self._result, self._text, self.typing, id="request")
-        self._sent_pane = Vertical(self._requests, self._cache, id="sent")
+        self._header = Static()
+        self._sent_pane = Vertical(self._header, self._requests, self._cache, id="sent")
         yield from (self._request, self._sent_pane)
 
     def show(self, state: EditorState) -> None:
-        _, simulation, index, heading, sent, shows_result, is_labelled = state
+        _, simulation, index, heading, sent, shows_result, is_labelled, shows_titles = state
         settings = learn_editor.settings(simulation.sent[index].draft)
         self._request.border_title = Text.assemble((f"{heading}  ", "bold"), settings)
         self._bar.update(ToWidth(lambda width: learn_editor.bar(simulation, index, width, shows_result)))
@@ -113,7 +137,10 @@ class EditorView(Container):
         self._result.display = self._sent_pane.display = shows_result
         self._sent_pane.border_title = learn_editor.totals(simulation, sent)
         self._requests.show(state)
-        cache_lines = partial(learn_editor.cache_lines, simulation.live_entries(index), index >= sent)
+        self._header.update(ToWidth(self._requests.header))
+        self._header.display = shows_titles
+        before = index + 1 if index < sent else None
+        cache_lines = partial(learn_editor.cache_lines, simulation.live_entries(index), before)
         self._cache.update(ToWidth(lambda width: Group(*cache_lines(width, self._cache_rows()))))
 
     def on_blocks_moved(self, event: Blocks.Moved) -> None:

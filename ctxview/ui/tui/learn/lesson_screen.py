@@ -16,6 +16,7 @@ from ctxview.features.learn.metrics import metric
 from ctxview.features.learn.progress import Progress
 from ctxview.features.learn.rounds import RoundInPlay
 from ctxview.features.learn.sandbox import Sandbox
+from ctxview.features.learn.script import words_of
 from ctxview.output.text import learn_lesson as render
 from ctxview.output.text.layout import visible
 from ctxview.output.text.palette import GOOD, WARN
@@ -26,6 +27,26 @@ from ctxview.ui.tui.widgets.text_view import SelectableText
 from ctxview.util.errors import CtxviewError
 
 Phase = Literal["ask", "reveal", "goal"]
+# The keys that make each step of a solution.
+_KEYS_OF_STEP = {
+    "type": "i",
+    "mark": "b",
+    "unmark": "b",
+    "leave_out": "x",
+    "put_back": "x",
+    "defer": "d",
+    "undefer": "d",
+    "up": "<>",
+    "down": "<>",
+    "sort": "o",
+    "shuffle": "O",
+    "model": "m",
+    "tool_choice": "c",
+    "ttl": "T",
+    "automatic": "A",
+    "keep_alive": "k",
+}
+_EDITS_OF_EVERY_TASK = ("undo", "menu")
 
 
 class Answers(OptionList):
@@ -38,8 +59,10 @@ class LessonScreen(EditorScreen):
         *EDITING,
         Binding("h", "hint", "hint", tooltip="Show a hint; press again for the next one"),
         *VIEWING,
-        Binding("n", "next_miss", show=False, tooltip="Show the next request that misses the cache"),
-        Binding("e", "sandbox", show=False, tooltip="Open this request in the sandbox"),
+        Binding(
+            "n", "next_miss", "next miss", show=False, tooltip="Show the next request that misses the cache"
+        ),
+        Binding("e", "sandbox", "sandbox", show=False, tooltip="Open this request in the sandbox"),
     ]
     editor: RoundInPlay
     _is_met = False
@@ -69,12 +92,29 @@ class LessonScreen(EditorScreen):
         self._question, self._answers = Static(id="question"), Answers(compact=True)
         self._question.border_title = "Your prediction: choose with ↑ ↓, then press Enter"
         self._page = VerticalScroll(self._story, id="story")
-        yield from (self._title, self._page, self.view, self._question, self._answers, KeyBar())
+        yield from (self._title, self._page, self.view, self._question, self._answers)
+        yield KeyBar(self._is_in_footer)
+
+    def _is_in_footer(self, binding: Binding) -> bool:
+        """The footer has no room for every edit, so it shows the keys that this task needs."""
+        if binding.description and self.app.get_key_display(binding) in self._keys_of_task():
+            return True
+        is_edit = binding in EDITING and binding.action not in _EDITS_OF_EVERY_TASK
+        return binding.show and not is_edit
+
+    def _keys_of_task(self) -> set[str]:
+        round, goal = self.round, self.round.goal
+        if self.phase != "goal" or not goal:
+            return render.keys_in(round.say if self.phase == "ask" else round.reveal)
+        texts = (round.say, goal.say, *goal.hints, goal.done if self._is_met else "")
+        named = {key for text in texts for key in render.keys_in(text)}
+        return named | {key for step in goal.solution for key in _KEYS_OF_STEP.get(words_of(step)[0], "")}
 
     def on_mount(self) -> None:
         self._enter(self.phase)
 
     def _enter(self, phase: Phase) -> None:
+        self.app.clear_notifications()  # They are about the step that has ended.
         self.phase, ask = phase, self.round.ask
         self._question.display = self._answers.display = phase == "ask"
         if ask and phase == "ask":
@@ -95,8 +135,13 @@ class LessonScreen(EditorScreen):
         self._watched_without_pings = sum(not each.is_ping for each in simulation.sent[: self.watched])
         draft, sent = self.editor.draft, len(simulation.sent)
         heading = f"Request {self.watched + 1} of {sent}"
+        if pings := sum(each.is_ping for each in simulation.sent):
+            heading += f" (including {pings} for keep-alive)"
         shows_result = not is_asking or self.round.unlabelled
-        return EditorState(draft, simulation, self.watched, heading, sent, shows_result, not is_asking)
+        state = EditorState(draft, simulation, self.watched, heading, sent, shows_result, not is_asking)
+        # On a small screen, the choices of a question or a hint need the row of the column titles.
+        is_crowded = is_asking or (self._hints > 0 and not self._is_met)
+        return state._replace(shows_titles=self.has_class("tall") or not is_crowded)
 
     def changed(self) -> None:
         """Redraws the same request as before, even if the edit added or removed keep-alive requests."""

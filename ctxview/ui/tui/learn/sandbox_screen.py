@@ -20,7 +20,7 @@ class SandboxScreen(EditorScreen):
         Binding("s", "send", "send", tooltip="Send the request to the simulated cache, not to the API"),
         Binding("n", "turn", "next turn", tooltip="Add a reply and a new message"),
         Binding("w", "wait(60)", "wait 1m", tooltip="Move the clock forward by 1 minute"),
-        Binding("W", "wait(600)", show=False, tooltip="Move the clock forward by 10 minutes"),
+        Binding("W", "wait(600)", "wait 10m", tooltip="Move the clock forward by 10 minutes"),
         Binding("enter", "type", show=False),
         *EDITING,
         *VIEWING,
@@ -49,11 +49,16 @@ class SandboxScreen(EditorScreen):
 
     def shown_state(self) -> EditorState:
         state, index = self.editor.state, self.watched
-        about = self._origin or "Edit the request, press s to send it, and watch the cache."
+        about = "Edit the request, press s to send it, and watch the cache."
+        if state.sent:
+            about = f"Request {len(state.sent)} was sent. Press [ and ] to see each request."
+        about = self._origin or about
         self._title.update(Text.assemble(("Sandbox", "bold"), f"  {state.clock:%H:%M:%S}  ", visible(about)))
         is_next = index == len(state.sent)
         draft = state.draft if is_next else state.sent[index].draft
-        heading = f"Request {index + 1}" + (", if you send it now" if is_next else ", as it was sent")
+        heading = f"Request {index + 1}, as it was sent"
+        if is_next:
+            heading = f"Preview of request {index + 1}, if you send it now"
         return EditorState(draft, self.editor.simulation, index, heading, len(state.sent))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
