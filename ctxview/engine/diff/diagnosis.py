@@ -150,9 +150,9 @@ def _diagnose_new_question(requests: RequestPair, divergence: Divergence, named:
         question = NamedChange(Kind.NEW_QUESTION, "A new question follows the shared prefix")
         return Diagnosis(*(question if is_new else named), Kind.NEW_QUESTION)
     if is_new and stable_after + ending < LONG_TEXT:
-        named = NamedChange(Kind.UNMARKED_PREFIX, "The text before a new question has no breakpoint")
+        named = NamedChange(Kind.UNMARKED_PREFIX, "The last block that stays the same has no breakpoint")
     elif is_new and edit.index < LONG_TEXT:
-        summary = "Text that changes comes before text that stays the same"
+        summary = "Changing text is placed too early, before text that stays the same"
         return Diagnosis(Kind.UNMARKED_PREFIX, summary, rule=Rule.STATIC_AFTER_DYNAMIC)
     return Diagnosis(*named, Kind.UNMARKED_PREFIX if named.kind in VOLATILE else None)
 
