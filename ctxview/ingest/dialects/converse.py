@@ -112,13 +112,13 @@ class Converse(Translator):
                 blocks.append(translate(item, (*steps, index)))
                 continue
             if blocks:
-                blocks[-1].block.update(marker_for(_ttl_of(point)))
+                blocks[-1].block.update(marker_for(cache_point_ttl(point)))
             else:
-                opening_ttl = _ttl_of(point)
+                opening_ttl = cache_point_ttl(point)
         return _Part(self._group(role, blocks, steps), opening_ttl)
 
 
-def _ttl_of(point: object) -> str:
+def cache_point_ttl(point: object) -> str:
     return str(point.get("ttl") or DEFAULT_TTL) if isinstance(point, dict) else DEFAULT_TTL
 
 
@@ -151,7 +151,7 @@ def _block(item: Any, at: Steps) -> TranslatedBlock:
             parts = []
             for index, each in enumerate(content):
                 if isinstance(each, dict) and "cachePoint" in each:  # Some gateways put it inside the result.
-                    block |= marker_for(_ttl_of(each["cachePoint"]))
+                    block |= marker_for(cache_point_ttl(each["cachePoint"]))
                 else:
                     parts.append(_block(each, ("content", index)))
             return translated_result(

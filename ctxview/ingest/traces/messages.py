@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ctxview.claude.api.ttl import DEFAULT_TTL, marker_for
+from ctxview.claude.api.ttl import marker_for
 from ctxview.domain.blocks import text_block
+from ctxview.ingest.dialects.converse import cache_point_ttl
 from ctxview.ingest.dialects.translation import present
 from ctxview.util.errors import Malformed
 from ctxview.util.json import Json, as_text, decoded
@@ -65,7 +66,7 @@ def blocks_of(content: Any) -> list[Json]:
         if "cachePoint" not in part:
             blocks.append(_block(part) | _marker_in(part))
         elif blocks:
-            blocks[-1] |= marker_for(DEFAULT_TTL)
+            blocks[-1] |= marker_for(cache_point_ttl(part["cachePoint"]))
     return blocks
 
 

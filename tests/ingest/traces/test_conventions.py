@@ -91,6 +91,11 @@ def test_a_converse_cache_point_marks_the_block_before_it():
     assert message_of({"role": "user", "content": content})["content"] == [mark("Hi")]
 
 
+def test_a_converse_cache_point_keeps_its_ttl():
+    content = [{"text": "Hi"}, {"cachePoint": {"type": "default", "ttl": "1h"}}]
+    assert message_of({"role": "user", "content": content})["content"] == [mark("Hi", ttl="1h")]
+
+
 def test_a_tool_keeps_its_marker_and_a_server_tool_stays_as_it_is():
     search = {"type": "web_search_20250305", "name": "web_search"}
     assert [tool_of(mark(tool("a"))), tool_of(search)] == [mark(tool("a")), search]
