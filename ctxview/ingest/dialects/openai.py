@@ -17,6 +17,7 @@ from ctxview.ingest.dialects.translation import (
     NULL,
     TranslatedBlock,
     Translator,
+    anthropic_tool_choice,
     present,
     translated,
     translated_result,
@@ -28,7 +29,6 @@ from ctxview.util.json import Fields, Json, Steps, decoded, items_of, parse, pat
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "user", "function": "user"}
 _RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
-_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 INJECTION_POINTS = "cache_control_injection_points"  # With this parameter, LiteLLM adds the markers.
 # LiteLLM copies these fields from Anthropic's usage.
 _COPIED_USAGE = ("speed", "inference_geo", "service_tier", "server_tool_use", "iterations")
@@ -220,11 +220,8 @@ def _params(body: Fields) -> tuple[Json, dict[str, str]]:
 
     for theirs in _RENAMED.keys() & params.keys():
         rename(theirs, _RENAMED[theirs], params[theirs])
-    match params.get("tool_choice"):
-        case str(choice) if choice in _CHOICES:
-            params["tool_choice"] = {"type": _CHOICES[choice]}
-        case {"function": {"name": name}}:
-            params["tool_choice"] = {"type": "tool", "name": name}
+    if choice := anthropic_tool_choice(params.get("tool_choice")):
+        params["tool_choice"] = choice
     if params.pop("parallel_tool_calls", None) is False:
         given = params.get("tool_choice")
         fields = given if isinstance(given, dict) else {}

@@ -41,6 +41,18 @@ def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def anthropic_tool_choice(choice: object) -> Json | None:
+    """Translates a `tool_choice` from OpenAI's or a library's form. Returns None for any other form."""
+    match choice:
+        case "required" | {"type": "required"}:
+            return {"type": "any"}
+        case str(kind):
+            return {"type": kind}
+        case {"toolName": str(name)} | {"function": {"name": str(name)}}:
+            return {"type": "tool", "name": name}
+    return None
+
+
 class Translator:
     """The base class of the dialects. It translates the same bytes at the same path only once."""
 

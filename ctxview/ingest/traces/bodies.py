@@ -12,6 +12,7 @@ from msgspec import Raw
 from ctxview.domain.calls import Omission
 from ctxview.domain.request import MissingPart
 from ctxview.ingest.dialects.openai import INJECTION_POINTS
+from ctxview.ingest.dialects.translation import anthropic_tool_choice
 from ctxview.ingest.http.exchange import NO_MESSAGES
 from ctxview.ingest.traces.conventions import Convention
 from ctxview.ingest.traces.messages import blocks_of, message_of, split_flat_prompt, tool_of
@@ -171,13 +172,5 @@ def _known(fields: Fields) -> Fields:
 
 
 def _with_anthropic_tool_choice(parameters: Fields) -> Fields:
-    match decoded(bytes(parameters.get("tool_choice", b"null"))):
-        case "required" | {"type": "required"}:
-            choice = {"type": "any"}
-        case str(kind):
-            choice = {"type": kind}
-        case {"toolName": str(name)} | {"function": {"name": str(name)}}:
-            choice = {"type": "tool", "name": name}
-        case _:
-            return parameters
-    return parameters | {"tool_choice": Raw(msgspec.json.encode(choice))}
+    choice = anthropic_tool_choice(decoded(bytes(parameters.get("tool_choice", b"null"))))
+    return parameters | {"tool_choice": Raw(msgspec.json.encode(choice))} if choice else parameters

@@ -95,6 +95,25 @@ def test_a_parameter_goes_by_its_own_name(body, path, value):
     assert (found["cause"], found["path"]) == ("params_changed", path)
 
 
+@pytest.mark.parametrize("parallel", [{}, {"parallel_tool_calls": False}])
+@pytest.mark.parametrize(
+    ("sent", "choice"),
+    [
+        ("auto", {"type": "auto"}),
+        ("none", {"type": "none"}),
+        ("required", {"type": "any"}),
+        ("any", {"type": "any"}),
+        ({"type": "required"}, {"type": "any"}),
+        ({"type": "any"}, {"type": "any"}),
+        ({"type": "function", "function": {"name": "Read"}}, {"type": "tool", "name": "Read"}),
+    ],
+)
+def test_a_tool_choice_gets_anthropics_form(sent, choice, parallel):
+    [call] = load([write(CHAT | {"tool_choice": sent} | parallel)]).calls
+    disabled = {"disable_parallel_tool_use": True} if parallel else {}
+    assert call.request.params["tool_choice"] == choice | disabled
+
+
 def test_arguments_are_compared_as_the_json_that_they_spell():
     path = "messages[3].tool_calls[0].function.arguments"
     assert paired(CHAT, changed(CHAT, path, lambda was: was.replace(" ", "")))["relation"] == "identical"
