@@ -106,11 +106,12 @@ _SKILL_FOLDER = re.compile(_SKILL_BODY + r"(?:.*[/\\])?([^/\\\n]+)")
 _ATTACHED_FILE = _lines(r"^Result of calling the Read tool for (.+):$")
 _COMMAND_NAME = re.compile(r"<command-name>(.*?)</command-name>")
 SUMMARY_GROUP, COMMANDS_GROUP = "Compaction summary", "Commands"
+REMINDERS_GROUP, HOOKS_GROUP, NOTIFICATIONS_GROUP = "Reminders", "Hook output", "Task notifications"
 _GROUPS = {
     SUMMARY_GROUP: re.compile(_SUMMARY_INTRO),
-    "Task notifications": re.compile(rf"(?:.*\n){{0,3}}{_NOTIFICATION}"),
+    NOTIFICATIONS_GROUP: re.compile(rf"(?:.*\n){{0,3}}{_NOTIFICATION}"),
     COMMANDS_GROUP: re.compile(_COMMAND),
-    "Hook output": re.compile(_HOOK),
+    HOOKS_GROUP: re.compile(_HOOK),
 }
 
 

@@ -10,6 +10,7 @@ from ctxview.claude.claude_code.markers import (
     LISTING_TOOLS,
     REMINDER_TAG,
     REMINDERS,
+    REMINDERS_GROUP,
     SKILL_LAUNCHED,
     SUMMARY_GROUP,
     deferred_names,
@@ -70,9 +71,13 @@ def tool_label(name: str, toolset: bool = False) -> Label:
     return Label(SYSTEM_TOOLS, (), name)
 
 
+def _text_group(role: str) -> str:
+    return f"{role.title()} text"
+
+
 def as_summary(pieces: list[RegionPiece]) -> list[RegionPiece]:
     """Labels the first block of a compacted history. Its text may not say that it is the summary."""
-    is_user_text = pieces[0].label.groups == ("User text",)
+    is_user_text = pieces[0].label.groups == (_text_group("user"),)
     return [pieces[0]._replace(label=SUMMARY_LABEL), *pieces[1:]] if is_user_text else pieces
 
 
@@ -194,13 +199,12 @@ def _built_in_spans(slot: Slot, field: Field) -> Iterator[Span]:
         yield from listed
         if listed and slot.role == "user":
             name = f"Around the listing: {listed[0].label.region.title}"
-            yield Span(offset, offset + len(text), Label(_BOILERPLATE, ("Reminders",), name))
+            yield Span(offset, offset + len(text), Label(_BOILERPLATE, (REMINDERS_GROUP,), name))
     if slot.role == "user" and field.medium == "text":
         for found in REMINDERS.finditer(field.text, max(field.text.find(REMINDER_TAG), 0)):
             text = found[0].removeprefix(REMINDER_TAG)
-            yield Span(
-                found.start(), found.end(), Label(MESSAGES, (group_of(text) or "Reminders",), excerpt(text))
-            )
+            label = Label(MESSAGES, (group_of(text) or REMINDERS_GROUP,), excerpt(text))
+            yield Span(found.start(), found.end(), label)
 
 
 def _media_label(field: Field) -> Label:
@@ -255,8 +259,8 @@ def _label(slot: Slot, fields: Sequence[Field], call: Block | None) -> Label:
     if block.kind in THINKING:
         group = "Thinking"
     elif slot.role == "system" or block.kind == OPTIONS:
-        group = "Reminders"
+        group = REMINDERS_GROUP
     else:
-        kinds = {"text": f"{slot.role.title()} text", "image": "Images", "document": "Documents"}
+        kinds = {"text": _text_group(slot.role), "image": "Images", "document": "Documents"}
         group = kinds.get(block.kind, "Other")
     return Label(MESSAGES, (group,), name)

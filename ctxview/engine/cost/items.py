@@ -10,7 +10,10 @@ from msgspec import Struct
 
 from ctxview.claude.claude_code.markers import (
     COMMANDS_GROUP,
+    HOOKS_GROUP,
     INTRODUCTION,
+    NOTIFICATIONS_GROUP,
+    REMINDERS_GROUP,
     SUMMARY_GROUP,
     attached_file,
     command_in,
@@ -28,7 +31,7 @@ from ctxview.util.json import Steps, byte_length
 
 _FILE_ARGUMENTS = ("file_path", "notebook_path", "filepath", "filename", "file", "path")
 _FOLDER_TOOLS = ("Grep", "Glob", "LS")  # Their `path` is the folder to search.
-_CLIENT_GROUPS = ("Reminders", "Hook output", "Task notifications")
+_CLIENT_GROUPS = (REMINDERS_GROUP, HOOKS_GROUP, NOTIFICATIONS_GROUP)
 _LISTINGS = (MEMORY.id, AGENTS.id, MCP_INSTRUCTIONS.id, SKILLS.id)
 _NOT_IN_TOOL_NAMES = re.compile(r"[^\w-]")
 
