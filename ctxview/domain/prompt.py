@@ -50,6 +50,13 @@ class Slot(Struct, frozen=True, gc=False):
         return Location(self.place.of(inner) if self.place else self.steps + inner, offset)
 
     @property
+    def address(self) -> tuple[int, int]:
+        """Returns the index of the block's group in `groups_of`, and the index of the block in that group."""
+        steps = self.steps
+        group = 2 + int(steps[1]) if steps[0] == "messages" else int(steps[0] == "system")
+        return group, steps[-1] if isinstance(steps[-1], int) else 0
+
+    @property
     def key(self) -> tuple[str, bytes]:
         """Returns a key that is equal for slots that the cache treats as the same."""
         return self.role, self.block.key

@@ -180,13 +180,13 @@ class _Corrector:
         for covers in added[max(len(added) + len(logged) - MAX_BREAKPOINTS, 0) :]:
             ttl = ttls[covers]
             if found := last_markable(prompt, min(covers, len(prompt.slots))):
-                tier, *steps = found[0].steps
-                block = steps[-1] if steps and isinstance(steps[-1], int) else 0
-                if tier == "messages":
-                    request = self._with_marked_message(request, int(steps[0]), block, ttl)
+                group, block = found[0].address
+                if group == 0:
+                    request = replace(request, tools=self._marked_group(request.tools, block, ttl))
+                elif group == 1:
+                    request = replace(request, system=self._marked_group(request.system, block, ttl))
                 else:
-                    group = self._marked_group(getattr(request, str(tier)), block, ttl)
-                    request = replace(request, **{str(tier): group})
+                    request = self._with_marked_message(request, group - 2, block, ttl)
         if added or not logged:
             correction = call.correction or Correction.HIDDEN_MARKERS
             self.calls[index] = replace(call, request=request, correction=correction)

@@ -11,7 +11,6 @@ from ctxview.domain.blocks import Block
 from ctxview.domain.prompt import Slot
 from ctxview.domain.request import Group, History, Markers, Request
 from ctxview.ingest.interning import Interner
-from ctxview.util.json import Steps
 
 AUTOMATIC = "cache_control"
 
@@ -23,12 +22,6 @@ def moved_markers(markers: Markers, new_indexes: Mapping[int, int]) -> Markers:
         if earlier := [new for old, new in new_indexes.items() if old <= at]:
             moved.setdefault(max(earlier), ttl)
     return tuple(moved.items())
-
-
-def _address(steps: Steps) -> tuple[int, int]:
-    """Returns the index of a slot's group in `groups_of`, and the index of the slot in that group."""
-    group = 2 + int(steps[1]) if steps[0] == "messages" else int(steps[0] == "system")
-    return group, steps[-1] if isinstance(steps[-1], int) else 0
 
 
 def with_parts(request: Request, tools: Group, system: Group, history: History | None) -> Request:
@@ -93,7 +86,7 @@ class RequestEditor:
         """Returns the request with only these markers. Each marker is given as a slot and a TTL."""
         wanted: dict[int, list[tuple[int, str]]] = defaultdict(list)
         for slot, ttl in markers:
-            group, index = _address(slot.steps)
+            group, index = slot.address
             wanted[group].append((index, ttl))
         tools, system = (
             self.interner.marked(group, tuple(sorted(wanted.pop(n)))) if n in wanted else self.unmarked(group)
