@@ -8,8 +8,8 @@ from ctxview.domain.blocks import Block
 from ctxview.domain.models import Generation
 from ctxview.domain.request import Group, History, Request
 from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.util.fork import on_second_core
 from ctxview.util.processes import has_second_core
-from ctxview.util.two_cores import in_background
 
 MIN_BLOCKS_TO_FORK = 1000
 
@@ -21,7 +21,7 @@ def counting_ahead(
     blocks = _distinct_blocks(models, requests) if has_second_core() else []
     if len(blocks) < MIN_BLOCKS_TO_FORK:
         return nullcontext()
-    return in_background(
+    return on_second_core(
         lambda: [counter.block(*each) for each in blocks],
         lambda counts: counter.remember(zip(blocks, counts, strict=True)),
     )

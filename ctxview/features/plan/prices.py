@@ -19,8 +19,8 @@ from ctxview.engine.replay.results import Predecessor
 from ctxview.engine.report.totals import DollarSum, add_up
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.ingest.merging import in_time_order
+from ctxview.util.fork import map_on_two_cores, on_second_core
 from ctxview.util.processes import has_second_core
-from ctxview.util.two_cores import in_background, map_on_two_cores
 
 MIN_CALLS_TO_FORK = 1000  # With fewer calls, a second process saves too little time.
 
@@ -74,7 +74,7 @@ class Pricer:
         """Replays the trials in the background. After the `with` block, `prices` needs no time for them."""
         if not _is_worth_a_fork(trials):
             return nullcontext()
-        return in_background(
+        return on_second_core(
             lambda: self.prices(trials, threads),
             lambda prices: self._known.extend(zip(trials, prices, strict=True)),
         )
