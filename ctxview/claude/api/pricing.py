@@ -48,11 +48,16 @@ class BilledTokens(NamedTuple):
     def written_for(cls, ttl: str, tokens: int) -> BilledTokens:
         return cls(written_1h=tokens) if ttl == "1h" else cls(written_5m=tokens)
 
-    def with_more_read(self, tokens: int) -> BilledTokens:
-        """Returns the split if the cache read were longer by this many tokens."""
+    def after_read(self, tokens: int) -> BilledTokens:
+        """Returns the split of this many tokens after the cache read. Any beyond the writes are uncached."""
         for_1h = min(tokens, self.written_1h)
         for_5m = min(tokens - for_1h, self.written_5m)
-        uncached = min(tokens - for_1h - for_5m, self.uncached)
+        return BilledTokens(0, for_1h, for_5m, tokens - for_1h - for_5m)
+
+    def with_more_read(self, tokens: int) -> BilledTokens:
+        """Returns the split if the cache read were longer by this many tokens."""
+        _, for_1h, for_5m, rest = self.after_read(tokens)
+        uncached = min(rest, self.uncached)
         read = self.read + for_1h + for_5m + uncached
         return BilledTokens(
             read, self.written_1h - for_1h, self.written_5m - for_5m, self.uncached - uncached
@@ -101,10 +106,7 @@ class Rates(Struct, frozen=True):
 
     def extra_cost(self, split: BilledTokens, lost: int) -> float:
         """Returns how much more the `lost` tokens cost than a cache read. They follow the tokens read."""
-        for_1h = min(lost, split.written_1h)
-        for_5m = min(lost - for_1h, split.written_5m)
-        paid = BilledTokens(0, for_1h, for_5m, lost - for_1h - for_5m)
-        return self.cost(paid) - self.cost(BilledTokens(read=lost))
+        return self.cost(split.after_read(lost)) - self.cost(BilledTokens(read=lost))
 
 
 # The usual price ratios rank the fixes for a model that has no price. They are never shown as dollars.
