@@ -79,9 +79,7 @@ class _Corrector:
                 self.calls[index] = replace(call, request=replace(call.request, tools=_UNLISTED))
 
     def _counted(self, index: int) -> float | None:
-        """Returns the offline count of a request, or None if a part of it has an unknown size."""
-        counts = self._counter.prompt(self._prompt(index)).in_order()
-        return None if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
+        return self._counter.prompt(self._prompt(index)).known_total()
 
     def subtract_counted_twice(self, reports: _Reports) -> None:
         """Some gateways include the cache reads and writes in `input_tokens`, and others only the reads."""

@@ -34,6 +34,11 @@ class PromptCounts(NamedTuple):
     def in_order(self) -> list[TokenCount]:
         return [*self.opening.values(), *self.slots, *self.closing.values()]
 
+    def known_total(self) -> float | None:
+        """Returns None if a part of the prompt has an unknown size."""
+        counts = self.in_order()
+        return None if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
+
 
 class TokenCounter:
     def __init__(self, tokenizer: Tokenizer, counted: StoredCounts | None = None) -> None:

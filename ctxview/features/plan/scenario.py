@@ -279,8 +279,7 @@ class Scenario:
         if model not in self._ratios:
             same_model = (each for each in self.current.variant.calls if each.request.model == model)
             sized = next((each for each in same_model if true_size(each) and not each.request.missing), None)
-            counts = self.recorded.config.counter.prompt(self.prompt(sized)).in_order() if sized else []
-            counted = 0 if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
+            counted = self.recorded.config.counter.prompt(self.prompt(sized)).known_total() if sized else None
             self._ratios[model] = (true_size(sized) or 0) / counted if sized and counted else 1
         return self._ratios[model]
 
