@@ -39,12 +39,16 @@ class Threads(Struct, frozen=True):
         options = (self.parents[index], self.nearest[index], index - 1 if index else None)
         return next((option for option in options if option is not None), None)
 
+    def bases(self) -> list[int | None]:
+        """Returns, for each call, an earlier call whose prompt probably has the same start."""
+        links = zip(self.parents, self.nearest, strict=True)
+        return [nearest if parent is None else parent for parent, nearest in links]
+
     def programs(self) -> list[int]:
         """Returns the first call of each call's program: the calls linked by a parent or a similar setup."""
         roots: list[int] = []
-        for parent, nearest in zip(self.parents, self.nearest, strict=True):
-            link = nearest if parent is None else parent
-            roots.append(len(roots) if link is None else roots[link])
+        for base in self.bases():
+            roots.append(len(roots) if base is None else roots[base])
         return roots
 
     def first_child(self, parent: int) -> int | None:

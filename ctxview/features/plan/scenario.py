@@ -151,12 +151,7 @@ def is_cheaper(score: float, than: float) -> bool:
 class Scenario:
     def __init__(self, recorded: Analysis) -> None:
         self.recorded = recorded
-        threads = recorded.threads
-        # For each call, an earlier call whose prompt probably has the same start.
-        self.bases = [
-            nearest if parent is None else parent
-            for parent, nearest in zip(threads.parents, threads.nearest, strict=True)
-        ]
+        self.bases = recorded.threads.bases()
         # The calls that can be rewritten. A program is a list of calls that seem to come from the same code.
         self.programs = _programs(recorded)
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
