@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ctxview.claude.api.window import USUAL
 from ctxview.domain.blocks import Block
 from ctxview.domain.kinds import Kind
 from ctxview.domain.request import Group, Request, messages_of
@@ -12,7 +13,7 @@ from ctxview.features.plan.scenario import Fix, KnownFault, PlanStep, PricedVari
 from ctxview.util.size_estimate import tokens_in_bytes
 
 _GROWTH = (2, 4)  # A trimmed history may grow to this many times its recorded size before it is cut.
-_WINDOW_SHARE, _USUAL_WINDOW = 0.8, 200_000
+_WINDOW_SHARE = 0.8
 _STEPS = {
     Kind.HISTORY_PRUNED: (
         Fix.KEEP_HISTORY,
@@ -116,6 +117,6 @@ def _fits(scenario: Scenario, index: int, request: Request, messages: list[Group
         sum(len(block.json) for message in each for block in message.blocks)
         for each in (messages_of(request.history), messages)
     )
-    window = scenario.recorded.config.models[request.model].window or _USUAL_WINDOW
+    window = scenario.model_of(scenario.recorded.calls[index]).window or USUAL
     tokens = (scenario.recorded[index].result.tokens or 0) + tokens_in_bytes(now - was)
     return now <= growth * was and tokens < _WINDOW_SHARE * window

@@ -81,7 +81,7 @@ def defer_tools(scenario: Scenario, before: PricedVariant) -> Variant | None:
     requests, changes = {}, []
     for program in scenario.programs:
         calls = [before.variant.calls[index] for index in program]
-        models = [scenario.recorded.config.models[call.request.model] for call in calls]
+        models = [scenario.model_of(call) for call in calls]
         if any(call.request.dialect for call in calls) or not all(model.tool_search for model in models):
             continue
         called, lists = _called(calls), dict.fromkeys(call.request.tools for call in calls)
