@@ -14,7 +14,7 @@ from ctxview.ingest.documents import STDIN
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.loader import FileContent, Loader
 from ctxview.ingest.merging import continued_reply
-from ctxview.ingest.readers.base import LoadState
+from ctxview.ingest.readers.base import MAX_CALLS_IN_MEMORY, LoadState
 from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.util.errors import CtxviewError
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from ctxview.features.parts.spool import Spool
     from ctxview.features.parts.workers import Workers
 
-MAX_CALLS_IN_MEMORY = 50_000
 CALLS_PER_CHUNK = 10_000
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from ctxview.domain.calls import Call
 from ctxview.ingest.detect import InputFile
 from ctxview.ingest.documents import STDIN, Document
+from ctxview.ingest.readers.base import MAX_CALLS_IN_MEMORY
 from ctxview.ingest.readers.native import NativeReader
 from ctxview.ingest.streams import lines_of
 from ctxview.util.fork import in_fork
 from ctxview.util.processes import has_second_core
 
-# With fewer calls, a fork saves no time. With more, both halves together would need too much memory.
-MIN_CALLS, _MAX_CALLS = 3000, 50_000
+MIN_CALLS = 3000  # With fewer calls, a fork saves no time.
 _FIRST_SHARE = 0.53  # The child also has to pack its calls.
 _SAMPLE = 1 << 18  # Bytes.
 _CALLS_PER_PIECE = 1000
@@ -43,7 +43,7 @@ def _middle_of(path: Path) -> int | None:
             with path.open("rb") as file:
                 file.seek(start := round(size * _FIRST_SHARE))
                 sample = file.read(_SAMPLE)
-            if MIN_CALLS <= sample.count(b"\n") * size / max(len(sample), 1) <= _MAX_CALLS:
+            if MIN_CALLS <= sample.count(b"\n") * size / max(len(sample), 1) <= MAX_CALLS_IN_MEMORY:
                 return start + sample.index(b"\n") + 1
     return None
 
@@ -72,10 +72,9 @@ def _second_half(opened: InputFile, middle: int) -> Iterator[bytes]:
     reader.notes_json_style = False
     with source.reading(), source.open() as stream:
         stream.seek(middle)
-        opened.take(
-            takewhile(lambda _: len(reader.found) < _MAX_CALLS, _LineCount().documents(lines_of(stream)))
-        )
-    if not opened.skipped and len(reader.found) < _MAX_CALLS:
+        documents = _LineCount().documents(lines_of(stream))
+        opened.take(takewhile(lambda _: len(reader.found) < MAX_CALLS_IN_MEMORY, documents))
+    if not opened.skipped and len(reader.found) < MAX_CALLS_IN_MEMORY:
         starts = range(0, len(reader.found), _CALLS_PER_PIECE)
         yield from [
             CallPacker().pack(reader.found[at : at + _CALLS_PER_PIECE], with_keys=True) for at in starts

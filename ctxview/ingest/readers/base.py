@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ctxview.ingest.detect import InputFile
     from ctxview.ingest.traces.span_calls import FileSpans
 
+MAX_CALLS_IN_MEMORY = 50_000  # Beyond this, a log is read into a spool on disk if the command allows it.
+
 
 class LoadState:
     """The state that all the files of one load share."""
