@@ -17,11 +17,11 @@ from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.blocks import OPTIONS, TOOL, Block, text_block
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, SentPath, extended
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Items, Json, encode, parse
+from ctxview.util.json import NULL, Items, Json, encode, parse
 from ctxview.util.limits import MAX_DEPTH, check_depth
 
 _PROMPT_FIELDS = ("model", "tools", "system", "messages")
-_NULL, _NO_GROUP = Raw(b"null"), Group("")
+_NO_GROUP = Group("")
 _ROLES = {role: role for role in ("user", "assistant", "system")}  # All messages share these three strings.
 _CONTAINERS = frozenset({dict, list})
 _NOT_ANTHROPIC = "this part is in OpenAI's format, but the rest of the request is not"
@@ -66,7 +66,7 @@ class Interner:
             raise Malformed('the request has no "messages"')
         settings = dict(body)
         history = self._history(bytes(settings.pop("messages")))
-        tools, system = settings.pop("tools", _NULL), settings.pop("system", _NULL)
+        tools, system = settings.pop("tools", NULL), settings.pop("system", NULL)
         key = fingerprint(encode(settings))
         like = self._raw_settings.get(key) or self._raw_settings.setdefault(key, _without_prompt(settings))
         return Request(
@@ -113,7 +113,7 @@ class Interner:
             history = self.extend(history, message)
         return history
 
-    def setup(self, role: str, raw: Raw = _NULL) -> Group:
+    def setup(self, role: str, raw: Raw = NULL) -> Group:
         """Returns the group for the `tools` or the `system` of a request."""
         latest = self._latest_setups.get(role)
         if latest and latest[0] == raw:  # Comparing is faster than hashing.

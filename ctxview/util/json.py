@@ -21,6 +21,7 @@ _NOT_SPACE = re.compile(r"\S")
 BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 Fields = dict[str, Raw]
 Items = list[Raw]
+NULL = Raw(b"null")
 _FIELDS, _ITEMS = msgspec.json.Decoder(Fields), msgspec.json.Decoder(Items)
 encode = msgspec.json.Encoder().encode  # This is faster than `msgspec.json.encode`.
 _DECODERS: dict[object, msgspec.json.Decoder[Any]] = {}

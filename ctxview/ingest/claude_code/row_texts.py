@@ -21,7 +21,7 @@ from ctxview.ingest.claude_code.outline import MessageRef, Outline
 from ctxview.ingest.claude_code.rows import TranscriptRow, attached_role, attached_texts
 from ctxview.ingest.interning import Interner
 from ctxview.util.errors import CtxviewError, Malformed, reason_of
-from ctxview.util.json import Json, parse, syntax_problem
+from ctxview.util.json import NULL, Json, parse, syntax_problem
 from ctxview.util.limits import too_deep
 
 _READING = Lock()  # The app's threads share one interner.
@@ -29,8 +29,8 @@ _READING = Lock()  # The app's threads share one interner.
 
 class _Line(msgspec.Struct):
     type: str = ""
-    message: Raw = Raw(b"null")
-    data: Raw = Raw(b"null")  # In a progress row, its `message` is the row that is quoted.
+    message: Raw = NULL
+    data: Raw = NULL  # In a progress row, its `message` is the row that is quoted.
 
 
 class _Content(msgspec.Struct, gc=False):

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from ctxview.domain.usage import Response
-from ctxview.util.json import Json
+from ctxview.util.json import NULL, Json
 
 ABSENT = Raw()
 MESSAGE_ROW_TYPES = ("user", "assistant")
@@ -95,8 +95,8 @@ class TranscriptRow(msgspec.Struct, rename="camel", gc=False):
 
 
 class RequestSetup(msgspec.Struct):
-    system: Raw = Raw(b"null")
-    tools: Raw = Raw(b"null")
+    system: Raw = NULL
+    tools: Raw = NULL
 
 
 class RowBreakpoint(msgspec.Struct, gc=False):
@@ -118,7 +118,7 @@ class RequestRow(msgspec.Struct, rename="camel", gc=False):
     cache_control: list[RowBreakpoint] = []
     shape: RequestSetup | None = None
     hash: str = ""
-    message: Raw = Raw(b"null")
+    message: Raw = NULL
 
 
 def attached_role(row: TranscriptRow) -> str:

@@ -13,7 +13,6 @@ from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request
 from ctxview.domain.usage import count_in
 from ctxview.ingest.dialects.translation import (
-    NULL,
     TranslatedBlock,
     Translator,
     present,
@@ -22,7 +21,7 @@ from ctxview.ingest.dialects.translation import (
 )
 from ctxview.ingest.interning import params_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, Steps, compact, items_of, parse, path_of, top_level
+from ctxview.util.json import NULL, Fields, Json, Steps, compact, items_of, parse, path_of, top_level
 
 OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 _BLOCKS = {"text", "image", "document", "toolUse", "toolResult", "cachePoint", "guardContent"}

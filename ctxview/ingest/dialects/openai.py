@@ -14,7 +14,6 @@ from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request, SentPath
 from ctxview.domain.usage import count_in
 from ctxview.ingest.dialects.translation import (
-    NULL,
     TranslatedBlock,
     Translator,
     anthropic_tool_choice,
@@ -24,7 +23,7 @@ from ctxview.ingest.dialects.translation import (
 )
 from ctxview.ingest.interning import params_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, Steps, decoded, items_of, parse, path_of, top_level
+from ctxview.util.json import NULL, Fields, Json, Steps, decoded, items_of, parse, path_of, top_level
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "user", "function": "user"}

@@ -9,8 +9,6 @@ from ctxview.domain.request import Dialect, Group, Request, SentPath
 from ctxview.ingest.interning import Interner, fingerprint
 from ctxview.util.json import Json, Steps, path_of
 
-NULL = Raw(b"null")
-
 
 class TranslatedBlock(NamedTuple):
     block: Json

@@ -22,14 +22,14 @@ from ctxview.ingest.readers.base import LoadState
 from ctxview.ingest.streams import decoded_stream, rest_of
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.format import counted
-from ctxview.util.json import Fields, Json, parse
+from ctxview.util.json import NULL, Fields, Json, parse
 from ctxview.util.time import parse_time
 
 _BODY_FILE = re.compile(r"[\w.-]+_(?:in|out)put\.json(?:\.gz)?")
 
 
 class _Input(msgspec.Struct, rename="camel"):
-    input_body_json: Raw = Raw(b"null")
+    input_body_json: Raw = NULL
     input_body_s3_path: str | None = None
     input_token_count: int | None = None
     cache_read_input_token_count: int | None = None
@@ -37,7 +37,7 @@ class _Input(msgspec.Struct, rename="camel"):
 
 
 class _Output(msgspec.Struct, rename="camel"):
-    output_body_json: Raw = Raw(b"null")
+    output_body_json: Raw = NULL
     output_body_s3_path: str | None = None
     output_token_count: int | None = None
 

@@ -10,11 +10,10 @@ from ctxview.ingest.documents import Document
 from ctxview.ingest.http.body import from_base64, stored_body
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, items_of, parse, top_level
+from ctxview.util.json import NULL, Fields, items_of, parse, top_level
 from ctxview.util.time import parse_http_date, parse_time
 
 _LISTS = ("interactions", "http_interactions", "entries")
-_ABSENT = Raw(b"null")
 
 
 class _Message(msgspec.Struct):
@@ -29,9 +28,9 @@ class _Message(msgspec.Struct):
     code: Any = None
     headers: Any = None
     header: Any = None
-    body: Raw = _ABSENT
-    parsed_body: Raw = _ABSENT
-    content: Raw = _ABSENT
+    body: Raw = NULL
+    parsed_body: Raw = NULL
+    content: Raw = NULL
     body_base64: str | None = None
 
     @property
@@ -61,7 +60,7 @@ class _Interaction(msgspec.Struct):
 
 
 def _is_interaction(fields: Fields) -> bool:
-    request = top_level(fields.get("request") or fields.get("when") or _ABSENT)
+    request = top_level(fields.get("request") or fields.get("when") or NULL)
     return "messages" not in request and not request.keys().isdisjoint(("uri", "url", "path"))
 
 

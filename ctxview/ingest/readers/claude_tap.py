@@ -12,7 +12,7 @@ from ctxview.ingest.http.body import stored_body
 from ctxview.ingest.http.endpoints import Endpoint, endpoint_of
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, items_of, parse, top_level
+from ctxview.util.json import NULL, Fields, Json, items_of, parse, top_level
 from ctxview.util.time import parse_time, shifted
 
 _BUNDLE, _BLOB = "__claude_tap_compact_trace__", "__claude_tap_blob_ref__"
@@ -24,7 +24,7 @@ class _Message(msgspec.Struct):
     path: str = ""
     status: int | None = None
     headers: Any = None
-    body: Raw = Raw(b"null")
+    body: Raw = NULL
     sse_events: list[Json] | None = None
     usage: Json | None = None  # Only the plain export has this. Its response is the message itself.
 

@@ -8,7 +8,7 @@ from msgspec import Raw
 from ctxview.ingest.documents import Document
 from ctxview.ingest.http.body import stored_body
 from ctxview.ingest.http.log import HttpLog, HttpMessage, headers_of
-from ctxview.util.json import Fields, parse, top_level
+from ctxview.util.json import NULL, Fields, parse, top_level
 from ctxview.util.time import parse_time
 
 
@@ -18,7 +18,7 @@ class _Message(msgspec.Struct):
     url: str = ""
     status_code: int | None = None
     headers: Any = None
-    body: Raw = Raw(b"null")
+    body: Raw = NULL
     body_raw: str | None = None
 
     def side(self) -> HttpMessage:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw
 
 from ctxview.ingest.traces.attributes import Attributes
-from ctxview.util.json import Fields, items_of, parse, top_level
+from ctxview.util.json import NULL, Fields, items_of, parse, top_level
 from ctxview.util.time import parse_time, shifted
 
 _LISTS = ("data", "items", "runs", "spans", "observations", "child_runs")  # The fields that hold more spans.
@@ -120,7 +120,7 @@ def _attributes(written: Raw | None) -> Fields:
 
 
 def _plain(typed: Fields) -> Raw:
-    kind, value = next(iter(typed.items()), ("", Raw(b"null")))
+    kind, value = next(iter(typed.items()), ("", NULL))
     if kind == "arrayValue":
         return Raw(
             msgspec.json.encode(
