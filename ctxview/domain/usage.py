@@ -14,6 +14,11 @@ CANCELLED = "cancelled"  # The `failure` of a call that the caller gave up befor
 _ANSWER_TYPES = ("message", "fallback_message")  # A pass is a fallback if another model took over the call.
 
 
+def writes_by_ttl(for_5m: int, for_1h: int) -> Json:
+    """Returns the `cache_creation` field of a usage."""
+    return {"ephemeral_5m_input_tokens": for_5m, "ephemeral_1h_input_tokens": for_1h}
+
+
 def count_in(counts: object, name: str) -> int:
     count = counts.get(name) if isinstance(counts, dict) else None
     if not count or type(count) is int:
@@ -141,7 +146,7 @@ class Usage(ModelPass):
         counts = {name: sum(each.counts()[name] for each in passes) for name in USAGE_FIELDS}
         for_1h = sum(each.written_1h or 0 for each in passes)
         for_5m = counts["cache_creation_input_tokens"] - for_1h
-        split = {"ephemeral_1h_input_tokens": for_1h, "ephemeral_5m_input_tokens": for_5m}
+        split = writes_by_ttl(for_5m, for_1h)
         has_split = any(each.written_1h is not None for each in passes)
         return msgspec.structs.replace(self, **counts, cache_creation=split if has_split else None)
 

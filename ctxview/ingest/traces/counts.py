@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ctxview.domain.usage import Usage, count_in
+from ctxview.domain.usage import Usage, count_in, writes_by_ttl
 from ctxview.ingest.traces.attributes import Attributes
 from ctxview.ingest.traces.conventions import Convention
 
@@ -60,7 +60,7 @@ def usages_of(spans: Sequence[SpanCounts]) -> list[Usage]:
             (each.written or 0) if has_writes else None,
             (each.read or 0) if has_reads else None,
             each.output,
-            {"ephemeral_5m_input_tokens": each.written_5m, "ephemeral_1h_input_tokens": each.written_1h},
+            writes_by_ttl(each.written_5m, each.written_1h),
             translated=True,
         )
         for each in spans
