@@ -23,7 +23,7 @@ from ctxview.ingest.readers.batches import BatchReader
 from ctxview.ingest.readers.bedrock_log import BedrockLogReader
 from ctxview.ingest.readers.cassettes import CassetteReader
 from ctxview.ingest.readers.claude_tap import TapReader
-from ctxview.ingest.readers.claude_trace import TraceReader
+from ctxview.ingest.readers.claude_trace import ClaudeTraceReader
 from ctxview.ingest.readers.copies import CopyReader
 from ctxview.ingest.readers.har import HarReader
 from ctxview.ingest.readers.native import NativeReader
@@ -35,7 +35,7 @@ from ctxview.util.progress import report_progress
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
 READERS: tuple[type[Reader], ...] = (
-    *(CopyReader, TranscriptReader, TapReader, TraceReader, HarReader, CassetteReader),
+    *(CopyReader, TranscriptReader, TapReader, ClaudeTraceReader, HarReader, CassetteReader),
     *(BatchReader, BedrockLogReader, SpanReader, SdkLogReader, NativeReader, StreamJsonReader),
 )
 _DOCUMENTS_PER_PAUSE = 64

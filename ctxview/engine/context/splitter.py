@@ -116,7 +116,7 @@ class RegionSplitter:
             self._cuts[key] = self._cut(slot, call, rules, generation)
         return self._cuts[key]
 
-    def cut_once(self, slot: Slot, call: Block | None, generation: Generation) -> BlockSplit:
+    def cut_uncached(self, slot: Slot, call: Block | None, generation: Generation) -> BlockSplit:
         """Is like `cut`, but faster for a plain text, whose result it does not keep."""
         block = slot.block
         is_plain = block.kind == "text" and slot.role != "system" and _REMINDER_BYTES not in block.json

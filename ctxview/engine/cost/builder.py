@@ -181,7 +181,7 @@ class _Builder:
         if label := self._splitter.label_of_whole(slot, call):
             shares = [(item_for(label, slot, call, index), 1.0)]
         else:
-            split = self._splitter.cut_once(slot, call, prompt.model.tokenizer)
+            split = self._splitter.cut_uncached(slot, call, prompt.model.tokenizer)
             if self._analysis.calls[index].after_compaction and not position:
                 split = split._replace(pieces=as_summary(split.pieces))
             shares = items_in(split, slot, call, index)

@@ -16,7 +16,7 @@ from ctxview.domain.request import MissingPart, messages_of
 from ctxview.engine.replay.replay import Replay
 from ctxview.util.size_estimate import tokens_in_bytes
 
-_LONG_TEXT = 2_000  # Tokens.
+_MIN_TOKENS = 2_000
 _SAME_SIZE = 0.02  # Sizes that differ by less than this share count as equal.
 _MAX_SIBLINGS = 8  # Only the latest few are compared, so that a session with many subagents stays fast.
 
@@ -46,7 +46,7 @@ def sibling_writes(replay: Replay) -> Iterator[SiblingWrite]:
 def _repeated(replay: Replay, sibling: int, index: int) -> SiblingWrite | None:
     call, other, result = replay.calls[index], replay.calls[sibling], replay.result(sibling)
     before, now = result.reported_as_sent, replay.result(index).reported_as_sent
-    if not (before and now) or now.written < _LONG_TEXT:
+    if not (before and now) or now.written < _MIN_TOKENS:
         return None
     if outlasts(call.seconds_since(other) or 0, result.ttl or DEFAULT_TTL):
         return None
@@ -55,7 +55,7 @@ def _repeated(replay: Replay, sibling: int, index: int) -> SiblingWrite | None:
     shared = now.total - tokens_in_bytes(len(ours) - common)
     if abs(before.total - tokens_in_bytes(len(theirs) - common) - shared) > _SAME_SIZE * shared:
         return None
-    if (tokens := min(round(shared) - now.read, now.written)) < _LONG_TEXT:
+    if (tokens := min(round(shared) - now.read, now.written)) < _MIN_TOKENS:
         return None
     rates = replay.rates(call, now.total)
     return SiblingWrite(index, sibling, tokens, rates.extra_cost(now, tokens) if rates else None)

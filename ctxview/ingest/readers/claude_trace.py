@@ -30,7 +30,7 @@ class _Pair(msgspec.Struct):
     response: _Message | None = None  # None for a call that was still open when the program ended.
 
 
-class TraceReader(HttpLog):
+class ClaudeTraceReader(HttpLog):
     HAS_FINAL_CALLS = True
 
     @staticmethod

@@ -39,11 +39,11 @@ _Pause = tuple[int, float]  # The index of the call before the pause, and the pa
 
 
 def keep_alive(scenario: Scenario, before: Variant) -> Iterator[Variant]:
-    """Yields variants for each TTL. Their pings renew whole conversations (`is_whole`) or only the setup."""
-    for ttl, is_whole in product(PING_EVERY, (True, False)):
+    """Yields variants for each TTL. Their pings keep either the history or only the setup in the cache."""
+    for ttl, keeps_history in product(PING_EVERY, (True, False)):
         programs, schedules = [], []
         for program in timed_programs(scenario):
-            pauses = list(_pauses(scenario, before, program, is_whole))
+            pauses = list(_pauses(scenario, before, program, keeps_history))
             if limit := _limit(scenario, pauses, ttl):
                 programs.append(program)
                 schedules.append((pauses, limit))
@@ -51,18 +51,20 @@ def keep_alive(scenario: Scenario, before: Variant) -> Iterator[Variant]:
         changes = list(with_ttls)
         pings: list[tuple[int, Call]] = []
         for pauses, limit in schedules:
-            if added := list(_pings(scenario, calls, pauses, PING_EVERY[ttl], limit, is_whole)):
+            if added := list(_pings(scenario, calls, pauses, PING_EVERY[ttl], limit, keeps_history)):
                 request = calls[added[0][0]].request
-                changes.append(_change(request, *added[0], PING_EVERY[ttl], limit, is_whole, len(added)))
+                changes.append(_change(request, *added[0], PING_EVERY[ttl], limit, keeps_history, len(added)))
                 pings += added
         if pings:
             yield Variant(calls, tuple(changes), tuple(pings))
 
 
-def _pauses(scenario: Scenario, variant: Variant, program: list[int], is_whole: bool) -> Iterator[_Pause]:
+def _pauses(
+    scenario: Scenario, variant: Variant, program: list[int], keeps_history: bool
+) -> Iterator[_Pause]:
     sequences: dict[Hashable, list[int]] = defaultdict(list)
     for index in program:
-        sequences[scenario.recorded.threads.ids[index] if is_whole else None].append(index)
+        sequences[scenario.recorded.threads.ids[index] if keeps_history else None].append(index)
     for sequence in sequences.values():
         for earlier, later in pairwise(sequence):
             yield earlier, variant.calls[later].seconds_since(variant.calls[earlier]) or 0
@@ -96,18 +98,18 @@ def _costs(view: CallView, ttl: str) -> tuple[float, float]:
 
 
 def _pings(
-    scenario: Scenario, calls: list[Call], pauses: list[_Pause], every: int, limit: int, is_whole: bool
+    scenario: Scenario, calls: list[Call], pauses: list[_Pause], every: int, limit: int, keeps_history: bool
 ) -> Iterator[tuple[int, Call]]:
     prompt: Prompt | None = None  # The pauses of one conversation follow each other, so it is a good base.
     counts = {index: count for index, pause in pauses if (count := _ping_count(pause, every, limit))}
     for index, count in counts.items():
         call = calls[index]
         prompt = scenario.prompt(call, prompt)
-        request = _warm_up(scenario.editor, call, prompt, is_whole)
+        request = _warm_up(scenario.editor, call, prompt, keeps_history)
         if request is None or call.time is None:
             continue
         output = Usage(input_tokens=1, output_tokens=request.params["max_tokens"])
-        tokens = true_size(call) if is_whole else None
+        tokens = true_size(call) if keeps_history else None
         planned = replace(call.planned or PlannedCall(), tokens=tokens, usage=output, warm=None)
         kept = {name: getattr(call, name) for name in _SAME_IN_A_PING}
         for number in range(1, count + 1):
@@ -115,7 +117,7 @@ def _pings(
             yield index, Call(request, call.session, time, where=call.where, planned=planned, **kept)
 
 
-def _warm_up(editor: RequestEditor, call: Call, prompt: Prompt, is_whole: bool) -> Request | None:
+def _warm_up(editor: RequestEditor, call: Call, prompt: Prompt, keeps_history: bool) -> Request | None:
     """Builds the warm-up request for a call, or returns None if it cannot be cheap.
 
     A thinking budget prevents a cheap one: the budget needs room for output, and is part of the cache key.
@@ -125,27 +127,27 @@ def _warm_up(editor: RequestEditor, call: Call, prompt: Prompt, is_whole: bool) 
     request = replace(request, params=params)
     automatic = [(slots[each.covers - 1], each.ttl) for each in prompt.breakpoints if each.automatic]
     markers = [
-        (slot, ttl) for slot, ttl in (*prompt.markers, *automatic) if is_whole or slot.tier != "messages"
+        (slot, ttl) for slot, ttl in (*prompt.markers, *automatic) if keeps_history or slot.tier != "messages"
     ]
     if not markers or "thinking" in conflicts_with_warm_up(request) or call.batch_id:
         return None
     request = replace(request, params=params | warm_up_max_tokens(request))
-    if not is_whole:
+    if not keeps_history:
         question = editor.interner.group("user", [text_block(_PLACEHOLDER)], "messages")
         request = editor.rebuilt(request, [request.tools, request.system, question])
     return editor.marked(request, markers)
 
 
 def _change(
-    real: Request, index: int, ping: Call, every: int, limit: int, is_whole: bool, sent: int
+    real: Request, index: int, ping: Call, every: int, limit: int, keeps_history: bool, sent: int
 ) -> PlanStep:
     request = ping.request
     body: Json = {"model": request.model, "max_tokens": request.params["max_tokens"]}
     body |= {name: _SAME_VALUE for name in KEYED_PARAMS if name in request.params}
     body |= {name: _SAME_BLOCKS for name in ("tools", "system") if getattr(request, name).blocks}
     whole = _MARKED_BLOCKS if AUTOMATIC in real.params else _SAME_BLOCKS
-    body["messages"] = whole if is_whole else [{"role": "user", "content": _PLACEHOLDER}]
-    idle = "a conversation" if is_whole else "the program"
+    body["messages"] = whole if keeps_history else [{"role": "user", "content": _PLACEHOLDER}]
+    idle = "a conversation" if keeps_history else "the program"
     words = (
         f"Each time {idle} has been idle for {duration(every)}, send this warm-up request. "
         f"Send at most {limit} in one pause. This recording would have needed {sent:,} in total:"
