@@ -68,7 +68,8 @@ class GrowingAnalysis:
             having = self._named.get(name, [])
             if end := bisect_left(having, start):
                 chosen.update((having[0], *having[max(end - NEAREST, 0) : end]))
-        # Conversations are taken from their start. Otherwise a history could be taken for a setup.
+        # Conversations are taken from their start. Otherwise a shared history could be mistaken for a shared
+        # system prompt.
         new = set(chosen)
         for _ in range(_MAX_ANCESTORS):
             parents = (threads.parents[index] for index in new if index in threads.continuing)

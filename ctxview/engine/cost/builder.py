@@ -90,6 +90,7 @@ class _Builder:
             tokens = billed[index]
             return base if tokens is None else self._add(index, tokens, base)
 
+        # Each `add` fills the contents. Its result is needed only by later calls, so it is not kept here.
         for _ in built_in_order(family, bases, add):
             pass
         return self._contents

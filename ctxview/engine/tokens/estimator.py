@@ -83,6 +83,7 @@ _recent: deque[tuple[str, list[int]]] = deque(maxlen=8)  # The latest long texts
 
 
 def patterns_in(text: str) -> dict[str, int]:
+    """Returns the count of each pattern by name. `scripts/fit_tokens.py` fits the weights to these."""
     return dict(zip(_FEATURES, _features_of(text), strict=False))
 
 

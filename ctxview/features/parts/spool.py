@@ -166,7 +166,8 @@ class Spool:
             chosen |= self._column(_BEFORE, name, own.start, most) | self._column(
                 _AFTER, name, own.stop, most
             )
-        # Conversations are taken from their start. Otherwise a history could be taken for a setup.
+        # Conversations are taken from their start. Otherwise a shared history could be mistaken for a shared
+        # system prompt.
         earlier = "SELECT continues, first FROM bundles JOIN spans ON id = bundle WHERE id = ? AND continues"
         new = set(chosen)
         for _ in range(_MAX_PIECES):
