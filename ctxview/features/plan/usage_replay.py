@@ -183,16 +183,23 @@ def _steps(analysis: Analysis) -> list[BilledCall]:
         if not billed:
             answered[index] = parent
         elif call.client is CLAUDE_CODE:
-            cause = Cause.COMPACTION if call.after_compaction else result.miss and result.miss.cause
             lost = result.waste.tokens if result.waste else 0
             is_side = index in threads.forks or call.agent.startswith(SUMMARY_AGENT)
-            ttl, idle, thread = result.ttl or DEFAULT_TTL, result.idle or 0, threads.ids[index]
-            as_hit, rates = billed.with_more_read(lost).read, analysis.replay.rates(call, billed.total)
-            steps.append(
-                BilledCall(
-                    index, parent, call, billed, ttl, idle, cause, lost, thread, not is_side, as_hit, rates
-                )
+            billed_call = BilledCall(
+                index=index,
+                parent=parent,
+                call=call,
+                billed=billed,
+                ttl=result.ttl or DEFAULT_TTL,
+                idle=result.idle or 0,
+                cause=Cause.COMPACTION if call.after_compaction else result.miss and result.miss.cause,
+                lost=lost,
+                thread=threads.ids[index],
+                may_compact=not is_side,
+                as_hit=billed.with_more_read(lost).read,
+                rates=analysis.replay.rates(call, billed.total),
             )
+            steps.append(billed_call)
     return steps
 
 
