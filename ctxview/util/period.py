@@ -23,7 +23,7 @@ class Period(NamedTuple):
     def of(cls, since: When, until: When) -> "Period":
         period = cls(_moment("since", since), _moment("until", until))
         if period.since and period.until and period.since >= period.until:
-            raise CtxviewError("the time for since must be earlier than the time for until")
+            raise CtxviewError("`since` must be earlier than `until`")
         return period
 
     @property
