@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens, Rates
+from ctxview.claude.claude_code.mechanisms import summary_input
 from ctxview.claude.claude_code.settings import SUMMARY_TOKENS, TOKENS_AFTER_COMPACTION
 from ctxview.engine.analysis import Analysis
 
@@ -20,8 +21,8 @@ class CompactedRequest(NamedTuple):
 
 def summary_cost(rates: Rates, tokens: int, is_warm: bool = True) -> float:
     """Returns the cost of the call that sends a conversation of this size, and writes its summary."""
-    sent = BilledTokens(read=tokens) if is_warm else BilledTokens(written_5m=tokens)
-    return rates.cost(sent, SUMMARY_TOKENS)
+    # Advice is for future sessions, so it assumes a current Claude Code and not the recorded version.
+    return rates.cost(summary_input(tokens, is_warm), SUMMARY_TOKENS)
 
 
 def compacted_requests(analysis: Analysis) -> dict[int, CompactedRequest]:

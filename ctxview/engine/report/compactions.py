@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
-from ctxview.claude.claude_code.mechanisms import SUMMARY_SHARES_PREFIX_FROM
+from ctxview.claude.claude_code.mechanisms import summary_input
 from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
 from ctxview.domain.kinds import Kind
 from ctxview.engine.cache.divergence import compare
@@ -93,8 +92,7 @@ def _estimated_summary_cost(replay: Replay, index: int, before: int) -> float | 
         return None
     version = call.activity.version if call.activity else ()
     is_cached = not outlasts(call.seconds_since(earlier) or 0, result.ttl or DEFAULT_TTL)
-    is_read = is_cached and (not version or version >= SUMMARY_SHARES_PREFIX_FROM)
-    sent = BilledTokens(read=tokens) if is_read else BilledTokens(uncached=tokens)
+    sent = summary_input(tokens, is_cached, version)
     summary = round(tokens_in_bytes(max((len(block.json) for block in history.first.blocks), default=0)))
     rates = replay.rates(earlier, tokens)
     return rates.cost(sent, summary) if rates else None

@@ -17,6 +17,15 @@ def test_an_unrecorded_summary_call_is_estimated(run, version, input_price):
     assert "is an estimate" in run("report", session.save())[1]
 
 
+@pytest.mark.parametrize(("version", "input_price"), [("2.1.29", 6.25), ("2.1.17", 5)])
+def test_a_summary_call_that_shares_the_prefix_writes_it_again_after_expiry(version, input_price):
+    session = Session(version).begin(grows=160_000)
+    session.now += 7200
+    [found] = session.compact("ab " * 3300).reply(grows=20_000).report()["compactions"]
+    expected = (160_000 * input_price + 3000 * 25) / 1e6
+    assert found["estimated_summary_usd"] == pytest.approx(expected, rel=0.01)
+
+
 @pytest.mark.parametrize(("read", "shared"), [(160_000, True), (0, False)])
 def test_a_recorded_summary_call_is_found_behind_many_other_calls(read, shared):
     session = Session().begin(grows=160_000)
