@@ -79,9 +79,7 @@ class _Corrector:
                 self.calls[index] = replace(call, request=replace(call.request, tools=_UNLISTED))
 
     def _counted(self, index: int) -> float | None:
-        """Returns the offline count of a request, or None if a part of it has an unknown size."""
-        counts = self._counter.prompt(self._prompt(index)).in_order()
-        return None if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
+        return self._counter.prompt(self._prompt(index)).known_total()
 
     def subtract_counted_twice(self, reports: _Reports) -> None:
         """Some gateways include the cache reads and writes in `input_tokens`, and others only the reads."""
@@ -180,13 +178,13 @@ class _Corrector:
         for covers in added[max(len(added) + len(logged) - MAX_BREAKPOINTS, 0) :]:
             ttl = ttls[covers]
             if found := last_markable(prompt, min(covers, len(prompt.slots))):
-                tier, *steps = found[0].steps
-                block = steps[-1] if steps and isinstance(steps[-1], int) else 0
-                if tier == "messages":
-                    request = self._with_marked_message(request, int(steps[0]), block, ttl)
+                group, block = found[0].address
+                if group == 0:
+                    request = replace(request, tools=self._marked_group(request.tools, block, ttl))
+                elif group == 1:
+                    request = replace(request, system=self._marked_group(request.system, block, ttl))
                 else:
-                    group = self._marked_group(getattr(request, str(tier)), block, ttl)
-                    request = replace(request, **{str(tier): group})
+                    request = self._with_marked_message(request, group - 2, block, ttl)
         if added or not logged:
             correction = call.correction or Correction.HIDDEN_MARKERS
             self.calls[index] = replace(call, request=request, correction=correction)

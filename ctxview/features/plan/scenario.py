@@ -151,12 +151,7 @@ def is_cheaper(score: float, than: float) -> bool:
 class Scenario:
     def __init__(self, recorded: Analysis) -> None:
         self.recorded = recorded
-        threads = recorded.threads
-        # For each call, an earlier call whose prompt probably has the same start.
-        self.bases = [
-            nearest if parent is None else parent
-            for parent, nearest in zip(threads.parents, threads.nearest, strict=True)
-        ]
+        self.bases = recorded.threads.bases()
         # The calls that can be rewritten. A program is a list of calls that seem to come from the same code.
         self.programs = _programs(recorded)
         self._program_of = {index: n for n, program in enumerate(self.programs) for index in program}
@@ -279,8 +274,7 @@ class Scenario:
         if model not in self._ratios:
             same_model = (each for each in self.current.variant.calls if each.request.model == model)
             sized = next((each for each in same_model if true_size(each) and not each.request.missing), None)
-            counts = self.recorded.config.counter.prompt(self.prompt(sized)).in_order() if sized else []
-            counted = 0 if any(each.hidden for each in counts) else sum(each.tokens for each in counts)
+            counted = self.recorded.config.counter.prompt(self.prompt(sized)).known_total() if sized else None
             self._ratios[model] = (true_size(sized) or 0) / counted if sized and counted else 1
         return self._ratios[model]
 

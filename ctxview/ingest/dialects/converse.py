@@ -13,7 +13,6 @@ from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request
 from ctxview.domain.usage import count_in
 from ctxview.ingest.dialects.translation import (
-    NULL,
     TranslatedBlock,
     Translator,
     present,
@@ -22,7 +21,7 @@ from ctxview.ingest.dialects.translation import (
 )
 from ctxview.ingest.interning import params_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, Steps, compact, items_of, parse, path_of, top_level
+from ctxview.util.json import NULL, Fields, Json, Steps, compact, items_of, parse, path_of, top_level
 
 OWN_FIELDS = ("modelId", "toolConfig", "inferenceConfig", "additionalModelRequestFields")
 _BLOCKS = {"text", "image", "document", "toolUse", "toolResult", "cachePoint", "guardContent"}
@@ -112,13 +111,13 @@ class Converse(Translator):
                 blocks.append(translate(item, (*steps, index)))
                 continue
             if blocks:
-                blocks[-1].block.update(marker_for(_ttl_of(point)))
+                blocks[-1].block.update(marker_for(cache_point_ttl(point)))
             else:
-                opening_ttl = _ttl_of(point)
+                opening_ttl = cache_point_ttl(point)
         return _Part(self._group(role, blocks, steps), opening_ttl)
 
 
-def _ttl_of(point: object) -> str:
+def cache_point_ttl(point: object) -> str:
     return str(point.get("ttl") or DEFAULT_TTL) if isinstance(point, dict) else DEFAULT_TTL
 
 
@@ -151,7 +150,7 @@ def _block(item: Any, at: Steps) -> TranslatedBlock:
             parts = []
             for index, each in enumerate(content):
                 if isinstance(each, dict) and "cachePoint" in each:  # Some gateways put it inside the result.
-                    block |= marker_for(_ttl_of(each["cachePoint"]))
+                    block |= marker_for(cache_point_ttl(each["cachePoint"]))
                 else:
                     parts.append(_block(each, ("content", index)))
             return translated_result(

@@ -14,21 +14,20 @@ from ctxview.domain.blocks import text_block
 from ctxview.domain.request import Dialect, Group, Request, SentPath
 from ctxview.domain.usage import count_in
 from ctxview.ingest.dialects.translation import (
-    NULL,
     TranslatedBlock,
     Translator,
+    anthropic_tool_choice,
     present,
     translated,
     translated_result,
 )
 from ctxview.ingest.interning import params_of
 from ctxview.util.errors import Malformed
-from ctxview.util.json import Fields, Json, Steps, decoded, items_of, parse, path_of, top_level
+from ctxview.util.json import NULL, Fields, Json, Steps, decoded, items_of, parse, path_of, top_level
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "user", "function": "user"}
 _RENAMED = {"max_completion_tokens": "max_tokens", "stop": "stop_sequences"}
-_CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 INJECTION_POINTS = "cache_control_injection_points"  # With this parameter, LiteLLM adds the markers.
 # LiteLLM copies these fields from Anthropic's usage.
 _COPIED_USAGE = ("speed", "inference_geo", "service_tier", "server_tool_use", "iterations")
@@ -220,11 +219,8 @@ def _params(body: Fields) -> tuple[Json, dict[str, str]]:
 
     for theirs in _RENAMED.keys() & params.keys():
         rename(theirs, _RENAMED[theirs], params[theirs])
-    match params.get("tool_choice"):
-        case str(choice) if choice in _CHOICES:
-            params["tool_choice"] = {"type": _CHOICES[choice]}
-        case {"function": {"name": name}}:
-            params["tool_choice"] = {"type": "tool", "name": name}
+    if choice := anthropic_tool_choice(params.get("tool_choice")):
+        params["tool_choice"] = choice
     if params.pop("parallel_tool_calls", None) is False:
         given = params.get("tool_choice")
         fields = given if isinstance(given, dict) else {}

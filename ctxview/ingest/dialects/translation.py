@@ -9,8 +9,6 @@ from ctxview.domain.request import Dialect, Group, Request, SentPath
 from ctxview.ingest.interning import Interner, fingerprint
 from ctxview.util.json import Json, Steps, path_of
 
-NULL = Raw(b"null")
-
 
 class TranslatedBlock(NamedTuple):
     block: Json
@@ -39,6 +37,18 @@ def translated_result(
 
 def present(**fields: Any) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def anthropic_tool_choice(choice: object) -> Json | None:
+    """Translates a `tool_choice` from OpenAI's or a library's form. Returns None for any other form."""
+    match choice:
+        case "required" | {"type": "required"}:
+            return {"type": "any"}
+        case str(kind):
+            return {"type": kind}
+        case {"toolName": str(name)} | {"function": {"name": str(name)}}:
+            return {"type": "tool", "name": name}
+    return None
 
 
 class Translator:
