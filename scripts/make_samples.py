@@ -66,9 +66,7 @@ def sizes(request: Json) -> tuple[int, int]:
     """Returns the tokens up to the end of the system prompt, and the tokens of the whole request."""
     parsed = Interner().request(top_level(json.dumps(request).encode()))
     prompt = lay_out(parsed, ModelTable()[parsed.model])
-    amounts = [
-        count.tokens for count in TokenCounter(choose_tokenizer("estimate", 0)).prompt(prompt).in_order()
-    ]
+    amounts = [count.tokens for count in TokenCounter(choose_tokenizer("estimate")).prompt(prompt).in_order()]
     return round(sum(amounts[: -1 - len(prompt.tier("messages"))])), round(sum(amounts))
 
 

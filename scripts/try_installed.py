@@ -9,6 +9,13 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+APP = """import datetime, json, os, urllib.request
+rules = f"Current time: {datetime.datetime.now()}. " + "Lend each tool for a week. " * 600
+body = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [{"role": "user", "content": "Hello"}]}
+body["system"] = [{"type": "text", "text": rules, "cache_control": {"type": "ephemeral"}}]
+urllib.request.urlopen(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", json.dumps(body).encode()).read()
+"""
+
 
 def refuse_the_network(event: str, arguments: tuple[object, ...]) -> None:
     # On Windows, asyncio connects a pair of sockets over loopback.
@@ -18,11 +25,11 @@ def refuse_the_network(event: str, arguments: tuple[object, ...]) -> None:
         os._exit(1)  # An exception could be caught and hidden.
 
 
-def printed(*args: str) -> str:
+def printed(*args: str, status: int = 0) -> str:
     from ctxview.ui.cli.main import main
 
     with contextlib.redirect_stdout(io.StringIO()) as out:
-        assert main(list(args)) == 0, args
+        assert main(list(args)) == status, args
     return out.getvalue()
 
 
@@ -55,6 +62,10 @@ def main() -> None:
     assert len(printed("learn").splitlines()) == 13
     printed("redact", "--sample", "timestamp", "-o", "copy.jsonl")
     assert json.loads(Path("copy.jsonl").read_bytes().splitlines()[0])["redacted"]
+    assert "The skill catalogue-api" in printed("cost", "--sample", "long-session")
+    Path("app.py").write_text(APP)
+    probed = json.loads(printed("probe", "--json", "--", sys.executable, "app.py", status=1))["findings"][0]
+    assert (probed["rule"], probed["source"]) == ("volatile-value", {"file": "app.py", "line": 2}), probed
     asyncio.run(drive_the_app())
 
 

@@ -31,7 +31,7 @@ from ctxview.engine.threads.naming import feature_names, prompt_names
 from ctxview.engine.threads.threads import Threads, find_threads
 from ctxview.engine.tokens.count_tokens_api import ApiCounter
 from ctxview.engine.tokens.counter import TokenCount, TokenCounter
-from ctxview.engine.tokens.tokenizers import choose_tokenizer
+from ctxview.engine.tokens.tokenizers import choose_tokenizer, is_worth_ctok
 from ctxview.settings import Settings
 from ctxview.util.period import ALL_TIME, Period
 
@@ -57,7 +57,7 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
     models: ModelTable
     counter: TokenCounter
     api: ApiCounter | None  # This is set only with `--tokenizer api`.
-    # This is ctok, if the recording is too large for it. It counts only the request that the user looks at.
+    # This is ctok, if `auto` did not choose it for the totals. It counts only the request on screen.
     slow_counter: TokenCounter | None = None
     window: int | None = None
     buffer: int | None = None
@@ -66,8 +66,8 @@ class AnalysisConfig(Struct, frozen=True, eq=False):
 
     @classmethod
     def of(cls, recording: Recording, settings: Settings, tokenizer: str) -> AnalysisConfig:
-        counter = TokenCounter(choose_tokenizer(tokenizer, recording.distinct_bytes), recording.counted)
-        best = TokenCounter(choose_tokenizer(tokenizer, 0), recording.counted)
+        counter = TokenCounter(choose_tokenizer(tokenizer, is_worth_ctok(recording)), recording.counted)
+        best = TokenCounter(choose_tokenizer(tokenizer, may_be_slow=True), recording.counted)
         api = ApiCounter() if tokenizer == "api" else None
         slow_counter = None if best.name == counter.name else best
         return cls(settings, ModelTable(settings.models), counter, api, slow_counter)

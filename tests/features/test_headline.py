@@ -1,11 +1,14 @@
 """The first screen says the most important thing."""
 
+import re
+
 import pytest
 
+from ctxview.domain.kinds import Kind
 from ctxview.features.headline import headline_of
 from ctxview.output.text.headline import headline_line
-from tests.support.builders import LONG, SAMPLES, analyse, analyse_files, at, chat, mark, request, usage
-from tests.support.costs import with_big_file
+from tests.support.builders import LONG, SAMPLES, analyse, analyse_files, at, chat, mark, request, usage, user
+from tests.support.costs import three_features, with_big_file
 from tests.support.driving import opened, screen, synchronous
 
 
@@ -47,7 +50,7 @@ def test_a_miss_that_is_a_small_part_of_the_bill_comes_second():
 
 def test_it_names_content_only_if_that_cost_more_than_all_the_misses():
     assert shown(with_big_file(later=20).ask().miss().analysis()) == (
-        "! Largest avoidable cost: $0.50 of $1.09. The result of Read /shop/big.md has ~30k tokens, "
+        "! Avoidable content: $0.50 of $1.09. The result of Read /shop/big.md has ~30k tokens, "
         "and was sent 22 times. Show (w)"
     )
     assert shown(with_big_file(later=5).ask().miss().ask().miss().analysis()).startswith("✗ 2 misses wasted")
@@ -95,3 +98,16 @@ async def test_a_key_or_a_click_shows_why():
         second_line = (await screen(pilot)).splitlines()[4]
         await pilot.click("#headline", offset=(second_line.index("Show (w)") + 2, 1))
         assert "Current time: 09:14:02" in await screen(pilot)
+
+
+def test_it_names_the_feature_whose_misses_cost_the_most_together():
+    analysis = analyse(*three_features())
+    assert re.search(r"\. \d+ of them in chat cost \$[\d.]+: A timestamp changed", shown(analysis))
+
+
+def test_many_small_misses_come_before_one_larger_miss():
+    clock = [request(user(f"Q{n}"), system=[mark(f"Current time: 09:{n}:00\n{LONG}")]) for n in range(10, 40)]
+    pause = [request(*chat(n), system="Repair the saw. " * 4000, model="claude-opus-4-5") for n in (1, 2)]
+    analysis = analyse(*(at(n, body) for n, body in enumerate(clock)), at(40, pause[0]), at(900, pause[1]))
+    assert analysis.summary.misses[0][1].kind is Kind.TTL_EXPIRED
+    assert "29 of them" in shown(analysis) and "A timestamp changed" in shown(analysis, 120)

@@ -1,13 +1,15 @@
 """Short ways to ask what things cost. The prices are those of the model in `Session`."""
 
+from itertools import product
+
 from ctxview.engine.tokens.tokenizers import choose_tokenizer
 from ctxview.output.json.cost import cost_json
-from tests.support.builders import result, text, use
+from tests.support.builders import at, mark, request, result, text, use, user
 from tests.support.claude_code_session import Session
 
 READ, WRITE, WRITE_1H, OUTPUT = (price / 1e6 for price in (0.5, 6.25, 10, 25))
 _LINE = "Oil the chain, and check the brakes before each ride.\n"
-_LINE_TOKENS = choose_tokenizer("estimate", 0).tokens_in(_LINE * 100, "v1") / 100
+_LINE_TOKENS = choose_tokenizer("estimate").tokens_in(_LINE * 100, "v1") / 100
 
 
 def page(tokens):
@@ -37,3 +39,19 @@ def groups(found):
 def item(found, name, kind):
     (only,) = [each for each in found["items"] if name in each["name"] and each["kind"] == kind]
     return only
+
+
+def three_features(days=3):
+    """Working days of an app. `search` is healthy, `chat` has a clock, and `triage` has no breakpoint."""
+    rows = []
+    for day, call in product(range(days), range(4)):
+        start = 86_400 * day + 8 * 3600 * (call // 2) + 60 * call
+        systems = {
+            "search": [mark("Find the shelf for each tool. " * 300)],
+            "chat": [mark(f"Current time: 09:{day}{call}:00\n" + "Lend each tool for a week. " * 900)],
+            "triage": [text("Sort all repair tickets by urgency. " * 300)],
+        }
+        for number, (service, system) in enumerate(systems.items()):
+            tags = {"service": service, "region": f"r{call}"}
+            rows.append(at(start + number, request(user(f"Q{day}{call}"), system=system), tags=tags))
+    return rows

@@ -59,7 +59,9 @@ def name_change(requests: RequestPair, divergence: Divergence) -> NamedChange:
         and (named is None or named.kind in VOLATILE)
         and _is_passage(requests, divergence)
     ):
-        return NamedChange(Kind.PASSAGE, "A changing passage is placed too early, before text that stays the same")
+        return NamedChange(
+            Kind.PASSAGE, "A changing passage is placed too early, before text that stays the same"
+        )
     if named:
         return named
     if slot.tier == "messages" and moved_block(requests, divergence):

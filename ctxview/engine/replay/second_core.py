@@ -88,7 +88,7 @@ def _warm_up(replay: Replay, roots: list[int], needed: set[int]) -> list[int]:
     first = {setups[index]: index for index in reversed(range(split)) if setups[index] in later_setups}
     going_on = {roots[index] for index in needed}
     chosen = {index for index, root in enumerate(roots) if root in going_on}
-    # The other calls come with their latest ancestors. Otherwise a short history could be taken for a setup.
+    # The other calls come with their latest ancestors. Otherwise a short history could look like a setup.
     new = {*first.values(), *last.values(), *range(max(split - _LATEST, 0), split)}
     new.update(
         [each.earlier for root in going_on | {roots[index] for index in new} if (each := predecessors[root])]

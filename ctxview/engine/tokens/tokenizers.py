@@ -7,6 +7,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
+from ctxview.domain.calls import Recording
 from ctxview.domain.models import Generation
 from ctxview.engine.tokens.estimator import estimate, fitted_weights
 from ctxview.util.errors import CtxviewError
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     import tiktoken
 
 _CTOK_VERSIONS = {"v1": "3.0", "v2": "4.8"}
-CTOK_BUDGET = 1_000_000  # `auto` waits for ctok up to this many bytes. It counts only about 0.4 MB a second.
+CTOK_BUDGET = 1_000_000  # `auto` waits for ctok up to this many bytes. It counts only 0.25 MB a second.
 
 
 class Tokenizer(NamedTuple):
@@ -60,12 +61,19 @@ def _tiktoken(text: str, generation: Generation) -> int:
     return estimate(text, fitted_weights()[generation].tiktoken, len(cl100k().encode_ordinary(text)))
 
 
-def choose_tokenizer(name: str, text_bytes: int) -> Tokenizer:
+def is_worth_ctok(recording: Recording) -> bool:
+    """Returns whether all of a recording should wait for ctok. Usage gives exact sizes without it."""
+    return recording.distinct_bytes <= CTOK_BUDGET and any(
+        not (call.reported_tokens or call.failure or call.request.missing) for call in recording.calls
+    )
+
+
+def choose_tokenizer(name: str, may_be_slow: bool = False) -> Tokenizer:
     """Returns the named tokenizer. `auto` and `api` (to split its totals) get the best offline one."""
     has_ctok = find_spec("ctok") is not None
     if name == "ctok" and not has_ctok:
         raise CtxviewError("--tokenizer ctok needs the ctok package, which ctxview installs on Python 3.12+")
-    if name == "ctok" or (name in ("auto", "api") and has_ctok and text_bytes <= CTOK_BUDGET):
+    if name == "ctok" or (name in ("auto", "api") and has_ctok and may_be_slow):
         return Tokenizer("ctok", count_with_ctok)
     if name == "tiktoken":
         cl100k()

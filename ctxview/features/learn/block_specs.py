@@ -74,7 +74,7 @@ class BlockSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _padded(text: str, name: str, tokens: float) -> str:
-    count = choose_tokenizer("estimate", 0).tokens_in
+    count = choose_tokenizer("estimate").tokens_in
     line = _FILLING.format(name)
     lines = round((tokens - count(text, "v1")) / count(line + "\n", "v1"))
     if _FILLER in text:

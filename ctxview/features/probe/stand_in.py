@@ -15,6 +15,7 @@ from ctxview.claude.api.model_table import ModelTable
 from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.calls import Call, FilePosition
 from ctxview.domain.request import Request
+from ctxview.domain.usage import writes_by_ttl
 from ctxview.engine.cache.prefixes import PrefixHashes, PrefixSizes
 from ctxview.engine.cache.simulator import PromptCache
 from ctxview.engine.tokens.counter import TokenCounter
@@ -52,7 +53,7 @@ class StandIn(LoopbackServer):
         super().__init__(_Handler)
         self.replies, self._models = replies, models
         self.run = ProgramRun()
-        self._tokenizer = choose_tokenizer("estimate", 0)
+        self._tokenizer = choose_tokenizer("estimate")
         self._counter = TokenCounter(self._tokenizer)
         self._cache, self._requests = PromptCache(self._counter), RequestParser(Interner())
         self._indexes, self._lock = count(), Lock()
@@ -111,10 +112,7 @@ def _usage(tokens: BilledTokens, output: int) -> Json:
         "input_tokens": tokens.uncached,
         "cache_creation_input_tokens": tokens.written,
         "cache_read_input_tokens": tokens.read,
-        "cache_creation": {
-            "ephemeral_5m_input_tokens": tokens.written_5m,
-            "ephemeral_1h_input_tokens": tokens.written_1h,
-        },
+        "cache_creation": writes_by_ttl(tokens.written_5m, tokens.written_1h),
         "output_tokens": output,
     }
 

@@ -31,6 +31,7 @@ _TAB_FOR_FIX: dict[Fix, Tab] = {
     Fix.PLACE_BREAKPOINTS: "breakpoints",
 }
 _LONGER_TTLS = (Fix.TTL_1H, Fix.TTL_MIXED, Fix.SUBAGENT_TTL_1H)
+_ABOUT_ALL_CALLS = (Rule.LOW_HIT_RATE, Rule.NOTHING_CHECKED)
 _COST_WIDTH = 8
 
 
@@ -52,7 +53,8 @@ def _row(usd: float | None, label: tuple[str, str], title: str, note: str) -> Te
 def _finding_entry(finding: Finding, plan: Plan | None) -> AdviceEntry:
     label, tokens = (finding.level, check_text.LEVEL_STYLES[finding.level]), finding.tokens or 0
     note = visible(str(finding.source)) if finding.source else f"request {finding.first.number}"
-    feature = feature_of(finding.first.analysis, (view.index for view in finding.calls))
+    calls = () if finding.rule in _ABOUT_ALL_CALLS else finding.calls
+    feature = feature_of(finding.first.analysis, (view.index for view in calls))
     times = f"{len(finding.calls):,}×" if finding.is_measured and finding.calls[1:] else ""
     title = " ".join(filter(None, [feature and f"{feature}:", times, finding.message.removesuffix(".")]))
     lesson = finding.rule.lesson

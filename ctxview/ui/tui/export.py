@@ -24,13 +24,19 @@ _MAX_QUOTED = 60  # Characters.
 _REDRAW_DELAY = 0.05  # Seconds.
 
 
-def as_svg(app: App[Any]) -> str:
+def as_svg(app: App[Any], title: str | None = None) -> str:
     """Returns the screen as SVG, without Rich's web font, which a viewer would download."""
-    return re.sub(r"@font-face\s*\{[^}]*\}\s*", "", app.export_screenshot(simplify=True), count=2)
+    return re.sub(
+        r"@font-face\s*\{[^}]*\}\s*", "", app.export_screenshot(title=title, simplify=True), count=2
+    )
+
+
+def as_plain_text(app: App[Any]) -> str:
+    return "\n".join("".join(_row(app.screen, y)).rstrip() for y in range(app.size.height))
 
 
 def as_markdown(app: App[Any]) -> str:
-    text = "\n".join("".join(_row(app.screen, y)).rstrip() for y in range(app.size.height))
+    text = as_plain_text(app)
     # The fence is longer than any run of backticks in the text, so that the text cannot close it.
     fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`+", f"` {text}")))
     about = f"ctxview {__version__}, Python {platform.python_version()}, {platform.system()}"

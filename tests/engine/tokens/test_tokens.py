@@ -108,7 +108,7 @@ def test_the_tool_preamble_has_its_own_row(model, choice, preamble):
     ],
 )
 def test_the_estimator_is_near_ctok(words, true_count):
-    assert tokenizers.choose_tokenizer("estimate", 0).tokens_in(words, "v1") == pytest.approx(
+    assert tokenizers.choose_tokenizer("estimate").tokens_in(words, "v1") == pytest.approx(
         true_count, rel=0.15
     )
 
@@ -196,7 +196,6 @@ def test_tiktoken_offline_says_what_to_supply(vocabulary, run):
 def test_ctok_where_it_is_installed():
     pytest.importorskip("ctok")
     assert analyse(request(user("hello, world")), tokenizer="auto")[0].size() == (10, "ctok")
-    assert tokenizers.choose_tokenizer("auto", 50_000_000).name == "estimate"
 
 
 def test_without_ctok(monkeypatch, run):

@@ -8,6 +8,7 @@ from ctxview.engine.analysis import Analysis
 from ctxview.features.check.between_runs import OtherRuns
 from ctxview.features.check.runner import check
 from ctxview.ingest.loader import load
+from ctxview.output.text.check import check_page
 from ctxview.settings import load_settings
 from tests.support.builders import LONG, assistant, mark, request, result, text, tool, use, user, write
 
@@ -158,3 +159,21 @@ def test_the_settings_can_ignore_a_difference():
     Path("ctxview.yaml").write_text("check: {ignore: [{rule: volatile-value, path: system}]}")
     result = probed(lambda v: [request(system=[mark(f"Zeit {v}. {LONG}")])])
     assert (result.findings, result.ignored) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("system", "found"),
+    [(LONG, [("warning", "breakpoint-on-changing-block")]), ([mark(LONG)], []), ("Be brief.", [])],
+)
+def test_a_system_prompt_that_is_cached_only_with_the_first_question_is_a_warning(system, found):
+    findings = verdict(lambda v: conversation(user("Hello"), system=system, **AUTOMATIC))
+    assert [each for each in findings if each[1] != "below-minimum"] == found
+
+
+def test_the_text_ends_with_the_cost_of_one_run():
+    result = probed(lambda v: conversation(user("Hello"), system=[mark(LONG)], **AUTOMATIC))
+    *_, figures, verdict_line = (line.plain for line in check_page(result))
+    assert figures.startswith(
+        "With an empty cache, one run would have a hit rate of ~49% and a cost of ~$0.0"
+    )
+    assert verdict_line.startswith("Passed")

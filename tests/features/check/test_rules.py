@@ -153,7 +153,8 @@ ONE_REQUEST = {
 def test_a_fault_in_one_request(row, rule, level):
     (found,) = findings(row)
     assert (found["rule"], found["level"]) == (rule, level)
-    assert found["path"] and found["tokens"] and found["fix"]
+    assert found["path"] and found["fix"]
+    assert bool(found["tokens"]) != found["fix"].startswith("Nothing needs fixing")
 
 
 def test_a_request_can_be_refused_for_two_reasons():

@@ -42,6 +42,7 @@ def both_ways(run, in_parts, monkeypatch):
     """Returns a command's output for the log in one piece, and then in parts."""
 
     def both_ways(*args, processes=1):
+        args += ("--tokenizer", "estimate")  # `auto` may give ctok to these logs, but never to a long one.
         whole, added, add = run(*args), [], merged.MergedParts.add
         with in_parts(processes), monkeypatch.context() as patch:
             patch.setattr(merged.MergedParts, "add", lambda self, part: added.append(add(self, part)))

@@ -1,12 +1,14 @@
 """`ctxview plan` for an app with many users: a fix for each fault, and the traffic that each step is for."""
 
 import json
+import re
 
 import pytest
 
 import ctxview
 from tests.features.plan.test_plan import FIXED, RULES, fixes, plan
 from tests.support.builders import LONG, assistant, at, chat, mark, report, request, talk, text, user, write
+from tests.support.costs import three_features
 from tests.support.service import simulate
 
 
@@ -115,3 +117,34 @@ def test_each_step_and_each_total_names_its_feature(run):
     )
     assert all(each in run("report", path)[1] for each in ("Prompt", "Tag feature", "triage", "[b]first"))
     assert 'For the prompt "You answer for a tool library.' in run("plan", path)[1]
+
+
+def test_three_working_days_count_as_three_days(run):
+    answer = plan(*three_features(days=3))
+    assert answer["days"] == 3
+    assert answer["best"]["saved_usd_per_month"] == pytest.approx(10 * answer["best"]["saved_usd"], rel=1e-4)
+    assert "The recording covers 3 days." in run("plan", write(*three_features()))[1]
+
+
+def test_a_little_over_a_day_of_steady_traffic_is_not_two_days():
+    rows = [at(3600 * hour, request(user(f"Q{hour}"), system=LONG)) for hour in range(30)]
+    assert plan(*rows)["days"] == 30 / 24
+
+
+def test_the_saving_is_divided_among_the_features_largest_first(run):
+    answer = plan(*three_features())
+    features, best = answer["features"], answer["best"]
+    assert [each["name"] for each in features] == ["chat", "triage", "search"]
+    assert sum(each["saved_usd"] for each in features) == pytest.approx(best["saved_usd"], abs=1e-5)
+    assert sum(each["cost_usd"] for each in features) == pytest.approx(
+        answer["current"]["cost_usd"], abs=1e-5
+    )
+    assert features[0]["saved_usd_per_month"] == pytest.approx(10 * features[0]["saved_usd"], rel=1e-4)
+    assert best["changes"][0]["tags"] == {"service": ["chat"]}
+    assert re.search(r"\nchat +\$[\d.]+ +\$[\d.]+ +\$[\d.]+\n", run("plan", write(*three_features()))[1])
+
+
+def test_without_tags_a_feature_is_named_by_its_prompt():
+    rows = [row | {"tags": {}} for row in three_features()]
+    assert plan(*rows)["features"][0]["name"].startswith("Lend each tool")
+    assert plan(*rows[1::3])["features"] == []

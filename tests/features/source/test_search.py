@@ -210,6 +210,7 @@ def test_a_trimmed_history_is_found_where_it_is_cut_and_not_at_its_text(code):
         '\nrun({ system: RULES,\n  cache_control: { type: "ephemeral" } })HERE',
         'MARK = {"cache_control": {}}\nsystem = RULES\nask(system=system)HERE',
         "\nagent = Agent(MODEL)HERE",
+        "from langchain.agents import create_agent\nreturn create_agent(model, middleware=[prompt])HERE",
         'agent = Agent(MODEL,\n  model_settings={"anthropic_cache_instructions": True})HERE',
         "ask(system=ONE)\nask(system=TWO)",
     ],

@@ -92,7 +92,11 @@ def test_outside_a_terminal_the_app_is_the_report(run):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        (["report"], "coding-agent"),
+        (["context"], "coding-agent"),
+        (["report"], "no Claude Code sessions"),
+        (["plan"], "no Claude Code sessions"),
+        (["probe", "-o", "-", "--", "true"], "give a file name"),
+        (["cost", "--sample", "timestamp", "--by", "service"], "tag:service"),
         (["--sample", "nope"], "coding-agent"),
         (["context", "--sample", "mcp-heavy", "-r", "2"], "no request 2"),
         (["context", "--sample", "mcp-heavy", "--window", "big"], "examples: 200000"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import ctxview
-from tests.support.builders import LONG, at, chat, clock, request, write
+from tests.support.builders import LONG, at, chat, clock, request, usage, write
 from tests.support.claude_code_session import Session
 from tests.support.costs import READ, carry, item, with_big_file
 
@@ -40,7 +40,9 @@ def test_the_page_has_the_groups_the_top_items_and_what_to_do(run):
 def test_with_several_sessions_it_names_the_file_to_open(run):
     Session(name="small").begin(grows=5000).save("my logs/small.jsonl")
     Session(name="large", now=100).begin().save("my logs/large.jsonl")
-    assert f"run `ctxview '{Path('my logs/large.jsonl')}'` and press 7" in run("cost", "my logs")[1]
+    assert (
+        f"run `ctxview '{Path('my logs/large.jsonl')}'` and go to the Cost tab" in run("cost", "my logs")[1]
+    )
 
 
 def test_a_server_that_is_used_after_the_period_is_not_called_unused(run):
@@ -148,3 +150,16 @@ def test_recorded_text_is_never_markup_or_an_escape(run):
     for key in ("tool", "file", "server", f"tag:{nasty}"):
         out = run("cost", session.save(), "--by", key)[1]
         assert "[red]␛[2J" in out and "\x1b" not in out
+
+
+def test_a_call_with_two_values_for_a_tag_is_in_one_group(run):
+    path = write(at(0, request(), usage(uncached=1000), tags=["team:b", "team:a"]))
+    groups = json.loads(run("cost", path, "--by", "tag:team", "--json")[1])["groups"]
+    assert [each["name"] for each in groups] == ["a, b"]
+
+
+@pytest.mark.parametrize("command", ["report", "plan"])
+def test_the_report_and_the_plan_also_read_all_sessions_by_default(run, command):
+    rows = Session().ask().reply().ask().reply().rows
+    write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/-shop/s.jsonl"))
+    assert run(command)[1].startswith("projects: 2 requests")

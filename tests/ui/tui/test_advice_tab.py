@@ -3,7 +3,8 @@
 import re
 
 from ctxview.ui.tui.tabs.advice import AdviceList
-from tests.support.builders import LONG, analyse, mark, request, talk, tool
+from tests.support.builders import LONG, analyse, at, chat, mark, request, talk, tool
+from tests.support.costs import three_features
 from tests.support.driving import opened, screen, synchronous
 
 
@@ -64,3 +65,20 @@ async def test_recorded_text_is_not_markup():
     rows = (request(*talk(n), tools=[tool("a"), tool("[red]b[/]")][:n]) for n in (1, 2))
     async with opened(analyse(*rows)) as pilot:
         assert "([red]b[/])" in await screen(pilot, "5")
+
+
+@synchronous
+async def test_a_row_names_its_feature_and_the_plan_gives_each_features_saving():
+    async with opened(analyse(*three_features()), (120, 40)) as pilot:
+        shown = await screen(pilot, "5", "down")
+    assert re.search(r"error +chat: \d+× A timestamp changed", shown)
+    assert re.search(r"All useful fixes together +saves \d+%, \$[\d.]+ a month", shown)
+    assert re.search(r"Feature +cost now +the fixes save +a month *\nchat ", shown)
+
+
+@synchronous
+async def test_an_expiry_says_so_if_the_longer_ttl_would_not_pay():
+    rows = [at(seconds, request(*chat(n), system=LONG)) for n, seconds in enumerate((0, 7200), 1)]
+    async with opened(analyse(*rows), (120, 40)) as pilot:
+        shown = [await screen(pilot, key) for key in ("5", "down", "down")]
+    assert any("The plan tried the 1-hour TTL" in each for each in shown)

@@ -6,7 +6,7 @@ from ctxview.output.text.palette import KIND_SYMBOLS
 from ctxview.output.text.timeline_chart import ContextChart
 from tests.support.builders import LONG, analyse, at, reminder, request, usage, user
 from tests.support.claude_code_session import Session
-from tests.support.costs import with_big_file
+from tests.support.costs import three_features, with_big_file
 from tests.support.driving import opened, screen, synchronous
 
 
@@ -28,11 +28,28 @@ async def test_it_has_the_chart_with_its_marks_and_the_kinds_by_cost(size):
 @synchronous
 async def test_the_headline_leads_to_the_action_and_enter_to_the_text():
     async with opened("long-session") as pilot:
-        assert "Largest avoidable cost: $2.00 of $9.10. The skill catalogue-api" in await screen(pilot)
+        assert "Avoidable content: $2.00 of $9.10. The skill catalogue-api" in await screen(pilot)
         assert "Move its reference text" in " ".join((await screen(pilot, "w")).split())
         shown = await screen(pilot, "enter")
         assert "request 10/95" in shown and "Base directory for this skill" in shown
-        assert "Avoidable, request 10" in await screen(pilot, "7")
+        assert "Avoidable, in request 10" in await screen(pilot, "escape")
+
+
+@synchronous
+async def test_it_links_to_the_advice_which_lists_the_content_too():
+    async with opened("long-session") as pilot:
+        assert "What to change (5)" in await screen(pilot, "7")
+        shown = await screen(pilot, "5")
+    assert row(shown, "$2.00").startswith("$2.00 content The skill catalogue-api")
+    assert "would have saved" not in shown and "Passed" not in shown
+
+
+@synchronous
+async def test_the_first_grouping_of_an_app_is_by_its_feature_and_shows_the_waste():
+    async with opened(analyse(*three_features())) as pilot:
+        shown = await screen(pilot, "7", "g")
+    assert "by tag:service" in shown
+    assert row(shown, "▸ chat").startswith("▸ chat $0.25 wasted $0.29")
 
 
 @synchronous

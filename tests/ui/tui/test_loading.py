@@ -120,3 +120,15 @@ def test_only_json_lines_have_a_start_to_show(large):
     Path("whole.json").write_text(json.dumps(CALLS, indent=1))
     assert len(loader.load_preview([Path("packed.gz")]).calls) == 5
     assert loader.load_preview([Path("whole.json")]) is None
+
+
+@pytest.mark.parametrize(("key", "waiting"), [("5", "Checking…"), ("7", "Adding up the items…")])
+@synchronous
+async def test_the_advice_and_the_cost_wait_for_the_whole_recording(gate, large, key, waiting):
+    async with app_on(write(*CALLS)).run_test() as pilot:
+        await until(pilot, "No request misses")
+        await pilot.press(key)
+        await pilot.pause(0.5)
+        assert waiting in await until(pilot, "request 5/5")
+        gate.set()
+        assert "in 20 requests" in await screen(pilot)

@@ -3,6 +3,7 @@ import re
 import shutil
 import threading
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ctxview.features import sessions
@@ -16,8 +17,9 @@ from tests.support.transcripts import asks, says
 
 
 def session(name, project, prompt, hours, answered=True, before=()):
-    rows = [*before, asks("1", None, prompt, cwd=f"/code/{project}")]
-    rows += [says("2", "1", f"m-{name}", text("Done"))] * answered
+    when = (datetime.now(UTC) - timedelta(hours=hours)).isoformat()
+    rows = [*before, asks("1", None, prompt, cwd=f"/code/{project}", timestamp=when)]
+    rows += [says("2", "1", f"m-{name}", text("Done"), timestamp=when)] * answered
     path = write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], f"projects/-code-{project}/{name}.jsonl"))
     os.utime(path, (time.time() - 3600 * hours,) * 2)
     return path
@@ -45,10 +47,9 @@ def titles(shown):
 
 
 def expensive():
+    """Its file is the newest, but its replies are the oldest."""
     rows = Session(name="big").ask("Big job").reply(grows=90_000).ask().miss().rows
-    path = write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/-shop/big.jsonl"))
-    os.utime(path, (time.time() - 36_000,) * 2)
-    return path
+    return write(*rows, name=Path(os.environ["CLAUDE_CONFIG_DIR"], "projects/-shop/big.jsonl"))
 
 
 @synchronous
@@ -67,7 +68,7 @@ async def test_sessions_are_listed_latest_first_with_a_total_and_then_the_sample
 async def test_o_sorts_by_cost_waste_and_project():
     three(), expensive()
     async with listed() as pilot:
-        assert titles(await screen(pilot)) == ["Fix the cart", "Write a post", "Big job", "Add a test"]
+        assert titles(await screen(pilot)) == ["Fix the cart", "Write a post", "Add a test", "Big job"]
         for column in ("cost▾", "wasted▾"):
             assert column in (shown := await screen(pilot, "o")) and titles(shown)[0] == "Big job"
         assert titles(await screen(pilot, "o"))[0] == "Write a post"
@@ -225,3 +226,10 @@ async def test_markup_and_escapes_are_text(run):
         found = await screen(pilot)
     for listing in (found, run()[1]):
         assert "/code/[red]␛[2J" in listing and "[/b][red]␛[2J" in listing and "\x1b" not in listing
+
+
+@synchronous
+async def test_a_opens_the_advice_for_all_sessions():
+    three(), expensive()
+    async with listed() as pilot:
+        assert re.search(r"Check .* in 4 requests", await screen(pilot, "a"))

@@ -38,7 +38,7 @@ from ctxview.util.format import counted
 
 T = TypeVar("T")
 _PROGRESS_SECONDS = 0.25
-_INSTANT_BYTES = 20_000  # Once ctok is loaded, it counts this much in about 50 ms.
+_INSTANT_BYTES = 20_000  # Once ctok is loaded, it counts this much in under 0.1 s.
 _STEP = Binding.Group("request", compact=True)
 KEY_OWNERS = (ContextTab, DiffTab, DiffPanes, TimelineTab, AdviceList, CostTab, CostTree)  # For the help.
 _WIDGET_KEYS = (
@@ -182,7 +182,7 @@ class RecordingScreen(BaseScreen):
         return self.inspection is inspection and self._tabs.active in ("context", "breakpoints")
 
     def _start_recount(self) -> None:
-        """Counts the request on screen again with ctok, if the recording is too large to wait for that."""
+        """Counts the request on screen again with ctok, which is too slow for the first paint."""
         slow, shown = self.analysis.config.slow_counter, self.inspection
         if (
             slow

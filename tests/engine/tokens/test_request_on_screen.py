@@ -1,4 +1,4 @@
-"""A recording that is too large for ctok still uses it for the request on screen."""
+"""If the totals of a recording do not use ctok, the request on screen still does."""
 
 import json
 import threading
@@ -32,7 +32,7 @@ def ctok(monkeypatch):
 def recording(with_usage=True):
     used = [usage(written=3000), usage(read=3000, written=40)] if with_usage else [None, None]
     bodies = [request(*talk(turns), system="Answer in one line. " * 600) for turns in (1, 2)]
-    other = at(20, request(user("Another conversation"), model="claude-haiku-4-5"))
+    other = at(20, request(user("Another conversation"), model="claude-haiku-4-5"), usage(uncached=12))
     return write(at(0, bodies[0], used[0]), at(10, bodies[1], used[1]), other)
 
 
@@ -57,6 +57,12 @@ def test_the_totals_do_not_use_ctok(ctok, run, command):
     path = recording(with_usage=False)
     assert answer(run, command, path) == answer(run, command, path, "--tokenizer", "estimate")
     assert ctok.texts == []
+
+
+@pytest.mark.parametrize(("with_usage", "tokenizer"), [(True, "estimate"), (False, "ctok")])
+def test_a_small_recording_waits_for_ctok_only_if_it_lacks_usage(ctok, monkeypatch, with_usage, tokenizer):
+    monkeypatch.setattr(tokenizers, "CTOK_BUDGET", 1_000_000)
+    assert analyse_files(recording(with_usage), tokenizer="auto").config.counter.name == tokenizer
 
 
 def test_a_tokenizer_that_the_user_chose_is_kept(ctok, run):
