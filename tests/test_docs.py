@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builders import ROOT, SAMPLES, text, write
+from tests.support.claude_code_session import Session
 from tests.support.transcripts import asks, says
 
 README = (ROOT / "README.md").read_text("utf-8")
@@ -32,6 +33,9 @@ def test_each_command_in_the_readme_works(line, api, monkeypatch):
     assert program in ("ctxview", "scripts/run")
     for name, dump in (("before.json", "a.json"), ("after.json", "b.json")):
         shutil.copy(SAMPLES / "timestamp" / dump, name)
+    shutil.copy("before.json", "session.json")
+    Path("logs").mkdir()
+    shutil.copy(SAMPLES / "long-afternoon.jsonl", "logs")
     if "record" not in args:
         shutil.copy(SAMPLES / "misordered-prefix.jsonl", "calls.jsonl")
     Path("app.py").write_text(APP)
@@ -57,6 +61,13 @@ def test_the_reference_pages_are_up_to_date():
         [sys.executable, ROOT / "scripts/make_docs.py", "--check"], capture_output=True, text=True
     )
     assert ran.returncode == 0, ran.stdout + ran.stderr
+
+
+def test_the_figures_on_real_sessions_can_be_measured_on_any_sessions():
+    write(*Session().ask().reply(grows=50_000).ask().miss().rows, name=Path("projects/shop/s.jsonl"))
+    script = ROOT / "scripts/measure_sessions.py"
+    out = subprocess.check_output([sys.executable, script, "projects"], text=True)
+    assert "neither a cause nor a trigger: 100%" in out and "add up to the bill: 1 of 1" in out
 
 
 def anchors_of(page):

@@ -8,7 +8,7 @@ from ctxview.util.size_estimate import tokens_in_bytes
 
 # A row that was written while its reply was still streaming has the output count of the stream's first
 # event. Those counts are at most this large.
-_MAX_PLACEHOLDER = 40
+MAX_PLACEHOLDER = 40
 # These were fitted to replies with real counts. docs/accuracy.md gives the error.
 _INPUT_BYTES_PER_TOKEN, _TOKENS_PER_TOOL_CALL = 3.0, 55
 
@@ -27,6 +27,6 @@ def repaired(usage: Usage, estimated_output: float | None) -> Usage:
         # After a compaction, Claude Code zeroes the counts of the replies that it keeps, but not the passes.
         return usage if usage.prompt_tokens else usage.summed_from_passes()
     reported = usage.output_tokens or 0
-    if estimated_output is None or reported > _MAX_PLACEHOLDER or estimated_output <= reported:
+    if estimated_output is None or reported > MAX_PLACEHOLDER or estimated_output <= reported:
         return usage
     return replace(usage, estimated_output_tokens=round(estimated_output) - reported)

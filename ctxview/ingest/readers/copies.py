@@ -1,4 +1,4 @@
-"""Reads what `redact` and `plan --emit` write: ctxview's own format, with extra fields for each call."""
+"""Reads what `redact` and `plan -o` write: ctxview's own format, with extra fields for each call."""
 
 from typing import Annotated, Literal
 

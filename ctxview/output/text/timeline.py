@@ -23,7 +23,7 @@ _MAX_LANES = 5  # Threads that find no free lane share the last one.
 PARTS = {"read": Symbol("█", GOOD), "written": Symbol("▒", WRITTEN), "uncached": Symbol("░", FAINT)}
 MISS, COMPACTED = Symbol("✗", BAD), Symbol("◆", WARN)
 _NEARLY_EXPIRED = 0.8
-_SHORTEST_BAR, _MISS_WIDTH, _SPELLED_OUT_MISS_WIDTH = 8, 26, 34
+_SHORTEST_BAR, _MISS_WIDTH, _SPELLED_OUT_MISS_WIDTH = 8, 26, 35
 
 
 class Lanes:
@@ -207,6 +207,6 @@ class TimelineLayout:
             return Text()
         price = f" {costs.usd(miss.cost_usd, short=True)}" if miss.cost_usd else ""
         if price and self._miss_width == _SPELLED_OUT_MISS_WIDTH:
-            price = f" {'wasted' if result.waste else 'cost'}{price}"
+            price = f", {'wasted' if result.waste else 'cost'}{price}"
         cause = excerpt(f"{symbol.glyph} {costs.cause_name(miss.label)}", self._miss_width - len(price))
         return Text.assemble((cause, symbol.colour), (price, "bold"))

@@ -73,7 +73,7 @@ async def test_a_row_names_its_feature_and_the_plan_gives_each_features_saving()
         shown = await screen(pilot, "5", "down")
     assert re.search(r"error +chat: \d+× A timestamp changed", shown)
     assert re.search(r"All useful fixes together +saves \d+%, \$[\d.]+ a month", shown)
-    assert re.search(r"Feature +cost now +the fixes save +a month *\nchat ", shown)
+    assert re.search(r"a month *\nchat +\$0.29 +\$0.14 +\$1.35", shown)
 
 
 @synchronous

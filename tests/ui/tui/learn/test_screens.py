@@ -254,7 +254,7 @@ TO_THE_TASK = (*ANSWER, "enter")
 async def test_the_first_lesson_labels_its_figures_and_names_blocks_as_its_rows_do():
     async with lesson("resend") as pilot:
         shown = await screen(pilot, *ANSWER)
-        assert "no breakpoint wasted $0.01" in shown and 'The prefix up to "message_8"' in shown
+        assert "no breakpoint, wasted $0.01" in shown and 'The prefix up to "message_8"' in shown
         titles, _, _, last = [strip.text for strip in pilot.app.screen._compositor.render_strips()][-6:-2]
         assert "idle/TTL" in titles and titles.index("cost") + len("cost") == last.index(" ✗")
         shown = await screen(pilot, "enter", "down", "b")
