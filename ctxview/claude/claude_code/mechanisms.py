@@ -7,7 +7,6 @@ narrow, because a wrong cause is worse than an unknown one.
 
 from typing import NamedTuple
 
-from ctxview.claude.api.pricing import BilledTokens
 from ctxview.domain.kinds import Cause, Kind
 
 Version = tuple[int, ...]
@@ -97,13 +96,3 @@ MECHANISMS = {
 }
 # Newer models think adaptively, so a retry has no budget to lower.
 BUDGET_THINKING_MODELS = ("-4-5", "-4-1", "-4-2025", "-3-7")
-# Older versions send the summary call with its own system prompt, so it reads nothing from the cache.
-SUMMARY_SHARES_PREFIX_FROM: Version = (2, 1, 29)
-
-
-def summary_input(tokens: int, is_warm: bool, version: Version = ()) -> BilledTokens:
-    """Returns how the summary call is billed for a conversation. No version means a current one."""
-    if version and version < SUMMARY_SHARES_PREFIX_FROM:
-        return BilledTokens(uncached=tokens)
-    # The call has breakpoints, so it writes the conversation again if the entry has expired.
-    return BilledTokens(read=tokens) if is_warm else BilledTokens(written_5m=tokens)

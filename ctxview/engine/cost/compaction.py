@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ctxview.claude.api.pricing import BilledTokens, Rates
-from ctxview.claude.claude_code.mechanisms import summary_input
 from ctxview.claude.claude_code.settings import SUMMARY_TOKENS, TOKENS_AFTER_COMPACTION
+from ctxview.claude.claude_code.summary_call import summary_input
 from ctxview.engine.analysis import Analysis
 
 

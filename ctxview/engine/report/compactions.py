@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctxview.claude.api.ttl import DEFAULT_TTL, outlasts
-from ctxview.claude.claude_code.mechanisms import summary_input
 from ctxview.claude.claude_code.profile import CLAUDE_CODE, SUMMARY_AGENT
+from ctxview.claude.claude_code.summary_call import summary_input
 from ctxview.domain.kinds import Kind
 from ctxview.engine.cache.divergence import compare
 from ctxview.engine.replay.replay import Replay

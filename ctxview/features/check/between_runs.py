@@ -69,6 +69,8 @@ class OtherRuns:
     def corrected(self, findings: Iterable[Finding], differences: list[Finding]) -> Iterator[Finding]:
         """Yields the first run's findings that `differences` lacks, at the level that all runs support."""
         for each in findings:
+            if each.rule is Rule.BELOW_MINIMUM and not each.tokens:
+                continue  # Frameworks set such harmless breakpoints, and the note would be in every CI run.
             is_guess = each.is_from_content
             same_place = (
                 other for other in differences if steps_of(other.location) == steps_of(each.location)

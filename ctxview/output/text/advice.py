@@ -27,7 +27,7 @@ _TAB_FOR_FIX: dict[Fix, Tab] = {
     **dict.fromkeys((Fix.MOVE_VOLATILE, Fix.RESEND_UNCHANGED, Fix.SORT_TOOLS, Fix.KEEP_TOOLS), "diff"),
     **dict.fromkeys((Fix.KEEP_HISTORY, Fix.KEEP_THINKING, Fix.KEEP_BLOCK), "context"),
     Fix.EFFORT_MESSAGE: "diff",
-    Fix.DEFER_TOOLS: "context",
+    **dict.fromkeys((Fix.DEFER_TOOLS, Fix.COMPACT_WINDOW, Fix.COMPACT_BEFORE_PAUSE), "context"),
     Fix.PLACE_BREAKPOINTS: "breakpoints",
 }
 _LONGER_TTLS = (Fix.TTL_1H, Fix.TTL_MIXED, Fix.SUBAGENT_TTL_1H)
@@ -78,7 +78,8 @@ def _if_longer_ttl_fails(finding: Finding, plan: Plan | None) -> Iterator[Text]:
 
 
 def _fix_entry(plan: Plan, option: FixResult) -> AdviceEntry:
-    monthly = plans.monthly(option.saved_usd_per_month)
+    # Claude Code's sessions can be months apart, so their rate needs the sentence that gives the period.
+    monthly = "" if plan.from_usage else plans.monthly(option.saved_usd_per_month)
     note = f"saves {plans.share(option)}" + (f", {monthly} a month" if monthly else "")
     row = _row(option.saved_usd, ("fix", f"bold {GOOD}"), option.fix.title, note)
     is_best = option.changes == plan.best.changes

@@ -99,10 +99,12 @@ def _target(target: StepTarget) -> str:
     return f"{prompt} ({listed})" if listed else prompt
 
 
-def _settings_lines(changes: Iterable[PlanStep]) -> Iterator[Text]:
+def _settings_lines(changes: list[PlanStep]) -> Iterator[Text]:
     if settings := settings_in(changes):
         yield Text("Add to ~/.claude/settings.json (ctxview never edits it):", "bold")
         yield from (Text(line, WRITTEN) for line in json.dumps(settings, indent=2).splitlines()[1:-1])
+        if any(each.assumes and each.example for each in changes):
+            yield Text("This loses some detail, and the real saving will be smaller. See below.", WARN)
         yield Text()
 
 

@@ -121,8 +121,8 @@ def diff(options: InputOptions, request: int | None, against: int | None, as_jso
     "--all",
     "everything",
     is_flag=True,
-    help="List every miss, group and request in the text report. By default, it lists five kinds of miss and "
-    "ten rows in each table, and the requests only if there are 50 or fewer.",
+    help="List every miss, group and request in the text report. By default, it lists five groups of similar "
+    "misses, ten rows in each table, and the requests only if there are 50 or fewer.",
 )
 @json_option
 @format_option("csv", "jsonl", "parquet", "prometheus")
@@ -132,8 +132,8 @@ def report(
 ) -> None:
     """Show the hit rate, the cost and the most expensive misses.
 
-    The report also shows totals by feature, session, model and day. Without a PATH, it reads all your Claude
-    Code sessions.
+    The report also shows totals by tag, prompt, session, model and day. Without a PATH, it reads all your
+    Claude Code sessions.
 
     The csv, jsonl and parquet formats have one row for each call, and the prometheus format has the totals.
     These four formats contain no prompt text.

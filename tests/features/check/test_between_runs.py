@@ -170,6 +170,10 @@ def test_a_system_prompt_that_is_cached_only_with_the_first_question_is_a_warnin
     assert [each for each in findings if each[1] != "below-minimum"] == found
 
 
+def test_a_harmless_breakpoint_that_a_framework_sets_is_not_reported():
+    assert probed(lambda v: [request(tools=[mark(tool("find"))], system=[mark(LONG)])]).findings == []
+
+
 def test_the_text_ends_with_the_cost_of_one_run():
     result = probed(lambda v: conversation(user("Hello"), system=[mark(LONG)], **AUTOMATIC))
     *_, figures, verdict_line = (line.plain for line in check_page(result))

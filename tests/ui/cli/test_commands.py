@@ -135,6 +135,12 @@ def test_heavy_libraries_load_only_when_used(args, unwanted):
     assert not loaded & unwanted
 
 
+def test_reading_can_start_before_the_prices_and_the_engine_are_imported():
+    program = "import sys, ctxview.ui.cli.commands.report; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "ctxview.ingest.loader" in loaded and not loaded & {"yaml", "ctxview.engine.analysis"}
+
+
 def test_every_package_is_shipped():
     root = SAMPLES.parent
     listed = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]

@@ -38,8 +38,8 @@ async def test_the_headline_leads_to_the_action_and_enter_to_the_text():
 @synchronous
 async def test_it_links_to_the_advice_which_lists_the_content_too():
     async with opened("long-session") as pilot:
-        assert "What to change (5)" in await screen(pilot, "7")
-        shown = await screen(pilot, "5")
+        assert "What to change (5)" in await screen(pilot, "c")
+        shown = await screen(pilot, "a")
     assert row(shown, "$2.00").startswith("$2.00 content The skill catalogue-api")
     assert "would have saved" not in shown and "Passed" not in shown
 

@@ -61,6 +61,9 @@ class RecordingScreen(BaseScreen):
             Binding(str(n), f"tab('{tab}')", show=False, tooltip=f"Open the {tab.title()} tab")
             for n, tab in enumerate(TABS, 1)
         ),
+        # The list of sessions opens these two tabs with the same keys.
+        Binding("c", "tab('cost')", show=False),
+        Binding("a", "tab('advice')", show=False),
         Binding("l", "learn", show=False, tooltip="Open the lesson for this miss or finding"),
         *(replace(each, show=False) for each in (EDIT, SEARCH)),
     ]
