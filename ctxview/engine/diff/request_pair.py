@@ -50,12 +50,12 @@ class RequestPair:
         old, new = (divergence.old, divergence.new) if divergence else (None, None)
         return [p for p in self.pairs if (p.old and p.old.slot == old) or (p.new and p.new.slot == new)]
 
-    @property
+    @cached_property
     def is_edit(self) -> bool:
         """Returns whether one divergent block is an edit of the other."""
         return [pair.state for pair in self.at_divergence] == ["edited"]
 
-    @property
+    @cached_property
     def changed_in_place(self) -> bool:
         """Returns whether one divergent block is an edit of the other, or replaces it."""
         divergence, states = self.comparison.divergence, sorted(pair.state for pair in self.at_divergence)

@@ -7,16 +7,20 @@ guess with its own cache. If they differ in anything that the later calls use, i
 
 from __future__ import annotations
 
+import io
 import pickle
 from collections.abc import Hashable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
+from ctxview.claude.api.pricing import Bill, BilledTokens
+from ctxview.domain.location import Location
+from ctxview.domain.prompt import Breakpoint
 from ctxview.engine.cache.entries import CacheEntry
-from ctxview.engine.cache.simulator import timestamp_of
-from ctxview.engine.replay.results import CallResult
+from ctxview.engine.cache.simulator import BreakpointResult, CacheResult, PrefixEnd, timestamp_of
+from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.util.fork import in_fork
 from ctxview.util.shared_list import SharedList
 
@@ -30,6 +34,10 @@ _SPLITS = [percent / 100 for percent in range(45, 76)]  # The shares of the firs
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32
 _MAX_WARM_UP = 0.7  # A warm-up with more than this share of the earlier calls saves too little time.
+# Without this table, pickle searches for the way to save each object, which takes a third of its time.
+_STRUCTS = (CallResult, Predecessor, CacheResult, BreakpointResult, Breakpoint, PrefixEnd, Location, Bill)
+_REDUCERS: dict[type, Any] = {each: each.__reduce__ for each in _STRUCTS}
+_REDUCERS[BilledTokens] = lambda tokens: (BilledTokens, tuple(tokens))
 
 
 class _SecondPart(NamedTuple):
@@ -76,7 +84,10 @@ def _second_part(replay: Replay, roots: list[int], split: int) -> Iterator[bytes
     keys = set(chain(*heads.values(), *(each.tail for each in sent)))
     results = later.results()
     predecessors = {index: _as_predecessor(results[index]) for index in needed}
-    yield pickle.dumps(_SecondPart(keys, entries, predecessors, results[split:]), pickle.HIGHEST_PROTOCOL)
+    pickler = pickle.Pickler(packed := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.dispatch_table = _REDUCERS
+    pickler.dump(_SecondPart(keys, entries, predecessors, results[split:]))
+    yield packed.getvalue()
 
 
 def _warm_up(replay: Replay, roots: list[int], needed: set[int]) -> list[int]:

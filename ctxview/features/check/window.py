@@ -52,8 +52,9 @@ def loaded_tools(checked: CheckedRequest) -> Iterator[Finding]:
         message = f"The tool definitions use {share}. They should use at most {settings.max_tool_share:.0%}."
         yield finding(Rule.TOOLS_TOO_LARGE, message, not window.assumed)
     if are_too_many:
-        limit = f"{_MANY_TOOLS} to {_TOO_MANY_TOOLS}" if max_tools is None else max_tools
-        message = f"{count:,} tools are loaded. There should be at most {limit}."
+        usual = f"With {_MANY_TOOLS} to {_TOO_MANY_TOOLS} or more, the model picks the wrong tool more often."
+        limit = usual if max_tools is None else f"There should be at most {max_tools}."
+        message = f"{count:,} tools are loaded. {limit}"
         yield finding(Rule.TOO_MANY_TOOLS, message, max_tools is not None or count > _TOO_MANY_TOOLS)
 
 
