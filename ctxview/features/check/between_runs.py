@@ -220,7 +220,8 @@ def _finding(checked: CheckedRequest, fault: Fault, level: Level) -> Finding:
     elif rule is Rule.TOOLS_CHANGED:
         fix = _SAME_TOOLS
     example = f": {_changed_words(edit)}" if edit.in_string and kind in _QUOTED else ""
-    why = " The stable text before it has no breakpoint." if diagnosis.fix_of is Kind.UNMARKED_PREFIX else ""
+    lacks_breakpoint = diagnosis.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK
+    why = " The stable text before it has no breakpoint." if lacks_breakpoint else ""
     cached = checked.sizes.prefix(prompt.cached_slots or len(prompt.slots))
     is_minor = kind is Kind.DATE or doubt_about(kind, divergence.cause) or cached < prompt.model.min_cached
     return checked.finding(

@@ -136,9 +136,9 @@ def report(
     Claude Code sessions.
 
     The csv, jsonl and parquet formats have one row for each call, and the prometheus format has the totals.
-    These four formats contain no prompt text.
+    These four formats need a PATH, and contain no prompt text.
     """
-    form, options = chosen_format(form, as_json), options.or_all_sessions()
+    form = chosen_format(form, as_json)
     if form not in ("text", "json"):
         from ctxview.ui.cli.commands.report_export import export
 
@@ -148,7 +148,7 @@ def report(
     else:
         from ctxview.ui.cli.commands.report import print_report
 
-        print_report(options, form == "json", everything)
+        print_report(options.or_all_sessions(), form == "json", everything)
 
 
 @cli.command()

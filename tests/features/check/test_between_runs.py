@@ -10,6 +10,7 @@ from ctxview.features.check.runner import check
 from ctxview.ingest.loader import load
 from ctxview.output.text.check import check_page
 from ctxview.settings import load_settings
+from ctxview.util.source_files import Project
 from tests.support.builders import LONG, assistant, mark, request, result, text, tool, use, user, write
 
 VALUES = ("09:14:02", "09:14:07")
@@ -181,3 +182,16 @@ def test_the_text_ends_with_the_cost_of_one_run():
         "With an empty cache, one run would have a hit rate of ~49% and a cost of ~$0.0"
     )
     assert verdict_line.startswith("Passed")
+
+
+def test_a_time_in_the_question_blames_the_line_that_sets_the_only_breakpoint():
+    Path("app").mkdir()
+    Path("app/a.py").write_text('question = f"It is {now}."\nagent(middleware=[PromptCachingMiddleware()])')
+    first, other = (
+        load([write(*conversation(user(f"It is {value}."), system=LONG, **AUTOMATIC), name=f"{n}.jsonl")])
+        for n, value in enumerate(VALUES)
+    )
+    analysis = Analysis.of(first, None, "estimate", project=Project(Path("app")))
+    (finding,) = check(analysis, None, OtherRuns([other], True)).findings
+    assert (finding.rule.id, str(finding.source)) == ("breakpoint-on-changing-block", "app/a.py:2")
+    assert finding.message.endswith("The stable text before it has no breakpoint.")

@@ -223,3 +223,8 @@ def test_a_misplaced_breakpoint_is_found_where_its_constant_is_used():
     code = 'MARK = {"cache_control": {"type": "ephemeral"}}\n\nask([question | MARK])HERE'
     bodies = [request(user(LONG, mark(question))) for question in ("Is the saw in?", "Who has the axe?")]
     assert_found({"a.py": code}, "breakpoint-on-changing-block", *bodies)
+
+
+def test_a_clock_before_a_document_in_the_question_is_found():
+    bodies = (request(user(mark(f"Sent at {time}.\n{LONG}"))) for time in TIMES)
+    assert_found({"a.py": '\nquestion = f"Sent at {now}.\\n{DOCUMENT}"HERE'}, "volatile-value", *bodies)

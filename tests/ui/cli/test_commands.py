@@ -94,6 +94,7 @@ def test_outside_a_terminal_the_app_is_the_report(run):
     [
         (["context"], "coding-agent"),
         (["report"], "no Claude Code sessions"),
+        (["report", "--format", "csv"], "give a PATH, or --sample with"),
         (["plan"], "no Claude Code sessions"),
         (["probe", "-o", "-", "--", "true"], "give a file name"),
         (["cost", "--sample", "timestamp", "--by", "service"], "tag:service"),
