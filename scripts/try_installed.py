@@ -64,8 +64,7 @@ def main() -> None:
     assert json.loads(Path("copy.jsonl").read_bytes().splitlines()[0])["redacted"]
     assert "The skill catalogue-api" in printed("cost", "--sample", "long-session")
     Path("app.py").write_text(APP)
-    probed = json.loads(printed("probe", "--json", "--", sys.executable, "app.py", status=1))["findings"][0]
-    assert (probed["rule"], probed["source"]) == ("volatile-value", {"file": "app.py", "line": 2}), probed
+    assert "app.py:2  error volatile-value" in printed("probe", "--", sys.executable, "app.py", status=1)
     asyncio.run(drive_the_app())
 
 
