@@ -7,6 +7,7 @@ import pytest
 
 from ctxview.engine.context.inspection import best_counter, recount
 from ctxview.engine.tokens import tokenizers
+from ctxview.ui.tui.screens.recording import RecordingScreen
 from tests.support.builders import analyse_files, at, request, talk, usage, user, write
 from tests.support.driving import opened, screen, synchronous, until
 
@@ -90,3 +91,16 @@ async def test_the_app_draws_the_estimate_first_and_then_ctok(ctok):
         await until(pilot, "ctok.")
         assert title.strip() in await screen(pilot)
         assert "ctok." in await screen(pilot, "[")
+
+
+@synchronous
+async def test_ctok_starts_only_after_the_screen_is_drawn(ctok, monkeypatch):
+    """Loading ctok holds the interpreter lock, so a draw that comes after its start has to wait."""
+    after_draw = []
+    monkeypatch.setattr(RecordingScreen, "call_after_refresh", lambda _, call: after_draw.append(call))
+    async with opened(analyse_files(recording(), tokenizer="auto"), (160, 48)) as pilot:
+        await until(pilot, "hit rate")
+        assert "built-in estimator" in await screen(pilot)
+        assert ctok.texts == []
+        after_draw[-1]()
+        await until(pilot, "ctok.")

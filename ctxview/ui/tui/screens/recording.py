@@ -150,7 +150,7 @@ class RecordingScreen(BaseScreen):
         if analysis is self.analysis:
             self._headline_target, self._has_headline = target_of(headline), True
             self._context_tab.show_headline(ToWidth(partial(headline_line, analysis, headline)))
-            self._start_recount()
+            self.call_after_refresh(self._start_recount)
 
     def select(self, index: int) -> None:
         self.index = index
@@ -175,7 +175,7 @@ class RecordingScreen(BaseScreen):
         self._fill_active_tab()
         if self.inspection is None or inspection.index != self.index:
             self.select(self.index)
-        self._start_recount()
+        self.call_after_refresh(self._start_recount)
 
     def is_busy(self) -> bool:
         """Returns whether the user is waiting for something, which a recount would delay."""
