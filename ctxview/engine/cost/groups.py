@@ -43,7 +43,7 @@ def most_expensive_first(groups: Iterable[CostGroup]) -> list[CostGroup]:
 
 
 def useful_keys(ledger: Ledger) -> list[str]:
-    """Returns `kind`, and the other keys that divide this recording. Those that name an owner are first."""
+    """Returns `kind`, then the keys that divide this recording, starting with tags, prompt and project."""
     tags = dict.fromkeys(TAG_KEY + name for call in ledger.analysis.calls for name, _ in call.tags)
     keys = dict.fromkeys(("kind", *tags, "prompt", "project", *COST_KEYS))
     return [key for key in keys if key == "kind" or len(groups_by(ledger, key)) > 1]

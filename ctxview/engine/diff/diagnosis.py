@@ -43,6 +43,11 @@ class Diagnosis(Struct, frozen=True):
         return (self.rule or self.kind.rule) is Rule.BREAKPOINT_ON_CHANGING_BLOCK
 
     @property
+    def lacks_breakpoint(self) -> bool:
+        """Returns whether the first messages differ, and the stable text before them has no breakpoint."""
+        return self.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK
+
+    @property
     def expected(self) -> bool:
         """Returns whether the prompts diverge for a normal reason, so that nothing needs fixing."""
         return (self.fix_of or self.kind).expected

@@ -76,7 +76,8 @@ def _main_text(call: Call) -> str:
 def feature_names(calls: list[Call], prompts: list[str]) -> list[str]:
     """Returns the name of each call's feature. The names are empty unless the app has several features.
 
-    A feature is named by a tag that follows the prompt, such as the service, or else by the prompt itself.
+    The name comes from a tag that has one value for each prompt, such as the service. Without such a tag,
+    it is the name of the prompt.
     """
     own = [index for index, call in enumerate(calls) if not call.client.builds_requests]
     values: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))  # By tag and prompt.

@@ -62,7 +62,7 @@ def _tiktoken(text: str, generation: Generation) -> int:
 
 
 def is_worth_ctok(recording: Recording) -> bool:
-    """Returns whether all of a recording should wait for ctok. Usage gives exact sizes without it."""
+    """Returns whether to count the whole recording with ctok: it is small, and a call has no usage."""
     return recording.distinct_bytes <= CTOK_BUDGET and any(
         not (call.reported_tokens or call.failure or call.request.missing) for call in recording.calls
     )

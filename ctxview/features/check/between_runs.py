@@ -194,7 +194,10 @@ def _in_first_messages(checked: CheckedRequest, other: Request) -> Iterator[Find
 
 
 def _unshared_setup(checked: CheckedRequest) -> Iterator[Finding]:
-    """Reports a setup that is cached only with the first question. The runs hide this, as they repeat it."""
+    """Reports tools and a system prompt that are cached only together with the first question.
+
+    Comparing the runs cannot show this, because every run asks the same question.
+    """
     prompt, sizes = checked.prompt, checked.sizes
     if checked.call.request.has_reply or not prompt.breakpoints or prompt.cached_slots < prompt.length:
         return
@@ -220,8 +223,7 @@ def _finding(checked: CheckedRequest, fault: Fault, level: Level) -> Finding:
     elif rule is Rule.TOOLS_CHANGED:
         fix = _SAME_TOOLS
     example = f": {_changed_words(edit)}" if edit.in_string and kind in _QUOTED else ""
-    lacks_breakpoint = diagnosis.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK
-    why = " The stable text before it has no breakpoint." if lacks_breakpoint else ""
+    why = " The stable text before it has no breakpoint." if diagnosis.lacks_breakpoint else ""
     cached = checked.sizes.prefix(prompt.cached_slots or len(prompt.slots))
     is_minor = kind is Kind.DATE or doubt_about(kind, divergence.cause) or cached < prompt.model.min_cached
     return checked.finding(

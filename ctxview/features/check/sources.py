@@ -40,8 +40,7 @@ def _fault_of(finding: Finding) -> Fault | None:
 def _source_of(finding: Finding, search: SourceSearch) -> SourceLine | None:
     prompt, fault = finding.first.prompt, _fault_of(finding)
     # If stable text only lacks a breakpoint, the text that changes is already in the right place.
-    lacks_breakpoint = fault and fault.diagnosis.rule is Rule.BREAKPOINT_ON_CHANGING_BLOCK
-    if fault and finding.kind is not Kind.UNMARKED_PREFIX and not lacks_breakpoint:
+    if fault and finding.kind is not Kind.UNMARKED_PREFIX and not fault.diagnosis.lacks_breakpoint:
         line = search.of_fault(fault)
         if line or finding.rule not in _ABOUT_A_BREAKPOINT:
             return line

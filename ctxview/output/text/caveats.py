@@ -48,12 +48,16 @@ def all_caveats(summary: Summary) -> Iterator[Text]:
     yield from price_caveats(summary)
 
 
+def correction_caveats(summary: Summary) -> Iterator[str]:
+    for correction, calls in summary.corrections.items():
+        yield correction.value.format(counted(calls, "request"))
+
+
 def log_caveats(summary: Summary) -> Iterator[str]:
     """Says what a gateway may have changed, and what a trace leaves out."""
     if summary.caveats.through_gateway:
         yield "These requests were sent to a gateway, which may have changed them on the way."
-    for correction, calls in summary.corrections.items():
-        yield correction.value.format(counted(calls, "request"))
+    yield from correction_caveats(summary)
     for message, calls in (
         (_NO_CONTENT, summary.caveats.without_content),
         (_NO_BREAKPOINTS, summary.caveats.unknown_breakpoints),

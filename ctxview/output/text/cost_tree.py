@@ -56,9 +56,9 @@ def top_branches(analysis: Analysis, key: str, avoidable: list[Avoidable]) -> li
     for group in groups_by(ledger, key):
         name, colour = partial(cost_page.group_title, group, key, names), cost_page.group_colour(group, key)
         members = partial(_members, partial(group.items_in, ledger))
-        branches.append(CostBranch(name, group.usd, colour, 0, (key, group.name), members))
         misses = (analysis[index].result.waste for index in group.indexes or ())
-        branches[-1].wasted = sum(miss.cost_usd or 0 for miss in misses if miss)
+        wasted = sum(miss.cost_usd or 0 for miss in misses if miss)
+        branches.append(CostBranch(name, group.usd, colour, 0, (key, group.name), members, wasted=wasted))
     return branches
 
 

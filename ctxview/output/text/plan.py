@@ -9,6 +9,7 @@ from ctxview.claude.api.model_table import fallback_notice
 from ctxview.features.plan.planner import FixResult, HitRateAndCost, Plan
 from ctxview.features.plan.scenario import Fix, PlanStep, StepTarget, settings_in
 from ctxview.output.text import costs
+from ctxview.output.text.caveats import correction_caveats
 from ctxview.output.text.layout import Cell, fitted_table, short_model, table, visible
 from ctxview.output.text.palette import FAINT, GOOD, WARN, WRITTEN
 from ctxview.output.text.titles import NO_PROMPT, page_heading
@@ -162,9 +163,7 @@ def caveats(plan: Plan) -> Iterator[Text]:
         )
     if settings_in(plan.best.changes) and len(summary.by_session) == 1:
         yield Text(_FOR_ALL_SESSIONS, FAINT)
-    yield from (
-        Text(each.value.format(counted(n, "request")), FAINT) for each, n in summary.corrections.items()
-    )
+    yield from (Text(each, FAINT) for each in correction_caveats(summary))
     if not plan.is_timed:
         yield Text("TTLs and keep-alive were not tried. They need several calls with timestamps.", FAINT)
     if not any(call.billed_usage for call in plan.recorded.calls):

@@ -23,7 +23,8 @@ _MAX_LANES = 5  # Threads that find no free lane share the last one.
 PARTS = {"read": Symbol("█", GOOD), "written": Symbol("▒", WRITTEN), "uncached": Symbol("░", FAINT)}
 MISS, COMPACTED = Symbol("✗", BAD), Symbol("◆", WARN)
 _NEARLY_EXPIRED = 0.8
-_SHORTEST_BAR, _MISS_WIDTH, _SPELLED_OUT_MISS_WIDTH = 8, 26, 35
+_SHORTEST_BAR, _MISS_WIDTH, _LABELLED_MISS_WIDTH = 8, 26, 35
+_MIN_WIDTH_FOR_PRICE_LABEL = 74
 
 
 class Lanes:
@@ -110,10 +111,11 @@ class TimelineLayout:
     ) -> None:
         """`largest` is the number of tokens that a full-length bar represents.
 
-        With `for_learners`, a miss says what its price means, and the bar is shorter to make room.
+        With `for_learners`, the price of a miss is labelled "wasted" or "cost", and the bar is shorter.
         """
         self._for_learners = for_learners
-        self._miss_width = _SPELLED_OUT_MISS_WIDTH if for_learners and width >= 74 else _MISS_WIDTH
+        self._labels_price = for_learners and width >= _MIN_WIDTH_FOR_PRICE_LABEL
+        self._miss_width = _LABELLED_MISS_WIDTH if self._labels_price else _MISS_WIDTH
         self._analysis, self._lanes, self._largest = analysis, lanes, max(largest, 1)
         self._names = DisplayNames(analysis)
         calls = analysis.calls
@@ -206,7 +208,7 @@ class TimelineLayout:
         if miss is None or symbol is None:
             return Text()
         price = f" {costs.usd(miss.cost_usd, short=True)}" if miss.cost_usd else ""
-        if price and self._miss_width == _SPELLED_OUT_MISS_WIDTH:
+        if price and self._labels_price:
             price = f", {'wasted' if result.waste else 'cost'}{price}"
         cause = excerpt(f"{symbol.glyph} {costs.cause_name(miss.label)}", self._miss_width - len(price))
         return Text.assemble((cause, symbol.colour), (price, "bold"))

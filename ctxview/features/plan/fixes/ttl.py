@@ -25,7 +25,10 @@ def timed_programs(scenario: Scenario) -> Iterator[list[int]]:
 
 
 def _pauses(scenario: Scenario, program: list[int]) -> Iterator[tuple[float, int]]:
-    """Yields the pause before each call, with its index. That is since its parent, or else the last call."""
+    """Yields the pause before each call, and the call's index.
+
+    The pause is the longer of two times: since the program's previous call, and the call's own idle time.
+    """
     calls, replay = scenario.recorded.calls, scenario.recorded.replay
     for start, end in pairwise(program):
         yield max(calls[end].seconds_since(calls[start]) or 0, replay.result(end).idle or 0), end

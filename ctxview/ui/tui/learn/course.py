@@ -35,7 +35,7 @@ class Course(Vertical):
         yield from (self._welcome, self._list)
 
     def fill(self) -> None:
-        """Lists the lessons, and puts the cursor on the first unfinished one, from the one last opened."""
+        """Lists the lessons. The cursor goes to the last opened lesson, or to the next unfinished one."""
         self._lessons, progress = [*self._custom, *map(built_in, COURSE)], Progress()
         self._welcome.update(render.welcome(self._lessons, progress))
         rows = [render.course_row(each, progress) for each in self._lessons]

@@ -82,6 +82,6 @@ def main_screen(
         first = follower.first(wait)
         index = None if request is None else first.request(request).index
         return partial(FollowScreen, follower, first, index)
-    if not tab and (start := load_preview(files)):  # The list opens only tabs about the whole recording.
+    if not tab and (start := load_preview(files)):  # The Cost and Advice tabs need the whole recording.
         return partial(PreviewScreen, analyse(start), progress, whole)
     return partial(RecordingScreen, *whole(), tab)

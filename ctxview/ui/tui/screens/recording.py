@@ -79,7 +79,7 @@ class RecordingScreen(BaseScreen):
         self._inspecting = self._recounting = self._has_recounted = self._has_headline = False
         self._summary: Summary | None = None
         self._headline_target: JumpTarget | None = None
-        self._way_back: dict[str, str] = {}  # After a link was followed: its tab, by the tab that it opened.
+        self._way_back: dict[str, str] = {}  # Maps the tab that a link opened to the tab that has the link.
 
     def compose(self) -> ComposeResult:
         self._title = Static(id="title")
@@ -185,7 +185,7 @@ class RecordingScreen(BaseScreen):
         return self.inspection is inspection and self._tabs.active in ("context", "breakpoints")
 
     def _start_recount(self) -> None:
-        """Counts the request on screen again with ctok, which is too slow for the first paint."""
+        """Counts the request on screen again with ctok. Draw first, because loading ctok delays a draw."""
         slow, shown = self.analysis.config.slow_counter, self.inspection
         if (
             slow
