@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.blocks import OPTIONS, TOOL, Block, text_block
@@ -51,8 +51,12 @@ class _MessagesPrefix(msgspec.Struct, eq=False):
 class Interner:
     def __init__(self) -> None:
         self._blocks: dict[str, dict[bytes, Block]] = defaultdict(dict)  # By kind, then by JSON.
-        self._groups: dict[tuple[object, ...], Group] = {}
-        self._histories: dict[tuple[History | None, Group], History] = {}
+        # Most groups have only a role and blocks, and most messages are in only one history. Their tables
+        # need no tuple for a key, which saves much time and memory.
+        self._plain_groups: dict[str, dict[tuple[Block, ...], Group]] = defaultdict(dict)  # By role.
+        self._other_groups: dict[tuple[object, ...], Group] = {}
+        self._first_histories: dict[Group, History] = {}
+        self._other_histories: dict[tuple[History | None, Group], History] = {}
         self._raw_setups: dict[tuple[str, Hashable], Group] = {}
         self._raw_messages: dict[Hashable, Group] = {}
         self._raw_settings: dict[Hashable, Request] = {}  # The first request with each model and parameters.
@@ -150,14 +154,17 @@ class Interner:
             if ("cache_control" in data or "content" in data) and (ttl := _take_marker(data)):
                 marked.append((len(blocks), ttl))
             blocks.append(self.block(kind, data))
-        markers = self._markers.setdefault(tuple(marked), tuple(marked)) if marked else ()
-        return self.group_of(role, tuple(blocks), markers, isinstance(content, str), options, turn_scoped, ())
+        is_shorthand = isinstance(content, str)
+        if not (marked or is_shorthand or options or turn_scoped):
+            return self._plain_group(role, tuple(blocks))
+        markers = self._markers.setdefault(markers := tuple(marked), markers)
+        return self.group_of(role, tuple(blocks), markers, is_shorthand, options, turn_scoped, ())
 
     def joined(self, role: str, groups: Iterable[Group]) -> Group:
         blocks: list[Block] = []
         for group in groups:
             blocks += group.blocks
-        return self.group_of(role, tuple(blocks), (), False, None, False, ())
+        return self._plain_group(role, tuple(blocks))
 
     def marked(self, group: Group, markers: Markers) -> Group:
         return self.group_of(
@@ -179,16 +186,28 @@ class Interner:
     def adopt(self, request: Request) -> None:
         """Registers a request that another interner built, so that later requests share its parts."""
         groups, history = [request.tools, request.system], request.history
-        while history and (history.earlier, history.last) not in self._histories:
-            self._histories[history.earlier, history.last] = history
+        while history and self._adopt_history(history):
             groups.append(history.last)
             history = history.earlier
         for group in groups:
-            key = (group.role, group.blocks, group.markers, group.shorthand, group.options, group.turn_scoped)
-            if (*key, group.places) not in self._groups:
-                self._groups[*key, group.places] = group
+            fields = astuple(group)
+            known: dict[Any, Group] = (
+                self._other_groups if any(fields[2:]) else self._plain_groups[group.role]
+            )
+            if (key := fields if any(fields[2:]) else group.blocks) not in known:
+                known[key] = group
                 for block in group.blocks:
                     self._blocks[block.kind][block.json] = block
+
+    def _adopt_history(self, history: History) -> bool:
+        """Returns False if this interner has such a history already."""
+        if (first := self._first_histories.get(history.last)) is None:
+            self._first_histories[history.last] = history
+        elif first.earlier is history.earlier or (history.earlier, history.last) in self._other_histories:
+            return False
+        else:
+            self._other_histories[history.earlier, history.last] = history
+        return True
 
     def shared(self, group: Group) -> Group:
         """Returns this interner's object for a group that a forked process built."""
@@ -211,14 +230,22 @@ class Interner:
         return known
 
     def extend(self, history: History | None, message: Group) -> History:
-        node = self._histories.get(key := (history, message))
+        node = self._first_histories.get(message)
         if node is None:
-            node = self._histories[key] = extended(history, message)
+            node = self._first_histories[message] = extended(history, message)
+        elif node.earlier is not history and (node := self._other_histories.get((history, message))) is None:
+            node = self._other_histories[history, message] = extended(history, message)
         return node
 
     def group_of(self, *fields: Any) -> Group:
         """Takes all the fields of a `Group`. Its blocks must be this interner's."""
-        return self._groups.get(fields) or self._groups.setdefault(fields, Group(*fields))
+        if not any(fields[2:]):
+            return self._plain_group(fields[0], fields[1])
+        return self._other_groups.get(fields) or self._other_groups.setdefault(fields, Group(*fields))
+
+    def _plain_group(self, role: str, blocks: tuple[Block, ...]) -> Group:
+        known = self._plain_groups[role]
+        return known.get(blocks) or known.setdefault(blocks, Group(role, blocks))
 
     def block(self, kind: str, data: Json) -> Block:
         known, json = self._blocks[kind], encode(data)

@@ -8,9 +8,11 @@ import io
 import json
 import os
 import stat
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from ctxview.util.errors import Malformed
@@ -19,6 +21,7 @@ from ctxview.util.limits import MAX_DOCUMENT_BYTES, check_expansion, megabytes
 GZIP = b"\x1f\x8b"
 _BUFFER = 1 << 18
 _PIECE = 1 << 22
+_BATCH = 1 << 17  # Bytes. These lines stay in the CPU cache from one step of a reader to the next.
 _OTHER_FILES = {
     b"SQLite format 3": "an SQLite database; if it is claude-tap's, run `claude-tap export` on the session",
     b"PK\x03\x04": "a zip archive; unpack it first",
@@ -78,6 +81,19 @@ def lines_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
     """Yields the lines of a stream, and raises at a line that is over the size limit."""
     left = _bytes_left(stream)
     return iter(stream) if left is not None and left <= MAX_DOCUMENT_BYTES else _checked_lines(stream)
+
+
+def batches_of(stream: io.BufferedIOBase, size: int = sys.maxsize) -> Iterator[list[bytes]]:
+    """Yields the lines in the next `size` bytes, some at a time. A line must end after that many bytes."""
+    lines = lines_of(stream)
+    while size > 0:
+        # `readlines` stops when it has more bytes than its hint, unless that is 0. It checks no line's size.
+        hint = min(size, _BATCH) - 1
+        batch = stream.readlines(hint) if hint and lines is stream else list(islice(lines, 1))
+        if not batch:
+            return
+        size -= sum(map(len, batch))
+        yield batch
 
 
 def _checked_lines(stream: io.BufferedIOBase) -> Iterator[bytes]:

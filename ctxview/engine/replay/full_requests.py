@@ -32,14 +32,12 @@ class CacheReplay:
         self,
         calls: Sequence[Call],
         predecessors: Sequence[Predecessor | None],
-        results: Sequence[CallResult],
         models: ModelTable,
         counter: TokenCounter,
         size_of: Callable[[int], int | None] | None,
     ) -> None:
-        """`results` is the replay's own list, which grows as the replay continues."""
         self.cache = PromptCache(counter)
-        self._calls, self._predecessors, self._results = calls, predecessors, results
+        self._calls, self._predecessors = calls, predecessors
         self._models, self._counter, self._size_of = models, counter, size_of
         # The hashes of a call are kept until the last call that is compared with it has been served.
         self._needed_until = {each.earlier: index for index, each in enumerate(predecessors) if each}
@@ -52,7 +50,7 @@ class CacheReplay:
         )
 
     def prepare(self, indexes: Iterable[int]) -> None:
-        """Hashes these calls. A loop that does only this is faster than one that also serves each call."""
+        """Hashes these calls."""
         for index in indexes:
             if not self._calls[index].request.missing:
                 predecessor = self._predecessors[index]
@@ -63,10 +61,10 @@ class CacheReplay:
                     self.sent_keys.append(self._kept[index].keys)
 
     def hashes(self, index: int, predecessor: Predecessor | None) -> Hashes:
-        """The call must have been prepared."""
+        """The call must have been prepared. Give the predecessor only if it was served."""
         kept, earlier = self._kept, None
-        if predecessor and self._results[before := predecessor.earlier].simulated:
-            earlier = kept.get(before) or self._hash(before, None)
+        if predecessor:
+            earlier = kept.get(before := predecessor.earlier) or self._hash(before, None)
             if self._needed_until.get(before) == index:
                 kept.pop(before, None)
         return earlier, kept[index] if index in self._needed_until else kept.pop(index)
@@ -93,15 +91,21 @@ class CacheReplay:
         )
 
     def serve(
-        self, index: int, hashes: Hashes, predecessor: Predecessor | None, total: int | None, finds_miss: bool
+        self,
+        index: int,
+        hashes: Hashes,
+        predecessor: Predecessor | None,
+        simulated: CacheResult | None,
+        finds_miss: bool,
     ) -> tuple[CacheResult, Miss | None]:
-        """`total` is the reported size of the request, if there is one."""
+        """`simulated` is what the cache did for the predecessor."""
         call, (before, now) = self._calls[index], hashes
+        total = call.size_as_sent
         if total is None and call.planned:
             total = call.planned.tokens
         elif total is None and self._size_of:
             total = self._size_of(index)
-        if not (before and predecessor and (simulated := self._results[predecessor.earlier].simulated)):
+        if not (before and predecessor and simulated):
             return self.cache.serve(index, call, now, total, None)[0].simulated, None
         earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)
         later, lookup = self.cache.serve(index, call, now, total, earlier, predecessor.continues)

@@ -76,10 +76,7 @@ class Replay:
                     if self._abandoned:
                         raise CtxviewError("the replay was abandoned")
                     batch = range(len(results), min(index + 1, len(results) + _CALLS_PER_LOCK))
-                    if not all(self.calls[each].request.missing for each in batch):
-                        self.cache_replay.prepare(batch)
-                    for each in batch:
-                        results.append(self._play(each))
+                    self._play(batch, lambda _, result: results.append(result))
                     self._report()
         return results[index]
 
@@ -119,9 +116,7 @@ class Replay:
             if (predecessor := self.predecessors[index]) and predecessor.earlier in chosen:
                 other.predecessors[index] = predecessor
         other.adopt([_NOT_REPLAYED] * start)
-        other.cache_replay.prepare(warm_up)
-        for index in warm_up:
-            other._results[index] = other._play(index)
+        other._play(warm_up, other._results.__setitem__)
         return other
 
     def continue_from(self, earlier: Replay, start: int, warm_up: list[int]) -> None:
@@ -174,32 +169,51 @@ class Replay:
     def cache_replay(self) -> CacheReplay:
         from ctxview.engine.replay.full_requests import CacheReplay  # Most transcripts do not need this.
 
-        return CacheReplay(
-            self.calls, self.predecessors, self._results, self.models, self._counter, self._size_of
-        )
+        return CacheReplay(self.calls, self.predecessors, self.models, self._counter, self._size_of)
 
-    def _play(self, index: int) -> CallResult:
-        """Replays one call. Complete requests go through the cache, and others rely on their usage."""
-        call, predecessor = self.calls[index], self.predecessors[index]
-        before = self._results[predecessor.earlier] if predecessor else None
-        if predecessor and before and before.refused:
-            predecessor = _skip_refused(predecessor, before)
-            before = self._results[predecessor.earlier]
-        earlier = self.calls[predecessor.earlier] if predecessor else None
-        follows = predecessor is not None and not predecessor.relationship.starts_thread
-        idle = call.seconds_since(earlier) if earlier and follows else None
-        hashes = None if call.request.missing else self.cache_replay.hashes(index, predecessor)
+    def _play(self, indexes: Sequence[int], keep: Callable[[int, CallResult], None]) -> None:
+        """Replays these calls. One short loop for each step is much faster than one loop with all steps."""
+        if not all(self.calls[index].request.missing for index in indexes):
+            self.cache_replay.prepare(indexes)
+        sent: dict[int, CallResult] = {}
+        try:
+            for index in indexes:
+                sent[index] = self._send(index, sent)
+        finally:  # If count_tokens fails, the calls before that one have changed the cache already.
+            for index, result in sent.items():
+                keep(index, result if result.refused else self._with_usage(self.calls[index], result))
+
+    def _send(self, index: int, sent: dict[int, CallResult]) -> CallResult:
+        """Sends a complete request through the cache. `sent` has what this gave for the latest calls."""
+        call, predecessor, before, idle = self.calls[index], self.predecessors[index], None, None
+        if predecessor:
+            before = sent.get(predecessor.earlier) or self._results[predecessor.earlier]
+            if before.refused:
+                predecessor = _skip_refused(predecessor, before)
+                before = sent.get(predecessor.earlier) or self._results[predecessor.earlier]
+            if not predecessor.relationship.starts_thread:
+                idle = call.seconds_since(self.calls[predecessor.earlier])
+        cached = before.simulated if before else None
+        hashes = (
+            None if call.request.missing else self.cache_replay.hashes(index, predecessor if cached else None)
+        )
         may_fail = self._refusing and not (call.usage or call.was_answered)
         if may_fail and (failed := self.cache_replay.failed(call, hashes, predecessor, idle)):
             miss = with_stated_cause(failed.detected_miss, call, None, None, idle)
             return replace(failed, detected_miss=miss)
-        usage, inherited = call.usage, before.ttl if before and follows else None
-        report, tokens = call.cache_report, call.reported_tokens
-        is_one_pass = report is usage and not (usage and usage.iterations)
         simulated = miss = None
         if hashes:
-            total = tokens if is_one_pass else call.size_as_sent
-            simulated, miss = self.cache_replay.serve(index, hashes, predecessor, total, self._finds_misses)
+            simulated, miss = self.cache_replay.serve(index, hashes, predecessor, cached, self._finds_misses)
+        return CallResult(predecessor, None, simulated, None, None, None, None, idle, miss)
+
+    def _with_usage(self, call: Call, sent: CallResult) -> CallResult:
+        """Completes a result from `_send` with the call's usage and its cost."""
+        predecessor, simulated, idle, miss = sent.predecessor, sent.simulated, sent.idle, sent.detected_miss
+        before = self._results[predecessor.earlier] if predecessor else None
+        inherited = (
+            before.ttl if before and predecessor and not predecessor.relationship.starts_thread else None
+        )
+        usage, report, tokens = call.usage, call.cache_report, call.reported_tokens
         up_to_1h = simulated.up_to_1h if simulated else math.inf if inherited == "1h" else 0
         reported = BilledTokens.reported(usage, up_to_1h) if usage else None
         if simulated:
@@ -210,7 +224,8 @@ class Replay:
             up_to_1h = math.inf if ttl == "1h" else 0
         as_sent = reported if report is usage else BilledTokens.reported(report, up_to_1h) if report else None
         # If either request is incomplete, only the usage can show a miss.
-        if predecessor and earlier and before and not (simulated and before.simulated):
+        if predecessor and before and not (simulated and before.simulated):
+            earlier = self.calls[predecessor.earlier]
             miss = miss_from_usage(earlier, before, call, as_sent, predecessor, self.prompt_of)
         if miss or call.miss_reason:
             miss = with_stated_cause(miss, call, before.reported_as_sent if before else None, as_sent, idle)

@@ -27,24 +27,21 @@ from ctxview.util.shared_list import SharedList
 if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
-# These two times are multiples of the time that a usual call takes to replay.
-_SENDING = 0.2  # Sending one result to the first process.
-_NEW_SYSTEM = 6  # Diagnosing a call that has a new system prompt.
-_SPLITS = [percent / 100 for percent in range(45, 76)]  # The shares of the first process that are tried.
+_SPLITS = [percent / 100 for percent in range(50, 76)]  # The shares of the first process that are tried.
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32
+_RESULTS_PER_PIECE = 250  # The first process unpacks one piece while the second one packs the next.
 _MAX_WARM_UP = 0.7  # A warm-up with more than this share of the earlier calls saves too little time.
 # Without this table, pickle searches for the way to save each object, which takes a third of its time.
 _STRUCTS = (CallResult, Predecessor, CacheResult, BreakpointResult, Breakpoint, PrefixEnd, Location, Bill)
 _REDUCERS: dict[type, Any] = {each: each.__reduce__ for each in _STRUCTS}
-_REDUCERS[BilledTokens] = lambda tokens: (BilledTokens, tuple(tokens))
+_REDUCERS[BilledTokens] = lambda tokens: (tuple.__new__, (BilledTokens, tuple(tokens)))
 
 
-class _SecondPart(NamedTuple):
+class _Guess(NamedTuple):
     keys: set[int]  # The key of every prefix that its calls sent.
     entries: dict[int, Hashable]  # The guessed state of each entry at the split.
     predecessors: dict[int, CallResult]  # The guessed results of the earlier calls that it was compared with.
-    results: list[CallResult]
 
 
 def finish_on_two_cores(replay: Replay) -> None:
@@ -52,25 +49,27 @@ def finish_on_two_cores(replay: Replay) -> None:
     roots: list[int] = []  # The first call of each call's conversation.
     for each in replay.predecessors:
         roots.append(roots[each.earlier] if each and each.continues else len(roots))
-    split = _best_split(roots, systems=len({call.request.system for call in replay.calls}))
+    split = _best_split(roots)
     with in_fork(lambda: _second_part(replay, roots, split)) as answer:
         replay.result(split - 1)
-        if (packed := next(answer, None)) and _is_right(part := pickle.loads(packed), replay, split):
-            replay.adopt([_with_true_writer(result, replay, split) for result in part.results])
+        if (packed := next(answer, None)) and _is_right(pickle.loads(packed), replay, split):
+            results = list(chain.from_iterable(map(pickle.loads, answer)))
+            if split + len(results) == len(roots):
+                replay.adopt([_with_true_writer(result, replay, split) for result in results])
 
 
-def _best_split(roots: list[int], systems: int) -> int:
+def _best_split(roots: list[int]) -> int:
     """The second process has to replay a long conversation from its start, so it then gets fewer calls."""
-    slowdown = 1 + _SENDING / (1 + _NEW_SYSTEM * systems / len(roots))
 
-    def duration(split: int) -> float:
+    def duration(split: int) -> int:
         warm_up = roots[roots[split] : split].count(roots[split])
-        return max(split, warm_up + slowdown * (len(roots) - split))
+        return max(split, warm_up + len(roots) - split)
 
     return min((max(int(share * len(roots)), 1) for share in _SPLITS), key=duration)
 
 
 def _second_part(replay: Replay, roots: list[int], split: int) -> Iterator[bytes]:
+    """Yields the guess, and then the results in pieces."""
     needed = {each.earlier for each in replay.predecessors[split:] if each and each.earlier < split}
     warm_up = _warm_up(replay, roots[:split], needed)
     if len(warm_up) > _MAX_WARM_UP * split:
@@ -84,10 +83,16 @@ def _second_part(replay: Replay, roots: list[int], split: int) -> Iterator[bytes
     keys = set(chain(*heads.values(), *(each.tail for each in sent)))
     results = later.results()
     predecessors = {index: _as_predecessor(results[index]) for index in needed}
+    yield _packed(_Guess(keys, entries, predecessors))
+    for start in range(split, len(results), _RESULTS_PER_PIECE):
+        yield _packed(results[start : start + _RESULTS_PER_PIECE])
+
+
+def _packed(value: object) -> bytes:
     pickler = pickle.Pickler(packed := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
     pickler.dispatch_table = _REDUCERS
-    pickler.dump(_SecondPart(keys, entries, predecessors, results[split:]))
-    yield packed.getvalue()
+    pickler.dump(value)
+    return packed.getvalue()
 
 
 def _warm_up(replay: Replay, roots: list[int], needed: set[int]) -> list[int]:
@@ -130,12 +135,12 @@ def _as_predecessor(result: CallResult) -> CallResult:
     )
 
 
-def _is_right(part: _SecondPart, replay: Replay, split: int) -> bool:
+def _is_right(guess: _Guess, replay: Replay, split: int) -> bool:
     entries = replay.cache_replay.cache.entries.by_key
-    true = {key: _state(entries[key], replay, split) for key in part.keys.intersection(entries)}
-    guessed = {key: state for key, state in part.entries.items() if key in part.keys}
-    predecessors = {index: _as_predecessor(replay.result(index)) for index in part.predecessors}
-    return true == guessed and predecessors == part.predecessors
+    true = {key: _state(entries[key], replay, split) for key in guess.keys.intersection(entries)}
+    guessed = {key: state for key, state in guess.entries.items() if key in guess.keys}
+    predecessors = {index: _as_predecessor(replay.result(index)) for index in guess.predecessors}
+    return true == guessed and predecessors == guess.predecessors
 
 
 def _with_true_writer(result: CallResult, replay: Replay, split: int) -> CallResult:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import starmap
+from itertools import accumulate, starmap
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from ctxview.util.errors import Malformed
 from ctxview.util.json import Fields, parse
 
 _ROW = msgspec.json.Decoder(TranscriptRow, strict=False)
+_DAMAGE = (ValueError, RecursionError, Malformed)
 
 
 class _Link(msgspec.Struct, rename="camel"):
@@ -42,6 +43,17 @@ class Skimmed(msgspec.Struct, array_like=True):
 
     outline: Outline
     recorded: Recorded
+
+
+def _rows_in(lines: list[bytes]) -> list[TranscriptRow | None]:
+    """Returns None for each line that does not fit `TranscriptRow`."""
+    rows: list[TranscriptRow | None] = []
+    for line in lines:
+        try:
+            rows.append(_ROW.decode(line))
+        except _DAMAGE:
+            rows.append(None)
+    return rows
 
 
 class TranscriptReader(Reader):
@@ -108,37 +120,52 @@ class TranscriptReader(Reader):
             parse(document.json, TranscriptRow)
         return row
 
-    def skim(self, lines: Iterable[bytes], until: int = -1) -> Iterator[Document]:
-        """Reads rows but leaves the text in the file, unless requests need it. Yields rows for `take`."""
-        add, decode, sent, keep = self.conversation.add, _ROW.decode, self._calls.sent, self.texts.keep
-        offset, number, left_in_file = self.offset, self._lines, 0
-        for line in lines:
-            number += 1
-            size = len(line)
-            try:
-                row = decode(line)
-                kind = row.type
-                if kind in TEXT_ROW_TYPES or (row.data and row.subagent_row):
+    def skim(self, batches: Iterable[list[bytes]]) -> Iterator[Document]:
+        """Reads lines but leaves the text in the file, unless requests need it. Yields rows for `take`."""
+        add, sent, number, left_in_file = self.conversation.add, self._calls.sent, self._lines, 0
+        for lines in batches:  # One short loop for each step is faster than one loop with all the steps.
+            *offsets, self.offset = accumulate(map(len, lines), initial=self.offset)
+            rows = _rows_in(lines)
+            if has_texts := bool(sent):
+                rows = list(map(self._with_text, rows, lines, offsets))
+            for row, line, offset in zip(rows, lines, offsets, strict=True):
+                number += 1
+                if row is None:
+                    pass
+                elif (kind := row.type) in REQUEST_ROW_TYPES:
+                    row = self._with_request(row, line)
+                elif not has_texts and (kind in TEXT_ROW_TYPES or (row.data and row.subagent_row)):
                     if sent or (row.message is None and kind in MESSAGE_ROW_TYPES):
-                        keep(line, kind, offset)
+                        row = self._with_text(row, line, offset)
                     else:
-                        left_in_file += size
-                elif kind in REQUEST_ROW_TYPES and self.skims_requests:
-                    self._add_request(parse(line, RequestRow), row.agent)
-                elif kind in REQUEST_ROW_TYPES:
+                        left_in_file += len(line)
+                if row is not None:
+                    if sent and row.subtype:
+                        self._link_failure(row)
+                    add(row, offset)
+                elif not line.isspace():
                     yield Document(number, line)
-            except (ValueError, RecursionError, Malformed):
-                if not line.isspace():
-                    yield Document(number, line)
-            else:
-                if sent:
-                    self._link_failure(row)
-                add(row, offset)
-            offset += size
-            if offset == until:
-                break
-        self.offset, self._lines = offset, number
+        self._lines = number
         self.conversation.bytes_in_file += left_in_file
+
+    def _with_text(self, row: TranscriptRow | None, line: bytes, offset: int) -> TranscriptRow | None:
+        """Keeps the row's text, if it has any. Returns None if the row is left for `take`."""
+        try:
+            if row and (row.type in TEXT_ROW_TYPES or (row.data and row.subagent_row)):
+                self.texts.keep(line, row.type, offset)
+        except _DAMAGE:
+            return None
+        return row
+
+    def _with_request(self, row: TranscriptRow, line: bytes) -> TranscriptRow | None:
+        """Keeps what the row says about a request. Returns None if the row is left for `take`."""
+        try:
+            if self.skims_requests:
+                self._add_request(parse(line, RequestRow), row.agent)
+                return row
+        except _DAMAGE:
+            pass
+        return None
 
     def skimmed(self) -> Skimmed:
         """Returns all that the rows so far give, for a reader that has its load to itself."""

@@ -13,7 +13,7 @@ from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.readers.base import LoadState
-from ctxview.ingest.streams import lines_of
+from ctxview.ingest.streams import batches_of
 from ctxview.util.errors import CtxviewError
 from ctxview.util.fork import in_fork
 from ctxview.util.processes import has_second_core
@@ -33,14 +33,13 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
     """Skims the reader's file, and yields the rows that must be read in full."""
     source = reader.source
     with source.open(_BUFFER) as stream:
-        lines = lines_of(stream)
         if middle := middle_of(source.path):
             other = _reader_from(source, middle)  # Created here, so the child spends no time freeing it.
             with in_fork(lambda: _packed_half(other)) as answer:
-                yield from reader.skim(lines, until=middle)
+                yield from reader.skim(batches_of(stream, middle))
                 if _join_halves(reader, answer):
                     return
-        yield from reader.skim(lines)
+        yield from reader.skim(batches_of(stream))
 
 
 def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
@@ -106,7 +105,7 @@ def _skimmed(reader: TranscriptReader, takes_requests: bool) -> Skimmed | None:
     reader.skims_requests = takes_requests
     with suppress(OSError, CtxviewError), reader.source.open(_BUFFER) as stream:
         stream.seek(reader.offset)
-        if not any(reader.skim(lines_of(stream))):
+        if not any(reader.skim(batches_of(stream))):
             found = reader.skimmed()
             return None if reader.state.skipped else found
     return None
