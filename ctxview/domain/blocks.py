@@ -222,7 +222,7 @@ def arguments_of(call: Block) -> Mapping[str, Any]:
 
 
 def text_of(block: Block) -> str:
-    return "\n".join(field.text for field in fields_of(block) if field.medium == "text")
+    return "\n".join([field.text for field in fields_of(block) if field.medium == "text"])
 
 
 def _text(data: Json, name: str, at: Steps = ()) -> Iterator[Field]:

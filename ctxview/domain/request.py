@@ -78,16 +78,8 @@ class History(Struct, eq=False):
 
 
 class _InMemoryHistory(History):
-    opening: Group
-    message: Group
-
-    @property
-    def first(self) -> Group:
-        return self.opening
-
-    @property
-    def last(self) -> Group:
-        return self.message
+    first: Group
+    last: Group
 
 
 def extended(history: History | None, message: Group) -> History:

@@ -149,7 +149,7 @@ class Loader:
         self._skims = may_skim and progress.total >= MIN_BYTES_TO_SKIM
         # This process reads the named files, to find their companions. A folder already lists all its files.
         listed = {path: size for path, size in sizes.items() if self._skims and path not in self._named}
-        with skimmed_files(listed) as skimmed:
+        with skimmed_files(listed, self.state.interner) as skimmed:
             for path, is_raw_bodies in units.items():
                 self.visit(path, is_raw_bodies, next(skimmed) if path in listed else None)
                 progress.finish_file(sizes[path])

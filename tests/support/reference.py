@@ -90,6 +90,7 @@ def no_short_cuts():
             "ctxview.engine.replay.full_requests.lay_out",
             lambda request, model, _=None: lay_out(request, model),
         )
+        patch.setattr("ctxview.engine.replay.full_requests.is_plain_hit", lambda *_: False)
         patch.setattr(Interner, "has_long_histories", False)
         patch.setattr(threads, "ParentFinder", EveryEnding)
         patch.setattr(summary.Summary, "of", _keeping_every_call)

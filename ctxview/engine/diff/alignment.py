@@ -71,10 +71,10 @@ def _in_tier(
         yield BlockPair("same", one, other)
         shared += 1
     old, new = old[shared:], new[shared:]
-    if not old or not new:
+    old_ids, new_ids = ([_identity(each.slot) for each in side] if old and new else [] for side in (old, new))
+    if set(old_ids).isdisjoint(new_ids):
         yield from _unmatched(old, new, tries)
         return
-    old_ids, new_ids = ([_identity(each.slot) for each in side] for side in (old, new))
     # The extra item keeps a last block from being matched with its repeat at the end of a longer history.
     hunks = list(unmatched_runs(old_ids, [*new_ids, None]))
     hunks[-1] = hunks[-1]._replace(new_end=len(new))

@@ -17,7 +17,7 @@ from ctxview.engine.cache.simulator import CacheResult, PromptCache, ServedCall
 from ctxview.engine.diff.diagnosis import diagnose
 from ctxview.engine.diff.request_pair import Relationship, RequestPair
 from ctxview.engine.replay.call_pair import CallPair
-from ctxview.engine.replay.misses_from_requests import find_miss
+from ctxview.engine.replay.misses_from_requests import find_miss, is_plain_hit
 from ctxview.engine.replay.results import CallResult, Predecessor
 from ctxview.engine.tokens.counter import TokenCounter
 from ctxview.util.shared_list import SharedList
@@ -109,7 +109,7 @@ class CacheReplay:
             return self.cache.serve(index, call, now, total, None)[0].simulated, None
         earlier = ServedCall(predecessor.earlier, self._calls[predecessor.earlier], before, simulated)
         later, lookup = self.cache.serve(index, call, now, total, earlier, predecessor.continues)
-        if not finds_miss:
+        if not finds_miss or is_plain_hit(earlier, later, lookup):
             return later.simulated, None
         is_sure = lookup.found is not None and self._calls[lookup.found.writer].usage is not None
         miss = find_miss(CallPair(earlier, later, predecessor.relationship, lookup, is_sure))

@@ -13,7 +13,7 @@ from ctxview.domain.kinds import Kind
 from ctxview.domain.location import Location
 from ctxview.domain.miss import SMALL_LOSS, Basis, Miss
 from ctxview.engine.cache.entries import CacheEntry, UnreadReason
-from ctxview.engine.cache.simulator import timestamp_of
+from ctxview.engine.cache.simulator import Lookup, ServedCall, timestamp_of
 from ctxview.engine.diff.diagnosis import may_lose_more
 from ctxview.engine.diff.request_pair import Relationship
 from ctxview.engine.replay.call_pair import CallPair
@@ -29,6 +29,20 @@ from ctxview.engine.replay.common_misses import (
 )
 from ctxview.engine.tokens.sizes import is_below_expected, near_minimum
 from ctxview.util.format import duration
+
+
+def is_plain_hit(earlier: ServedCall, later: ServedCall, lookup: Lookup) -> bool:
+    """Returns True for the usual request, for which the slower `find_miss` would find nothing."""
+    last, result = earlier.simulated.last_stored, later.simulated
+    return (
+        last is not None
+        and last.key == result.read_key
+        and lookup.tokens_read >= result.predicted.read
+        and bool(result.breakpoints)
+        and not lookup.unread
+        and earlier.hashes.scope is later.hashes.scope
+        and (later.call.client.builds_requests or lookup.sizes.total - lookup.tokens_read < SMALL_LOSS)
+    )
 
 
 def find_miss(pair: CallPair) -> Miss | None:

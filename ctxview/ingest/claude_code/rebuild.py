@@ -6,6 +6,7 @@ rows. A request is built on the history of its base, so it costs only the messag
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import sha256
 from typing import TypeVar
 
@@ -13,7 +14,7 @@ import msgspec
 
 from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, first_messages
-from ctxview.ingest.claude_code.rows import RequestRow
+from ctxview.ingest.claude_code.rows import RequestRow, RowBreakpoint
 from ctxview.ingest.http.exchange import betas_in
 from ctxview.ingest.interning import Interner
 from ctxview.util.json import Json, parse
@@ -63,6 +64,36 @@ class _Built(msgspec.Struct, frozen=True):
     first_unknown: int | None  # The index of the first message that is not in the files.
 
 
+def with_hashes(messages: Iterable[Group]) -> list[tuple[int, Group]]:
+    """Returns each message with the hash that Claude Code would give it. One with a string has two."""
+    found = []
+    for message in messages:
+        blocks = [block.data for block in message.blocks]
+        for content in (blocks, blocks[0]["text"]) if message.shorthand else (blocks,):
+            encoded = _SORTED.encode({"content": content, "role": message.role})
+            found.append((hash(sha256(encoded).hexdigest()), message))
+    return found
+
+
+@lru_cache(maxsize=4096)  # Every conversation has its markers at the same paths.
+def _markers_in(json: bytes) -> tuple[Markers, Markers, dict[int, Markers]]:
+    """Returns the markers of the tools, of the system prompt, and of each message. Do not change them."""
+    tool_markers: Markers = ()
+    system_markers: Markers = ()
+    message_markers: dict[int, Markers] = {}
+    for marker in parse(json, list[RowBreakpoint], "cacheControl"):
+        if (ttl := ttl_of(marker.value)) is None:
+            continue
+        match marker.path:  # A pattern such as `int(n)` would take three times as long.
+            case ["system", n] if isinstance(n, int):
+                system_markers += ((n, ttl),)
+            case ["tools", n] if isinstance(n, int):
+                tool_markers += ((n, ttl),)
+            case ["messages", index, "content", n, *_] if isinstance(index, int) and isinstance(n, int):
+                message_markers[index] = (*message_markers.get(index, ()), (n, ttl))
+    return tool_markers, system_markers, message_markers
+
+
 class Rebuilder:
     """All the files of a load share one rebuilder, because a forked subagent uses its session's requests."""
 
@@ -91,7 +122,7 @@ class Rebuilder:
         return None
 
     def add_all(self, other: Recorded) -> None:
-        """Takes what a forked process found in later rows."""
+        """Takes what a forked process found in later rows. Its `messages` must be this interner's already."""
         shared = self._interner.shared
         for name, sent in other.requests.items():
             self._store(self.recorded.requests, name, self._compact(sent))
@@ -100,18 +131,14 @@ class Rebuilder:
         for key, message in other.blobs.items():
             self._store_blob(key, shared(message))
         for key, message in other.messages.items():
-            self._store_message(key, shared(message))
+            self._store_message(key, message)
 
     def learn(self, messages: Iterable[Group]) -> None:
-        """Stores these messages under the hashes that Claude Code would give them."""
-        for message in messages:
-            if message in self._learned:
-                continue
-            self._learned.add(message)
-            blocks = [block.data for block in message.blocks]
-            for content in (blocks, blocks[0]["text"]) if message.shorthand else (blocks,):
-                encoded = _SORTED.encode({"role": message.role, "content": content})
-                self._store_message(hash(sha256(encoded).hexdigest()), message)
+        """Stores these messages under their hashes."""
+        new = [message for message in messages if message not in self._learned]
+        self._learned.update(new)
+        for name, message in with_hashes(new):
+            self._store_message(name, message)
 
     def request(self, name: str) -> Request:
         """Returns the request with this id. Rows are not in order, so its bases may need building first."""
@@ -127,19 +154,6 @@ class Rebuilder:
 
     def _kept(self, row: RequestRow, agent: str) -> LoggedRequest:
         self.settings_in(params := bytes(row.params))  # This raises now if they are damaged.
-        tool_markers: Markers = ()
-        system_markers: Markers = ()
-        message_markers: dict[int, Markers] = {}
-        for marker in row.cache_control:
-            if (ttl := ttl_of(marker.value)) is None:
-                continue
-            match marker.path:  # A pattern such as `int(n)` would take three times as long.
-                case ["system", n] if isinstance(n, int):
-                    system_markers += ((n, ttl),)
-                case ["tools", n] if isinstance(n, int):
-                    tool_markers += ((n, ttl),)
-                case ["messages", index, "content", n, *_] if isinstance(index, int) and isinstance(n, int):
-                    message_markers[index] = (*message_markers.get(index, ()), (n, ttl))
         return LoggedRequest(
             row.id,
             agent,
@@ -149,9 +163,7 @@ class Rebuilder:
             row.base,
             row.keep,
             list(map(hash, row.tail)),
-            tool_markers,
-            system_markers,
-            message_markers,
+            *_markers_in(bytes(row.cache_control)),
         )
 
     def _compact(self, sent: LoggedRequest) -> LoggedRequest:

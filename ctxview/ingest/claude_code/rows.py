@@ -115,7 +115,7 @@ class RequestRow(msgspec.Struct, rename="camel", gc=False):
     base: str | None = None
     keep: int = 0
     tail: list[str] = []
-    cache_control: list[RowBreakpoint] = []
+    cache_control: Raw = Raw(b"[]")  # A list of `RowBreakpoint`.
     shape: RequestSetup | None = None
     hash: str = ""
     message: Raw = NULL

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from ctxview.domain.calls import Call
+from ctxview.domain.request import Group
 from ctxview.ingest.claude_code.conversation import Conversation
 from ctxview.ingest.claude_code.outline import Outline
 from ctxview.ingest.claude_code.outline_calls import OutlineCalls
@@ -168,8 +169,7 @@ class TranscriptReader(Reader):
         return None
 
     def skimmed(self) -> Skimmed:
-        """Returns all that the rows so far give, for a reader that has its load to itself."""
-        self._learn_messages(0)
+        """Returns what the rows so far give, without `new_messages`. The reader must have its own load."""
         return Skimmed(self.conversation.outline(), self.state.rebuilder.recorded)
 
     def build_requests(self) -> None:
@@ -200,9 +200,14 @@ class TranscriptReader(Reader):
         self._learn_messages(outline.unchanged)
         return self._calls.update(outline, self.conversation.first_reply_to)
 
+    def new_messages(self, unchanged: int) -> list[Group]:
+        """Returns the messages that requests may name: new ones, and those of replies after `unchanged`."""
+        if not self._calls.sent:
+            return []
+        messages = self.conversation.possible_messages(min(unchanged, self._replies_learned))
+        found = list(dict.fromkeys(starmap(self.texts.message, messages)))
+        self._replies_learned = len(self.conversation.replies)
+        return found
+
     def _learn_messages(self, unchanged: int) -> None:
-        """Gives the rebuilder the new messages, and those of the replies after the first `unchanged`."""
-        if self._calls.sent:
-            messages = self.conversation.possible_messages(min(unchanged, self._replies_learned))
-            self.state.rebuilder.learn(starmap(self.texts.message, messages))
-            self._replies_learned = len(self.conversation.replies)
+        self.state.rebuilder.learn(self.new_messages(unchanged))

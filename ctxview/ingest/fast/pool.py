@@ -20,7 +20,7 @@ _FILES_PER_TASK = 16
 
 
 @contextmanager
-def skimmed_files(sizes: dict[Path, int]) -> Iterator[Iterator[Skimmed | None]]:
+def skimmed_files(sizes: dict[Path, int], interner: Interner) -> Iterator[Iterator[Skimmed | None]]:
     """Provides what each file has, in order, or None for a file that this process must read itself."""
     paths = list(sizes)
     workers = min(cores(), len(paths))
@@ -38,7 +38,7 @@ def skimmed_files(sizes: dict[Path, int]) -> Iterator[Iterator[Skimmed | None]]:
         packed = pool.imap(
             partial(_packed_file, is_forked=forks), paths, min(len(paths) // workers, _FILES_PER_TASK)
         )
-        yield map(unpacked_file, packed)
+        yield (unpacked_file(each, interner) for each in packed)
 
 
 def _packed_file(path: Path, is_forked: bool) -> list[bytes]:

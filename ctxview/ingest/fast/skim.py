@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ctxview.domain.request import Group
+from ctxview.ingest.claude_code.rebuild import with_hashes
 from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.interning import Interner
@@ -19,14 +20,17 @@ from ctxview.util.fork import in_fork
 from ctxview.util.processes import has_second_core
 
 _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU cache.
-# The last piece has all but the messages, and the hashes of its ids. A forked process gives the same hashes.
-_Piece = dict[int, Group] | tuple[Skimmed, bytes]
 _MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
-# The first part is the smaller one, because the process that reads it must also import the engine. That
-# matters less in a file with recorded requests, which takes longer to read.
-_FIRST_SHARE, _FIRST_SHARE_WITH_REQUESTS, _MAX_SHIFT = 0.42, 0.47, 0.3
+# The first part is the smaller one, because the process that reads it must also import the engine.
+_FIRST_SHARE, _MAX_SHIFT = 0.42, 0.3
 _COMPACTION = b'"compact_boundary"'
+
+
+class _FirstPiece(msgspec.Struct, array_like=True):
+    skimmed: Skimmed  # Without its messages, which are in the other pieces.
+    names: bytes  # The hashes of its ids. A forked process gives the same hashes.
+    pieces: int  # This many pieces follow.
 
 
 def skim(reader: TranscriptReader) -> Iterator[Document]:
@@ -35,7 +39,7 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
     with source.open(_BUFFER) as stream:
         if middle := middle_of(source.path):
             other = _reader_from(source, middle)  # Created here, so the child spends no time freeing it.
-            with in_fork(lambda: _packed_half(other)) as answer:
+            with in_fork(lambda: _packed(other, takes_requests=True, with_names=True)) as answer:
                 yield from reader.skim(batches_of(stream, middle))
                 if _join_halves(reader, answer):
                     return
@@ -44,54 +48,70 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
 
 def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
     """Gives the reader the second half. Returns False if that half cannot be read on its own."""
-    reader.conversation.outline()  # The work before `_unpacked` is done while the child reads.
+    reader.conversation.outline()  # The work before `_first_piece` is done while the child reads.
     reader.build_requests()
     first_names = set(reader.conversation.names())
     reader.state.while_reading()
-    rest, names = _unpacked(answer)
-    if rest is None or reader.may_affect(rest) or not first_names.isdisjoint(array("q", names)):
+    first = _first_piece(answer)
+    if (
+        first is None
+        or reader.may_affect(first.skimmed)
+        or not first_names.isdisjoint(array("q", first.names))
+    ):
         return False
-    reader.take_rest(rest)
-    return True
+    if rest := _with_messages(first, answer, reader.state.interner):
+        reader.take_rest(rest)
+    return rest is not None
 
 
 def packed_file(source: SourceFile, is_forked: bool) -> list[bytes]:
     """Skims a file for the main process, which passes the result to `unpacked_file`."""
     # Only a forked process gives blocks the same keys as the main process does.
-    return list(_packed(_skimmed(_reader_from(source, 0), takes_requests=is_forked)))
+    return list(_packed(_reader_from(source, 0), takes_requests=is_forked, with_names=False))
 
 
-def unpacked_file(pieces: list[bytes]) -> Skimmed | None:
+def unpacked_file(pieces: Iterable[bytes], interner: Interner) -> Skimmed | None:
     """Returns None if the main process must read the file itself."""
-    return _unpacked(pieces)[0]
+    first = _first_piece(pieces := iter(pieces))
+    return _with_messages(first, pieces, interner) if first else None
 
 
-def _packed_half(reader: TranscriptReader) -> Iterator[bytes]:
-    found = _skimmed(reader, takes_requests=True)
-    return _packed(found, array("q", reader.conversation.names()).tobytes())
+def _packed(reader: TranscriptReader, takes_requests: bool, with_names: bool) -> Iterator[bytes]:
+    """Skims the rest of the file. Yields nothing if a row is damaged: only the main process can report that.
+
+    The messages come in pieces. The main process unpacks one piece while this one hashes the next, and it
+    never holds all their text twice.
+    """
+    reader.skims_requests = takes_requests
+    # An `OverflowError` means that a number in the file is too large for MessagePack.
+    with suppress(OSError, CtxviewError, OverflowError), reader.source.open(_BUFFER) as stream:
+        stream.seek(reader.offset)
+        if any(reader.skim(batches_of(stream))):
+            return
+        skimmed, messages = reader.skimmed(), reader.new_messages(0)
+        if reader.state.skipped:
+            return
+        names = array("q", reader.conversation.names() if with_names else ()).tobytes()
+        starts = range(0, len(messages), _MESSAGES_PER_PIECE)
+        yield msgspec.msgpack.encode(_FirstPiece(skimmed, names, len(starts)))
+        for start in starts:
+            yield msgspec.msgpack.encode(with_hashes(messages[start : start + _MESSAGES_PER_PIECE]))
 
 
-def _packed(found: Skimmed | None, names: bytes = b"") -> Iterator[bytes]:
-    """Packs the messages in pieces, so that the main process never holds all their text twice."""
-    if found is None:
-        return
-    messages, found.recorded.messages = list(found.recorded.messages.items()), {}
-    starts = range(0, len(messages), _MESSAGES_PER_PIECE)
-    pieces = [dict(messages[at : at + _MESSAGES_PER_PIECE]) for at in starts]
-    with suppress(OverflowError):  # A number in the file is too large for this format.
-        yield from map(msgspec.msgpack.encode, (*pieces, (found, names)))
-
-
-def _unpacked(pieces: Iterable[bytes]) -> tuple[Skimmed | None, bytes]:
-    """Returns None if the last piece is missing."""
-    messages: dict[int, Group] = {}
+def _first_piece(pieces: Iterator[bytes]) -> _FirstPiece | None:
     with suppress(msgspec.DecodeError):
-        for piece in map(msgspec.msgpack.Decoder(_Piece).decode, pieces):
-            if isinstance(piece, tuple):
-                piece[0].recorded.messages = messages
-                return piece
-            messages |= piece
-    return None, b""
+        return msgspec.msgpack.decode(next(pieces, b""), type=_FirstPiece)
+    return None
+
+
+def _with_messages(first: _FirstPiece, pieces: Iterator[bytes], interner: Interner) -> Skimmed | None:
+    """Returns None if a piece is missing."""
+    messages, missing = first.skimmed.recorded.messages, first.pieces
+    for piece in pieces:
+        missing -= 1
+        for name, message in msgspec.msgpack.decode(piece, type=list[tuple[int, Group]]):
+            messages.setdefault(name, interner.shared(message))
+    return None if missing else first.skimmed
 
 
 def _reader_from(source: SourceFile, offset: int) -> TranscriptReader:
@@ -100,24 +120,12 @@ def _reader_from(source: SourceFile, offset: int) -> TranscriptReader:
     return reader
 
 
-def _skimmed(reader: TranscriptReader, takes_requests: bool) -> Skimmed | None:
-    """Returns None if a row is damaged, because only the main process can report that."""
-    reader.skims_requests = takes_requests
-    with suppress(OSError, CtxviewError), reader.source.open(_BUFFER) as stream:
-        stream.seek(reader.offset)
-        if not any(reader.skim(batches_of(stream))):
-            found = reader.skimmed()
-            return None if reader.state.skipped else found
-    return None
-
-
 def middle_of(path: Path) -> int | None:
     """Returns where to split the file: the offset of a line near the middle that looks like a compaction."""
     if (size := path.stat().st_size) < MIN_BYTES_TO_FORK or not has_second_core():
         return None
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        has_requests = content.find(b'"api-request"', size // 2, size // 2 + _BUFFER) > 0
-        ideal = round(size * (_FIRST_SHARE_WITH_REQUESTS if has_requests else _FIRST_SHARE))
+        ideal = round(size * _FIRST_SHARE)
         after = content.find(_COMPACTION, ideal, ideal + round(_MAX_SHIFT * size))
         distance = after - ideal if after > 0 else round(_MAX_SHIFT * size)
         before = content.rfind(_COMPACTION, ideal - distance, ideal)
