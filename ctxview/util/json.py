@@ -17,6 +17,7 @@ T = TypeVar("T")
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # JavaScript can leave half a surrogate pair when it cuts a string, and msgspec rejects that.
 _ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+_MAY_BE_SURROGATE = re.compile(rb"\\u[dD]")  # This is many times as fast to search for as `_ESCAPE`.
 _NOT_SPACE = re.compile(r"\S")
 BINARY = "base64_string"  # Bytes become an object with this key, as in Ruby's JSON cassettes.
 Fields = dict[str, Raw]
@@ -98,6 +99,8 @@ def items_of(document: bytes | Raw | None) -> list[Raw]:
 
 
 def without_lone_surrogates(content: bytes) -> bytes:
+    if not _MAY_BE_SURROGATE.search(content):
+        return content
     return _ESCAPE.sub(lambda escape: escape[1] or rb"\ufffd", content)
 
 

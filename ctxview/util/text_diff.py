@@ -12,8 +12,7 @@ _MAX_EDITS = 1000  # Longer sequences are matched only if they differ by at most
 _SAMPLE = 20_000  # `are_similar` reads this many characters from each end of a text.
 _MIN_SHARED = 40  # Two texts can share fewer characters, such as "You are a ", by chance.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_AFTER_SENTENCE = re.compile(r"(?<=[.!?] )(?=\S)|(?<=。)(?=\S)")
-_SENTENCE_END = re.compile(r"[.!?] |。")  # This is much faster to search for than `_AFTER_SENTENCE`.
+_SENTENCE_END = re.compile(r"[.!?。](?:(?<=。)|(?<!。) )(?=\S)")  # A leading set is fast to search for.
 _WORD = re.compile(r"\w+|\W")
 _WORD_GAP, _LAST_WORD_GAP = re.compile(r"[a-z] [a-z]"), re.compile(r"(?s).*[a-z] [a-z]")
 _GAP_SEARCH = 1000  # Characters.
@@ -59,7 +58,10 @@ def sentences_in(text: str) -> list[str]:
     """Splits text into sentences. After a line with several sentences, the newline is a separate item."""
     sentences: list[str] = []
     for line in text.splitlines(keepends=True):
-        *first, last = _AFTER_SENTENCE.split(line) if _SENTENCE_END.search(line) else (line,)
+        ends = [found.end() for found in _SENTENCE_END.finditer(line)]
+        *first, last = (
+            [line[start:end] for start, end in pairwise([0, *ends, len(line)])] if ends else (line,)
+        )
         sentences += [*first, last[:-1], "\n"] if first and last.endswith("\n") else [*first, last]
     return sentences
 

@@ -84,6 +84,19 @@ def test_a_long_line_within_the_limit_is_read_whole(monkeypatch, pack):
     assert len(load([saved(pack("\n".join([BODY] * 20).encode()))]).calls) == 20
 
 
+@pytest.mark.parametrize("limit", [10, 1000])
+def test_batches_of_lines_stop_at_any_line_end(monkeypatch, limit):
+    monkeypatch.setattr(streams, "MAX_DOCUMENT_BYTES", limit)
+    monkeypatch.setattr(streams, "_BATCH", 6)
+    lines = [b"one\n", b"\n", b"\n", b"long line\n", b"\n", b"a\n", b"end"]
+    Path("lines").write_bytes(b"".join(lines))
+    for count in range(len(lines) + 1):
+        with Path("lines").open("rb") as stream:
+            parts = streams.batches_of(stream, len(b"".join(lines[:count]))), streams.batches_of(stream)
+            first, rest = ([line for batch in part for line in batch] for part in parts)
+        assert (first, rest) == (lines[:count], lines[count:])
+
+
 def test_aliases_within_the_limit_are_read():
     content = "- {model: m, messages: &m [{role: user, content: Hi}]}\n- {model: m, messages: *m}"
     assert [call.request.message_count for call in load([saved(content)]).calls] == [1, 1]

@@ -216,11 +216,8 @@ class _Placer:
                     ("messages", index, "content") if shorthand else ("messages", index, "content", position)
                 )
                 slot = Slot(block, "messages", role, steps, shorthand, places[position] if places else None)
-                if cutoffs or markers or block.has_image or block.cites or block.loads or block.deferred:
-                    dropped = cutoffs.reason(index, message, slot) if cutoffs else None
-                    self.add(slot, _ttl_at(markers, position) if markers else None, dropped)
-                else:
-                    self.slots.append(slot)
+                dropped = cutoffs.reason(index, message, slot) if cutoffs else None
+                self.add(slot, _ttl_at(markers, position) if markers else None, dropped)
 
     def add(self, slot: Slot, ttl: str | None, dropped: Dropped | None = None) -> None:
         block = slot.block

@@ -81,10 +81,11 @@ class CacheResult(Struct, frozen=True, gc=False):
 
     @property
     def last_stored(self) -> BreakpointResult | None:
-        for each in self.breakpoints[::-1]:
+        last = None
+        for each in self.breakpoints:
             if each.stored:
-                return each
-        return None
+                last = each
+        return last
 
 
 @final
@@ -263,23 +264,17 @@ class PromptCache:
         paid: _Paid,
     ) -> tuple[BreakpointResult, ...]:
         results, reached, end, read_slots = [], paid.read, paid.cached, paid.read_slots
-        keys, entries = hashes.keys, self.entries
         first_stored, last = (to_store[0].covers, to_store[-1]) if to_store else (0, None)
         for breakpoint in hashes.prompt.breakpoints:
             covers, is_last = breakpoint.covers, breakpoint is last
-            key, tokens = keys[covers], sizes.prefix(covers)
-            entry = entries.get(key)
-            is_alive = entry is not None and entry.is_alive(now)
-            if entry and is_alive and covers <= read_slots and not is_last and entry.tokens is not None:
-                entry.used = now  # This is the usual case for all but the last breakpoint.
-                results.append(BreakpointResult(breakpoint, key, True, 0, tokens, False, entry.shortened))
-                continue
+            key, tokens = hashes.keys[covers], sizes.prefix(covers)
             stored = covers >= first_stored and (is_last or breakpoint in to_store)
             is_written = stored and covers > read_slots
-            if entry is None or not is_alive or not (stored or covers <= read_slots):
+            entry = self.entries.get(key)
+            if entry is None or not entry.is_alive(now) or not (stored or covers <= read_slots):
                 exact = entry is not None and entry.exact
                 entry = CacheEntry(breakpoint.ttl, index, now, _readable_from(call, now), None, exact)
-                entries.put(hashes, covers, entry)
+                self.entries.put(hashes, covers, entry)
                 if not stored:
                     entry.absent = _why_absent(hashes.prompt, tokens)
                 elif is_written and breakpoint.ttl == "1h" and _is_shortened(call, tokens, is_last):

@@ -1,6 +1,7 @@
 """A call costs only the blocks that it adds, and what makes that possible changes no result."""
 
 import sys
+from itertools import islice
 from random import Random
 
 import pytest
@@ -9,9 +10,10 @@ from ctxview.claude.api import layout
 from ctxview.claude.api.model_table import ModelTable
 from ctxview.engine.cache import entries
 from ctxview.engine.cache.prefixes import PrefixHashes
-from ctxview.engine.replay import replay, second_core
+from ctxview.engine.replay import full_requests, replay, second_core
 from ctxview.engine.tokens import estimator
 from ctxview.engine.tokens.counter import TokenCounter
+from ctxview.util.errors import CtxviewError
 from tests.support.branches import branching
 from tests.support.builders import (
     LONG,
@@ -169,3 +171,33 @@ def test_a_wrong_guess_is_not_used(guesses):
     results = results_of(rows)
     assert (guesses, results[19].simulated.writer) == ([False], 5)
     assert results == on_one_core(rows)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks")
+def test_the_results_of_a_second_process_that_stops_early_are_not_used(guesses, monkeypatch):
+    second_part = second_core._second_part
+    monkeypatch.setattr(second_core, "_RESULTS_PER_PIECE", 5)
+    monkeypatch.setattr(second_core, "_second_part", lambda *args: islice(second_part(*args), 3))
+    rows = simulate(0, (), users=25).rows
+    assert (results_of(rows), guesses) == (on_one_core(rows), [True])
+
+
+def test_the_test_for_a_plain_hit_hides_no_miss(monkeypatch):
+    faults = [(), ("clock",), ("name_first",), ("no_breakpoint",), ("short_ttl",), ("sliding_window",)]
+    logs = [*(simulate(seed, each).rows for seed, each in enumerate(faults)), *map(branching, range(6))]
+    quick = list(map(results_of, logs))
+    monkeypatch.setattr(full_requests, "is_plain_hit", lambda *_: False)
+    assert quick == list(map(results_of, logs))
+
+
+def test_no_call_is_served_twice_after_a_request_for_a_size_failed():
+    def size_of(index):
+        asked.append(index)
+        if asked == [0, 1, 2]:
+            raise CtxviewError("count_tokens failed")
+
+    asked, played = [], analyse(*(request(*talk(n)) for n in range(1, 5))).replay
+    played._size_of = size_of
+    with pytest.raises(CtxviewError):
+        played.results()
+    assert (len(played.results()), asked) == (4, [0, 1, 2, 2, 3])

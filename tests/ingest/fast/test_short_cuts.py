@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,7 @@ from tests.support import random_sessions
 from tests.support.builders import analyse_files, request, result, talk, text, user, write
 from tests.support.comparing import rounded_json
 from tests.support.reference import described, no_short_cuts
-from tests.support.transcripts import digest, sent
+from tests.support.transcripts import digest, new_transcript, sent
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # pytest-xdist has threads.
 
@@ -142,6 +143,24 @@ def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch, ma
     for seed in range(40):
         loader.load([make(seed)])
     assert 3 < len(joins) < len([*filter(None, cuts)])
+
+
+@pytest.mark.parametrize("pieces", [0, 1, 2])
+@pytest.mark.parametrize("path", ["all", "all/1.jsonl"])
+def test_it_reads_a_file_itself_if_another_process_stops_early(monkeypatch, path, pieces):
+    packed = skim._packed
+    monkeypatch.setattr(skim, "_packed", lambda *args, **named: islice(packed(*args, **named), pieces))
+    for seed in range(8):
+        recorded_transcript(seed + 8, "all/0.jsonl", session="other")
+        recorded_transcript(seed, "all/1.jsonl")
+        assert_same_calls_as_the_slow_way(path)
+
+
+def test_a_request_with_damaged_markers_is_reported():
+    rows = new_transcript()
+    rows[0]["cacheControl"] = [{"path": 1}]
+    [problem] = loader.load([write(*rows)]).skipped
+    assert (problem.line, problem.reason) == (1, "cacheControl[0].path: expected array, got int")
 
 
 @pytest.mark.parametrize("path", ["all", "all/1.jsonl"])
