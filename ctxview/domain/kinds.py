@@ -119,7 +119,7 @@ class Kind(Enum):
         "Resend thinking blocks with the rest of each reply.")
     UNMARKED_PREFIX = KindSpec("The breakpoint is on text that changes", Rule.BREAKPOINT_ON_CHANGING_BLOCK,
         "Put the stable text first, in its own block, and set the breakpoint on that block.")
-    SIDE_REQUEST = KindSpec("A side request does not share its parent's prefix", Rule.FORK_UNSHARED,
+    SIDE_REQUEST = KindSpec("A side request starts differently from its conversation", Rule.FORK_UNSHARED,
         "Resend the parent request unchanged, and add the instruction as the last message.")
     LOOKBACK_EXCEEDED = KindSpec("No breakpoint looks back as far as the cache entry", Rule.LOOKBACK_GAP,
         "Add a breakpoint fewer than 20 blocks after the earlier request's last breakpoint.",

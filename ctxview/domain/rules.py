@@ -33,7 +33,11 @@ class Rule(Enum):
     PARAMETER_TOGGLED = "warning", "tools", "tool_choice, thinking, images or a similar setting changes"
     HISTORY_EDITED = "warning", "messages", "Earlier messages are changed or left out"
     UNSTABLE_TEXT = "error", "prefix", "The same content is sent in a different format or order"
-    FORK_UNSHARED = "error", "compaction", "A compaction or other fork does not share its parent's prefix"
+    FORK_UNSHARED = (
+        "error",
+        "compaction",
+        "A compaction or other fork starts differently from its conversation",
+    )
     COMPACTION_BUFFER = "warning", "compaction", "The window has no room left for a compaction"
     COMPACTION_UNMARKED_SYSTEM = "warning", "compaction", "Server-side compaction has no system breakpoint"
     TOOLS_TOO_LARGE = "warning", "mcp", "Tools that are not deferred use too much of the window"

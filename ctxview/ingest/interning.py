@@ -190,11 +190,10 @@ class Interner:
             groups.append(history.last)
             history = history.earlier
         for group in groups:
-            fields = astuple(group)
-            known: dict[Any, Group] = (
-                self._other_groups if any(fields[2:]) else self._plain_groups[group.role]
-            )
-            if (key := fields if any(fields[2:]) else group.blocks) not in known:
+            known: dict[Any, Group] = self._other_groups
+            if not any((key := astuple(group))[2:]):
+                known, key = self._plain_groups[group.role], group.blocks
+            if key not in known:
                 known[key] = group
                 for block in group.blocks:
                     self._blocks[block.kind][block.json] = block

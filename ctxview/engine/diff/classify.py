@@ -140,7 +140,9 @@ def _tool_change(requests: RequestPair, divergence: Divergence, slot: Slot) -> N
         return NamedChange(Kind.WEB_TOOL, f"A web tool was added, removed or changed ({_tool_names([slot])})")
     if requests.is_edit:
         if named := _text_change(divergence):
-            return NamedChange(named.kind, f"{named.summary} in the tool {_tool_names([slot])}")
+            return NamedChange(
+                named.kind, f"{named.summary} in the definition of the tool {_tool_names([slot])}"
+            )
         field = excerpt(str(divergence.edit.steps[0]), 40) if divergence.edit.steps else "type"
         return NamedChange(Kind.TOOL_EDITED, f"The {field} of the tool {_tool_names([slot])} was edited")
     added, removed = (

@@ -63,7 +63,7 @@ def diagnose(requests: RequestPair) -> Diagnosis | None:
     if _quotes_conversation(requests.before, requests.after):
         return Diagnosis(Kind.SIDE_REQUEST, "A side request quotes the history as text", quotes=True)
     if _is_side_request(requests, divergence):
-        return Diagnosis(Kind.SIDE_REQUEST, "A side request does not share its parent's prefix")
+        return Diagnosis(Kind.SIDE_REQUEST, "A side request starts differently from its conversation")
     if requests.relationship.starts_thread:
         return _diagnose_new_thread(requests, divergence)
     named = name_change(requests, divergence)

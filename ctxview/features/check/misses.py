@@ -123,7 +123,7 @@ def _unshared_summaries(analysis: Analysis) -> Iterator[Finding]:
                 yield Finding(
                     Rule.FORK_UNSHARED,
                     (analysis[each.summary],),
-                    "The request that writes the summary does not share its parent's prefix.",
+                    "The request that writes the summary starts differently from its conversation.",
                     client_fix(call, Kind.SIDE_REQUEST) or Kind.SIDE_REQUEST.fix,
                     miss and miss.location,
                     tokens=miss and miss.tokens,

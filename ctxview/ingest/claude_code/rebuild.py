@@ -65,7 +65,7 @@ class _Built(msgspec.Struct, frozen=True):
 
 
 def with_hashes(messages: Iterable[Group]) -> list[tuple[int, Group]]:
-    """Returns each message with the hash that Claude Code would give it. One with a string has two."""
+    """Returns each message with the hash that Claude Code gives it. String content has two forms."""
     found = []
     for message in messages:
         blocks = [block.data for block in message.blocks]

@@ -77,7 +77,7 @@ def unpacked_file(pieces: Iterable[bytes], interner: Interner) -> Skimmed | None
 
 
 def _packed(reader: TranscriptReader, takes_requests: bool, with_names: bool) -> Iterator[bytes]:
-    """Skims the rest of the file. Yields nothing if a row is damaged: only the main process can report that.
+    """Skims the rest of the file. Yields nothing if a row is damaged: only the main process reports that.
 
     The messages come in pieces. The main process unpacks one piece while this one hashes the next, and it
     never holds all their text twice.
@@ -107,10 +107,11 @@ def _first_piece(pieces: Iterator[bytes]) -> _FirstPiece | None:
 def _with_messages(first: _FirstPiece, pieces: Iterator[bytes], interner: Interner) -> Skimmed | None:
     """Returns None if a piece is missing."""
     messages, missing = first.skimmed.recorded.messages, first.pieces
-    for piece in pieces:
-        missing -= 1
-        for name, message in msgspec.msgpack.decode(piece, type=list[tuple[int, Group]]):
-            messages.setdefault(name, interner.shared(message))
+    with suppress(msgspec.DecodeError):
+        for piece in pieces:
+            for name, message in msgspec.msgpack.decode(piece, type=list[tuple[int, Group]]):
+                messages.setdefault(name, interner.shared(message))
+            missing -= 1
     return None if missing else first.skimmed
 
 
