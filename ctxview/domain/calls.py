@@ -32,6 +32,7 @@ class FilePosition(NamedTuple):
 
 
 _NOWHERE = FilePosition("")
+_WITHOUT_BREAKPOINTS = (MissingPart.CUT, MissingPart.BODY)
 # The names under which apps give their own ids to a call.
 CONVERSATION_FIELDS = ("conversation_id", "session_id", "thread_id", "chat_id", "litellm_session_id")
 USER_FIELDS = ("user_id", "user")
@@ -143,9 +144,9 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     @property
     def has_unknown_breakpoints(self) -> bool:
         """Returns whether the log may leave out breakpoints, and the usage cannot show where they were."""
-        may_be_dropped = Omission.BREAKPOINTS in self.omissions
+        may_be_dropped = bool(self.omissions) and Omission.BREAKPOINTS in self.omissions
         if self.request.missing:
-            return may_be_dropped or self.request.missing in (MissingPart.CUT, MissingPart.BODY)
+            return may_be_dropped or self.request.missing in _WITHOUT_BREAKPOINTS
         if self.cache_report or self.planned:
             return False
         return may_be_dropped or bool(self.usage and self.usage.cached)

@@ -4,47 +4,54 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 
 import msgspec
 
 from ctxview.domain.calls import Call, Skipped
-from ctxview.ingest.claude_code.stream_json import StreamJsonReader
 from ctxview.ingest.claude_code.transcript import Skimmed, TranscriptReader
 from ctxview.ingest.documents import STDIN, Document, SourceFile
 from ctxview.ingest.envelopes import wraps_lines
 from ctxview.ingest.fast.skim import skim
 from ctxview.ingest.program_output import RecordFinder
 from ctxview.ingest.readers.base import LoadState, Reader
-from ctxview.ingest.readers.batches import BatchReader
-from ctxview.ingest.readers.bedrock_log import BedrockLogReader
-from ctxview.ingest.readers.cassettes import CassetteReader
-from ctxview.ingest.readers.claude_tap import TapReader
-from ctxview.ingest.readers.claude_trace import ClaudeTraceReader
-from ctxview.ingest.readers.copies import CopyReader
-from ctxview.ingest.readers.har import HarReader
-from ctxview.ingest.readers.native import NativeReader
-from ctxview.ingest.readers.sdk_log import SdkLogReader
-from ctxview.ingest.readers.spans import SpanReader
 from ctxview.ingest.unsupported import describe_object
 from ctxview.util.json import Fields, items_of, top_level
 from ctxview.util.progress import report_progress
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
-READERS: tuple[type[Reader], ...] = (
-    *(CopyReader, TranscriptReader, TapReader, ClaudeTraceReader, HarReader, CassetteReader),
-    *(BatchReader, BedrockLogReader, SpanReader, SdkLogReader, NativeReader, StreamJsonReader),
+# Each is imported when its turn comes, to keep start-up fast.
+_READERS = (
+    "claude_code.transcript:TranscriptReader",
+    "readers.copies:CopyReader",
+    "readers.claude_tap:TapReader",
+    "readers.claude_trace:ClaudeTraceReader",
+    "readers.har:HarReader",
+    "readers.cassettes:CassetteReader",
+    "readers.batches:BatchReader",
+    "readers.bedrock_log:BedrockLogReader",
+    "readers.spans:SpanReader",
+    "readers.sdk_log:SdkLogReader",
+    "readers.native:NativeReader",
+    "claude_code.stream_json:StreamJsonReader",
 )
 _DOCUMENTS_PER_PAUSE = 64
 _MAX_ROWS_TRIED, _MAX_ROW_BYTES = 100, 32_000_000
 _ARRAY_START = re.compile(rb"\s*\[")
 
 
+@cache
+def _reader_named(name: str) -> type[Reader]:
+    reader: type[Reader] = resolve_name(f"ctxview.ingest.{name}")
+    return reader
+
+
 def _reader_for(fields: Fields) -> type[Reader] | None:
-    return next((each for each in READERS if each.recognises(fields)), None)
+    return next((each for each in map(_reader_named, _READERS) if each.recognises(fields)), None)
 
 
 class Input(Protocol):

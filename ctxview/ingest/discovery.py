@@ -7,16 +7,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxview.domain.calls import Skipped
-from ctxview.ingest.claude_code import raw_bodies
 from ctxview.ingest.documents import STDIN
-from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.ingest.rotation import name_before_rotation, oldest_first
 from ctxview.util.format import counted, first_few
+from ctxview.util.json import UUID
 
 # Only these files are read from a folder. A file that the user names may have any suffix.
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".har", ".log", ".gz")
 # Git and Claude Code keep their own files in these folders, so those files are not counted as passed over.
 _NEVER_LOGS = frozenset({".git", "tool-results", "memory"})
+RAW_INDEX = "index.jsonl"  # In a folder of Claude Code's raw bodies.
+BODY_FILE = re.compile(r"[\w.-]+_(?:in|out)put\.json(?:\.gz)?")
+
+
+def is_raw_request(path: Path) -> bool:
+    return path.name.endswith(".request.json") and bool(re.match(UUID, path.name))
+
+
+def is_raw_part(path: Path) -> bool:
+    return path.name == RAW_INDEX or path.name.endswith(".response.json") or is_raw_request(path)
+
+
+def is_body_file(path: Path) -> bool:
+    """Returns whether the file is named like a body that Bedrock stored in S3."""
+    return BODY_FILE.fullmatch(path.name) is not None
 
 
 def is_folder(path: Path) -> bool:
@@ -37,9 +51,7 @@ class Listing(NamedTuple):
 
 def inputs_in(path: Path, changed_since: datetime | None = None) -> Listing:
     if not is_folder(path):
-        is_index = path.name == raw_bodies.INDEX and any(
-            map(raw_bodies.is_request_file, path.parent.glob("*"))
-        )
+        is_index = path.name == RAW_INDEX and any(map(is_raw_request, path.parent.glob("*")))
         return Listing([(path.parent, True) if is_index else (path, False)], [])
     logs: list[Path] = []
     others: list[Path] = []
@@ -47,8 +59,8 @@ def inputs_in(path: Path, changed_since: datetime | None = None) -> Listing:
         if not each.name.endswith(".meta.json"):
             (logs if _suffix_of(each) in _SUFFIXES else others).append(each)
     files = _files_among(logs, changed_since)
-    folders = {each.parent for each in files if raw_bodies.is_request_file(each)}
-    single = (each for each in files if not (each.parent in folders and raw_bodies.is_part(each)))
+    folders = {each.parent for each in files if is_raw_request(each)}
+    single = (each for each in files if not (each.parent in folders and is_raw_part(each)))
     inputs = [
         *((each, True) for each in sorted(folders)),
         *((each, False) for each in sorted(single, key=_order)),

@@ -277,6 +277,11 @@ def params_of(body: Mapping[str, Raw]) -> Json:
     return params
 
 
+def betas_in(params: Mapping[str, object]) -> str:
+    listed = params.get("betas") or params.get("anthropic_beta")
+    return ",".join(map(str, listed)) if isinstance(listed, list) else ""
+
+
 def _kind_of(role: str, data: Json, place: str, index: int) -> str:
     kind = data.get("type")
     if role == "tools":

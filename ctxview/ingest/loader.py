@@ -10,10 +10,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ctxview.domain.calls import Call, Recording, Skipped
-from ctxview.ingest.claude_code import raw_bodies
 from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import Input, InputFile
-from ctxview.ingest.discovery import files_passed_over, inputs_in, is_folder, is_log_file, size_of
+from ctxview.ingest.discovery import (
+    files_passed_over,
+    inputs_in,
+    is_body_file,
+    is_folder,
+    is_log_file,
+    size_of,
+)
 from ctxview.ingest.documents import Document
 from ctxview.ingest.fast.halves import read_in_halves
 from ctxview.ingest.fast.pool import skimmed_files
@@ -25,8 +31,6 @@ from ctxview.ingest.merging import (
     without_duplicates,
 )
 from ctxview.ingest.readers.base import LoadState
-from ctxview.ingest.readers.batches import join_results
-from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.util.errors import CtxviewError
 from ctxview.util.progress import LoadProgress, report_progress
 
@@ -68,7 +72,8 @@ def load(
     """
     loader = Loader(paths, interner or Interner())
     state = loader.state
-    state.requests.keeps_replies = keep_replies
+    if keep_replies:
+        state.requests.keeps_replies = True
     state.progress, state.while_reading = progress or state.progress, while_reading or state.while_reading
     return loader.load(skim, changed_since)
 
@@ -167,7 +172,13 @@ class Loader:
 
     def read(self, path: Path, is_raw_bodies: bool, skimmed: Skimmed | None) -> Iterable[Path]:
         """Reads and keeps one input. Returns its companions, which are searched for only if they are used."""
-        opened = raw_bodies.RawBodies(path, self.state) if is_raw_bodies else InputFile(path, self.state)
+        opened: Input
+        if is_raw_bodies:
+            from ctxview.ingest.claude_code.raw_bodies import RawBodies
+
+            opened = RawBodies(path, self.state)
+        else:
+            opened = InputFile(path, self.state)
         if not (
             self._skims and isinstance(opened, InputFile) and (opened.skim(skimmed) or read_in_halves(opened))
         ):
@@ -211,6 +222,8 @@ class Loader:
 
             by_file = with_spans_joined(by_file, state.traces.values())
         if state.batch_results:
+            from ctxview.ingest.readers.batches import join_results
+
             skipped += join_results(by_file, state.batch_results)
         return by_file, skipped
 

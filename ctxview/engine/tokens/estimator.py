@@ -78,7 +78,7 @@ _NAMES = [f"{view}[{pattern}]" for view, patterns in _VIEWS.items() for pattern 
 _ENCODED = [[pattern.encode() for pattern in patterns] for patterns in _VIEWS.values()]
 _FEATURES = [*_NAMES, "foreign letters", "cl100k"]
 _LOWER_CASE, _ACCENTED = _NAMES.index("class[a]"), _NAMES.index("class[L]")
-_LONG, _SAME_END = 2000, 64  # Characters.
+_LONG = 2000  # Characters.
 _recent: deque[tuple[str, list[int]]] = deque(maxlen=8)  # The latest long texts that were counted in full.
 
 
@@ -94,8 +94,10 @@ def _features_of(text: str) -> list[int]:
 
 def _count_long(text: str) -> list[int]:
     """A template gives long texts that differ in one place. For such a text, only that place is counted."""
+    # If less than a quarter differs, at least one of these two parts is the same.
+    start, end = text[: len(text) // 4], text[-(len(text) // 4) :]
     for other, known in tuple(_recent):
-        if text[:_SAME_END] == other[:_SAME_END] or text[-_SAME_END:] == other[-_SAME_END:]:
+        if other.startswith(start) or other.endswith(end):
             old, new = differing_words(other, text)
             if 4 * (len(old) + len(new)) < len(text):
                 return list(map(add, known, map(sub, _count(new), _count_replaced(old))))

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ctxview.domain.calls import Call, Recording, Skipped
 from ctxview.ingest.claude_code.transcript import Skimmed
 from ctxview.ingest.detect import Input, InputFile
+from ctxview.ingest.discovery import is_body_file
 from ctxview.ingest.documents import STDIN
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.loader import FileContent, Loader
 from ctxview.ingest.merging import continued_reply
 from ctxview.ingest.readers.base import MAX_CALLS_IN_MEMORY, LoadState
-from ctxview.ingest.readers.bedrock_log import is_body_file
 from ctxview.util.errors import CtxviewError
 
 if TYPE_CHECKING:

@@ -18,6 +18,7 @@ from ctxview.claude.claude_code.profile import CLAUDE_CODE
 from ctxview.domain.calls import Call, FilePosition, Skipped
 from ctxview.domain.request import Group, History, up_to_last
 from ctxview.domain.usage import NO_RESPONSE, Response
+from ctxview.ingest.discovery import RAW_INDEX, is_raw_part, is_raw_request
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.exchange import Exchange
 from ctxview.ingest.http.response import response_of
@@ -25,7 +26,6 @@ from ctxview.ingest.readers.base import LoadState
 from ctxview.util.json import UUID, Json, parse, top_level
 from ctxview.util.time import parse_time
 
-INDEX = "index.jsonl"
 _SESSION = re.compile(rf'session(?:_id": ?"|_)({UUID})')
 
 
@@ -38,14 +38,6 @@ class _Entry(msgspec.Struct):
 class _TimedResponse(NamedTuple):
     response: Response
     time: datetime | None
-
-
-def is_request_file(path: Path) -> bool:
-    return path.name.endswith(".request.json") and bool(re.match(UUID, path.name))
-
-
-def is_part(path: Path) -> bool:
-    return path.name == INDEX or path.name.endswith(".response.json") or is_request_file(path)
 
 
 class RawBodies:
@@ -69,7 +61,7 @@ class RawBodies:
     def read(self) -> bool:
         """Reads the files that are new or have grown, and returns whether there were any."""
         changed = False
-        for path in sorted(filter(is_part, self._folder.iterdir())):
+        for path in sorted(filter(is_raw_part, self._folder.iterdir())):
             source = SourceFile(path)
             with source.reading():
                 stat = path.stat()
@@ -92,8 +84,8 @@ class RawBodies:
         def response(document: Document) -> None:
             self._responses[path.name] = _TimedResponse(response_of(parse(document.json, Json)), written)
 
-        if path.name != INDEX:
-            return request if is_request_file(path) else response
+        if path.name != RAW_INDEX:
+            return request if is_raw_request(path) else response
         self._index = []
         return lambda document: self._index.append(parse(document.json, _Entry))
 

@@ -15,8 +15,7 @@ import msgspec
 from ctxview.claude.api.ttl import ttl_of
 from ctxview.domain.request import Group, History, Markers, MissingPart, Request, first_messages
 from ctxview.ingest.claude_code.rows import RequestRow, RowBreakpoint
-from ctxview.ingest.http.exchange import betas_in
-from ctxview.ingest.interning import Interner
+from ctxview.ingest.interning import Interner, betas_in
 from ctxview.util.json import Json, parse
 from ctxview.util.limits import check_depth
 

@@ -9,7 +9,6 @@ from ctxview.domain.calls import Call
 from ctxview.ingest.detect import InputFile
 from ctxview.ingest.documents import STDIN, Document
 from ctxview.ingest.readers.base import MAX_CALLS_IN_MEMORY
-from ctxview.ingest.readers.native import NativeReader
 from ctxview.ingest.streams import lines_of
 from ctxview.util.fork import in_fork
 from ctxview.util.processes import has_second_core
@@ -22,6 +21,8 @@ _CALLS_PER_PIECE = 1000
 
 def read_in_halves(opened: InputFile) -> bool:
     """Returns False, and reads nothing, if the file is of another kind."""
+    from ctxview.ingest.readers.native import NativeReader
+
     source = opened.source
     if not (middle := _middle_of(source.path)) or opened.plain_reader() is not NativeReader:
         return False
@@ -65,6 +66,7 @@ class _LineCount:
 def _second_half(opened: InputFile, middle: int) -> Iterator[bytes]:
     """The last piece is empty. There is none if a line is skipped, as only the main process can report it."""
     from ctxview.ingest.packed_calls import CallPacker
+    from ctxview.ingest.readers.native import NativeReader
 
     source, state = opened.source, opened.state
     state.between_documents = lambda opened: None

@@ -19,6 +19,7 @@ from ctxview.domain.request import Request
 from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.http.endpoints import UNKNOWN_ENDPOINT, Endpoint
+from ctxview.ingest.interning import betas_in
 from ctxview.ingest.rotation import name_before_rotation
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.json import Fields, as_text
@@ -90,8 +91,3 @@ def tags_of(tags: object) -> tuple[tuple[str, str], ...]:
         return tuple((name, as_text(value)) for name, value in tags.items() if value is not None)
     listed = (re.split("[:=]", str(tag), maxsplit=1) for tag in tags) if isinstance(tags, list) else ()
     return tuple((parts[0], parts[-1]) for parts in listed)
-
-
-def betas_in(params: Mapping[str, object]) -> str:
-    listed = params.get("betas") or params.get("anthropic_beta")
-    return ",".join(map(str, listed)) if isinstance(listed, list) else ""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from ctxview.domain.calls import Call, Skipped, StoredCounts
 from ctxview.domain.usage import Response
 from ctxview.ingest.claude_code.rebuild import Rebuilder
-from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.interning import Interner
 from ctxview.ingest.unsupported import describe_other_calls
@@ -18,6 +18,7 @@ from ctxview.util.progress import LoadProgress
 
 if TYPE_CHECKING:
     from ctxview.ingest.detect import InputFile
+    from ctxview.ingest.dialects.parser import RequestParser
     from ctxview.ingest.traces.span_calls import FileSpans
 
 MAX_CALLS_IN_MEMORY = 50_000  # Beyond this, a log is read into a spool on disk if the command allows it.
@@ -28,7 +29,6 @@ class LoadState:
 
     def __init__(self, interner: Interner) -> None:
         self.interner = interner
-        self.requests = RequestParser(interner)
         self.rebuilder = Rebuilder(interner)
         self.batch_results: dict[str, dict[str, Response]] = {}  # By file, then by `custom_id`.
         self.traces: dict[str, FileSpans] = {}  # By file.
@@ -41,10 +41,16 @@ class LoadState:
         self.bytes_in_files = 0  # The size of the text that skimming left in the files.
         self.skipped: list[Skipped] = []  # Damage in that text is added here when the text is read.
 
+    @cached_property
+    def requests(self) -> RequestParser:
+        from ctxview.ingest.dialects.parser import RequestParser  # A transcript does not need it.
+
+        return RequestParser(self.interner)
+
     def forget_blocks(self) -> None:
         """Lets the calls so far be freed. Later calls share no blocks with them."""
         self.interner = Interner()
-        self.requests = RequestParser(self.interner)
+        vars(self).pop("requests", None)
 
 
 class Reader:

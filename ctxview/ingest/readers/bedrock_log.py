@@ -3,7 +3,6 @@
 import os
 import re
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from ctxview.domain.calls import Skipped
 from ctxview.domain.request import MissingPart
 from ctxview.domain.usage import Response, Usage
+from ctxview.ingest.discovery import BODY_FILE
 from ctxview.ingest.documents import Document, SourceFile
 from ctxview.ingest.http.body import stored_body
 from ctxview.ingest.http.endpoints import Endpoint
@@ -24,8 +24,6 @@ from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.format import counted
 from ctxview.util.json import NULL, Fields, Json, parse
 from ctxview.util.time import parse_time
-
-_BODY_FILE = re.compile(r"[\w.-]+_(?:in|out)put\.json(?:\.gz)?")
 
 
 class _Input(msgspec.Struct, rename="camel"):
@@ -50,11 +48,6 @@ class _Invocation(msgspec.Struct, rename="camel"):
     request_metadata: Json | None = None
     input: _Input | None = None
     output: _Output | None = None
-
-
-def is_body_file(path: Path) -> bool:
-    """Returns whether the file is named like a body that Bedrock stored in S3."""
-    return _BODY_FILE.fullmatch(path.name) is not None
 
 
 class BedrockLogReader(HttpLog):
@@ -118,7 +111,7 @@ class BedrockLogReader(HttpLog):
     def _from_s3(self, address: str | None) -> bytes:
         """Returns a body from the folder that was opened, or from beside the log. S3 is never contacted."""
         name = (address or "").rpartition("/")[2]
-        if not _BODY_FILE.fullmatch(name):
+        if not BODY_FILE.fullmatch(name):
             return b""
         names, beside = (name, name.removesuffix(".gz")), self.source.path.parent
         listed = [self.state.body_files[each] for each in names if each in self.state.body_files]

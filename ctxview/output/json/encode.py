@@ -12,9 +12,9 @@ import msgspec
 
 from ctxview.domain.calls import Skipped
 from ctxview.domain.location import Location
-from ctxview.output.json.schema import LocationJson, SkippedJson, SourceJson
 
 if TYPE_CHECKING:
+    from ctxview.output.json.schema import LocationJson, SkippedJson, SourceJson
     from ctxview.util.source_files import SourceLine
 
 SCHEMA = 1

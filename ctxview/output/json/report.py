@@ -1,7 +1,10 @@
 """Builds the JSON of `ctxview report`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from ctxview.claude.api.model_table import table_date
 from ctxview.claude.api.pricing import BilledTokens
@@ -11,16 +14,18 @@ from ctxview.engine.report.compactions import Compaction
 from ctxview.engine.report.sibling_writes import SiblingWrite
 from ctxview.engine.report.totals import TARGET_HIT_RATE, CauseTotal, Totals
 from ctxview.output.json.encode import SCHEMA, location_json, rounded, skipped_json
-from ctxview.output.json.schema import (
-    CompactionJson,
-    MissJson,
-    ReportJson,
-    RequestJson,
-    SiblingWriteJson,
-    SumsJson,
-    WasteJson,
-)
 from ctxview.util.time import iso_time
+
+if TYPE_CHECKING:
+    from ctxview.output.json.schema import (
+        CompactionJson,
+        MissJson,
+        ReportJson,
+        RequestJson,
+        SiblingWriteJson,
+        SumsJson,
+        WasteJson,
+    )
 
 
 def _totals(totals: Totals) -> SumsJson:

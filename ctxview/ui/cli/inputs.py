@@ -30,11 +30,14 @@ def analyser(options: InputOptions) -> Callable[[Recording], Analysis]:
     from ctxview.claude.api.model_table import table_date
     from ctxview.engine.analysis import Analysis
     from ctxview.settings import load_settings
-    from ctxview.util.source_files import Project
 
     table_date()
     settings = load_settings(options.config_path)
-    project = None if options.source is None else Project(Path(options.source))
+    project = None
+    if options.source is not None:
+        from ctxview.util.source_files import Project
+
+        project = Project(Path(options.source))
     return lambda recording: Analysis.of(
         recording, settings, options.tokenizer, options.window, options.buffer, project
     )
