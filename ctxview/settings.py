@@ -15,7 +15,6 @@ from ctxview.domain.rules import LEVELS, Level, Rule
 from ctxview.util.errors import CtxviewError, Malformed, reason_of, unknown_name_error
 from ctxview.util.json import Json, parse
 from ctxview.util.options import FailOn
-from ctxview.util.yaml import NotYaml, yaml_as_json
 
 FILE_NAME = "ctxview.yaml"
 _Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -25,7 +24,7 @@ _NotNegative = Annotated[int, msgspec.Meta(ge=0)]
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: Literal[1] = 1  # The version of this file format.
     regions: list[RegionRule] | None = None  # Rules that assign parts of your own prompts to regions.
-    # Models by id. Each adds a model, or overrides fields in the [table](../ctxview/claude/api/models.yaml).
+    # Models by id. Each adds a model, or overrides fields in the [table](../ctxview/claude/api/models.json).
     models: dict[str, Json] | None = None
     # The settings of [`ctxview check`](check.md). `--fail-on` and `--min-hit-rate` override them.
     check: CheckSettings | None = None
@@ -37,6 +36,8 @@ def load_settings(path: Path | None) -> Settings:
     path = path or next((candidate for candidate in candidates if candidate.is_file()), None)
     if path is None:
         return Settings()
+    from ctxview.util.yaml import NotYaml, yaml_as_json
+
     try:
         content = yaml_as_json(path.read_bytes())
         settings = Settings() if content == b"null" else parse(content, Settings)

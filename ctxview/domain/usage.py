@@ -106,6 +106,11 @@ class Usage(ModelPass):
         return (answers[-1] if answers else self).prompt_tokens
 
     @property
+    def is_one_plain_pass(self) -> bool:
+        """Returns whether the top-level counts are all that is billed, at the price of the call's model."""
+        return not (self.iterations or self.server_tool_use or self.model or self.type)
+
+    @property
     def billed_output(self) -> int:
         return count if (count := (self.output_tokens or 0) + self.estimated_output_tokens) > 0 else 0
 

@@ -15,9 +15,9 @@ from ctxview.util.json import BINARY, Steps
 from ctxview.util.limits import MAX_DEPTH, check_expansion, too_deep
 
 if TYPE_CHECKING:
-    YamlLoader = yaml.SafeLoader
+    _SafeLoader = yaml.SafeLoader
 else:
-    YamlLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    _SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 _PYTHON = "tag:yaml.org,2002:python/"
 _EMPTY_VALUE_BYTES = 4  # The bytes that an empty value takes in JSON, including its separator.
@@ -30,7 +30,7 @@ class NotYaml(Malformed):
         self.line: int | None = mark.line + 1 if mark else None
 
 
-class _Loader(YamlLoader):
+class _Loader(_SafeLoader):
     """A loader that reads the Python and Ruby type tags in cassettes as plain data."""
 
 

@@ -1,4 +1,9 @@
-"""Looks up a model by any form of its id, in ctxview.yaml, models.yaml or genai-prices."""
+"""Looks up a model by any form of its id, in ctxview.yaml, models.json or genai-prices.
+
+models.json has one record for each model, from Anthropic's documentation. Its fields are those of `Model`,
+and its id leaves out "claude-" and the snapshot date. A model that has no cache has no `minimum`. The table
+is JSON, because importing a YAML parser would add a tenth to the start-up time.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,11 +12,9 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-import yaml
 
 from ctxview.domain.models import LongPrompt, Model, Prices
 from ctxview.util.json import Json
-from ctxview.util.yaml import YamlLoader
 
 _VENDOR = re.compile(r"^(.*[/:])?([\w-]+\.)?(anthropic\.)?claude-")
 _VARIANT = re.compile(r"(:\d+k?|:[a-z]+)+$")  # Bedrock's `:0:200k`, or OpenRouter's `:thinking`.
@@ -39,13 +42,12 @@ def table_id(spelling: str) -> str:
 
 @cache
 def _table() -> Json:
-    table: Json = yaml.load(Path(__file__).with_name("models.yaml").read_bytes(), YamlLoader)
+    table: Json = msgspec.json.decode(Path(__file__).with_name("models.json").read_bytes())
     return table
 
 
 def table_date() -> date:
-    value: date = _table()["date"]
-    return value
+    return date.fromisoformat(_table()["date"])
 
 
 def fallback_record(name: str) -> Json:
@@ -81,7 +83,7 @@ def fallback_notice(ids: Sequence[str]) -> str:
 
 
 class ModelTable(dict[str, Model]):
-    """Maps any form of an id to its model, from ctxview.yaml, then models.yaml, then genai-prices."""
+    """Maps any form of an id to its model, from ctxview.yaml, then models.json, then genai-prices."""
 
     def __init__(self, overrides: Mapping[str, Json] | None = None) -> None:
         self._overrides = {table_id(name): fields for name, fields in (overrides or {}).items()}

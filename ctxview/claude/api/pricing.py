@@ -156,9 +156,12 @@ def rates_for(call: Call, model: Model, tokens: int) -> Rates | None:
 def bill_for(call: Call, models: ModelTable, split: BilledTokens | None, up_to_1h: float) -> Bill | None:
     """Adds up the cost of each pass. `split` is the request's own tokens, as reported or else predicted."""
     model, usage = priced_model(call, models), call.usage or call.billed_usage
-    if usage is None:  # There is only the input to price.
-        rates = rates_for(call, model, split.total) if split else None
-        return Bill(rates.cost(split), rates.without_cache(split.total, 0)) if rates and split else None
+    if usage is None or (split and usage is call.usage and usage.is_one_plain_pass):
+        tokens, output = sum(split or ()), usage.billed_output if usage else 0
+        rates = rates_for(call, model, tokens)
+        return (
+            Bill(rates.cost(split, output), rates.without_cache(tokens, output)) if rates and split else None
+        )
     request_pass = usage if usage is call.usage else usage.first_pass
     cost = without_cache = usage.web_searches * model.web_search if usage.server_tool_use else 0.0
     compaction = 0.0

@@ -81,11 +81,10 @@ class CacheResult(Struct, frozen=True, gc=False):
 
     @property
     def last_stored(self) -> BreakpointResult | None:
-        last = None
-        for each in self.breakpoints:
+        for each in reversed(self.breakpoints):
             if each.stored:
-                last = each
-        return last
+                return each
+        return None
 
 
 @final

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ctxview.engine.replay.replay import Replay
 
 _SPLITS = [percent / 100 for percent in range(50, 76)]  # The shares of the first process that are tried.
+_PACKING = 1.12  # A call takes the second process this much longer, because it also packs the result.
 _LATEST = 32  # The warm-up has this many of the last calls before the split.
 _ANCESTORS = 32
 _RESULTS_PER_PIECE = 250  # The first process unpacks one piece while the second one packs the next.
@@ -61,9 +62,9 @@ def finish_on_two_cores(replay: Replay) -> None:
 def _best_split(roots: list[int]) -> int:
     """The second process has to replay a long conversation from its start, so it then gets fewer calls."""
 
-    def duration(split: int) -> int:
+    def duration(split: int) -> float:
         warm_up = roots[roots[split] : split].count(roots[split])
-        return max(split, warm_up + len(roots) - split)
+        return max(split, warm_up + _PACKING * (len(roots) - split))
 
     return min((max(int(share * len(roots)), 1) for share in _SPLITS), key=duration)
 

@@ -63,7 +63,7 @@ class Outline(Struct, array_like=True):
     unchanged: int = 0  # This many replies are as they were in the previous outline of the same file.
 
     def then(self, later: Outline) -> Outline:
-        """Returns this outline joined with a later one. `later` is modified, and must not be used again."""
+        """Returns this outline joined with a later one. Both are modified, and must not be used again."""
         shift = len(self.messages)
         for message in later.messages:
             message.earlier += shift * (message.earlier != NO_MESSAGE)
@@ -71,11 +71,13 @@ class Outline(Struct, array_like=True):
             reply.history += shift * (reply.history != NO_MESSAGE)
         for event in later.events:
             event.replies_before += len(self.replies)
+        self.messages += later.messages  # `RowTexts` keeps the histories of a list that it has seen.
         return Outline(
             later.session or self.session,
-            self.messages + later.messages,
+            self.messages,
             self.replies + later.replies,
             self.events + later.events,
             self.bytes_in_file + later.bytes_in_file,
             self.folder or later.folder,
+            self.unchanged,
         )

@@ -22,6 +22,7 @@ from ctxview.util.limits import check_depth
 _Part = TypeVar("_Part")
 _Name = TypeVar("_Name", str, int)
 _Common = tuple[bytes, str, Markers, Markers]
+_Shape = tuple[Group, Group]  # The tools and the system prompt.
 _SORTED = msgspec.json.Encoder(order="sorted")
 
 
@@ -51,7 +52,7 @@ class Recorded(msgspec.Struct):
     """What the rows say about requests. Each part is stored under its id or hash."""
 
     requests: dict[str, LoggedRequest] = {}
-    shapes: dict[str, tuple[Group, Group]] = {}  # The tools and the system prompt.
+    shapes: dict[str, _Shape] = {}
     blobs: dict[int, Group] = {}
     messages: dict[int, Group] = {}  # From ordinary rows. A blob with the same hash is preferred.
 
@@ -101,6 +102,7 @@ class Rebuilder:
         self.recorded = Recorded()
         self._settings: dict[bytes, _Settings] = {}
         self._common_fields: dict[_Common, _Common] = {}
+        self._setups: dict[tuple[_Shape | None, Markers, Markers], _Shape] = {}  # With the markers added.
         self._learned: set[Group] = set()
         self._built: dict[str, _Built] = {}  # A request always comes after its base.
         # For each hash or id that was not found: the place in `_built` of the first request that lacks it.
@@ -229,16 +231,19 @@ class Rebuilder:
         if shape is None:
             self._note_lack(sent.shape_hash)
             missing = missing or MissingPart.SETUP
-        tools, system = shape or (interner.setup("tools"), interner.setup("system"))
-        request = Request(
-            settings.model,
-            settings.params,
-            interner.marked(tools, sent.tool_markers) if sent.tool_markers else tools,
-            interner.marked(system, sent.system_markers) if sent.system_markers else system,
-            self._marked(unmarked, sent.message_markers, base, kept),
-            missing,
-        )
+        setup = shape, sent.tool_markers, sent.system_markers
+        tools, system = self._setups.get(setup) or self._setups.setdefault(setup, self._marked_setup(*setup))
+        history = self._marked(unmarked, sent.message_markers, base, kept)
+        request = Request(settings.model, settings.params, tools, system, history, missing)
         return _Built(request, unmarked, sent.message_markers, unknown)
+
+    def _marked_setup(self, shape: _Shape | None, tool_markers: Markers, system_markers: Markers) -> _Shape:
+        interner = self._interner
+        tools, system = shape or (interner.setup("tools"), interner.setup("system"))
+        return (
+            interner.marked(tools, tool_markers) if tool_markers else tools,
+            interner.marked(system, system_markers) if system_markers else system,
+        )
 
     def _marked(
         self, unmarked: History | None, markers: dict[int, Markers], base: _Built | None, kept: int

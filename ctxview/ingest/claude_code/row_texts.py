@@ -50,6 +50,7 @@ class RowTexts:
         self._groups: dict[int, Group] = {}
         self._messages: list[MessageRef] = []  # The messages of the latest outline.
         self._histories: list[Any] = [None]
+        self._are_in_file = False
 
     def keep(self, json: bytes, kind: str, offset: int | None = None) -> int:
         """Parses and stores the text of a row of this type, and returns the number for that text."""
@@ -72,13 +73,14 @@ class RowTexts:
 
     def histories(self, outline: Outline) -> list[History | None]:
         """Returns the history that ends with each message, and a final None for the index `NO_MESSAGE`."""
-        if outline.messages is not self._messages:
+        if outline.messages is not self._messages or bool(outline.bytes_in_file) != self._are_in_file:
             self._messages, self._histories = outline.messages, [None]
+            self._are_in_file = bool(outline.bytes_in_file)
         histories, start = self._histories, len(self._histories) - 1
         histories += [None] * (len(outline.messages) - start)
         for index, ref in enumerate(outline.messages[start:], start):
             earlier = histories[ref.earlier]
-            if not outline.bytes_in_file:
+            if not self._are_in_file:
                 histories[index] = self._interner.extend(earlier, self.message_at(ref))
             elif earlier is None:
                 histories[index] = _InFile(None, 1, ref.role, ref.tag, ref, ref, self)

@@ -172,11 +172,9 @@ class TranscriptReader(Reader):
         """Returns what the rows so far give, without `new_messages`. The reader must have its own load."""
         return Skimmed(self.conversation.outline(), self.state.rebuilder.recorded)
 
-    def build_requests(self) -> None:
+    def build_calls(self) -> None:
         """Does early what `calls` would do, to use the time in which another process is reading."""
-        self._learn_messages(0)
-        for sent in self._calls.sent.values():
-            self.state.rebuilder.request(sent.id)
+        self._calls_in(self.conversation.outline())
 
     def may_affect(self, later: Skimmed) -> bool:
         """Returns whether the rows so far change how later rows are read, even rows that share no id."""
@@ -191,12 +189,17 @@ class TranscriptReader(Reader):
         for sent in rest.recorded.requests.values():
             self._calls.add_request(sent)
         self._learn_messages(len(self.conversation.replies))  # Of two equal messages, the first is used.
+        first_reply_to = self.conversation.first_reply_to
         self.conversation = Conversation()  # This frees the links between the rows.
+        self.conversation.first_reply_to = first_reply_to  # Later rows may outdate a call that is built.
         self.state.rebuilder.add_all(rest.recorded)
 
     def calls(self) -> list[Call]:
         outline = self.outline or self.conversation.outline()
         self.state.bytes_in_files += outline.bytes_in_file
+        return self._calls_in(outline)
+
+    def _calls_in(self, outline: Outline) -> list[Call]:
         self._learn_messages(outline.unchanged)
         return self._calls.update(outline, self.conversation.first_reply_to)
 

@@ -14,7 +14,7 @@ from ctxview.util.fork import in_fork
 from ctxview.util.processes import has_second_core
 
 MIN_CALLS = 3000  # With fewer calls, a fork saves no time.
-_FIRST_SHARE = 0.53  # The child also has to pack its calls.
+_FIRST_SHARE = 0.555  # The child also has to pack its calls.
 _SAMPLE = 1 << 18  # Bytes.
 _CALLS_PER_PIECE = 1000
 

@@ -23,7 +23,7 @@ _BUFFER = 1 << 18  # Rows are short, and a buffer of this size stays in the CPU 
 _MESSAGES_PER_PIECE = 200
 MIN_BYTES_TO_FORK = 24_000_000
 # The first part is the smaller one, because the process that reads it must also import the engine.
-_FIRST_SHARE, _MAX_SHIFT = 0.42, 0.3
+_FIRST_SHARE, _MAX_SHIFT = 0.45, 0.3
 _COMPACTION = b'"compact_boundary"'
 
 
@@ -48,8 +48,7 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
 
 def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
     """Gives the reader the second half. Returns False if that half cannot be read on its own."""
-    reader.conversation.outline()  # The work before `_first_piece` is done while the child reads.
-    reader.build_requests()
+    reader.build_calls()  # The work before `_first_piece` is done while the child reads.
     first_names = set(reader.conversation.names())
     reader.state.while_reading()
     first = _first_piece(answer)

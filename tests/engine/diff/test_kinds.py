@@ -188,7 +188,7 @@ CASES = [
         "side_request",
         sent(),
         sent([*talk(3), *ON], system="You write summaries.", tools=[]),
-        "does not share",
+        "starts differently",
     ),
     ("side_request", sent(), request(user(QUOTED)), "quotes"),
     (

@@ -79,7 +79,7 @@ def test_the_bar_is_drawn_during_work_that_reports_nothing(on_terminal, monkeypa
 def test_ctrl_c_stops_the_second_process_and_shows_the_cursor(run, on_terminal, log, monkeypatch):
     main, children, fork = os.getpid(), [], os.fork
 
-    def interrupted(self, index):
+    def interrupted(*_):
         if os.getpid() == main:
             raise KeyboardInterrupt
         time.sleep(3600)
