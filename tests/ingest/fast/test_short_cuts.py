@@ -20,7 +20,7 @@ from tests.support import random_sessions
 from tests.support.builders import analyse_files, request, result, talk, text, user, write
 from tests.support.comparing import rounded_json
 from tests.support.reference import described, no_short_cuts
-from tests.support.transcripts import digest, new_transcript, sent
+from tests.support.transcripts import OPENING, asks, digest, new_transcript, row, says, sent, words
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")  # pytest-xdist has threads.
 
@@ -143,6 +143,31 @@ def test_the_halves_are_joined_for_some_seeds_and_not_for_others(monkeypatch, ma
     for seed in range(40):
         loader.load([make(seed)])
     assert 3 < len(joins) < len([*filter(None, cuts)])
+
+
+def cut_between(monkeypatch, first, second):
+    middle = write(*first).stat().st_size
+    monkeypatch.setattr(skim, "middle_of", lambda path: middle)
+    return write(*first, *second)
+
+
+def test_a_blob_in_the_second_half_completes_a_request_in_the_first(monkeypatch):
+    second = [
+        row("system", "7", None, subtype="compact_boundary"),
+        {"type": "api-request-blob", "hash": digest(OPENING), "message": OPENING},
+        sent("r3", [OPENING], ["messages", 0, "content", 1], keep=0),
+        says("8", "7", "m3", text("Again"), requestRef="r3"),
+    ]
+    calls = loader.load([cut_between(monkeypatch, new_transcript(blob=False), second)]).calls
+    assert [call.request.missing for call in calls] == [None] * 3
+
+
+def test_rows_left_in_the_file_can_follow_a_half_that_was_read_in_full(monkeypatch):
+    first = [row("system", "0", None), asks("1", "0", "First!"), says("2", "1", "m1", text("Reply!"))]
+    path = cut_between(monkeypatch, first, [asks("3", "2", "Three"), says("4", "3", "m2", text("Four"))])
+    # Half a surrogate pair makes the reader repair a row, and keep its text. The offsets must not change.
+    path.write_bytes(path.read_bytes().replace(b"First!", rb"\ud83d").replace(b"Reply!", rb"\ud83d"))
+    assert words(loader.load([path]).calls[-1]) == ["\ufffd", "\ufffd", "Three"]
 
 
 @pytest.mark.parametrize("pieces", [0, 1, 2])

@@ -93,7 +93,11 @@ def test_each_shell_gets_its_script(run, shell):
         ("import ctxview.api", ("http.server", "time_machine")),
         (
             "main(['report', '--sample', 'timestamp', '--json'])",
-            ("rich", "textual", "ctxview.features.check", "anthropic", "genai_prices"),
+            ("rich", "textual", "ctxview.features.check", "anthropic", "genai_prices", "yaml"),
+        ),
+        (
+            "import ctxview.ui.cli.commands.report",
+            ("ctxview.ingest.dialects.parser", "ctxview.ingest.readers.har"),
         ),
         (
             "import ctxview.ui.cli.commands.open, ctxview.ui.tui.app, ctxview.ui.tui.screens.loading",
