@@ -274,6 +274,33 @@ def chat_per_user(path: Path, calls: int) -> Path:
     return save(path, islice(chat_calls(Writer(), 12_000, per_user=True), calls))
 
 
+def chat_spans(path: Path, calls: int) -> Path:
+    """Writes the calls of the chat service as OpenTelemetry spans with their content."""
+
+    def parts(blocks: list[Json]) -> list[Json]:
+        return [{"type": "text", "content": block["text"]} for block in blocks]
+
+    def span(number: int, call: Json) -> Json:
+        request, billed = call["request"], call["usage"]
+        read, written = billed["cache_read_input_tokens"], billed["cache_creation_input_tokens"]
+        messages = [{"role": each["role"], "parts": parts(each["content"])} for each in request["messages"]]
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.request.model": MODEL,
+            "gen_ai.usage.input_tokens": billed["input_tokens"] + read + written,
+            "gen_ai.usage.output_tokens": billed["output_tokens"],
+            "gen_ai.usage.cache_read.input_tokens": read,
+            "gen_ai.usage.cache_write.input_tokens": written,
+            "gen_ai.tool.definitions": dumps(request["tools"]),
+            "gen_ai.system_instructions": dumps(parts(request["system"])),
+            "gen_ai.input.messages": dumps(messages),
+        }
+        ids = {"trace_id": f"0x{number:032x}", "span_id": f"0x{number:016x}"}
+        return {"name": "chat", "context": ids, "start_time": call["time"], "attributes": attributes}
+
+    return save(path, map(span, range(1, calls + 1), chat_calls(Writer(), 12_000)))
+
+
 def chat_days(path: Path, days: int, calls_per_day: int = 100_000) -> Path:
     """Writes a gzipped log for each day, with the names that logrotate gives."""
     path.mkdir()

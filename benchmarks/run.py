@@ -1,6 +1,6 @@
 """Checks every speed goal. Most goals are a ratio of two times, shown as `a / b`. See docs/speed.md.
 
-    scripts/benchmark [current] [follow] [report] [peers] [folder] [cost] [start] [keys] [shapes]
+    scripts/benchmark [current] [follow] [report] [traces] [peers] [folder] [cost] [start] [keys] [shapes]
 
 The script needs Linux or macOS, and about 2 GB in the temporary folder. It exits 1 if a goal is missed.
 The goal for `cost` is set on real sessions. To check it, name a folder of them in CTXVIEW_SESSIONS.
@@ -165,6 +165,15 @@ def report(home: Path) -> Iterator[Figure]:
         yield Figure(f"100 MB transcript {name} / json.loads loop", runs[name].over(runs["loop"]), note=took)
 
 
+def traces(home: Path) -> Iterator[Figure]:
+    spans, recording = (input_file(home, write, 3000) for write in (inputs.chat_spans, inputs.chat))
+    for command in ("report", "plan"):
+        runs = in_turns({"spans": as_json(command, spans), "recording": as_json(command, recording)}, home, 5)
+        took = f"{runs['spans'].median():.2f} s for {spans.stat().st_size / 1e6:.0f} MB"
+        ratio = runs["spans"].over(runs["recording"])
+        yield Figure(f"{command}, 3,000 spans / the same calls as a recording", ratio, note=took)
+
+
 def against_peers(home: Path) -> Iterator[Figure]:
     peers.install(folder := home / "peers")
     log, on_transcript = input_file(home, inputs.wire_log, 300), peers.on_transcript(folder)
@@ -280,6 +289,7 @@ PARTS = {
     "current": current,
     "follow": follow,
     "report": report,
+    "traces": traces,
     "peers": against_peers,
     "folder": folder,
     "cost": cost,
