@@ -158,10 +158,9 @@ def bill_for(call: Call, models: ModelTable, split: BilledTokens | None, up_to_1
     model, usage = priced_model(call, models), call.usage or call.billed_usage
     if usage is None or (split and usage is call.usage and usage.is_one_plain_pass):
         tokens, output = sum(split or ()), usage.billed_output if usage else 0
-        rates = rates_for(call, model, tokens)
-        return (
-            Bill(rates.cost(split, output), rates.without_cache(tokens, output)) if rates and split else None
-        )
+        if not (split and (rates := rates_for(call, model, tokens))):
+            return None
+        return Bill(rates.cost(split, output), rates.without_cache(tokens, output))
     request_pass = usage if usage is call.usage else usage.first_pass
     cost = without_cache = usage.web_searches * model.web_search if usage.server_tool_use else 0.0
     compaction = 0.0

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from ctxview.domain.blocks import Block
-from ctxview.domain.request import Group, Request, up_to_last
+from ctxview.domain.request import Group, MissingPart, Request, up_to_last
 from ctxview.engine.threads.similarity import systems_are_similar
 
 _TALK = r"(?:conversation|session|chat|history|context|messages|discussion)"
@@ -40,9 +40,10 @@ def _contains_summary(message: Group) -> bool:
 def instruction_in(request: Request) -> Block | None:
     """Returns the last block of the last user message, if it is text and not a tool result."""
     asked = up_to_last("user", request.history)
-    # Only a text has a number as its tag. For any other block, a skimmed file need not be read.
-    last = asked.last.blocks[-1:] if asked and isinstance(asked.tag, int) else ()
-    return next((block for block in last if block.kind == "text"), None)
+    # In a transcript, a text has a number as its tag. For any other block, the file need not be read.
+    if asked is None or (request.missing is MissingPart.SETUP and isinstance(asked.tag, str)):
+        return None
+    return next((block for block in asked.last.blocks[-1:] if block.kind == "text"), None)
 
 
 def ends_with_instruction(request: Request) -> bool:
