@@ -144,6 +144,7 @@ class Call(msgspec.Struct, frozen=True, eq=False):
     @property
     def has_unknown_breakpoints(self) -> bool:
         """Returns whether the log may leave out breakpoints, and the usage cannot show where they were."""
+        # Most calls have no omissions, and hashing an enum member is slow.
         may_be_dropped = bool(self.omissions) and Omission.BREAKPOINTS in self.omissions
         if self.request.missing:
             return may_be_dropped or self.request.missing in _WITHOUT_BREAKPOINTS

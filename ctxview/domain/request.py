@@ -198,5 +198,10 @@ class Request(Struct, frozen=True, eq=False):
         return "vertex" if "@" in self.model or "vertex" in self.model + version else "anthropic"
 
 
+def betas_in(params: Json) -> str:
+    listed = params.get("betas") or params.get("anthropic_beta")
+    return ",".join(map(str, listed)) if isinstance(listed, list) else ""
+
+
 def groups_of(request: Request) -> list[Group]:
     return [request.tools, request.system, *messages_of(request.history)]

@@ -24,7 +24,7 @@ from ctxview.util.json import Fields, items_of, top_level
 from ctxview.util.progress import report_progress
 
 # The first match wins, so a reader that also recognises another reader's files must come after that reader.
-# Each is imported when its turn comes, to keep start-up fast.
+# A reader is imported only when the ones before it do not match, to keep start-up fast.
 _READERS = (
     "claude_code.transcript:TranscriptReader",
     "readers.copies:CopyReader",

@@ -51,8 +51,8 @@ class _MessagesPrefix(msgspec.Struct, eq=False):
 class Interner:
     def __init__(self) -> None:
         self._blocks: dict[str, dict[bytes, Block]] = defaultdict(dict)  # By kind, then by JSON.
-        # Most groups have only a role and blocks, and most messages are in only one history. Their tables
-        # need no tuple for a key, which saves much time and memory.
+        # Most groups have only a role and blocks, and most messages are in only one history. These usual
+        # cases have their own tables with simpler keys, which saves time and memory.
         self._plain_groups: dict[str, dict[tuple[Block, ...], Group]] = defaultdict(dict)  # By role.
         self._other_groups: dict[tuple[object, ...], Group] = {}
         self._first_histories: dict[Group, History] = {}
@@ -157,7 +157,7 @@ class Interner:
         is_shorthand = isinstance(content, str)
         if not (marked or is_shorthand or options or turn_scoped):
             return self._plain_group(role, tuple(blocks))
-        markers = self._markers.setdefault(markers := tuple(marked), markers)
+        markers = self._markers.setdefault(tuple(marked), tuple(marked))
         return self.group_of(role, tuple(blocks), markers, is_shorthand, options, turn_scoped, ())
 
     def joined(self, role: str, groups: Iterable[Group]) -> Group:
@@ -275,11 +275,6 @@ def params_of(body: Mapping[str, Raw]) -> Json:
     params = {name: parse(raw, object, name) for name, raw in body.items() if name not in _PROMPT_FIELDS}
     check_depth(params)
     return params
-
-
-def betas_in(params: Mapping[str, object]) -> str:
-    listed = params.get("betas") or params.get("anthropic_beta")
-    return ",".join(map(str, listed)) if isinstance(listed, list) else ""
 
 
 def _kind_of(role: str, data: Json, place: str, index: int) -> str:

@@ -84,7 +84,7 @@ def lines_of(stream: io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def batches_of(stream: io.BufferedIOBase, size: int = sys.maxsize) -> Iterator[list[bytes]]:
-    """Yields the lines in the next `size` bytes, some at a time. A line must end after that many bytes."""
+    """Yields the lines in the next `size` bytes as short lists. Those bytes must end with a whole line."""
     lines = lines_of(stream)
     while size > 0:
         # `readlines` stops when it has more bytes than its hint, unless that is 0. It checks no line's size.

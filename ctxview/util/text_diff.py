@@ -12,7 +12,8 @@ _MAX_EDITS = 1000  # Longer sequences are matched only if they differ by at most
 _SAMPLE = 20_000  # `are_similar` reads this many characters from each end of a text.
 _MIN_SHARED = 40  # Two texts can share fewer characters, such as "You are a ", by chance.
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_SENTENCE_END = re.compile(r"[.!?。](?:(?<=。)|(?<!。) )(?=\S)")  # A leading set is fast to search for.
+# "。" needs no space after it. The pattern starts with a character class, because that makes the search fast.
+_SENTENCE_END = re.compile(r"[.!?。](?:(?<=。)|(?<!。) )(?=\S)")
 _WORD = re.compile(r"\w+|\W")
 _WORD_GAP, _LAST_WORD_GAP = re.compile(r"[a-z] [a-z]"), re.compile(r"(?s).*[a-z] [a-z]")
 _GAP_SEARCH = 1000  # Characters.

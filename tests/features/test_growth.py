@@ -81,9 +81,9 @@ def test_a_new_call_replays_as_many_calls_at_any_length(monkeypatch):
 
         bodies = [each for number in range(users) for each in conversation(number)]
         *rows, last = (at(10 * n, request(*each, system=[mark(LONG)])) for n, each in enumerate(bodies))
-        follower, played, play = following(rows), [], Replay._send
+        follower, played, send = following(rows), [], Replay._send
         with monkeypatch.context() as patch:
-            patch.setattr(Replay, "_send", lambda *args: played.append(args) or play(*args))
+            patch.setattr(Replay, "_send", lambda *args: played.append(args) or send(*args))
             assert append(follower, last).calls == [len(rows)]
         return len(played)
 

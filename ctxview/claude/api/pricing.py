@@ -157,9 +157,9 @@ def bill_for(call: Call, models: ModelTable, split: BilledTokens | None, up_to_1
     """Adds up the cost of each pass. `split` is the request's own tokens, as reported or else predicted."""
     model, usage = priced_model(call, models), call.usage or call.billed_usage
     if usage is None or (split and usage is call.usage and usage.is_one_plain_pass):
-        tokens, output = sum(split or ()), usage.billed_output if usage else 0
-        if not (split and (rates := rates_for(call, model, tokens))):
+        if not (split and (rates := rates_for(call, model, tokens := split.total))):
             return None
+        output = usage.billed_output if usage else 0
         return Bill(rates.cost(split, output), rates.without_cache(tokens, output))
     request_pass = usage if usage is call.usage else usage.first_pass
     cost = without_cache = usage.web_searches * model.web_search if usage.server_tool_use else 0.0

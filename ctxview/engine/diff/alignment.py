@@ -71,8 +71,8 @@ def _in_tier(
         yield BlockPair("same", one, other)
         shared += 1
     old, new = old[shared:], new[shared:]
-    old_ids, new_ids = ([_identity(each.slot) for each in side] if old and new else [] for side in (old, new))
-    if set(old_ids).isdisjoint(new_ids):
+    old_ids, new_ids = ([_identity(each.slot) for each in side] for side in (old, new))
+    if set(old_ids).isdisjoint(new_ids):  # No block can match, so the slow search is not needed.
         yield from _unmatched(old, new, tries)
         return
     # The extra item keeps a last block from being matched with its repeat at the end of a longer history.

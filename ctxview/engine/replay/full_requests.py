@@ -50,7 +50,7 @@ class CacheReplay:
         )
 
     def prepare(self, indexes: Iterable[int]) -> None:
-        """Hashes these calls."""
+        """Computes the prefix hashes of these calls, for `hashes` to return."""
         for index in indexes:
             if not self._calls[index].request.missing:
                 predecessor = self._predecessors[index]
@@ -61,7 +61,7 @@ class CacheReplay:
                     self.sent_keys.append(self._kept[index].keys)
 
     def hashes(self, index: int, predecessor: Predecessor | None) -> Hashes:
-        """The call must have been prepared. Give the predecessor only if it was served."""
+        """The call must have been prepared. Pass `predecessor` only if it went through the cache."""
         kept, earlier = self._kept, None
         if predecessor:
             earlier = kept.get(before := predecessor.earlier) or self._hash(before, None)

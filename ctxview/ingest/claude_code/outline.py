@@ -71,7 +71,7 @@ class Outline(Struct, array_like=True):
             reply.history += shift * (reply.history != NO_MESSAGE)
         for event in later.events:
             event.replies_before += len(self.replies)
-        self.messages += later.messages  # `RowTexts` keeps the histories of a list that it has seen.
+        self.messages += later.messages  # `RowTexts` reuses its histories only for the same list.
         return Outline(
             later.session or self.session,
             self.messages,

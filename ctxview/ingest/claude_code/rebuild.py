@@ -13,9 +13,9 @@ from typing import TypeVar
 import msgspec
 
 from ctxview.claude.api.ttl import ttl_of
-from ctxview.domain.request import Group, History, Markers, MissingPart, Request, first_messages
+from ctxview.domain.request import Group, History, Markers, MissingPart, Request, betas_in, first_messages
 from ctxview.ingest.claude_code.rows import RequestRow, RowBreakpoint
-from ctxview.ingest.interning import Interner, betas_in
+from ctxview.ingest.interning import Interner
 from ctxview.util.json import Json, parse
 from ctxview.util.limits import check_depth
 
@@ -77,7 +77,7 @@ def with_hashes(messages: Iterable[Group]) -> list[tuple[int, Group]]:
 
 @lru_cache(maxsize=4096)  # Every conversation has its markers at the same paths.
 def _markers_in(json: bytes) -> tuple[Markers, Markers, dict[int, Markers]]:
-    """Returns the markers of the tools, of the system prompt, and of each message. Do not change them."""
+    """Returns the markers of the tools, of the system prompt, and of each message. The result is shared."""
     tool_markers: Markers = ()
     system_markers: Markers = ()
     message_markers: dict[int, Markers] = {}
@@ -123,7 +123,7 @@ class Rebuilder:
         return None
 
     def add_all(self, other: Recorded) -> None:
-        """Takes what a forked process found in later rows. Its `messages` must be this interner's already."""
+        """Takes what a forked process found in later rows. The caller has interned `other.messages`."""
         shared = self._interner.shared
         for name, sent in other.requests.items():
             self._store(self.recorded.requests, name, self._compact(sent))

@@ -50,7 +50,7 @@ class RowTexts:
         self._groups: dict[int, Group] = {}
         self._messages: list[MessageRef] = []  # The messages of the latest outline.
         self._histories: list[Any] = [None]
-        self._are_in_file = False
+        self._are_in_file = False  # Whether those histories leave their text in the file.
 
     def keep(self, json: bytes, kind: str, offset: int | None = None) -> int:
         """Parses and stores the text of a row of this type, and returns the number for that text."""

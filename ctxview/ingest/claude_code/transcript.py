@@ -169,7 +169,7 @@ class TranscriptReader(Reader):
         return None
 
     def skimmed(self) -> Skimmed:
-        """Returns what the rows so far give, without `new_messages`. The reader must have its own load."""
+        """Returns all that was read, except `new_messages`. No other reader may share the `LoadState`."""
         return Skimmed(self.conversation.outline(), self.state.rebuilder.recorded)
 
     def build_calls(self) -> None:
@@ -191,7 +191,7 @@ class TranscriptReader(Reader):
         self._learn_messages(len(self.conversation.replies))  # Of two equal messages, the first is used.
         first_reply_to = self.conversation.first_reply_to
         self.conversation = Conversation()  # This frees the links between the rows.
-        self.conversation.first_reply_to = first_reply_to  # Later rows may outdate a call that is built.
+        self.conversation.first_reply_to = first_reply_to  # A later row may change an earlier call.
         self.state.rebuilder.add_all(rest.recorded)
 
     def calls(self) -> list[Call]:

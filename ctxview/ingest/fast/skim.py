@@ -27,7 +27,7 @@ _FIRST_SHARE, _MAX_SHIFT = 0.45, 0.3
 _COMPACTION = b'"compact_boundary"'
 
 
-class _FirstPiece(msgspec.Struct, array_like=True):
+class _Header(msgspec.Struct, array_like=True):
     skimmed: Skimmed  # Without its messages, which are in the other pieces.
     names: bytes  # The hashes of its ids. A forked process gives the same hashes.
     pieces: int  # This many pieces follow.
@@ -48,17 +48,17 @@ def skim(reader: TranscriptReader) -> Iterator[Document]:
 
 def _join_halves(reader: TranscriptReader, answer: Iterator[bytes]) -> bool:
     """Gives the reader the second half. Returns False if that half cannot be read on its own."""
-    reader.build_calls()  # The work before `_first_piece` is done while the child reads.
+    reader.build_calls()  # The work before `_header_in` is done while the child reads.
     first_names = set(reader.conversation.names())
     reader.state.while_reading()
-    first = _first_piece(answer)
+    header = _header_in(answer)
     if (
-        first is None
-        or reader.may_affect(first.skimmed)
-        or not first_names.isdisjoint(array("q", first.names))
+        header is None
+        or reader.may_affect(header.skimmed)
+        or not first_names.isdisjoint(array("q", header.names))
     ):
         return False
-    if rest := _with_messages(first, answer, reader.state.interner):
+    if rest := _with_messages(header, answer, reader.state.interner):
         reader.take_rest(rest)
     return rest is not None
 
@@ -71,8 +71,8 @@ def packed_file(source: SourceFile, is_forked: bool) -> list[bytes]:
 
 def unpacked_file(pieces: Iterable[bytes], interner: Interner) -> Skimmed | None:
     """Returns None if the main process must read the file itself."""
-    first = _first_piece(pieces := iter(pieces))
-    return _with_messages(first, pieces, interner) if first else None
+    header = _header_in(pieces := iter(pieces))
+    return _with_messages(header, pieces, interner) if header else None
 
 
 def _packed(reader: TranscriptReader, takes_requests: bool, with_names: bool) -> Iterator[bytes]:
@@ -92,26 +92,26 @@ def _packed(reader: TranscriptReader, takes_requests: bool, with_names: bool) ->
             return
         names = array("q", reader.conversation.names() if with_names else ()).tobytes()
         starts = range(0, len(messages), _MESSAGES_PER_PIECE)
-        yield msgspec.msgpack.encode(_FirstPiece(skimmed, names, len(starts)))
+        yield msgspec.msgpack.encode(_Header(skimmed, names, len(starts)))
         for start in starts:
             yield msgspec.msgpack.encode(with_hashes(messages[start : start + _MESSAGES_PER_PIECE]))
 
 
-def _first_piece(pieces: Iterator[bytes]) -> _FirstPiece | None:
+def _header_in(pieces: Iterator[bytes]) -> _Header | None:
     with suppress(msgspec.DecodeError):
-        return msgspec.msgpack.decode(next(pieces, b""), type=_FirstPiece)
+        return msgspec.msgpack.decode(next(pieces, b""), type=_Header)
     return None
 
 
-def _with_messages(first: _FirstPiece, pieces: Iterator[bytes], interner: Interner) -> Skimmed | None:
+def _with_messages(header: _Header, pieces: Iterator[bytes], interner: Interner) -> Skimmed | None:
     """Returns None if a piece is missing."""
-    messages, missing = first.skimmed.recorded.messages, first.pieces
+    messages, missing = header.skimmed.recorded.messages, header.pieces
     with suppress(msgspec.DecodeError):
         for piece in pieces:
             for name, message in msgspec.msgpack.decode(piece, type=list[tuple[int, Group]]):
                 messages.setdefault(name, interner.shared(message))
             missing -= 1
-    return None if missing else first.skimmed
+    return None if missing else header.skimmed
 
 
 def _reader_from(source: SourceFile, offset: int) -> TranscriptReader:

@@ -15,11 +15,10 @@ from ctxview.claude.claude_code.profile import (
     is_from_claude_code,
 )
 from ctxview.domain.calls import OWN_APP, Call, FilePosition
-from ctxview.domain.request import Request
+from ctxview.domain.request import Request, betas_in
 from ctxview.domain.usage import Response
 from ctxview.ingest.dialects.parser import RequestParser
 from ctxview.ingest.http.endpoints import UNKNOWN_ENDPOINT, Endpoint
-from ctxview.ingest.interning import betas_in
 from ctxview.ingest.rotation import name_before_rotation
 from ctxview.ingest.unsupported import OtherProvider, is_other_model
 from ctxview.util.json import Fields, as_text

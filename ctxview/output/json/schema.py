@@ -228,7 +228,7 @@ class CompactionJson(TypedDict):
     request: int  # The first request that uses the compacted history.
     summary_request: int | None  # The request that wrote the summary. It is null if that is not recorded.
     by_server: bool  # True if the API did the compaction, not the client.
-    shared_prefix: bool | None  # True if the summary request could read its parent's prefix from the cache.
+    shared_prefix: bool | None  # True if the summary request could read the conversation from the cache.
     cost_usd: float | None  # [What the compaction cost](report.md#money).
     estimated_summary_usd: float | None  # The part of that cost that is an estimate of an unrecorded call.
 

@@ -182,7 +182,7 @@ def test_the_results_of_a_second_process_that_stops_early_are_not_used(guesses, 
     assert (results_of(rows), guesses) == (on_one_core(rows), [True])
 
 
-def test_the_test_for_a_plain_hit_hides_no_miss(monkeypatch):
+def test_the_short_cut_for_a_plain_hit_hides_no_miss(monkeypatch):
     faults = [(), ("clock",), ("name_first",), ("no_breakpoint",), ("short_ttl",), ("sliding_window",)]
     logs = [*(simulate(seed, each).rows for seed, each in enumerate(faults)), *map(branching, range(6))]
     quick = list(map(results_of, logs))

@@ -10,7 +10,7 @@ from tests.support.builders import analyse_files, request, result, text, user, w
     ("block", "asks"),
     [
         (text("Summarise it."), True),
-        (text("Summarise it.") | {"id": "lc_1"}, True),  # LangChain gives a text block an id.
+        (text("Summarise it.") | {"id": "lc_1"}, True),  # Its tag is then a string.
         (result("t1", "Summarise it."), False),
     ],
 )

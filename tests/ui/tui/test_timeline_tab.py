@@ -72,9 +72,9 @@ async def test_recorded_text_stays_text():
 @synchronous
 async def test_the_app_can_be_used_while_the_replay_runs(monkeypatch):
     analysis, may_go_on = analyse(*(request(*talk(n)) for n in (1, 2, 3))), Event()
-    play = analysis.replay._send
+    send = analysis.replay._send
     monkeypatch.setattr(
-        analysis.replay, "_send", lambda index, sent: (index < 1 or may_go_on.wait(30)) and play(index, sent)
+        analysis.replay, "_send", lambda index, sent: (index < 1 or may_go_on.wait(30)) and send(index, sent)
     )
     async with opened(analysis) as pilot:
         await pilot.press("4", "{")
